@@ -1,0 +1,25 @@
+# The options of everything in this folder tree. None of them reaches a project that links neurtran.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+set(c_family $<COMPILE_LANGUAGE:C,CXX>)
+set(gfortran $<COMPILE_LANG_AND_ID:Fortran,GNU>)
+
+# Only the kernels may fuse a multiply with an add, and only where they say so: a result's bits must not depend on
+# which loop the compiler happened to contract.
+add_compile_options("$<${c_family}:-ffp-contract=off;-fno-fast-math>")
+add_compile_options("$<${c_family}:-Wall;-Wextra;-Wconversion;-Wshadow;-Wno-missing-field-initializers>")
+add_compile_options("$<${gfortran}:-std=f2018;-Wall;-Wextra;-Wno-compare-reals>")
+if(NEURTRAN_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+
+if(NEURTRAN_SANITIZE)
+  add_compile_options("$<${c_family}:-fsanitize=${NEURTRAN_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  add_compile_definitions("$<${c_family}:_GLIBCXX_ASSERTIONS>")
+  add_compile_options("$<${gfortran}:-fcheck=bounds,pointer,mem>")
+  add_link_options(-fsanitize=${NEURTRAN_SANITIZE})
+endif()

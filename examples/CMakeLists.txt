@@ -1,0 +1,5 @@
+foreach(example fashion_mnist first_network)
+  add_executable(${example} ${example}.f90)
+  target_link_libraries(${example} PRIVATE neurtran::fortran)
+endforeach()
+target_sources(fashion_mnist PRIVATE idx_files.f90)

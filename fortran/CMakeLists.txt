@@ -1,0 +1,24 @@
+add_library(
+  neurtran_fortran SHARED
+  neurtran_abi.f90
+  neurtran_results.f90
+  neurtran_descriptions.f90
+  neurtran_views.F90
+  neurtran_layers.f90
+  neurtran_optimizers.f90
+  neurtran_networks.F90
+  neurtran_pooling.F90
+  neurtran_settings.f90
+  neurtran.f90)
+add_library(neurtran::fortran ALIAS neurtran_fortran)
+target_link_libraries(neurtran_fortran PUBLIC neurtran)
+target_include_directories(neurtran_fortran PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/modules>
+                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/neurtran/fortran>)
+# Without -frecursive, gfortran makes large local variables static, and the host's threads would share them.
+target_compile_options(neurtran_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-frecursive>)
+set_target_properties(
+  neurtran_fortran
+  PROPERTIES EXPORT_NAME fortran
+             Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules
+             VERSION ${PROJECT_VERSION}
+             SOVERSION ${PROJECT_VERSION_MAJOR})

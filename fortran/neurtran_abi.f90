@@ -1,0 +1,170 @@
+!> The structs and functions of neurtran.h, as Fortran sees them.
+module neurtran_abi
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int32_t, c_int64_t, c_null_ptr, c_ptr, c_size_t
+  implicit none(type, external)
+  public
+
+  integer, parameter :: max_rank = 8
+  integer(c_int32_t), parameter :: type_float32 = 1, type_float64 = 2, type_int32 = 3, type_int64 = 4
+
+  type, bind(c) :: c_view
+    type(c_ptr) :: data = c_null_ptr
+    integer(c_int32_t) :: element_type = type_float32
+    integer(c_int32_t) :: rank = 0
+    integer(c_int64_t) :: extents(max_rank) = 0
+    integer(c_int64_t) :: strides(max_rank) = 0
+    integer(c_int64_t) :: origin = 1
+    integer(c_int32_t) :: device = 0
+    integer(c_int32_t) :: device_index = 0
+  end type c_view
+
+  type, bind(c) :: c_attribute
+    type(c_ptr) :: name = c_null_ptr
+    type(c_ptr) :: text = c_null_ptr
+    type(c_ptr) :: numbers = c_null_ptr
+    integer(c_size_t) :: count = 0
+  end type c_attribute
+
+  type, bind(c) :: c_description
+    type(c_ptr) :: name = c_null_ptr
+    type(c_ptr) :: attributes = c_null_ptr
+    integer(c_size_t) :: count = 0
+  end type c_description
+
+  interface
+    integer(c_int32_t) function neurtran_network_create(layers, count, options, created) bind(c)
+      import :: c_description, c_int32_t, c_int64_t, c_size_t
+      implicit none(type, external)
+      type(c_description), intent(in) :: layers(*)
+      integer(c_size_t), value :: count
+      type(c_description), intent(in) :: options
+      integer(c_int64_t), intent(inout) :: created
+    end function neurtran_network_create
+
+    integer(c_int32_t) function neurtran_network_load(path, options, created) bind(c)
+      import :: c_char, c_description, c_int32_t, c_int64_t
+      implicit none(type, external)
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_description), intent(in) :: options
+      integer(c_int64_t), intent(inout) :: created
+    end function neurtran_network_load
+
+    integer(c_int32_t) function neurtran_network_copy(network, created) bind(c)
+      import :: c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      integer(c_int64_t), intent(inout) :: created
+    end function neurtran_network_copy
+
+    subroutine neurtran_network_destroy(network) bind(c)
+      import :: c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+    end subroutine neurtran_network_destroy
+
+    integer(c_int32_t) function neurtran_network_save(network, path) bind(c)
+      import :: c_char, c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      character(kind=c_char), intent(in) :: path(*)
+    end function neurtran_network_save
+
+    integer(c_int32_t) function neurtran_network_compile(network, loss, optimizer) bind(c)
+      import :: c_char, c_description, c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      character(kind=c_char), intent(in) :: loss(*)
+      type(c_description), intent(in) :: optimizer
+    end function neurtran_network_compile
+
+    integer(c_int32_t) function neurtran_network_fit(network, x, y, options, loss, stream) bind(c)
+      import :: c_description, c_double, c_int32_t, c_int64_t, c_ptr, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x, y
+      type(c_description), intent(in) :: options
+      real(c_double), intent(inout) :: loss
+      type(c_ptr), value :: stream
+    end function neurtran_network_fit
+
+    integer(c_int32_t) function neurtran_network_train_step(network, x, y, loss, stream) bind(c)
+      import :: c_double, c_int32_t, c_int64_t, c_ptr, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x, y
+      real(c_double), intent(inout) :: loss
+      type(c_ptr), value :: stream
+    end function neurtran_network_train_step
+
+    integer(c_int32_t) function neurtran_network_predict(network, x, y, stream) bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x, y
+      type(c_ptr), value :: stream
+    end function neurtran_network_predict
+
+    integer(c_int32_t) function neurtran_network_tangent(network, x, dx, dy, stream) bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x, dx, dy
+      type(c_ptr), value :: stream
+    end function neurtran_network_tangent
+
+    integer(c_int32_t) function neurtran_network_adjoint(network, x, dy, dx, stream) bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x, dy, dx
+      type(c_ptr), value :: stream
+    end function neurtran_network_adjoint
+
+    integer(c_int32_t) function neurtran_network_input_shape(network, sample) bind(c)
+      import :: c_int32_t, c_int64_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(inout) :: sample
+    end function neurtran_network_input_shape
+
+    integer(c_int32_t) function neurtran_network_output_shape(network, sample) bind(c)
+      import :: c_int32_t, c_int64_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(inout) :: sample
+    end function neurtran_network_output_shape
+
+    integer(c_int32_t) function neurtran_network_parameter_count(network, count) bind(c)
+      import :: c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      integer(c_int64_t), intent(inout) :: count
+    end function neurtran_network_parameter_count
+
+    integer(c_int32_t) function neurtran_pool_output_shape(layer, x, y) bind(c)
+      import :: c_description, c_int32_t, c_view
+      implicit none(type, external)
+      type(c_description), intent(in) :: layer
+      type(c_view), intent(in) :: x
+      type(c_view), intent(inout) :: y
+    end function neurtran_pool_output_shape
+
+    integer(c_int32_t) function neurtran_pool_forward(layer, x, y, indices, stream) bind(c)
+      import :: c_description, c_int32_t, c_ptr, c_view
+      implicit none(type, external)
+      type(c_description), intent(in) :: layer
+      type(c_view), intent(in) :: x, y
+      type(c_view), intent(in), optional :: indices
+      type(c_ptr), value :: stream
+    end function neurtran_pool_forward
+
+    integer(c_int32_t) function neurtran_pool_backward(layer, dy, dx, indices, x, stream) bind(c)
+      import :: c_description, c_int32_t, c_ptr, c_view
+      implicit none(type, external)
+      type(c_description), intent(in) :: layer
+      type(c_view), intent(in) :: dy, dx
+      type(c_view), intent(in), optional :: indices, x
+      type(c_ptr), value :: stream
+    end function neurtran_pool_backward
+  end interface
+end module neurtran_abi

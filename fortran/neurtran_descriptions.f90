@@ -1,0 +1,241 @@
+!> A name with attributes: a layer, an optimiser or the options of a call.
+!>
+!> It has a fixed size, since gfortran 12 leaks allocatable components inside array constructors. Options are
+!> `class(*)`, so that one module serves hosts with any default kinds. A function cannot report a wrong option, so
+!> the description keeps the complaint for the call that uses it.
+module neurtran_descriptions
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_loc, c_null_char
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  use neurtran_abi, only: c_attribute, c_description, max_rank
+  use neurtran_results, only: refuse
+  implicit none(type, external)
+  private
+  public :: description, described, max_attributes, set_text, set_numbers, set_scalar, set_per_axis, read_per_axis
+  public :: complain, is_refused, to_c
+
+  integer, parameter :: max_attributes = 16, max_letters = 1024, max_numbers = 64
+
+  type :: slot
+    integer :: name = 0, text = 0, numbers = 0, count = 0
+  end type slot
+
+  type :: description
+    private
+    integer :: slots_used = 0, letters_used = 1, numbers_used = 0
+    type(slot) :: slots(max_attributes)
+    character(kind=c_char) :: letters(max_letters) = c_null_char
+    real(c_double) :: numbers(max_numbers) = 0
+    character(96) :: complaint = ""
+  end type description
+
+contains
+
+  function described(name) result(self)
+    character(*), intent(in) :: name
+    type(description) :: self
+    integer :: start
+
+    self%letters_used = 0
+    call add_letters(self, name, start)
+  end function described
+
+  subroutine complain(self, message)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: message
+
+    if (self%complaint == "") self%complaint = message
+  end subroutine complain
+
+  !> Reports the description's complaint, if it has one.
+  logical function is_refused(self, owner, stat, errmsg)
+    type(description), intent(in) :: self
+    character(*), intent(in) :: owner
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    is_refused = self%complaint /= ""
+    if (is_refused) call refuse(owner//": "//trim(self%complaint), stat, errmsg)
+  end function is_refused
+
+  !> The result points into both arguments.
+  function to_c(self, attributes) result(c)
+    type(description), intent(in), target :: self
+    type(c_attribute), intent(out), target :: attributes(max_attributes)
+    type(c_description) :: c
+    integer :: i
+
+    do i = 1, self%slots_used
+      attributes(i)%name = c_loc(self%letters(self%slots(i)%name))
+      if (self%slots(i)%text > 0) attributes(i)%text = c_loc(self%letters(self%slots(i)%text))
+      if (self%slots(i)%count > 0) attributes(i)%numbers = c_loc(self%numbers(self%slots(i)%numbers))
+      attributes(i)%count = self%slots(i)%count
+    end do
+    c = c_description(c_loc(self%letters), c_loc(attributes), self%slots_used)
+  end function to_c
+
+  subroutine add_letters(self, text, start)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: text
+    integer, intent(out) :: start
+    integer :: i
+
+    start = 1
+    if (self%letters_used + len_trim(text) >= max_letters) then
+      call complain(self, "its name and options are too long: together they can have about 900 characters")
+      return
+    end if
+    start = self%letters_used + 1
+    do i = 1, len_trim(text)
+      self%letters(self%letters_used + i) = text(i:i)
+    end do
+    self%letters_used = start + len_trim(text)
+  end subroutine add_letters
+
+  subroutine add_slot(self, name, value)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    type(slot), value :: value
+
+    if (self%slots_used == max_attributes) then
+      call complain(self, "it can have at most 16 attributes")
+      return
+    end if
+    call add_letters(self, name, value%name)
+    self%slots_used = self%slots_used + 1
+    self%slots(self%slots_used) = value
+  end subroutine add_slot
+
+  subroutine set_text(self, name, text)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    character(*), intent(in), optional :: text
+    integer :: start
+
+    if (.not. present(text)) return
+    call add_letters(self, text, start)
+    call add_slot(self, name, slot(text=start))
+  end subroutine set_text
+
+  subroutine set_numbers(self, name, numbers)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    real(real64), intent(in) :: numbers(:)
+    integer :: first
+
+    first = self%numbers_used + 1
+    self%numbers_used = self%numbers_used + size(numbers)
+    self%numbers(first:self%numbers_used) = numbers
+    call add_slot(self, name, slot(numbers=first, count=size(numbers)))
+  end subroutine set_numbers
+
+  !> Takes a number, a logical or a text, of any kind.
+  subroutine set_scalar(self, name, option)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    class(*), intent(in), optional :: option
+    character(20) :: digits
+
+    if (.not. present(option)) return
+    select type (option)
+    type is (character(*))
+      call set_text(self, name, option)
+    type is (integer(int64))
+      if (option > 2_int64**53 .or. option < -2_int64**53) then  ! Too long for a double.
+        write (digits, "(i0)") option
+        call set_text(self, name, digits)
+      else
+        call set_numbers(self, name, [real(option, real64)])
+      end if
+    class default
+      call set_numbers(self, name, [number_in(self, name, option)])
+    end select
+  end subroutine set_scalar
+
+  function number_in(self, name, option) result(number)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    class(*), intent(in) :: option
+    real(real64) :: number
+
+    select type (option)
+    type is (integer(int32))
+      number = real(option, real64)
+    type is (integer(int64))
+      number = real(option, real64)
+    type is (integer(int16))
+      number = real(option, real64)
+    type is (integer(int8))
+      number = real(option, real64)
+    type is (real(real32))
+      number = real(option, real64)
+    type is (real(real64))
+      number = option
+    type is (logical)
+      number = merge(1, 0, option)
+    type is (logical(int64))
+      number = merge(1, 0, option)
+    type is (logical(int8))
+      number = merge(1, 0, option)
+    class default
+      number = 0
+      call complain(self, name//" must be a number or a logical, of at most 64 bits")
+    end select
+  end function number_in
+
+  !> One number for all `size(numbers)` axes, or one for each, from Fortran's order into the core's.
+  subroutine read_per_axis(self, name, option, numbers)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    class(*), intent(in) :: option(..)
+    real(real64), intent(out) :: numbers(:)
+
+    numbers = 1
+    select rank (option)
+    rank (0)
+      numbers = number_in(self, name, option)
+    rank (1)
+      call read_list(self, name, option, numbers)
+    rank default
+      call complain(self, name//" must be a number or a list of numbers")
+    end select
+  end subroutine read_per_axis
+
+  subroutine read_list(self, name, list, numbers)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    class(*), intent(in) :: list(:)
+    real(real64), intent(inout) :: numbers(:)
+    character(64) :: counts
+
+    if (size(list) /= size(numbers)) then
+      write (counts, "(a, i0, a, i0)") "one for each of the ", size(numbers), " axes, but has ", size(list)
+      call complain(self, name//" needs one number, or "//trim(counts))
+      return
+    end if
+    select type (list)
+    type is (integer(int32))
+      numbers = real(list(size(list):1:-1), real64)
+    type is (integer(int64))
+      numbers = real(list(size(list):1:-1), real64)
+    class default
+      call complain(self, name//" must hold integers of 32 or 64 bits")
+    end select
+  end subroutine read_list
+
+  subroutine set_per_axis(self, name, axes, option)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    integer, intent(in) :: axes
+    class(*), intent(in), optional :: option(..)
+    real(real64) :: numbers(max_rank)
+
+    if (.not. present(option)) return
+    if (axes > max_rank) then
+      call complain(self, name//" has too many axes: an array can have at most 8")
+      return
+    end if
+    call read_per_axis(self, name, option, numbers(:axes))
+    call set_numbers(self, name, numbers(:axes))
+  end subroutine set_per_axis
+
+end module neurtran_descriptions

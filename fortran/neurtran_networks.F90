@@ -1,0 +1,304 @@
+!> The type `network`: a handle to a network of the core, and the calls on it.
+module neurtran_networks
+  use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, &
+    c_ptr, c_size_t
+  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
+  use neurtran_abi, only: c_attribute, c_description, c_view, neurtran_network_adjoint, neurtran_network_compile, &
+    neurtran_network_copy, neurtran_network_create, neurtran_network_destroy, neurtran_network_fit, &
+    neurtran_network_input_shape, neurtran_network_load, neurtran_network_output_shape, &
+    neurtran_network_parameter_count, neurtran_network_predict, neurtran_network_save, neurtran_network_tangent, &
+    neurtran_network_train_step
+  use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
+    to_c
+  use neurtran_layers, only: description_of, neurtran_layer
+  use neurtran_optimizers, only: neurtran_optimizer, optimizer_description
+  use neurtran_results, only: is_real, refuse, report, store_real
+  use neurtran_views, only: shape_in, view_of
+  implicit none(type, external)
+  private
+  public :: network
+
+  !> A neural network. `best = net` makes an independent copy. Copying the bits, as `allocate(source=)` does, makes
+  !> an alias, which frees nothing and becomes stale when the original goes.
+  !>
+  !> Arrays are batches, with the samples last, or single samples without that axis. A call that fails leaves the
+  !> network as it was, and without `stat` stops the program.
+  type :: network
+    private
+    integer(c_int64_t) :: handle = 0
+    type(c_ptr) :: owner = c_null_ptr  ! The address of the one variable that may free the handle.
+  contains
+    procedure :: init, load, save, compile, destroy, input_shape, output_shape, parameter_count
+    procedure, private :: predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64
+    !> `predict(x, y)`. Any number of threads may call it, `tangent` and `adjoint` at once.
+    generic :: predict => predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64
+    procedure, private :: tangent_r32_r32, tangent_r32_r64, tangent_r64_r32, tangent_r64_r64
+    !> `tangent(x, dx, dy)`: `dy` is the Jacobian at `x` times `dx`.
+    generic :: tangent => tangent_r32_r32, tangent_r32_r64, tangent_r64_r32, tangent_r64_r64
+    procedure, private :: adjoint_r32_r32, adjoint_r32_r64, adjoint_r64_r32, adjoint_r64_r64
+    !> `adjoint(x, dy, dx)`: `dx` is the transposed Jacobian at `x` times `dy`.
+    generic :: adjoint => adjoint_r32_r32, adjoint_r32_r64, adjoint_r64_r32, adjoint_r64_r64
+    procedure, private :: fit_r32_r32, fit_r32_r64, fit_r64_r32, fit_r64_r64, &
+      fit_r32_i32, fit_r32_i64, fit_r64_i32, fit_r64_i64
+    !> `fit(x, y, epochs, batch_size, shuffle, loss)`. `y` is shaped like the output, or holds class labels from 1.
+    generic :: fit => fit_r32_r32, fit_r32_r64, fit_r64_r32, fit_r64_r64, &
+      fit_r32_i32, fit_r32_i64, fit_r64_i32, fit_r64_i64
+    procedure, private :: train_step_r32_r32, train_step_r32_r64, train_step_r64_r32, train_step_r64_r64, &
+      train_step_r32_i32, train_step_r32_i64, train_step_r64_i32, train_step_r64_i64
+    !> `train_step(x, y, loss)`: one update from all of `x` and `y`, and the loss before it.
+    generic :: train_step => train_step_r32_r32, train_step_r32_r64, train_step_r64_r32, train_step_r64_r64, &
+      train_step_r32_i32, train_step_r32_i64, train_step_r64_i32, train_step_r64_i64
+    procedure, private :: assign
+    generic :: assignment(=) => assign
+    final :: finalize
+  end type network
+
+contains
+
+  !> Builds the network from `layers`, which start with `input`. `dtype` is "float32" (the default) or "float64", or
+  !> the kind `real32` or `real64`. `seed`, 0 by default, fixes the first weights and the shuffling.
+  subroutine init(self, layers, seed, dtype, device, stat, errmsg)
+    class(network), intent(inout) :: self
+    type(neurtran_layer), intent(in) :: layers(:)
+    class(*), intent(in), optional :: seed, dtype
+    character(*), intent(in), optional :: device
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(description), target :: options
+    type(description), allocatable, target :: descriptions(:)
+    type(c_attribute), allocatable, target :: attributes(:, :)
+    type(c_description), allocatable :: c_layers(:)
+    character(24) :: title
+    integer(c_int64_t) :: created
+    integer(c_int32_t) :: status
+    integer :: i
+
+    options = network_options(seed, dtype, device)
+    if (is_refused(options, "init", stat, errmsg)) return
+    allocate (descriptions(size(layers)), attributes(max_attributes, 0:size(layers)), c_layers(size(layers)))
+    do i = 1, size(layers)
+      descriptions(i) = description_of(layers(i))
+      write (title, "(a, i0)") "layer ", i
+      if (is_refused(descriptions(i), trim(title), stat, errmsg)) return
+      c_layers(i) = to_c(descriptions(i), attributes(:, i))
+    end do
+    status = neurtran_network_create(c_layers, size(layers, kind=c_size_t), to_c(options, attributes(:, 0)), created)
+    if (status == 0) call adopt(self, created)
+    call report(status, stat, errmsg)
+  end subroutine init
+
+  !> Reads a checkpoint or an ONNX file. `dtype` and `seed` are as for `init`, and by default the file's.
+  subroutine load(self, path, seed, dtype, device, stat, errmsg)
+    class(network), intent(inout) :: self
+    character(*), intent(in) :: path
+    class(*), intent(in), optional :: seed, dtype
+    character(*), intent(in), optional :: device
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(description), target :: options
+    type(c_attribute), target :: attributes(max_attributes)
+    integer(c_int64_t) :: created
+    integer(c_int32_t) :: status
+
+    options = network_options(seed, dtype, device)
+    if (is_refused(options, "load", stat, errmsg)) return
+    status = neurtran_network_load(trim(path)//c_null_char, to_c(options, attributes), created)
+    if (status == 0) call adopt(self, created)
+    call report(status, stat, errmsg)
+  end subroutine load
+
+  !> Writes a checkpoint, atomically.
+  subroutine save(self, path, stat, errmsg)
+    class(network), intent(in) :: self
+    character(*), intent(in) :: path
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call report(neurtran_network_save(self%handle, trim(path)//c_null_char), stat, errmsg)
+  end subroutine save
+
+  !> Chooses the loss, "mse" or "cross_entropy", and starts the optimiser afresh. A checkpoint of a compiled
+  !> network loads compiled.
+  subroutine compile(self, loss, optimizer, stat, errmsg)
+    class(network), intent(inout) :: self
+    character(*), intent(in) :: loss
+    type(neurtran_optimizer), intent(in) :: optimizer
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(description), target :: chosen
+    type(c_attribute), target :: attributes(max_attributes)
+
+    chosen = optimizer_description(optimizer)
+    if (is_refused(chosen, "optimizer", stat, errmsg)) return
+    call report(neurtran_network_compile(self%handle, trim(loss)//c_null_char, to_c(chosen, attributes)), stat, errmsg)
+  end subroutine compile
+
+  !> Frees the network now, as leaving its scope would. It may be called twice.
+  subroutine destroy(self)
+    class(network), intent(inout) :: self
+
+    call adopt(self, 0_c_int64_t)
+  end subroutine destroy
+
+  !> The shape of one sample of the input.
+  function input_shape(self, stat, errmsg) result(extents)
+    class(network), intent(in) :: self
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer, allocatable :: extents(:)
+    type(c_view) :: sample
+
+    call report(neurtran_network_input_shape(self%handle, sample), stat, errmsg)
+    extents = shape_in(sample)
+  end function input_shape
+
+  !> The shape of one sample of the output.
+  function output_shape(self, stat, errmsg) result(extents)
+    class(network), intent(in) :: self
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer, allocatable :: extents(:)
+    type(c_view) :: sample
+
+    call report(neurtran_network_output_shape(self%handle, sample), stat, errmsg)
+    extents = shape_in(sample)
+  end function output_shape
+
+  function parameter_count(self, stat, errmsg) result(count)
+    class(network), intent(in) :: self
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(int64) :: count
+
+    count = 0
+    call report(neurtran_network_parameter_count(self%handle, count), stat, errmsg)
+  end function parameter_count
+
+  impure elemental subroutine assign(self, other)
+    class(network), intent(inout) :: self
+    type(network), intent(in) :: other
+    integer(c_int64_t) :: created
+
+    created = 0
+    if (other%handle /= 0) call report(neurtran_network_copy(other%handle, created))
+    call adopt(self, created)
+  end subroutine assign
+
+  impure elemental subroutine finalize(self)
+    type(network), intent(inout) :: self
+
+    call adopt(self, 0_c_int64_t)
+  end subroutine finalize
+
+  !> Makes `self` the owner of `handle`, and frees what it owned before.
+  subroutine adopt(self, handle)
+    type(network), intent(inout), target :: self
+    integer(c_int64_t), intent(in) :: handle
+
+    if (c_associated(self%owner, c_loc(self%handle))) call neurtran_network_destroy(self%handle)
+    self%handle = handle
+    self%owner = c_loc(self%handle)
+  end subroutine adopt
+
+  function network_options(seed, dtype, device) result(options)
+    class(*), intent(in), optional :: seed, dtype
+    character(*), intent(in), optional :: device
+    type(description) :: options
+
+    options = described("options")
+    call set_scalar(options, "seed", seed)
+    call set_text(options, "device", device)
+    if (.not. present(dtype)) return
+    select type (dtype)
+    type is (integer(int32))
+      call set_kind(int(dtype, int64))
+    type is (integer(int64))
+      call set_kind(dtype)
+    class default
+      call set_scalar(options, "dtype", dtype)
+    end select
+
+  contains
+
+    subroutine set_kind(real_kind)
+      integer(int64), intent(in) :: real_kind
+
+      if (all(real_kind /= [real32, real64])) call complain(options, "as a kind, dtype must be real32 or real64")
+      call set_text(options, "dtype", merge("float32", "float64", real_kind == real32))
+    end subroutine set_kind
+
+  end function network_options
+
+  !> What `fit` does with `options`, and `train_step` without.
+  subroutine train(self, x, y, loss, stat, errmsg, options)
+    class(network), intent(in) :: self
+    type(c_view), intent(in) :: x, y
+    class(*), intent(inout), optional :: loss, stat
+    character(*), intent(inout), optional :: errmsg
+    type(description), intent(in), optional, target :: options
+    type(c_attribute), target :: attributes(max_attributes)
+    real(c_double) :: found
+    integer(c_int32_t) :: status
+
+    if (.not. is_real(loss)) then
+      call refuse("loss must be a variable of the kind real32 or real64", stat, errmsg)
+      return
+    end if
+    found = 0
+    if (present(options)) then
+      if (is_refused(options, "fit", stat, errmsg)) return
+      status = neurtran_network_fit(self%handle, x, y, to_c(options, attributes), found, c_null_ptr)
+    else
+      status = neurtran_network_train_step(self%handle, x, y, found, c_null_ptr)
+    end if
+    if (status == 0) call store_real(found, loss)
+    call report(status, stat, errmsg)
+  end subroutine train
+
+  ! Data arrays need typed procedures, since gfortran 12 misreads a section that is passed as `class(*), contiguous`.
+  ! `STEM(fit_)SUFFIX` joins two parts of a name in a way that traditional preprocessors understand too.
+#define STEM(text) text
+
+#define SUFFIX r32_r32
+#define X_TYPE real(real32)
+#define Y_TYPE real(real32)
+#include "network_calls.inc"
+
+#define SUFFIX r32_r64
+#define X_TYPE real(real32)
+#define Y_TYPE real(real64)
+#include "network_calls.inc"
+
+#define SUFFIX r64_r32
+#define X_TYPE real(real64)
+#define Y_TYPE real(real32)
+#include "network_calls.inc"
+
+#define SUFFIX r64_r64
+#define X_TYPE real(real64)
+#define Y_TYPE real(real64)
+#include "network_calls.inc"
+
+#define LABELS
+
+#define SUFFIX r32_i32
+#define X_TYPE real(real32)
+#define Y_TYPE integer(int32)
+#include "network_calls.inc"
+
+#define SUFFIX r32_i64
+#define X_TYPE real(real32)
+#define Y_TYPE integer(int64)
+#include "network_calls.inc"
+
+#define SUFFIX r64_i32
+#define X_TYPE real(real64)
+#define Y_TYPE integer(int32)
+#include "network_calls.inc"
+
+#define SUFFIX r64_i64
+#define X_TYPE real(real64)
+#define Y_TYPE integer(int64)
+#include "network_calls.inc"
+
+end module neurtran_networks

@@ -1,0 +1,45 @@
+!> Describes a Fortran array to the core, which is row-major: the axes are reversed, and no data moves.
+module neurtran_views
+  use, intrinsic :: iso_c_binding, only: c_int32_t, c_loc
+  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
+  use neurtran_abi, only: c_view, max_rank, type_float32, type_float64, type_int32, type_int64
+  implicit none(type, external)
+  private
+  public :: view_of, shape_in
+
+  !> The argument must be contiguous at every level of the call, and must outlive the view.
+  interface view_of
+    module procedure view_of_r32, view_of_r64, view_of_i32, view_of_i64
+  end interface view_of
+
+contains
+
+  !> The extents of a view, in Fortran's order.
+  pure function shape_in(view) result(extents)
+    type(c_view), intent(in) :: view
+    integer :: extents(view%rank)
+
+    extents = int(view%extents(view%rank:1:-1))
+  end function shape_in
+
+#define VIEW_OF view_of_r32
+#define ELEMENT real(real32)
+#define ELEMENT_TYPE type_float32
+#include "view_of.inc"
+
+#define VIEW_OF view_of_r64
+#define ELEMENT real(real64)
+#define ELEMENT_TYPE type_float64
+#include "view_of.inc"
+
+#define VIEW_OF view_of_i32
+#define ELEMENT integer(int32)
+#define ELEMENT_TYPE type_int32
+#include "view_of.inc"
+
+#define VIEW_OF view_of_i64
+#define ELEMENT integer(int64)
+#define ELEMENT_TYPE type_int64
+#include "view_of.inc"
+
+end module neurtran_views

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace neurtran {
+
+/// An attribute's value. Text also serves for numbers: "3 3", "3, 3" and "[3, 3]" are the list {3, 3}.
+using Attribute = std::variant<std::int64_t, double, std::vector<std::int64_t>, std::vector<double>, std::string>;
+
+using Attributes = std::map<std::string, Attribute, std::less<>>;
+
+/// A number for each spatial axis, in row-major order, or one number for all of them.
+struct PerAxis {
+  PerAxis(std::int64_t all) : values{all} {}
+  PerAxis(std::initializer_list<std::int64_t> each) : values(each) {}
+  PerAxis(std::vector<std::int64_t> each) : values(std::move(each)) {}
+
+  std::vector<std::int64_t> values;
+};
+
+/// A layer, as the name of an ONNX operator with attributes. The functions in layers.hpp make them, and the
+/// chained calls below adjust them. The attributes are checked when a network or a `Pooling` is built.
+struct Layer {
+  std::string op_type;
+  Attributes attributes{};  // NOLINT(readability-redundant-member-init): lets {"Relu"} compile without warning.
+
+  /// Sets any attribute, by its name in docs/layers.md.
+  Layer& set(const std::string& attribute, Attribute value) {
+    attributes.insert_or_assign(attribute, std::move(value));
+    return *this;
+  }
+
+  Layer& name(std::string text) { return set("name", std::move(text)); }
+  Layer& stride(PerAxis steps) { return set("strides", std::move(steps.values)); }
+  Layer& dilation(PerAxis gaps) { return set("dilations", std::move(gaps.values)); }
+
+  /// "valid", "same" (which is "same_upper") or "same_lower".
+  Layer& padding(std::string rule) { return set("auto_pad", std::move(rule)); }
+
+  /// Cells of padding: one number, one for each axis, or all the leading pads and then all the trailing ones.
+  Layer& pads(PerAxis cells) { return set("pads", std::move(cells.values)); }
+
+  Layer& ceil_mode(bool on = true) { return set("ceil_mode", std::int64_t{on ? 1 : 0}); }
+  Layer& count_include_pad(bool on = true) { return set("count_include_pad", std::int64_t{on ? 1 : 0}); }
+  Layer& use_bias(bool on) { return set("use_bias", std::int64_t{on ? 1 : 0}); }
+
+  /// "relu", "tanh", "sigmoid", "softmax", "log_softmax" or "linear".
+  Layer& activation(std::string function) { return set("activation", std::move(function)); }
+
+  /// "channels_first" (or "nchw"), or "channels_last" (or "nhwc"). Later layers inherit it.
+  Layer& layout(std::string order) { return set("layout", std::move(order)); }
+};
+
+/// An optimiser, as a name with attributes. The functions in optimizers.hpp make them.
+struct Optimizer {
+  std::string name;
+  Attributes attributes{};  // NOLINT(readability-redundant-member-init): as in Layer.
+};
+
+}  // namespace neurtran

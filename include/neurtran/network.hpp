@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "neurtran/description.hpp"
+#include "neurtran/export.h"
+#include "neurtran/view.hpp"
+
+namespace neurtran {
+
+struct NetworkOptions {
+  std::optional<DataType> dtype = std::nullopt;  ///< float32 or float64. Left out: the file's, or float32.
+  std::optional<std::int64_t> seed =
+      std::nullopt;  ///< Of the first weights and the shuffling. Left out: the file's, or 0.
+  std::string device = "cpu";
+};
+
+struct FitOptions {
+  std::int64_t epochs = 1;
+  std::int64_t batch_size = 32;
+  bool shuffle = true;
+};
+
+/// A neural network. A copy is independent of its original, and includes the optimiser's state.
+///
+/// Arrays are batches, with the samples outermost, or single samples without that axis. They may be float32 or
+/// float64 whatever the network's own type, and may have any strides. Any number of threads may call the const
+/// members at once. A call that throws leaves the network as it was; `fit` keeps the updates that it has made.
+class NEURTRAN_API Network {
+ public:
+  explicit Network(std::vector<Layer> layers, const NetworkOptions& options = {});
+
+  /// Reads a checkpoint or an ONNX file.
+  static Network load(const std::filesystem::path& path, const NetworkOptions& options = {});
+
+  Network(const Network& other);
+  Network(Network&& other) noexcept;
+  Network& operator=(const Network& other);
+  Network& operator=(Network&& other) noexcept;
+  ~Network();
+
+  /// Writes a checkpoint, atomically.
+  void save(const std::filesystem::path& path) const;
+
+  /// Chooses the loss, "mse" or "cross_entropy", and starts the optimiser afresh. A checkpoint of a compiled
+  /// network loads compiled.
+  void compile(std::string_view loss, const Optimizer& optimizer);
+
+  /// Trains, and gives the mean loss of each epoch. `y` has the shape of the output or, for cross-entropy, may hold
+  /// integer class labels and lack the axis of classes.
+  std::vector<double> fit(const ConstView& x, const ConstView& y, const FitOptions& options = {});
+
+  /// One update from all of `x` and `y`. Gives the loss before it.
+  double train_step(const ConstView& x, const ConstView& y);
+
+  void predict(const ConstView& x, const View& y) const;
+
+  /// The tangent-linear model at `x`: `dy` is the Jacobian times `dx`.
+  void tangent(const ConstView& x, const ConstView& dx, const View& dy) const;
+
+  /// The adjoint model at `x`: `dx` is the transposed Jacobian times `dy`.
+  void adjoint(const ConstView& x, const ConstView& dy, const View& dx) const;
+
+  /// The extents of one sample.
+  [[nodiscard]] std::span<const std::int64_t> input_shape() const;
+  [[nodiscard]] std::span<const std::int64_t> output_shape() const;
+
+  [[nodiscard]] std::int64_t parameter_count() const;
+
+ private:
+  struct State;
+
+  explicit Network(std::unique_ptr<State> state);
+  [[nodiscard]] State& state() const;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace neurtran

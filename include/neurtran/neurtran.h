@@ -1,0 +1,132 @@
+/// The C ABI. It mirrors the C++ API, whose headers give each call's contract.
+///
+/// No call exits, or lets an exception out. One that fails returns a status other than `NEURTRAN_OK`, and
+/// `neurtran_last_error` says why. Options and layers cross as names with attributes, so that they can grow without
+/// changing a struct. A `stream` is the device's queue; on the CPU it is null.
+#ifndef NEURTRAN_H
+#define NEURTRAN_H
+
+// NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
+#include <stddef.h>
+#include <stdint.h>
+
+#include "neurtran/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define NEURTRAN_MAX_RANK 8
+
+typedef int32_t neurtran_status;
+enum {
+  NEURTRAN_OK = 0,
+  NEURTRAN_INVALID_ARGUMENT = 1,
+  NEURTRAN_UNSUPPORTED = 2,
+  NEURTRAN_FILE_ERROR = 3,
+  NEURTRAN_OUT_OF_MEMORY = 4,
+  NEURTRAN_STALE_HANDLE = 5,
+  NEURTRAN_NOT_FINITE = 6,
+  NEURTRAN_INTERNAL_ERROR = 7
+};
+
+enum { NEURTRAN_FLOAT32 = 1, NEURTRAN_FLOAT64 = 2, NEURTRAN_INT32 = 3, NEURTRAN_INT64 = 4, NEURTRAN_UINT8 = 5 };
+enum { NEURTRAN_HOST = 0 };
+enum { NEURTRAN_SILENT = 0, NEURTRAN_WARNINGS = 1, NEURTRAN_PROGRESS = 2 };
+
+/// An array that the caller owns, with its axes in row-major order. Zero is the default of every member after
+/// `extents`.
+typedef struct neurtran_view {
+  void* data;
+  int32_t type;  ///< `NEURTRAN_FLOAT32` and so on.
+  int32_t rank;
+  int64_t extents[NEURTRAN_MAX_RANK];
+  int64_t strides[NEURTRAN_MAX_RANK];  ///< In elements; all zero for a dense array.
+  int64_t origin;                      ///< What class labels or indices in the array count from.
+  int32_t device;                      ///< Where `data` lies: `NEURTRAN_HOST`.
+  int32_t device_index;
+} neurtran_view;
+
+/// A name with either `text`, which may also spell numbers ("3 3"), or `count` `numbers`.
+typedef struct neurtran_attribute {
+  const char* name;
+  const char* text;
+  const double* numbers;
+  size_t count;
+} neurtran_attribute;
+
+/// A layer, whose `name` is that of an ONNX operator; an optimiser; or a call's options, whose `name` is ignored.
+typedef struct neurtran_description {
+  const char* name;
+  const neurtran_attribute* attributes;
+  size_t count;
+} neurtran_description;
+
+/// A handle, never zero. One that has been destroyed gives `NEURTRAN_STALE_HANDLE`.
+typedef uint64_t neurtran_network;
+
+/// The message of the last call that failed on this thread. It lasts until the next one that does.
+NEURTRAN_API const char* neurtran_last_error(void);
+
+/// The same, with shapes in Fortran's order, and axes and positions counted from 1.
+NEURTRAN_API const char* neurtran_last_error_in_fortran(void);
+
+typedef void (*neurtran_message_handler)(int32_t level, const char* text, void* context);
+
+/// A null `handler` sends messages to standard error again.
+NEURTRAN_API neurtran_status neurtran_set_message_handler(neurtran_message_handler handler, void* context);
+NEURTRAN_API neurtran_status neurtran_set_verbosity(int32_t level);
+NEURTRAN_API neurtran_status neurtran_set_num_threads(int32_t count);
+
+/// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed" and "device".
+NEURTRAN_API neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,
+                                                     const neurtran_description* options, neurtran_network* created);
+NEURTRAN_API neurtran_status neurtran_network_load(const char* path, const neurtran_description* options,
+                                                   neurtran_network* created);
+NEURTRAN_API neurtran_status neurtran_network_copy(neurtran_network network, neurtran_network* created);
+
+/// Does nothing with zero or a stale handle.
+NEURTRAN_API void neurtran_network_destroy(neurtran_network network);
+
+NEURTRAN_API neurtran_status neurtran_network_save(neurtran_network network, const char* path);
+NEURTRAN_API neurtran_status neurtran_network_compile(neurtran_network network, const char* loss,
+                                                      const neurtran_description* optimizer);
+
+/// `options`, which may be null, are "epochs", "batch_size" and "shuffle". `loss`, which may be null, receives the
+/// mean loss of the last epoch.
+NEURTRAN_API neurtran_status neurtran_network_fit(neurtran_network network, const neurtran_view* x,
+                                                  const neurtran_view* y, const neurtran_description* options,
+                                                  double* loss, void* stream);
+NEURTRAN_API neurtran_status neurtran_network_train_step(neurtran_network network, const neurtran_view* x,
+                                                         const neurtran_view* y, double* loss, void* stream);
+NEURTRAN_API neurtran_status neurtran_network_predict(neurtran_network network, const neurtran_view* x,
+                                                      const neurtran_view* y, void* stream);
+NEURTRAN_API neurtran_status neurtran_network_tangent(neurtran_network network, const neurtran_view* x,
+                                                      const neurtran_view* dx, const neurtran_view* dy, void* stream);
+NEURTRAN_API neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtran_view* x,
+                                                      const neurtran_view* dy, const neurtran_view* dx, void* stream);
+
+/// These set the `rank` and `extents` of `sample` to those of one sample, and nothing else.
+NEURTRAN_API neurtran_status neurtran_network_input_shape(neurtran_network network, neurtran_view* sample);
+NEURTRAN_API neurtran_status neurtran_network_output_shape(neurtran_network network, neurtran_view* sample);
+NEURTRAN_API neurtran_status neurtran_network_parameter_count(neurtran_network network, int64_t* count);
+
+/// Sets the `rank` and `extents` of `y` to those of the pooled `x`, whose data may be null.
+NEURTRAN_API neurtran_status neurtran_pool_output_shape(const neurtran_description* layer, const neurtran_view* x,
+                                                        neurtran_view* y);
+
+/// `indices` may be null.
+NEURTRAN_API neurtran_status neurtran_pool_forward(const neurtran_description* layer, const neurtran_view* x,
+                                                   const neurtran_view* y, const neurtran_view* indices, void* stream);
+
+/// A maximum needs `indices` or `x`. Otherwise they may be null.
+NEURTRAN_API neurtran_status neurtran_pool_backward(const neurtran_description* layer, const neurtran_view* dy,
+                                                    const neurtran_view* dx, const neurtran_view* indices,
+                                                    const neurtran_view* x, void* stream);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, performance-enum-size)
+
+#endif

@@ -1,0 +1,11 @@
+// The whole C++ API.
+#pragma once
+
+#include "neurtran/description.hpp"
+#include "neurtran/error.hpp"
+#include "neurtran/layers.hpp"
+#include "neurtran/network.hpp"
+#include "neurtran/optimizers.hpp"
+#include "neurtran/pooling.hpp"
+#include "neurtran/settings.hpp"
+#include "neurtran/view.hpp"

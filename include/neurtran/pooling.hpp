@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "neurtran/description.hpp"
+#include "neurtran/error.hpp"
+#include "neurtran/export.h"
+#include "neurtran/view.hpp"
+
+namespace neurtran {
+
+/// Whether a request can be met and, if not, why.
+struct Validation {
+  Status status = Status::ok;
+  std::string message;
+
+  explicit operator bool() const { return status == Status::ok; }
+};
+
+/// A pooling layer on its own, outside any network.
+///
+/// | Layout         | Axes of an array                              | Types            |
+/// |----------------|-----------------------------------------------|------------------|
+/// | channels_first | any number of others, then the spatial ones   | float32, float64 |
+/// | channels_last  | any number of others, spatial, then channels  | float32, float64 |
+///
+/// `indices` have the shape of the output. As int32 or int64 they are row-major positions in the whole input. As
+/// uint8 they are each maximum's number within its window, which is the fastest form, and serves only to be handed
+/// back to `backward`. Any number of threads may call the const members at once.
+class NEURTRAN_API Pooling {
+ public:
+  /// Whether `configure` would succeed. It allocates nothing if so. Only the type and extents of `x` matter.
+  static Validation validate(const Layer& layer, const ConstView& x);
+
+  Pooling();
+  Pooling(const Layer& layer, const ConstView& x);
+  Pooling(Pooling&& other) noexcept;
+  Pooling& operator=(Pooling&& other) noexcept;
+  ~Pooling();
+
+  /// Sets the operator up for inputs with the type and extents of `x`, whose data may be null.
+  void configure(const Layer& layer, const ConstView& x);
+
+  [[nodiscard]] std::span<const std::int64_t> output_shape() const;
+
+  void forward(const ConstView& x, const View& y) const;
+  void forward(const ConstView& x, const View& y, const View& indices) const;
+
+  /// Overwrites `dx`. This form serves an average.
+  void backward(const ConstView& dy, const View& dx) const;
+
+  /// This form serves a maximum.
+  void backward(const ConstView& dy, const View& dx, const ConstView& indices) const;
+
+  /// This form serves any pooling; a maximum finds its places in `x` again.
+  void backward_at(const ConstView& x, const ConstView& dy, const View& dx) const;
+
+ private:
+  struct State;
+
+  [[nodiscard]] const State& state() const;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace neurtran

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <type_traits>
+
+#include "neurtran/export.h"
+
+namespace neurtran {
+
+/// The most axes that an array can have.
+inline constexpr std::size_t max_rank = 8;
+
+enum class DataType : std::int32_t { float32 = 1, float64 = 2, int32 = 3, int64 = 4, uint8 = 5 };
+
+/// The `DataType` of the C++ type `T`.
+template <class T>
+constexpr DataType data_type_of() {
+  if constexpr (std::is_same_v<T, float>) {
+    return DataType::float32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return DataType::float64;
+  } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+    return DataType::uint8;
+  } else {
+    static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4, "no such element type");
+    return sizeof(T) == 4 ? DataType::int32 : DataType::int64;
+  }
+}
+
+/// An array that the caller owns and neurtran reads. Axes are in row-major order.
+class NEURTRAN_API ConstView {
+ public:
+  using Integers = std::span<const std::int64_t>;
+
+  /// `strides` count elements; leave them out for a dense row-major array.
+  ConstView(const void* data, DataType type, Integers extents, Integers strides = {});
+
+  template <class T>
+  ConstView(const T* data, Integers extents) : ConstView(data, data_type_of<T>(), extents) {}
+
+  template <class T>
+  ConstView(const T* data, std::initializer_list<std::int64_t> extents) : ConstView(data, data_type_of<T>(), extents) {}
+
+  [[nodiscard]] const void* data() const { return data_; }
+  [[nodiscard]] DataType type() const { return type_; }
+  [[nodiscard]] Integers extents() const { return {extents_.data(), rank_}; }
+  [[nodiscard]] Integers strides() const { return {strides_.data(), rank_}; }
+
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const { return size_; }
+
+  /// Whether the elements lie in row-major order with no gaps.
+  [[nodiscard]] bool is_dense() const { return dense_; }
+
+  /// The number that the class labels or pooling indices in this array count from: 0 unless set.
+  [[nodiscard]] std::int64_t origin() const { return origin_; }
+  void set_origin(std::int64_t origin) { origin_ = origin; }
+
+ private:
+  const void* data_;
+  DataType type_;
+  bool dense_ = true;
+  std::size_t rank_;
+  std::int64_t size_ = 1;
+  std::int64_t origin_ = 0;
+  std::array<std::int64_t, max_rank> extents_{};
+  std::array<std::int64_t, max_rank> strides_{};
+};
+
+/// An array that the caller owns and neurtran writes.
+class View : public ConstView {
+ public:
+  View(void* data, DataType type, Integers extents, Integers strides = {}) : ConstView(data, type, extents, strides) {}
+
+  template <class T>
+  View(T* data, Integers extents) : View(data, data_type_of<T>(), extents) {}
+
+  template <class T>
+  View(T* data, std::initializer_list<std::int64_t> extents) : View(data, data_type_of<T>(), extents) {}
+
+  [[nodiscard]] void* mutable_data() const { return const_cast<void*>(data()); }
+};
+
+}  // namespace neurtran

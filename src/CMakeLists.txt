@@ -1,0 +1,95 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(hwy 1.0.3 CONFIG REQUIRED)
+find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+
+# The slowest files come first, so that a parallel build ends evenly.
+set(sources
+    cpu/pool/sweep.cpp
+    cpu/product.cpp
+    api/c_api.cpp
+    api/c_boundary.cpp
+    api/handles.cpp
+    api/layers.cpp
+    api/network.cpp
+    api/pooling.cpp
+    base/array.cpp
+    base/attributes.cpp
+    base/data_type.cpp
+    base/error.cpp
+    base/float_mode.cpp
+    base/memory.cpp
+    base/messages.cpp
+    base/runs.cpp
+    base/shape.cpp
+    base/team.cpp
+    base/window.cpp
+    cpu/convolution.cpp
+    cpu/elementwise.cpp
+    cpu/pool/direct.cpp
+    cpu/pool/global_average.cpp
+    cpu/pool/pool.cpp
+    cpu/pool/scatter.cpp
+    cpu/pool/two_stage.cpp
+    cpu/rearrange.cpp
+    cpu/reduce.cpp
+    cpu/softmax.cpp
+    graph/builder.cpp
+    io/checkpoint.cpp
+    io/files.cpp
+    io/hdf5.cpp
+    io/model_file.cpp
+    io/onnx_import.cpp
+    io/onnx_proto.cpp
+    nn/architecture.cpp
+    nn/layer_kind.cpp
+    nn/linear_layers.cpp
+    nn/model.cpp
+    nn/plain_layers.cpp
+    nn/window_attributes.cpp
+    ops/convolution.cpp
+    ops/elementwise.cpp
+    ops/pooling.cpp
+    ops/shaping.cpp
+    ops/softmax.cpp
+    runtime/backend.cpp
+    runtime/cpu/backend.cpp
+    runtime/cpu/convolution.cpp
+    runtime/cpu/elementwise.cpp
+    runtime/cpu/pooling.cpp
+    runtime/cpu/shaping.cpp
+    runtime/executable.cpp
+    runtime/lone_pool.cpp
+    runtime/plan.cpp
+    train/examples.cpp
+    train/fit.cpp
+    train/loss.cpp
+    train/optimizer.cpp
+    train/trainer.cpp
+    transform/differentiate.cpp
+    transform/fuse.cpp
+    transform/layouts.cpp
+)
+
+# The tests link these objects, to reach what the shared library hides.
+add_library(neurtran_core OBJECT ${sources})
+target_include_directories(neurtran_core PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(neurtran_core SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(neurtran_core PUBLIC OpenMP::OpenMP_CXX hwy::hwy Boost::headers HDF5::HDF5)
+set_target_properties(neurtran_core PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+# Kernels are built for the baseline and for these instruction sets, and chosen at run time. Highway's other sets
+# add nothing for float32 and float64, or have vectors of unknown length, which cannot form register tiles.
+target_compile_definitions(
+  neurtran_core
+  PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR|HWY_BASELINE_TARGETS))")
+
+add_library(neurtran SHARED $<TARGET_OBJECTS:neurtran_core>)
+add_library(neurtran::neurtran ALIAS neurtran)
+target_link_libraries(neurtran PRIVATE OpenMP::OpenMP_CXX hwy::hwy HDF5::HDF5)
+target_include_directories(neurtran PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# A project in C or Fortran alone has no C++ compiler to ask about its standard.
+target_compile_features(neurtran INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)
+set_target_properties(neurtran PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

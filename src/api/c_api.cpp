@@ -1,0 +1,176 @@
+#include <array>
+#include <utility>
+
+#include "api/c_boundary.hpp"
+#include "api/handles.hpp"
+#include "base/attributes.hpp"
+#include "base/data_type.hpp"
+#include "base/float_mode.hpp"
+#include "neurtran/neurtran.hpp"
+
+using namespace neurtran;
+using c::guarded;
+using c::pointee;
+using c::view_of;
+
+namespace {
+
+NetworkOptions network_options(const neurtran_description* given) {
+  constexpr std::array<AttributeRule, 3> rules{
+      {{"dtype", AttributeRule::text}, {"seed", AttributeRule::integer}, {"device", AttributeRule::text}}};
+  const OwnFloatMode mode;
+  const Attributes attributes = normalize(c::attributes_of(given), rules, Text::of("the network's options"));
+  NetworkOptions options{.seed = read_integer(attributes, "seed")};
+  if (const auto name = read_text(attributes, "dtype")) options.dtype = parse_real_type(*name);
+  options.device = read_text(attributes, "device").value_or("cpu");
+  return options;
+}
+
+FitOptions fit_options(const neurtran_description* given) {
+  constexpr std::array<AttributeRule, 3> rules{
+      {{"epochs", AttributeRule::integer}, {"batch_size", AttributeRule::integer}, {"shuffle", AttributeRule::flag}}};
+  const OwnFloatMode mode;
+  const Attributes attributes = normalize(c::attributes_of(given), rules, Text::of("the options of fit"));
+  const FitOptions defaults;
+  return {read_integer(attributes, "epochs").value_or(defaults.epochs),
+          read_integer(attributes, "batch_size").value_or(defaults.batch_size),
+          read_flag(attributes, "shuffle").value_or(defaults.shuffle)};
+}
+
+/// Stores the handle of the network that `make` returns.
+template <class Make>
+neurtran_status create(neurtran_network* created, const Make& make) {
+  return guarded([&] {
+    neurtran_network& handle = pointee(created, "the place for the handle");
+    handle = handles::add(make());
+  });
+}
+
+Network& on_stream(neurtran_network network, const void* stream) {
+  c::require_no_stream(stream);
+  return handles::get(network);
+}
+
+}  // namespace
+
+neurtran_status neurtran_set_message_handler(neurtran_message_handler handler, void* context) {
+  return guarded([&] {
+    const auto forward = [=](Verbosity level, const std::string& text) {
+      handler(static_cast<std::int32_t>(level), text.c_str(), context);
+    };
+    set_message_handler(handler == nullptr ? MessageHandler() : forward);
+  });
+}
+
+neurtran_status neurtran_set_verbosity(int32_t level) {
+  return guarded([&] { set_verbosity(static_cast<Verbosity>(level)); });
+}
+
+neurtran_status neurtran_set_num_threads(int32_t count) {
+  return guarded([&] { set_num_threads(count); });
+}
+
+neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,
+                                        const neurtran_description* options, neurtran_network* created) {
+  return create(created, [&] {
+    std::vector<Layer> description;
+    for (size_t i = 0; i < count; ++i) description.push_back(c::layer_of(&pointee(layers, "layers") + i));
+    return Network(std::move(description), network_options(options));
+  });
+}
+
+neurtran_status neurtran_network_load(const char* path, const neurtran_description* options,
+                                      neurtran_network* created) {
+  return create(created, [&] { return Network::load(&pointee(path, "the path"), network_options(options)); });
+}
+
+neurtran_status neurtran_network_copy(neurtran_network network, neurtran_network* created) {
+  return create(created, [&] { return handles::get(network); });
+}
+
+void neurtran_network_destroy(neurtran_network network) { handles::remove(network); }
+
+neurtran_status neurtran_network_save(neurtran_network network, const char* path) {
+  return guarded([&] { handles::get(network).save(&pointee(path, "the path")); });
+}
+
+neurtran_status neurtran_network_compile(neurtran_network network, const char* loss,
+                                         const neurtran_description* optimizer) {
+  return guarded([&] {
+    Layer given = c::layer_of(optimizer);
+    handles::get(network).compile(&pointee(loss, "the loss"), {std::move(given.op_type), std::move(given.attributes)});
+  });
+}
+
+neurtran_status neurtran_network_fit(neurtran_network network, const neurtran_view* x, const neurtran_view* y,
+                                     const neurtran_description* options, double* loss, void* stream) {
+  return guarded([&] {
+    const std::vector<double> losses =
+        on_stream(network, stream).fit(view_of(x, "x"), view_of(y, "y"), fit_options(options));
+    if (loss != nullptr && !losses.empty()) *loss = losses.back();
+  });
+}
+
+neurtran_status neurtran_network_train_step(neurtran_network network, const neurtran_view* x, const neurtran_view* y,
+                                            double* loss, void* stream) {
+  return guarded([&] {
+    const double value = on_stream(network, stream).train_step(view_of(x, "x"), view_of(y, "y"));
+    if (loss != nullptr) *loss = value;
+  });
+}
+
+neurtran_status neurtran_network_predict(neurtran_network network, const neurtran_view* x, const neurtran_view* y,
+                                         void* stream) {
+  return guarded([&] { on_stream(network, stream).predict(view_of(x, "x"), view_of(y, "y")); });
+}
+
+neurtran_status neurtran_network_tangent(neurtran_network network, const neurtran_view* x, const neurtran_view* dx,
+                                         const neurtran_view* dy, void* stream) {
+  return guarded([&] { on_stream(network, stream).tangent(view_of(x, "x"), view_of(dx, "dx"), view_of(dy, "dy")); });
+}
+
+neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtran_view* x, const neurtran_view* dy,
+                                         const neurtran_view* dx, void* stream) {
+  return guarded([&] { on_stream(network, stream).adjoint(view_of(x, "x"), view_of(dy, "dy"), view_of(dx, "dx")); });
+}
+
+neurtran_status neurtran_network_input_shape(neurtran_network network, neurtran_view* sample) {
+  return guarded([&] { c::set_extents(sample, handles::get(network).input_shape()); });
+}
+
+neurtran_status neurtran_network_output_shape(neurtran_network network, neurtran_view* sample) {
+  return guarded([&] { c::set_extents(sample, handles::get(network).output_shape()); });
+}
+
+neurtran_status neurtran_network_parameter_count(neurtran_network network, int64_t* count) {
+  return guarded([&] { pointee(count, "count") = handles::get(network).parameter_count(); });
+}
+
+neurtran_status neurtran_pool_output_shape(const neurtran_description* layer, const neurtran_view* x,
+                                           neurtran_view* y) {
+  return guarded([&] { c::set_extents(y, Pooling(c::layer_of(layer), view_of(x, "x")).output_shape()); });
+}
+
+neurtran_status neurtran_pool_forward(const neurtran_description* layer, const neurtran_view* x, const neurtran_view* y,
+                                      const neurtran_view* indices, void* stream) {
+  return guarded([&] {
+    c::require_no_stream(stream);
+    const View input = view_of(x, "x");
+    const Pooling pooling(c::layer_of(layer), input);
+    if (indices == nullptr) return pooling.forward(input, view_of(y, "y"));
+    pooling.forward(input, view_of(y, "y"), view_of(indices, "indices"));
+  });
+}
+
+neurtran_status neurtran_pool_backward(const neurtran_description* layer, const neurtran_view* dy,
+                                       const neurtran_view* dx, const neurtran_view* indices, const neurtran_view* x,
+                                       void* stream) {
+  return guarded([&] {
+    c::require_no_stream(stream);
+    const View result = view_of(dx, "dx");
+    const Pooling pooling(c::layer_of(layer), result);
+    if (indices != nullptr) return pooling.backward(view_of(dy, "dy"), result, view_of(indices, "indices"));
+    if (x != nullptr) return pooling.backward_at(view_of(x, "x"), view_of(dy, "dy"), result);
+    pooling.backward(view_of(dy, "dy"), result);
+  });
+}

@@ -1,0 +1,44 @@
+// What every function of the C ABI does: turn C's structs into C++'s, and exceptions into statuses.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "neurtran/description.hpp"
+#include "neurtran/neurtran.h"
+#include "neurtran/view.hpp"
+
+namespace neurtran::c {
+
+/// Keeps the message of the exception in flight for `neurtran_last_error`, and gives its status.
+neurtran_status record_exception() noexcept;
+
+template <class Body>
+neurtran_status guarded(const Body& body) noexcept {
+  try {
+    body();
+    return NEURTRAN_OK;
+  } catch (...) {
+    return record_exception();
+  }
+}
+
+template <class T>
+T& pointee(T* pointer, std::string_view name) {
+  if (pointer == nullptr) invalid(name, " is a null pointer");
+  return *pointer;
+}
+
+View view_of(const neurtran_view* view, std::string_view name);
+
+/// None for a null pointer.
+Attributes attributes_of(const neurtran_description* description);
+
+Layer layer_of(const neurtran_description* description);
+
+void set_extents(neurtran_view* view, std::span<const std::int64_t> extents);
+void require_no_stream(const void* stream);
+
+}  // namespace neurtran::c

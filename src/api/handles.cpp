@@ -1,0 +1,76 @@
+#include "api/handles.hpp"
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace neurtran::handles {
+namespace {
+
+constexpr std::uint64_t slot_bits = 20;
+constexpr std::uint64_t slot_count = std::uint64_t{1} << slot_bits;
+constexpr std::uint64_t page_size = 256;
+
+struct Slot {
+  std::atomic<std::uint64_t> handle{0};  ///< Zero while the slot is free.
+  Network* network = nullptr;
+  std::uint64_t number = 0;
+  Slot* next_free = nullptr;
+};
+
+// Nothing here has a destructor: a host may finalise its networks after static objects have been destroyed.
+std::array<std::atomic<Slot*>, slot_count / page_size> pages{};
+std::mutex changing;
+Slot* first_free = nullptr;
+std::uint64_t slots_used = 0;
+std::uint64_t generation = 0;
+
+Slot* find(std::uint64_t handle) {
+  const std::uint64_t number = handle % slot_count;
+  Slot* const page = pages[number / page_size].load(std::memory_order_acquire);
+  if (handle == 0 || page == nullptr) return nullptr;
+  Slot& slot = page[number % page_size];
+  return slot.handle.load(std::memory_order_acquire) == handle ? &slot : nullptr;
+}
+
+Slot& free_slot() {
+  if (first_free != nullptr) return *std::exchange(first_free, first_free->next_free);
+  if (slots_used == slot_count) unsupported("at most ", slot_count, " networks can exist at once");
+  std::atomic<Slot*>& page = pages[slots_used / page_size];
+  if (slots_used % page_size == 0) page = new Slot[page_size];
+  Slot& slot = page.load()[slots_used % page_size];
+  slot.number = slots_used++;
+  return slot;
+}
+
+}  // namespace
+
+std::uint64_t add(Network network) {
+  auto owner = std::make_unique<Network>(std::move(network));
+  const std::scoped_lock lock(changing);
+  Slot& slot = free_slot();
+  slot.network = owner.release();
+  return slot.handle = ++generation << slot_bits | slot.number;
+}
+
+Network& get(std::uint64_t handle) {
+  if (const Slot* slot = find(handle)) return *slot->network;
+  fail(Status::stale_handle,
+       handle == 0 ? "the network is empty: build it or load it first"
+                   : "the network has been destroyed, perhaps through the variable that this one is an alias of");
+}
+
+void remove(std::uint64_t handle) noexcept {
+  const std::scoped_lock lock(changing);
+  Slot* const slot = find(handle);
+  if (slot == nullptr) return;
+  slot->handle = 0;
+  delete std::exchange(slot->network, nullptr);
+  slot->next_free = std::exchange(first_free, slot);
+}
+
+}  // namespace neurtran::handles

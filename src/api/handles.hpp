@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "neurtran/network.hpp"
+
+/// The networks behind the C ABI's handles. A handle is a slot's number and its generation, so one that outlives
+/// its network is recognised. Looking one up takes no lock.
+namespace neurtran::handles {
+
+std::uint64_t add(Network network);
+Network& get(std::uint64_t handle);
+void remove(std::uint64_t handle) noexcept;
+
+}  // namespace neurtran::handles

@@ -1,0 +1,42 @@
+#include "neurtran/layers.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace neurtran {
+namespace {
+
+Layer with_kernel(std::string op_type, std::size_t rank, const PerAxis& kernel) {
+  std::vector<std::int64_t> extents = kernel.values;
+  if (extents.size() == 1) extents.resize(rank, extents[0]);
+  if (extents.size() != rank)
+    invalid("a kernel in ", rank, "-D needs one number, or one for each axis, but has ", extents.size());
+  return {std::move(op_type), {{"kernel_shape", extents}}};
+}
+
+Layer convolution(std::size_t rank, std::int64_t filters, const PerAxis& kernel) {
+  return with_kernel("Conv", rank, kernel).set("out_channels", filters);
+}
+
+Layer pooling(std::string op_type, std::size_t rank, const PerAxis& kernel) {
+  return with_kernel(std::move(op_type), rank, kernel).stride(kernel);
+}
+
+}  // namespace
+
+Layer input(std::vector<std::int64_t> shape) { return {"Input", {{"shape", std::move(shape)}}}; }
+Layer dense(std::int64_t units) { return {"Gemm", {{"out_features", units}, {"transB", std::int64_t{1}}}}; }
+Layer conv1d(std::int64_t filters, const PerAxis& kernel) { return convolution(1, filters, kernel); }
+Layer conv2d(std::int64_t filters, const PerAxis& kernel) { return convolution(2, filters, kernel); }
+Layer conv3d(std::int64_t filters, const PerAxis& kernel) { return convolution(3, filters, kernel); }
+Layer maxpool1d(const PerAxis& kernel) { return pooling("MaxPool", 1, kernel); }
+Layer maxpool2d(const PerAxis& kernel) { return pooling("MaxPool", 2, kernel); }
+Layer maxpool3d(const PerAxis& kernel) { return pooling("MaxPool", 3, kernel); }
+Layer avgpool1d(const PerAxis& kernel) { return pooling("AveragePool", 1, kernel); }
+Layer avgpool2d(const PerAxis& kernel) { return pooling("AveragePool", 2, kernel); }
+Layer avgpool3d(const PerAxis& kernel) { return pooling("AveragePool", 3, kernel); }
+Layer flatten() { return {"Flatten"}; }
+Layer activation(std::string function) { return Layer{"Identity"}.activation(std::move(function)); }
+
+}  // namespace neurtran

@@ -1,0 +1,137 @@
+#include "base/array.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/data_type.hpp"
+
+namespace neurtran {
+namespace {
+
+template <class From, class To>
+void copy_axis(const From* from, const ConstView& source, To* to, const ConstView& target, std::size_t axis) {
+  const std::int64_t count = source.extents()[axis];
+  const std::int64_t from_stride = source.strides()[axis];
+  const std::int64_t to_stride = target.strides()[axis];
+  if (axis + 1 == source.extents().size()) {
+    for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = static_cast<To>(from[i * from_stride]);
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    copy_axis(from + i * from_stride, source, to + i * to_stride, target, axis + 1);
+  }
+}
+
+void require_data(const ConstView& view, std::string_view name) {
+  if (view.data() == nullptr && view.size() > 0) invalid(name, " is a null pointer");
+}
+
+/// For a view that was derived from a writable one.
+View writable(const ConstView& view) {
+  View result(const_cast<void*>(view.data()), view.type(), view.extents(), view.strides());
+  result.set_origin(view.origin());
+  return result;
+}
+
+}  // namespace
+
+ConstView::ConstView(const void* data, DataType type, Integers extents, Integers strides)
+    : data_(data), type_(type), rank_(extents.size()) {
+  size_of(type);
+  if (rank_ > max_rank) unsupported("an array can have at most ", max_rank, " axes, but this one has ", rank_);
+  if (!strides.empty() && strides.size() != rank_) {
+    invalid("an array of ", rank_, " axes needs as many strides, but has ", strides.size());
+  }
+  for (std::size_t axis = rank_; axis-- > 0;) {
+    if (extents[axis] < 0) {
+      invalid("an array has the shape ", extents, "; extents must be known, so an assumed-size array will not do");
+    }
+    extents_[axis] = extents[axis];
+    strides_[axis] = strides.empty() ? size_ : strides[axis];
+    dense_ = dense_ && (strides_[axis] == size_ || extents[axis] == 1);
+    size_ = checked_product(size_, extents[axis]);
+  }
+}
+
+Array::Array(DataType type, std::span<const std::int64_t> extents)
+    : type_(type), extents_(fixed_extents(shape_of(extents))), memory_(checked_product(extents) * size_of(type)) {}
+
+void copy(const ConstView& from, const View& to) {
+  if (from.size() == 0) return;
+  with_type(from.type(), [&]<class From>(From) {
+    with_type(to.type(), [&]<class To>(To) {
+      const auto* source = static_cast<const From*>(from.data());
+      auto* target = static_cast<To*>(to.mutable_data());
+      if (from.is_dense() && to.is_dense()) {
+        std::transform(source, source + from.size(), target, [](From value) { return static_cast<To>(value); });
+      } else {
+        copy_axis(source, from, target, to, 0);
+      }
+    });
+  });
+}
+
+ConstView rows_of(const ConstView& view, Range rows) {
+  Extents extents(view.extents().begin(), view.extents().end());
+  extents[0] = rows.size();
+  ConstView result(advance(view.data(), rows.begin * view.strides()[0], size_of(view.type())), view.type(),
+                   span_of(extents), view.strides());
+  result.set_origin(view.origin());
+  return result;
+}
+
+View rows_of(const View& view, Range rows) { return writable(rows_of(static_cast<const ConstView&>(view), rows)); }
+
+ConstView as_batch(const ConstView& view, const Extents& sample, std::string_view name) {
+  const auto extents = view.extents();
+  require_data(view, name);
+  if (extents.size() == sample.size() + 1 && std::ranges::equal(extents.subspan(1), sample)) return view;
+  if (!std::ranges::equal(extents, sample)) {
+    invalid(name, " must have the shape ", join({sample_count}, shape_of(span_of(sample))), ", or ", sample,
+            " for one sample, but has the shape ", extents);
+  }
+  Extents batch_extents{1};
+  Extents batch_strides{0};
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    batch_extents.push_back(extents[axis]);
+    batch_strides.push_back(view.strides()[axis]);
+  }
+  ConstView result(view.data(), view.type(), span_of(batch_extents), span_of(batch_strides));
+  result.set_origin(view.origin());
+  return result;
+}
+
+View as_batch(const View& view, const Extents& sample, std::string_view name) {
+  return writable(as_batch(static_cast<const ConstView&>(view), sample, name));
+}
+
+void require_real(const ConstView& view, std::string_view name) {
+  if (!is_real(view.type())) invalid(name, " must hold float32 or float64, but holds ", view.type());
+}
+
+void require_array(const ConstView& view, std::span<const std::int64_t> extents, std::string_view name) {
+  require_data(view, name);
+  if (!std::ranges::equal(view.extents(), extents)) {
+    invalid(name, " must have the shape ", extents, ", but has the shape ", view.extents());
+  }
+}
+
+void require_same_samples(const ConstView& a, std::string_view a_name, const ConstView& b, std::string_view b_name) {
+  if (a.extents()[0] != b.extents()[0]) {
+    invalid(b_name, " must have as many samples as ", a_name, ", which has ", a.extents()[0], ", but has ",
+            b.extents()[0]);
+  }
+}
+
+void require_apart(const ConstView& input, std::string_view input_name, const ConstView& output,
+                   std::string_view output_name) {
+  if (!input.is_dense() || !output.is_dense() || input.size() == 0 || output.size() == 0) return;
+  const auto starts_before_end = [](const ConstView& a, const ConstView& b) {
+    return std::less<>()(a.data(), advance(b.data(), b.size(), size_of(b.type())));
+  };
+  if (starts_before_end(input, output) && starts_before_end(output, input)) {
+    invalid(output_name, " must not share memory with ", input_name);
+  }
+}
+
+}  // namespace neurtran

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cfenv>
+
+namespace neurtran {
+
+/// While it lives, this thread computes in IEEE's default mode: no traps, rounding to nearest, subnormals kept.
+/// Afterwards the host has its mode and its exception flags back. Every public entry point holds one.
+class OwnFloatMode {
+ public:
+  OwnFloatMode();
+  ~OwnFloatMode();
+  OwnFloatMode(const OwnFloatMode&) = delete;
+  OwnFloatMode& operator=(const OwnFloatMode&) = delete;
+
+ private:
+  friend class HostFloatMode;
+
+  void enter();
+  void leave();
+
+  bool nested_ = false;
+  bool whole_environment_ = true;
+  unsigned int vector_state_ = 0;
+  std::fenv_t environment_{};
+};
+
+/// Returns to the host's mode for a while: to call the host back, or to start threads, which inherit the mode.
+class HostFloatMode {
+ public:
+  HostFloatMode();
+  ~HostFloatMode();
+  HostFloatMode(const HostFloatMode&) = delete;
+  HostFloatMode& operator=(const HostFloatMode&) = delete;
+
+ private:
+  OwnFloatMode* suspended_;
+};
+
+}  // namespace neurtran

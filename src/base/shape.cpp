@@ -1,0 +1,84 @@
+#include "base/shape.hpp"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+namespace neurtran {
+namespace {
+
+void check_rank(std::size_t rank) {
+  if (rank > max_rank) unsupported("an array can have at most ", max_rank, " axes, but this one has ", rank);
+}
+
+}  // namespace
+
+std::int64_t checked_product(std::int64_t a, std::int64_t b) {
+  std::int64_t result = 0;
+  if (a < 0 || b < 0) invalid("an extent cannot be negative, but one is ", std::min(a, b));
+  if (__builtin_mul_overflow(a, b, &result) || result > max_elements) {
+    unsupported("an array can have at most 2^48 elements, but this one would have at least ", a, " * ", b);
+  }
+  return result;
+}
+
+std::int64_t checked_product(std::span<const std::int64_t> counts) {
+  std::int64_t result = 1;
+  for (const std::int64_t count : counts) result = checked_product(result, count);
+  return result;
+}
+
+std::int64_t Extent::fixed() const {
+  if (!is_fixed()) unsupported("this would work across the samples of a batch, which must stay apart");
+  return factor;
+}
+
+Extent operator*(Extent a, Extent b) {
+  if (!a.is_fixed() && !b.is_fixed()) unsupported("only one axis of an array can count samples");
+  return {checked_product(a.factor, b.factor), a.is_fixed() ? b.symbol : a.symbol};
+}
+
+Shape axes_of(const Shape& shape, std::size_t first, std::size_t last) {
+  Shape part;
+  for (std::size_t axis = first; axis < std::min(last, shape.size()); ++axis) part.push_back(shape[axis]);
+  return part;
+}
+
+Extent product(const Shape& shape, std::size_t first, std::size_t last) {
+  Extent result;
+  for (const Extent extent : axes_of(shape, first, last)) result = result * extent;
+  return result;
+}
+
+Shape join(const Shape& front, const Shape& back) {
+  check_rank(front.size() + back.size());
+  Shape both = front;
+  for (const Extent extent : back) both.push_back(extent);
+  return both;
+}
+
+Shape shape_of(std::span<const std::int64_t> extents) {
+  check_rank(extents.size());
+  return {extents.begin(), extents.end()};
+}
+
+Extents fixed_extents(const Shape& shape) {
+  Extents extents;
+  for (const Extent extent : shape) extents.push_back(extent.fixed());
+  return extents;
+}
+
+Text& operator<<(Text& text, const Shape& shape) {
+  std::vector<std::string> entries;
+  for (const Extent extent : shape) {
+    const std::string factor = std::to_string(extent.factor);
+    if (extent.is_fixed()) {
+      entries.push_back(factor);
+    } else {
+      entries.push_back(extent.factor == 1 ? "samples" : factor + " * samples");
+    }
+  }
+  return text.add_per_axis(entries);
+}
+
+}  // namespace neurtran

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.hpp"
+
+namespace neurtran {
+
+/// Work, here and in kernels' estimates, counts elements moved; several multiply-adds count as one.
+/// A thread that gets less than this costs more to wake than it saves.
+inline constexpr std::int64_t work_per_thread = 1 << 15;
+
+/// How many threads `work` deserves: one inside the host's own parallel region, and one for small work.
+int threads_for(std::int64_t work);
+
+/// Waits for the other threads of the team that `share` belongs to.
+void wait_for_team(Share share);
+
+void run_team(int threads, const void* body, void (*call)(const void*, Share));
+
+/// Calls `body(share)` on each of at most `threads` threads, in neurtran's floating-point mode. `body` must not
+/// throw. This is the only place that opens a parallel region.
+template <class Body>
+void run_team(int threads, const Body& body) {
+  // Even an inactive parallel region allocates, so one thread goes around it.
+  if (threads <= 1) return body(Share{});
+  run_team(threads, &body, [](const void* erased, Share share) { (*static_cast<const Body*>(erased))(share); });
+}
+
+}  // namespace neurtran

@@ -1,0 +1,51 @@
+// Highway's elementary functions, extended to every argument, NaN and the infinities included.
+#if defined(NEURTRAN_CPU_MATH_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef NEURTRAN_CPU_MATH_INL
+#undef NEURTRAN_CPU_MATH_INL
+#else
+#define NEURTRAN_CPU_MATH_INL
+#endif
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+
+/// `x` within `limit` of zero; zero for a NaN.
+template <class D>
+HWY_INLINE hn::Vec<D> bounded(D d, hn::Vec<D> x, hn::TFromD<D> limit) {
+  return hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(x), x), hn::Set(d, -limit)), hn::Set(d, limit));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> exp(D d, hn::Vec<D> x) {
+  // At the limit the result has already overflowed or underflowed.
+  const hn::TFromD<D> limit = sizeof(limit) == 4 ? 105 : 750;
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, bounded(d, x, limit)));
+}
+
+/// For a positive, finite argument or a NaN.
+template <class D>
+HWY_INLINE hn::Vec<D> log(D d, hn::Vec<D> x) {
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Log(d, x));
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> tanh(D d, hn::Vec<D> x) {
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(d, bounded(d, x, 20)));
+}
+
+/// The exponent is never positive, so nothing overflows and the small tail keeps its relative accuracy.
+template <class D>
+HWY_INLINE hn::Vec<D> sigmoid(D d, hn::Vec<D> x) {
+  const auto one = hn::Set(d, 1);
+  const auto decay = exp(d, hn::Neg(hn::Abs(x)));
+  return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), decay, one), hn::Add(one, decay));
+}
+
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,24 @@
+#include "cpu/pool/pool.hpp"
+
+namespace neurtran::cpu {
+
+std::unique_ptr<const PoolKernel> pool_kernel(const PoolJob& given) {
+  PoolJob job = given;
+  // The stride of a lone window means nothing, and a transposed pass is quickest if no cell needs a second look.
+  for (PlacedAxis& axis : job.rule.placement) {
+    if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
+  }
+  for (const auto make : {global_average_kernel, two_stage_kernel}) {
+    if (auto kernel = make(job)) return kernel;
+  }
+  return direct_kernel(job);
+}
+
+std::int64_t pool_work(const PoolJob& job) {
+  const auto cells = [&](auto member) { return checked_product(span_of(each(job.rule.placement, member))); };
+  const std::int64_t reads =
+      std::min(tap_count(job.rule.placement), max_elements / cells(&PlacedAxis::output) / job.inner);
+  return (cells(&PlacedAxis::input) + cells(&PlacedAxis::output) * (1 + reads / 4)) * job.inner;
+}
+
+}  // namespace neurtran::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "neurtran/view.hpp"
+
+namespace neurtran::cpu {
+
+/// A stretch of the summed axis, with its start in A and in B.
+struct Segment {
+  std::int64_t a;
+  std::int64_t b;
+  std::int64_t length;
+};
+
+/// The matrix product under every dense layer and convolution, forward and backward:
+///
+///     C[c_rows[m] + n] = sum over segments s, and k < s.length, of A[a_rows[m] + s.a + k * a_step] * B(s, k, n)
+///     B(s, k, n)       = B[n / panel_width * b_panel + s.b + k * b_step + n % panel_width]
+///
+/// Each element is summed in that order whatever tile computes it, so its bits do not depend on its neighbours.
+struct Product {
+  const void* a = nullptr;
+  const std::int64_t* a_rows = nullptr;
+  std::int64_t a_step = 1;
+
+  const void* b = nullptr;
+  std::int64_t b_step = 0;
+  std::int64_t b_panel = 0;
+  bool b_is_padded = false;  ///< Whole vectors may be read from the end of a row.
+
+  void* c = nullptr;
+  const std::int64_t* c_rows = nullptr;
+
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::span<const Segment> segments;
+
+  bool accumulate = false;     ///< Add the sum to C.
+  const void* bias = nullptr;  ///< One number for each column, added to the sum.
+  bool relu = false;
+};
+
+/// The rows of one register tile.
+inline constexpr std::int64_t tile_rows = 6;
+
+struct ProductKernel {
+  void (*multiply)(const Product&);
+  std::int64_t lanes;
+  std::int64_t panel_width;  ///< The columns of one register tile.
+};
+
+/// The microkernel for the best instruction set of this CPU.
+ProductKernel product_kernel(DataType type);
+
+}  // namespace neurtran::cpu

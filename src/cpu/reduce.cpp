@@ -1,0 +1,123 @@
+#include "cpu/reduce.hpp"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/reduce.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/vector-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr std::int64_t strip_bytes = 2048;
+
+/// The sum of at most 32 vectors' worth of consecutive elements, lane by lane.
+template <class D>
+HWY_INLINE hn::Vec<D> sum_short_line(D d, const hn::TFromD<D>* from, std::int64_t count) {
+  constexpr std::int64_t lanes = lanes_of<D>;
+  auto even = hn::Zero(d);
+  auto odd = hn::Zero(d);
+  std::int64_t i = 0;
+  for (; i + 2 * lanes <= count; i += 2 * lanes) {
+    even = hn::Add(even, hn::LoadU(d, from + i));
+    odd = hn::Add(odd, hn::LoadU(d, from + i + lanes));
+  }
+  for (; i < count; i += lanes) even = hn::Add(even, load_up_to(d, from + i, count - i));
+  return hn::Add(even, odd);
+}
+
+template <class D>
+hn::Vec<D> sum_long_line(D d, const hn::TFromD<D>* from, std::int64_t count) {
+  if (count <= 32 * lanes_of<D>) return sum_short_line(d, from, count);
+  const std::int64_t half = round_up(count / 2, lanes_of<D>);
+  const auto front = sum_long_line(d, from, half);
+  return hn::Add(front, sum_long_line(d, from + half, count - half));
+}
+
+template <class T>
+void reduce_lines(const T* from, T* to, std::int64_t lines, std::int64_t count, T divisor) {
+  const hn::ScalableTag<T> d;
+  const bool is_short = count <= 32 * lanes_of<decltype(d)>;
+  for (std::int64_t line = 0; line < lines; ++line, from += count) {
+    const auto sums = is_short ? sum_short_line(d, from, count) : sum_long_line(d, from, count);
+    to[line] = hn::GetLane(hn::SumOfLanes(d, sums)) / divisor;
+  }
+}
+
+/// Sums `rows` rows, `pitch` apart, of a strip of `width` columns into whole vectors at `to`.
+template <class T>
+void sum_rows(const T* from, std::int64_t rows, std::int64_t pitch, std::int64_t width, T* to) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t lanes = lanes_of<decltype(d)>;
+  // Far-apart rows are separate streams, of which the prefetcher follows only a few.
+  const std::int64_t leaf = pitch * std::int64_t{sizeof(T)} > 256 ? 8 : 32;
+  if (rows > leaf) {
+    HWY_ALIGN T back[strip_bytes / sizeof(T)];
+    const std::int64_t half = round_up(rows / 2, leaf);
+    sum_rows(from, half, pitch, width, to);
+    sum_rows(from + half * pitch, rows - half, pitch, width, back);
+    for (std::int64_t i = 0; i < width; i += lanes)
+      hn::Store(hn::Add(hn::Load(d, to + i), hn::Load(d, back + i)), d, to + i);
+    return;
+  }
+  std::int64_t i = 0;
+  for (; i + 2 * lanes <= width; i += 2 * lanes) {
+    auto left = hn::Zero(d);
+    auto right = hn::Zero(d);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      left = hn::Add(left, hn::LoadU(d, from + row * pitch + i));
+      right = hn::Add(right, hn::LoadU(d, from + row * pitch + i + lanes));
+    }
+    hn::Store(left, d, to + i);
+    hn::Store(right, d, to + i + lanes);
+  }
+  for (; i < width; i += lanes) {
+    auto sum = hn::Zero(d);
+    for (std::int64_t row = 0; row < rows; ++row) sum = hn::Add(sum, load_up_to(d, from + row * pitch + i, width - i));
+    hn::Store(sum, d, to + i);
+  }
+}
+
+template <class T>
+void reduce(const Reduction& r, Share share) {
+  const hn::ScalableTag<T> d;
+  const auto* from = static_cast<const T*>(r.source);
+  auto* to = static_cast<T*>(r.target);
+  const auto divisor = static_cast<T>(r.divisor);
+  if (r.inner == 1) {
+    const Range mine = share.of(r.outer);
+    return reduce_lines(from + mine.begin * r.count, to + mine.begin, mine.size(), r.count, divisor);
+  }
+  const std::int64_t pitch = round_up(r.inner, lanes_of<decltype(d)>);
+  const Range mine = share.of(r.outer * pitch, lanes_of<decltype(d)>);
+  for (std::int64_t at = mine.begin; at < mine.end;) {
+    const std::int64_t outer = at / pitch;
+    const std::int64_t column = at % pitch;
+    const std::int64_t taken = std::min({mine.end - at, pitch - column, strip_bytes / std::int64_t{sizeof(T)}});
+    const std::int64_t width = std::min(taken, r.inner - column);
+    HWY_ALIGN T sums[strip_bytes / sizeof(T)];
+    sum_rows(from + outer * r.count * r.inner + column, r.count, r.inner, width, sums);
+    for (std::int64_t i = 0; i < width; i += lanes_of<decltype(d)>) {
+      store_up_to(hn::Div(hn::Load(d, sums + i), hn::Set(d, divisor)), d, to + outer * r.inner + column + i, width - i);
+    }
+    at += taken;
+  }
+}
+
+ReduceKernel choose(DataType type) { return type == DataType::float32 ? reduce<float> : reduce<double>; }
+
+}  // namespace
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace neurtran::cpu {
+
+HWY_EXPORT(choose);
+ReduceKernel reduce_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose)(type); }
+
+}  // namespace neurtran::cpu
+#endif

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.hpp"
+#include "neurtran/view.hpp"
+
+namespace neurtran::cpu {
+
+/// A sum over the middle axis of `[outer, count, inner]`. It is pairwise, in an order that depends only on `count`
+/// and `inner`.
+struct Reduction {
+  const void* source;
+  void* target;
+  std::int64_t outer;
+  std::int64_t count;
+  std::int64_t inner;
+  double divisor = 1;
+};
+
+using ReduceKernel = void (*)(const Reduction& reduction, Share share);
+
+ReduceKernel reduce_kernel(DataType type);
+
+}  // namespace neurtran::cpu

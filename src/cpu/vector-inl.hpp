@@ -1,0 +1,75 @@
+// Vector helpers that the kernels share. Highway includes this file once for each instruction set.
+#if defined(NEURTRAN_CPU_VECTOR_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef NEURTRAN_CPU_VECTOR_INL
+#undef NEURTRAN_CPU_VECTOR_INL
+#else
+#define NEURTRAN_CPU_VECTOR_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// The number of lanes. It is a constant, since instruction sets with vectors of unknown length are not built.
+template <class D>
+inline constexpr auto lanes_of = static_cast<std::int64_t>(hn::MaxLanes(D()));
+
+/// Reads `count` elements, and nothing beyond them. The other lanes get `filler`.
+template <class D>
+HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, std::int64_t count, hn::TFromD<D> filler = 0) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>];
+  for (std::int64_t i = 0; i < lanes_of<D>; ++i) lanes[i] = i < count ? from[i] : filler;
+  return hn::Load(d, lanes);
+#else
+  const auto wanted = hn::FirstN(d, static_cast<std::size_t>(count));
+  const auto loaded = hn::MaskedLoad(wanted, d, from);
+  return filler == 0 ? loaded : hn::IfThenElse(wanted, loaded, hn::Set(d, filler));
+#endif
+}
+
+/// Writes `count` elements, and does not touch what lies beyond them, which another thread may own.
+template <class D>
+HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t count) {
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>];
+  hn::Store(v, d, lanes);
+  for (std::int64_t i = 0; i < count; ++i) to[i] = lanes[i];
+#else
+  hn::BlendedStore(v, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
+#endif
+}
+
+/// Reads a whole vector, or `count` elements if that is fewer.
+template <class D>
+HWY_INLINE hn::Vec<D> load_up_to(D d, const hn::TFromD<D>* from, std::int64_t count, hn::TFromD<D> filler = 0) {
+  return HWY_LIKELY(count >= lanes_of<D>) ? hn::LoadU(d, from) : load_first(d, from, count, filler);
+}
+
+template <class D>
+HWY_INLINE void store_up_to(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t count) {
+  if (HWY_LIKELY(count >= lanes_of<D>)) {
+    hn::StoreU(v, d, to);
+  } else {
+    store_first(v, d, to, count);
+  }
+}
+
+/// Keeps a NaN, which Highway's `Max` does only on some instruction sets.
+template <class D>
+HWY_INLINE hn::Vec<D> relu(D d, hn::Vec<D> x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
+}
+
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

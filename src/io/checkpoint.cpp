@@ -1,0 +1,223 @@
+#include "io/checkpoint.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <boost/crc.hpp>
+#include <charconv>
+#include <map>
+#include <utility>
+
+#include "base/attributes.hpp"
+#include "base/data_type.hpp"
+#include "io/files.hpp"
+#include "io/hdf5.hpp"
+
+namespace neurtran::io {
+namespace {
+
+using hdf5::Object;
+
+constexpr std::int64_t format_version = 1;
+
+static_assert(std::endian::native == std::endian::little, "checksums are of little-endian bytes");
+
+std::int64_t checksum(const ConstView& dense) {
+  boost::crc_32_type crc;
+  crc.process_bytes(dense.data(), static_cast<std::size_t>(dense.size() * size_of(dense.type())));
+  return static_cast<std::int64_t>(crc.checksum());
+}
+
+void write_array(const Object& group, std::string_view name, const ConstView& dense) {
+  group.create_dataset(std::string(name), dense).write_attributes({{"crc32", checksum(dense)}});
+}
+
+Array read_array(const Object& group, const std::string& name) {
+  const Object dataset = group.child(name);
+  const auto read = [&] {
+    Array array = dataset.read();
+    const auto recorded = read_integer(dataset.attributes(), "crc32");
+    if (const std::int64_t found = recorded ? checksum(array.view()) : 0; recorded && found != *recorded) {
+      bad_file("it is damaged: its checksum should be ", *recorded, ", but is ", found,
+               " (after changing it on purpose, delete its attribute crc32)");
+    }
+    return array;
+  };
+  return in_context(read, "dataset ", Quoted{name});
+}
+
+/// Removes an attribute that says what the others belong to, and gives its text.
+std::string take_text(Attributes& attributes, const std::string& name) {
+  std::string text(required(read_text(attributes, name), name));
+  attributes.erase(name);
+  return text;
+}
+
+/// The row of the optimiser's state that holds slot `index`.
+template <class AnyView>
+AnyView slot_of(const AnyView& slots, std::int64_t index) {
+  const AnyView row = rows_of(slots, {index, index + 1});
+  return {const_cast<void*>(row.data()), row.type(), row.extents().subspan(1)};
+}
+
+void write_layers(const Object& root, const Model& model) {
+  const Architecture& architecture = model.architecture();
+  const Object layers = root.create_group("layers");
+  const std::size_t digits = std::to_string(architecture.layers.size() - 1).size();
+  auto weight = architecture.weights.begin();
+  for (std::size_t index = 0; index < architecture.layers.size(); ++index) {
+    const std::string number = std::to_string(index);
+    const Object group = layers.create_group(std::string(digits - number.size(), '0') + number);
+    group.write_attributes({{"op_type", architecture.layers[index].op_type}});
+    group.write_attributes(architecture.layers[index].attributes);
+    for (; weight != architecture.weights.end() && weight->layer == index; ++weight) {
+      write_array(group, weight->name, part_for(*weight, model.parameters()));
+    }
+  }
+}
+
+void write_trainer(const Object& root, const Trainer& trainer) {
+  const Trainer::State& state = trainer.state();
+  root.write_attributes({{"loss", std::string(trainer.loss_name())}, {"steps", state.steps}, {"epochs", state.epochs}});
+  const Object group = root.create_group("optimizer");
+  group.write_attributes({{"name", trainer.rule().description().name}});
+  group.write_attributes(trainer.rule().description().attributes);
+  std::int64_t index = 0;
+  for (const std::string_view slot : trainer.rule().slots())
+    write_array(group, slot, slot_of(state.slots.view(), index++));
+}
+
+/// The names of the layers' groups, in the order of their numbers.
+std::map<std::uint64_t, std::string> numbered_children(const Object& layers) {
+  std::map<std::uint64_t, std::string> names;
+  for (const std::string& name : layers.child_names()) {
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
+    if (error != std::errc() || end != name.data() + name.size() || !names.emplace(number, name).second) {
+      bad_file("each group in /layers must be named by a different number, which gives its place, but one is ",
+               Quoted{name});
+    }
+  }
+  if (names.size() > max_layers)
+    unsupported("a network can have at most ", max_layers, " layers, but has ", names.size());
+  return names;
+}
+
+struct Contents {
+  std::vector<Layer> layers;
+  StoredWeights weights;
+};
+
+Contents read_layers(const Object& root) {
+  const Object layers = root.child("layers");
+  Contents contents;
+  for (const auto& entry : numbered_children(layers)) {
+    const auto read = [&] {
+      const Object group = layers.child(entry.second);
+      if (!group.is_group()) bad_file("it must be a group");
+      Attributes attributes = group.attributes();
+      contents.layers.push_back({take_text(attributes, "op_type"), std::move(attributes)});
+      auto& weights = contents.weights.emplace_back();
+      for (const std::string& name : group.child_names()) weights.emplace(name, read_array(group, name));
+    };
+    in_context(read, "/layers/", entry.second);
+  }
+  return contents;
+}
+
+std::unique_ptr<Trainer> read_trainer(const Object& root, const Attributes& header, const Model& model) {
+  const Object group = root.child("optimizer");
+  Attributes attributes = group.attributes();
+  auto trainer = std::make_unique<Trainer>(model, required(read_text(header, "loss"), "loss"),
+                                           Optimizer{take_text(attributes, "name"), std::move(attributes)});
+  Trainer::State& state = trainer->state();
+  state.steps = read_integer(header, "steps").value_or(0);
+  state.epochs = read_integer(header, "epochs").value_or(0);
+  if (std::min(state.steps, state.epochs) < 0 || std::max(state.steps, state.epochs) > max_elements) {
+    bad_file("steps and epochs must be counts, but are ", state.steps, " and ", state.epochs);
+  }
+  if (state.steps == 0 && group.child_names().empty()) return trainer;
+  std::int64_t index = 0;
+  for (const std::string_view name : trainer->rule().slots()) {
+    const Array slot = read_array(group, std::string(name));
+    require_array(slot.view(), model.parameters().extents(), name);
+    copy(slot.view(), slot_of(state.slots.view(), index++));
+  }
+  return trainer;
+}
+
+/// A file that states a count must hold that many. This is what tells a checkpoint that has lost something from a
+/// file that never had it.
+void require_count(const Attributes& header, std::string_view name, std::int64_t found) {
+  const std::int64_t stated = read_integer(header, name).value_or(found);
+  if (stated != found)
+    bad_file("a part of it is missing or was added: its ", name, " is ", stated, ", but it holds ", found);
+}
+
+void check_format(const Object& root, const Attributes& header) {
+  const std::int64_t version = read_integer(header, "format_version").value_or(1);
+  if (read_text(header, "format") == "neurtran" && version > format_version) {
+    unsupported("it has format version ", version, ", but this release reads only up to ", format_version,
+                "; upgrade neurtran");
+  }
+  if (read_text(header, "format").value_or("neurtran") != "neurtran" || version != 1 || !root.has_child("layers")) {
+    bad_file(
+        "it is an HDF5 file, but not a neurtran checkpoint, which has a group /layers and, if any, the format "
+        "'neurtran'");
+  }
+}
+
+}  // namespace
+
+std::string checkpoint_image(const Learner& learner) {
+  const Architecture& architecture = learner.model.architecture();
+  const hdf5::Session session;
+  return Object::build_file([&](const Object& root) {
+    root.write_attributes({{"format", "neurtran"},
+                           {"format_version", format_version},
+                           {"dtype", std::string(name_of(architecture.type))},
+                           {"seed", learner.model.seed()},
+                           {"layer_count", std::ssize(architecture.layers)},
+                           {"parameter_count", architecture.parameter_count}});
+    write_layers(root, learner.model);
+    if (learner.trainer) write_trainer(root, *learner.trainer);
+  });
+}
+
+Learner read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
+  using enum AttributeRule::Kind;
+  constexpr std::array<AttributeRule, 9> header_rules{{{"format", text},
+                                                       {"format_version", integer},
+                                                       {"dtype", text},
+                                                       {"seed", integer},
+                                                       {"layer_count", integer},
+                                                       {"parameter_count", integer},
+                                                       {"loss", text},
+                                                       {"steps", integer},
+                                                       {"epochs", integer}}};
+  const hdf5::Session session;
+  const Object root = Object::open_file(path);
+  check_format(root, root.attributes());
+  const Attributes header = normalize(root.attributes(), header_rules, Text::of("the root of ", Quoted{path.native()}));
+
+  Contents contents = read_layers(root);
+  require_count(header, "layer_count", std::ssize(contents.layers));
+  DataType stored_type = DataType::float32;
+  bool has_weights = header.contains("parameter_count");
+  for (const auto& weights : contents.weights) {
+    for (const auto& [name, array] : weights) stored_type = std::max(stored_type, array.view().type());
+    has_weights = has_weights || !weights.empty();
+  }
+  if (!has_weights) contents.weights.clear();
+  const DataType type = parse_real_type(read_text(header, "dtype").value_or(name_of(stored_type)));
+  Learner learner{Model(std::move(contents.layers), overrides.type.value_or(type),
+                        overrides.seed.value_or(read_integer(header, "seed").value_or(0)), contents.weights),
+                  nullptr};
+  require_count(header, "parameter_count", learner.model.architecture().parameter_count);
+  if (header.contains("loss") || root.has_child("optimizer")) {
+    learner.trainer = in_context([&] { return read_trainer(root, header, learner.model); }, "the training state");
+  }
+  return learner;
+}
+
+}  // namespace neurtran::io

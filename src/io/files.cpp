@@ -1,0 +1,90 @@
+#include "io/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <utility>
+
+namespace neurtran::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_with_errno(std::string_view action) {
+  const int code = errno;
+  bad_file("cannot ", action, ": ", std::generic_category().message(code));
+}
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(); }
+
+  [[nodiscard]] int number() const { return number_; }
+  bool close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
+
+ private:
+  int number_;
+};
+
+void write_and_close(Descriptor& file, std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t written = ::write(file.number(), contents.data(), contents.size());
+    if (written < 0 && errno != EINTR) fail_with_errno("write it");
+    if (written > 0) contents.remove_prefix(static_cast<std::size_t>(written));
+  }
+  if (::fsync(file.number()) != 0 || !file.close()) fail_with_errno("write it");
+}
+
+}  // namespace
+
+InputFile::InputFile(const fs::path& path) {
+  std::error_code error;
+  size_ = static_cast<std::int64_t>(fs::file_size(path, error));  // Refuses folders, pipes and devices too.
+  if (error) bad_file("cannot open it: ", error.message());
+  stream_.open(path, std::ios::binary);
+  if (!stream_) fail_with_errno("open it");
+}
+
+std::string InputFile::read(std::int64_t offset, std::int64_t count) {
+  if (offset < 0 || count < 0 || offset > size_ || count > size_ - offset) {
+    bad_file("it is truncated: ", count, " bytes should start at byte ", offset, ", but it has only ", size_);
+  }
+  std::string bytes(static_cast<std::size_t>(count), '\0');
+  if (!stream_.seekg(offset).read(bytes.data(), count)) fail_with_errno("read it");
+  return bytes;
+}
+
+void write_atomically(const fs::path& path, std::string_view contents) {
+  std::error_code error;
+  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error || !target.has_filename()) bad_file("it is not the name of a file", error ? ": " + error.message() : "");
+  struct stat old{};
+  const bool replaces = ::stat(target.c_str(), &old) == 0;
+  if (replaces && !S_ISREG(old.st_mode)) bad_file("it exists, and is not a regular file");
+  if (replaces && ::access(target.c_str(), W_OK) != 0) fail_with_errno("replace it");
+
+  std::random_device random;
+  const fs::path temporary = target.parent_path() / Text::of(".neurtran-", random(), "-", random(), ".tmp").str();
+  Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (file.number() < 0) fail_with_errno("create a file in its folder");
+  try {
+    if (replaces) ::fchmod(file.number(), old.st_mode & 0777U);
+    write_and_close(file, contents);
+    if (::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno("move the new file into place");
+  } catch (...) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
+  // The new file is in place, and some file systems cannot sync a folder, so a failure here is no error.
+  const Descriptor folder(::open(target.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder.number() >= 0) ::fsync(folder.number());
+}
+
+}  // namespace neurtran::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace neurtran::io {
+
+template <class... Parts>
+[[noreturn]] void bad_file(const Parts&... parts) {
+  fail(Status::file_error, parts...);
+}
+
+/// A regular file, open for reading.
+class InputFile {
+ public:
+  explicit InputFile(const std::filesystem::path& path);
+
+  [[nodiscard]] std::int64_t size() const { return size_; }
+
+  /// Fails, before it allocates, if the file is too short.
+  std::string read(std::int64_t offset, std::int64_t count);
+
+ private:
+  std::ifstream stream_;
+  std::int64_t size_;
+};
+
+/// Replaces the file at `path`, or the one that it links to. Whenever the process or the machine stops, the file is
+/// either the old one or the new one, whole.
+void write_atomically(const std::filesystem::path& path, std::string_view contents);
+
+}  // namespace neurtran::io

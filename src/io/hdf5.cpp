@@ -1,0 +1,295 @@
+#include "io/hdf5.hpp"
+
+#include <hdf5.h>
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+#include <utility>
+
+#include "base/data_type.hpp"
+#include "io/files.hpp"
+
+namespace neurtran::io::hdf5 {
+namespace {
+
+static_assert(std::is_same_v<hid_t, std::int64_t>);
+
+/// An attribute is a setting, not data.
+constexpr std::int64_t max_attribute_bytes = 60'000;
+
+std::recursive_mutex library_mutex;
+
+template <class Result>
+Result checked(Result result, std::string_view action) {
+  if (result >= 0) return result;
+  std::array<char, 256> reason{};
+  const auto keep_deepest = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
+    if (depth == 0 && error->desc != nullptr) std::string_view(error->desc).copy(static_cast<char*>(text), 255);
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, reason.data());
+  H5Eclear2(H5E_DEFAULT);
+  bad_file("cannot ", action, " (HDF5: ", reason.data(), ")");
+}
+
+/// Serves HDF5's iterations over links and over attributes. No exception may pass through HDF5.
+template <class Info>
+herr_t collect_name(hid_t /*owner*/, const char* name, const Info* /*info*/, void* names) noexcept {
+  try {
+    static_cast<std::vector<std::string>*>(names)->emplace_back(name);
+    return 0;
+  } catch (...) {
+    return -1;
+  }
+}
+
+void* resize_image(void* /*old*/, std::size_t size, H5FD_file_image_op_t /*op*/, void* image) noexcept {
+  try {
+    static_cast<std::string*>(image)->resize(size);
+    return static_cast<std::string*>(image)->data();
+  } catch (...) {
+    return nullptr;
+  }
+}
+
+Id property_list(hid_t kind) { return {H5Pcreate(kind), "make a property list"}; }
+
+/// With no time stamps, the same network gives the same bytes.
+Id timeless(hid_t kind) {
+  Id list = property_list(kind);
+  checked(H5Pset_obj_track_times(list, false), "set a property");
+  return list;
+}
+
+Extents extents_of(const Id& space) {
+  std::array<hsize_t, H5S_MAX_RANK> dims{};
+  const int rank = checked(H5Sget_simple_extent_dims(space, dims.data(), nullptr), "read a shape");
+  const std::vector<std::int64_t> extents(dims.begin(), dims.begin() + rank);
+  return fixed_extents(shape_of(extents));
+}
+
+Id space_of(std::span<const std::int64_t> extents) {
+  const std::vector<hsize_t> dims(extents.begin(), extents.end());
+  return {dims.empty() ? H5Screate(H5S_SCALAR) : H5Screate_simple(static_cast<int>(dims.size()), dims.data(), nullptr),
+          "make a shape"};
+}
+
+hid_t native_type(DataType type) {
+  if (type == DataType::int64) return H5T_NATIVE_INT64;
+  return type == DataType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+}
+
+std::string read_string(const Id& attribute, const Id& stored) {
+  if (checked(H5Tis_variable_str(stored), "read a type") > 0) {
+    char* letters = nullptr;
+    checked(H5Aread(attribute, stored, static_cast<void*>(&letters)), "read it");
+    const std::unique_ptr<char, herr_t (*)(void*)> owner(letters, H5free_memory);
+    return letters == nullptr ? "" : letters;
+  }
+  std::string text(H5Tget_size(stored), '\0');
+  checked(H5Aread(attribute, stored, text.data()), "read it");
+  text.erase(std::min(text.size(), text.find('\0')));
+  if (H5Tget_strpad(stored) == H5T_STR_SPACEPAD) text.erase(text.find_last_not_of(' ') + 1);
+  return text;
+}
+
+template <class T>
+Attribute read_numbers(const Id& attribute, const Extents& extents) {
+  std::vector<T> values(static_cast<std::size_t>(checked_product(span_of(extents))));
+  if (!values.empty()) checked(H5Aread(attribute, native_type(data_type_of<T>()), values.data()), "read it");
+  return extents.empty() ? Attribute(values[0]) : Attribute(values);
+}
+
+Attribute read_attribute(const Id& attribute) {
+  const Id type(H5Aget_type(attribute), "read a type");
+  const Id space(H5Aget_space(attribute), "read a shape");
+  if (H5Sget_simple_extent_type(space) == H5S_NULL) return std::vector<std::int64_t>();
+  const Extents extents = extents_of(space);
+  const std::int64_t count = checked_product(span_of(extents));
+  if (checked_product(count, static_cast<std::int64_t>(H5Tget_size(type))) > max_attribute_bytes) {
+    bad_file("it is larger than ", max_attribute_bytes, " bytes");
+  }
+  const H5T_class_t kind = H5Tget_class(type);
+  if (kind == H5T_STRING && count == 1) return read_string(attribute, type);
+  if (kind == H5T_FLOAT) return read_numbers<double>(attribute, extents);
+  // h5py writes True and False as an enumeration.
+  if (kind == H5T_INTEGER || kind == H5T_ENUM) return read_numbers<std::int64_t>(attribute, extents);
+  bad_file("it must hold numbers, or one text");
+}
+
+void write_attribute(const Id& owner, const std::string& name, hid_t type, const Id& space, const void* data) {
+  const Id attribute(H5Acreate2(owner, name.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT), "create an attribute");
+  if (data != nullptr) checked(H5Awrite(attribute, type, data), "write an attribute");
+}
+
+// Fixed-length, since HDF5 keeps variable-length text in a heap that has no checksum.
+void write_value(const Id& owner, const std::string& name, const std::string& text) {
+  if (std::ssize(text) >= max_attribute_bytes)
+    unsupported("the attribute ", name, " is longer than ", max_attribute_bytes, " bytes");
+  const Id type(H5Tcopy(H5T_C_S1), "make a type");
+  checked(H5Tset_size(type, text.size() + 1), "make a type");
+  checked(H5Tset_cset(type, H5T_CSET_UTF8), "make a type");
+  write_attribute(owner, name, type, space_of({}), text.c_str());
+}
+
+template <class T>
+void write_value(const Id& owner, const std::string& name, const std::vector<T>& values) {
+  write_attribute(owner, name, native_type(data_type_of<T>()), space_of(std::array{std::ssize(values)}), values.data());
+}
+
+template <class T>
+void write_value(const Id& owner, const std::string& name, const T& value) {
+  write_attribute(owner, name, native_type(data_type_of<T>()), space_of({}), &value);
+}
+
+void require_written(const Id& dataset, const Id& space, const Extents& extents, std::int64_t bytes) {
+  const Id creation(H5Dget_create_plist(dataset), "read its properties");
+  const H5D_layout_t layout = H5Pget_layout(creation);
+  if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) bad_file("its values lie in another file");
+  bool is_whole = std::cmp_greater_equal(H5Dget_storage_size(dataset), bytes);
+  if (layout == H5D_CHUNKED) {
+    std::array<hsize_t, H5S_MAX_RANK> chunk{};
+    hsize_t present = 0;
+    checked(H5Pget_chunk(creation, H5S_MAX_RANK, chunk.data()), "read its chunks");
+    checked(H5Dget_num_chunks(dataset, space, &present), "read its chunks");
+    std::int64_t wanted = 1;
+    for (std::size_t i = 0; i < extents.size(); ++i)
+      wanted *= ceil_divide(extents[i], std::max<std::int64_t>(1, static_cast<std::int64_t>(chunk[i])));
+    is_whole = std::cmp_greater_equal(present, wanted);
+  }
+  if (!is_whole) bad_file("it was created, but its values were never written");
+}
+
+}  // namespace
+
+struct Session::Handler {
+  unsigned is_version_2 = 1;
+  H5E_auto2_t print = nullptr;
+  void* data = nullptr;
+};
+
+Session::Session() : lock_(library_mutex), handler_(std::make_unique<Handler>()) {
+  std::feholdexcept(&environment_);
+  // A host that has set its handler through HDF5's deprecated interface keeps it throughout.
+  H5Eauto_is_v2(H5E_DEFAULT, &handler_->is_version_2);
+  if (handler_->is_version_2 == 0) return;
+  H5Eget_auto2(H5E_DEFAULT, &handler_->print, &handler_->data);
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+}
+
+Session::~Session() {
+  if (handler_->is_version_2 != 0) H5Eset_auto2(H5E_DEFAULT, handler_->print, handler_->data);
+  std::fesetenv(&environment_);
+}
+
+Id::Id(std::int64_t id, std::string_view action) : id_(checked(id, action)) {}
+
+Id::~Id() {
+  if (id_ >= 0) H5Idec_ref(id_);
+}
+
+Object Object::open_file(const std::filesystem::path& path) {
+  const Id access = property_list(H5P_FILE_ACCESS);
+  // Locks fail on NFS and Lustre, and a file that is replaced by renaming needs none.
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
+  checked(H5Pset_file_locking(access, false, true), "set a property");
+#endif
+  return Object({H5Fopen(path.c_str(), H5F_ACC_RDONLY, access), "open it; it may be truncated or damaged"});
+}
+
+// H5Fget_file_image would be shorter, but in HDF5 1.10 it gives a superblock with a wrong checksum. So HDF5 writes
+// straight into our string, which keeps the bytes when the file is closed.
+std::string Object::build_file(const std::function<void(const Object& root)>& fill) {
+  std::string bytes;
+  H5FD_file_image_callbacks_t memory{};
+  memory.udata = &bytes;
+  memory.image_realloc = resize_image;
+  memory.image_malloc = [](std::size_t size, H5FD_file_image_op_t op, void* image) {
+    return resize_image(nullptr, size, op, image);
+  };
+  memory.image_free = [](void* /*old*/, H5FD_file_image_op_t /*op*/, void* /*image*/) -> herr_t { return 0; };
+  memory.udata_copy = [](void* image) { return image; };
+  memory.udata_free = [](void* /*image*/) -> herr_t { return 0; };
+  const Id access = property_list(H5P_FILE_ACCESS);
+  checked(H5Pset_fapl_core(access, 1, false), "set a property");
+  checked(H5Pset_file_image_callbacks(access, &memory), "set a property");
+  checked(H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18), "set a property");
+  {
+    // HDF5 first tries to open the name, so it must be one that no file can have.
+    const Object root(
+        {H5Fcreate("/dev/null/neurtran", H5F_ACC_TRUNC, timeless(H5P_FILE_CREATE), access), "create a file in memory"});
+    fill(root);
+    checked(H5Fflush(root.id_, H5F_SCOPE_LOCAL), "finish the file");
+  }
+  return bytes;
+}
+
+std::vector<std::string> Object::child_names() const {
+  std::vector<std::string> names;
+  checked(H5Literate(id_, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name<H5L_info_t>, &names), "list a group");
+  return names;
+}
+
+bool Object::has_child(const std::string& name) const {
+  return checked(H5Lexists(id_, name.c_str(), H5P_DEFAULT), "list a group") > 0;
+}
+
+Object Object::child(const std::string& name) const {
+  if (!has_child(name)) bad_file(Quoted{name}, " is missing");
+  H5L_info_t link{};
+  checked(H5Lget_info(id_, name.c_str(), &link, H5P_DEFAULT), "read a link");
+  if (link.type != H5L_TYPE_HARD) bad_file(Quoted{name}, " is a soft or external link, which is not followed");
+  return Object({H5Oopen(id_, name.c_str(), H5P_DEFAULT), Text::of("open ", Quoted{name}).str()});
+}
+
+bool Object::is_group() const { return H5Iget_type(id_) == H5I_GROUP; }
+
+Attributes Object::attributes() const {
+  std::vector<std::string> names;
+  checked(H5Aiterate2(id_, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name<H5A_info_t>, &names),
+          "list the attributes");
+  Attributes result;
+  for (const std::string& name : names) {
+    const Id attribute(H5Aopen(id_, name.c_str(), H5P_DEFAULT), "open an attribute");
+    result[name] = in_context([&] { return read_attribute(attribute); }, "attribute ", Quoted{name});
+  }
+  return result;
+}
+
+Array Object::read() const {
+  if (H5Iget_type(id_) != H5I_DATASET) bad_file("it must be a dataset");
+  const Id stored(H5Dget_type(id_), "read its type");
+  const Id space(H5Dget_space(id_), "read its shape");
+  const H5T_class_t kind = H5Tget_class(stored);
+  if ((kind != H5T_FLOAT && kind != H5T_INTEGER) || H5Sget_simple_extent_type(space) == H5S_NULL)
+    bad_file("it must hold numbers");
+  const auto size = static_cast<std::int64_t>(H5Tget_size(stored));
+  const Extents extents = extents_of(space);
+  require_written(id_, space, extents, checked_product(checked_product(span_of(extents)), size));
+  Array array(kind == H5T_FLOAT && size == 4 ? DataType::float32 : DataType::float64, span_of(extents));
+  const View view = array.view();
+  checked(H5Dread(id_, native_type(view.type()), H5S_ALL, H5S_ALL, H5P_DEFAULT, view.mutable_data()), "read it");
+  return array;
+}
+
+Object Object::create_group(const std::string& name) const {
+  const Id creation = timeless(H5P_GROUP_CREATE);
+  return Object({H5Gcreate2(id_, name.c_str(), H5P_DEFAULT, creation, H5P_DEFAULT), "create a group"});
+}
+
+Object Object::create_dataset(const std::string& name, const ConstView& dense) const {
+  const hid_t type = native_type(dense.type());
+  Id dataset(H5Dcreate2(id_, name.c_str(), type, space_of(dense.extents()), H5P_DEFAULT, timeless(H5P_DATASET_CREATE),
+                        H5P_DEFAULT),
+             "create a dataset");
+  checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()), "write a dataset");
+  return Object(std::move(dataset));
+}
+
+void Object::write_attributes(const Attributes& attributes) const {
+  for (const auto& entry : attributes)
+    std::visit([&](const auto& value) { write_value(id_, entry.first, value); }, entry.second);
+}
+
+}  // namespace neurtran::io::hdf5

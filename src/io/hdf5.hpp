@@ -1,0 +1,82 @@
+// The little of HDF5 that model files need, in neurtran's types and with its errors.
+#pragma once
+
+#include <cfenv>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/array.hpp"
+#include "neurtran/description.hpp"
+
+namespace neurtran::io::hdf5 {
+
+/// Held around every use of HDF5, since many builds of it are not thread-safe. It silences HDF5's own error
+/// printing, and then leaves the host's handler, and its floating-point flags, as they were.
+class Session {
+ public:
+  Session();
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+ private:
+  struct Handler;
+
+  std::unique_lock<std::recursive_mutex> lock_;
+  std::fenv_t environment_{};
+  std::unique_ptr<Handler> handler_;
+};
+
+/// Owns one of HDF5's identifiers.
+class Id {
+ public:
+  /// Fails, with `action` and HDF5's reason, if `id` reports an error.
+  Id(std::int64_t id, std::string_view action);
+  Id(Id&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
+  Id& operator=(Id&&) = delete;
+  ~Id();
+
+  operator std::int64_t() const { return id_; }
+
+ private:
+  std::int64_t id_;
+};
+
+/// A file, a group or a dataset.
+class Object {
+ public:
+  static Object open_file(const std::filesystem::path& path);
+
+  /// The bytes of a new file, with checksums on its structure, whose contents `fill` writes.
+  static std::string build_file(const std::function<void(const Object& root)>& fill);
+
+  [[nodiscard]] std::vector<std::string> child_names() const;
+  [[nodiscard]] bool has_child(const std::string& name) const;
+
+  /// Follows no link that could lead to another file.
+  [[nodiscard]] Object child(const std::string& name) const;
+  [[nodiscard]] bool is_group() const;
+
+  [[nodiscard]] Attributes attributes() const;
+
+  /// A dataset of real numbers, as float32 if it is stored so and else as float64. Fails if a part of it was never
+  /// written, which HDF5 would read as zeros.
+  [[nodiscard]] Array read() const;
+
+  [[nodiscard]] Object create_group(const std::string& name) const;
+  [[nodiscard]] Object create_dataset(const std::string& name, const ConstView& dense) const;
+  void write_attributes(const Attributes& attributes) const;
+
+ private:
+  explicit Object(Id id) : id_(std::move(id)) {}
+
+  Id id_;
+};
+
+}  // namespace neurtran::io::hdf5

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include "train/trainer.hpp"
+
+namespace neurtran::io {
+
+/// What the caller wants in place of what the file says.
+struct Overrides {
+  std::optional<DataType> type;
+  std::optional<std::int64_t> seed;
+};
+
+/// Reads a checkpoint or an ONNX file, telling which by its first bytes.
+Learner load(const std::filesystem::path& path, const Overrides& overrides);
+
+void save(const std::filesystem::path& path, const Learner& learner);
+
+}  // namespace neurtran::io

@@ -1,0 +1,220 @@
+#include "io/onnx_import.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <limits>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/data_type.hpp"
+#include "base/messages.hpp"
+#include "io/files.hpp"
+#include "io/onnx_proto.hpp"
+#include "nn/layer_kind.hpp"
+
+namespace neurtran::io {
+namespace {
+
+constexpr std::int64_t oldest_opset = 7;  // Before it, broadcasting followed other rules.
+
+/// A node need not have a name, but its outputs do.
+std::string_view label(const onnx::Node& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
+bool is_standard(const onnx::Node& node) { return node.domain.empty() || node.domain == "ai.onnx"; }
+
+void refuse_unsupported(const onnx::File& file) {
+  std::map<std::string, std::vector<std::string_view>> nodes_of;
+  for (const onnx::Node& node : file.nodes) {
+    if (is_standard(node) && (node.op_type == "Constant" || find_layer_kind(node.op_type) != nullptr)) continue;
+    nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(label(node));
+  }
+  if (nodes_of.empty()) return;
+  constexpr std::size_t most_shown = 5;
+  Text list;
+  for (const auto& [op_type, nodes] : nodes_of) {
+    list << (list.str().empty() ? "" : "; ") << Quoted{op_type} << (nodes.size() == 1 ? " at node " : " at nodes ");
+    for (std::size_t i = 0; i < std::min(nodes.size(), most_shown); ++i)
+      list << (i == 0 ? "" : ", ") << Quoted{nodes[i]};
+    if (nodes.size() > most_shown) list << " and " << nodes.size() - most_shown << " more";
+  }
+  unsupported("it has unsupported operators: ", list);
+}
+
+class Importer {
+ public:
+  Importer(const onnx::File& file, std::filesystem::path folder) : file_(file), folder_(std::move(folder)) {
+    for (const onnx::Tensor& tensor : file.initializers) constants_[tensor.name] = &tensor;
+  }
+
+  Model import(const Overrides& overrides) {
+    const DataType type = add_input();
+    for (const onnx::Node& node : file_.nodes) in_context([&] { add(node); }, "node ", Quoted{label(node)});
+    if (file_.outputs.size() != 1) unsupported("a model must have one output, but this one has ", file_.outputs.size());
+    const std::int64_t output = layer_of(file_.outputs[0].name);
+    if (output + 1 != std::ssize(layers_)) append(Layer{"Identity"}, {output}, {});
+    return {std::move(layers_), overrides.type.value_or(type), overrides.seed.value_or(0), weights_};
+  }
+
+ private:
+  using Weights = StoredWeights::value_type;
+
+  DataType add_input() {
+    // Old files list their initialisers as inputs too.
+    std::vector<onnx::ValueInfo> inputs = file_.inputs;
+    std::erase_if(inputs, [&](const onnx::ValueInfo& input) { return constants_.contains(input.name); });
+    if (inputs.size() != 1) unsupported("a model must have one input, but this one has ", inputs.size());
+    const onnx::ValueInfo& input = inputs[0];
+    const Text title = Text::of("the input ", Quoted{input.name});
+    const DataType type = onnx::data_type(input.element_type, title);
+    if (!is_real(type)) unsupported(title, " must hold float32 or float64, but holds ", type);
+    if (!input.has_shape) unsupported(title, " must declare its shape");
+    if (input.dims.size() < 2 || *std::min_element(input.dims.begin() + 1, input.dims.end()) < 1) {
+      unsupported(title, " must have an axis of samples, and fixed extents besides, but has the shape ", input.dims);
+    }
+    declared_batch_ = input.dims[0];
+    layers_.push_back(
+        {"Input",
+         {{"name", std::string(input.name)}, {"shape", std::vector(input.dims.begin() + 1, input.dims.end())}}});
+    weights_.emplace_back();
+    layer_numbers_[input.name] = 0;
+    return type;
+  }
+
+  [[nodiscard]] std::int64_t layer_of(std::string_view value) const {
+    const auto found = layer_numbers_.find(value);
+    if (found != layer_numbers_.end()) return found->second;
+    if (constants_.contains(value)) unsupported(Quoted{value}, " is a constant, where only data can stand");
+    if (spare_outputs_.contains(value))
+      unsupported(Quoted{value}, " is a node's second output, and only the first can be used");
+    bad_file("no earlier node computes ", Quoted{value});
+  }
+
+  [[nodiscard]] Array constant(std::string_view name) const {
+    const auto found = constants_.find(name);
+    if (found == constants_.end()) unsupported(Quoted{name}, " must be an initialiser or a constant, but is not");
+    return in_context([&] { return onnx::read_values(*found->second, folder_); }, "initialiser ", Quoted{name});
+  }
+
+  void append(Layer layer, const std::vector<std::int64_t>& sources, Weights weights) {
+    if (sources != std::vector{std::ssize(layers_) - 1}) layer.set("inputs", sources);
+    layers_.push_back(std::move(layer));
+    weights_.push_back(std::move(weights));
+  }
+
+  /// The attributes that ONNX defines for the node. One of neurtran's own is as unknown here as any other.
+  [[nodiscard]] Layer layer_for(const onnx::Node& node, const LayerKind& kind) const {
+    Layer layer{std::string(kind.name)};
+    for (const auto& [name, value] : node.attributes) {
+      const auto rule = std::ranges::find(kind.rules, name, &AttributeRule::name);
+      if (rule != kind.rules.end() && rule->in_onnx) {
+        layer.set(name, value);
+      } else {
+        warn_of_unknown_attribute(Text::of("node ", Quoted{label(node)}, " (", kind.name, ")"), name);
+      }
+    }
+    if (kind.name.ends_with("Softmax")) {
+      constexpr std::int64_t one_axis_since = 13;
+      layer.attributes.try_emplace("axis", std::int64_t{file_.opset < one_axis_since ? 1 : -1});
+      if (file_.opset < one_axis_since) layer.set("through_last_axis", std::int64_t{1});
+    }
+    return layer.name(std::string(label(node)));
+  }
+
+  void set_shape(Layer& layer, std::string_view name) const {
+    const Array given = constant(name);
+    if (is_real(given.view().type()) || given.extents().size() != 1) bad_file("its shape must be a list of integers");
+    std::vector<std::int64_t> shape(static_cast<std::size_t>(given.view().size()));
+    copy(given.view(), {shape.data(), span_of(given.extents())});
+    layer.set("shape", shape);
+    if (declared_batch_ > 0) layer.set("batch_size", declared_batch_);
+  }
+
+  Weights take_weights(std::span<const std::string_view> names, const LayerKind& kind) {
+    if (names.size() > kind.weights.size()) bad_file(kind.name, " cannot take ", names.size() + 1, " inputs");
+    Weights weights;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (names[i].empty()) continue;
+      const Array& array = weights.emplace(kind.weights[i], constant(names[i])).first->second;
+      require_real(array.view(), Text::of("the initialiser ", Quoted{names[i]}).str());
+      if (!trained_.insert(names[i]).second) {
+        warn("the initialiser ", Quoted{names[i]},
+             " serves several nodes; each has its own copy, which trains separately");
+      }
+    }
+    return weights;
+  }
+
+  void add_constant(const onnx::Node& node) {
+    if (node.tensor) {
+      constants_[node.outputs[0]] = &*node.tensor;
+    } else if (const auto list = read_integers(node.attributes, "value_ints")) {
+      constexpr std::int64_t int64_type = 7;
+      constants_[node.outputs[0]] = &listed_.emplace_back(onnx::Tensor{
+          .element_type = int64_type, .dims = {std::ssize(*list)}, .integers = {list->begin(), list->end()}});
+    } else {
+      unsupported("a Constant must hold a tensor or a list of integers");
+    }
+  }
+
+  void add(const onnx::Node& node) {
+    if (node.outputs.empty()) bad_file("it has no output");
+    if (node.op_type == "Constant") return add_constant(node);
+    std::vector<std::string_view> inputs = node.inputs;
+    while (!inputs.empty() && inputs.back().empty()) inputs.pop_back();
+    if (inputs.empty()) bad_file("it has no input");
+    if (node.op_type == "Identity" && constants_.contains(inputs[0])) {
+      constants_[node.outputs[0]] = constants_[inputs[0]];
+      return;
+    }
+
+    const LayerKind& kind = *find_layer_kind(node.op_type);
+    Layer layer = layer_for(node, kind);
+    if (kind.name == "Add" && constants_.contains(inputs[0])) std::swap(inputs.front(), inputs.back());
+    std::vector sources{layer_of(inputs[0])};
+    Weights weights;
+    if (kind.name == "Reshape" && inputs.size() == 2) {
+      set_shape(layer, inputs[1]);
+    } else if (kind.name == "Add" && inputs.size() == 2 && !constants_.contains(inputs[1])) {
+      sources.push_back(layer_of(inputs[1]));
+    } else {
+      // Any other constant, such as the offset of an input, would wrongly be trained.
+      const std::string& source = layers_[static_cast<std::size_t>(sources[0])].op_type;
+      if (kind.name == "Add" && source != "MatMul" && source != "Gemm" && source != "Conv") {
+        unsupported("a constant can be added only as the bias of a MatMul, Gemm or Conv");
+      }
+      weights = take_weights(std::span(inputs).subspan(1), kind);
+    }
+    layer_numbers_[node.outputs[0]] = std::ssize(layers_);
+    spare_outputs_.insert(node.outputs.begin() + 1, node.outputs.end());
+    append(std::move(layer), sources, std::move(weights));
+  }
+
+  const onnx::File& file_;
+  std::filesystem::path folder_;
+  std::int64_t declared_batch_ = -1;
+  std::map<std::string_view, const onnx::Tensor*> constants_;
+  std::deque<onnx::Tensor> listed_;
+  std::map<std::string_view, std::int64_t> layer_numbers_;
+  std::set<std::string_view> spare_outputs_;
+  std::set<std::string_view> trained_;
+  std::vector<Layer> layers_;
+  StoredWeights weights_;
+};
+
+}  // namespace
+
+Model import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
+  InputFile input(path);
+  if (input.size() > std::numeric_limits<std::int32_t>::max())
+    bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
+  const std::string bytes = input.read(0, input.size());
+  const onnx::File file = onnx::parse(bytes);
+  refuse_unsupported(file);
+  if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
+  return Importer(file, std::filesystem::canonical(std::filesystem::absolute(path).parent_path())).import(overrides);
+}
+
+}  // namespace neurtran::io

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <filesystem>
+
+#include "io/model_file.hpp"
+
+namespace neurtran::io {
+
+/// Turns each node of an ONNX file into the layer of the same name, with its initialisers as weights.
+Model import_onnx(const std::filesystem::path& path, const Overrides& overrides);
+
+}  // namespace neurtran::io

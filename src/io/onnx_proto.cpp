@@ -1,0 +1,240 @@
+#include "io/onnx_proto.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/data_type.hpp"
+#include "io/files.hpp"
+#include "nn/architecture.hpp"
+
+// The field numbers are those of onnx.proto. A field with another wire type than its own is skipped as unknown.
+namespace neurtran::io::onnx {
+namespace {
+
+using Reader = protozero::pbf_reader;
+using Wire = protozero::pbf_wire_type;
+
+constexpr std::uint32_t number(std::uint32_t field) { return protozero::tag_and_type(field, Wire::varint); }
+constexpr std::uint32_t bytes(std::uint32_t field) { return protozero::tag_and_type(field, Wire::length_delimited); }
+constexpr std::uint32_t single(std::uint32_t field) { return protozero::tag_and_type(field, Wire::fixed32); }
+constexpr std::uint32_t wide(std::uint32_t field) { return protozero::tag_and_type(field, Wire::fixed64); }
+
+std::string_view text(Reader& reader) {
+  const auto view = reader.get_view();
+  return {view.data(), view.size()};
+}
+
+template <class T, class Range>
+void append(std::vector<T>& list, const Range& packed) {
+  for (const auto value : packed) list.push_back(value);
+}
+
+void read_entry(Reader reader, std::map<std::string_view, std::string_view>& entries) {
+  std::array<std::string_view, 2> parts;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes(1): parts[0] = text(reader); break;
+      case bytes(2): parts[1] = text(reader); break;
+      default: reader.skip();
+    }
+  }
+  entries[parts[0]] = parts[1];
+}
+
+Tensor read_tensor(Reader reader) {
+  Tensor tensor;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case number(1): tensor.dims.push_back(reader.get_int64()); break;
+      case bytes(1): append(tensor.dims, reader.get_packed_int64()); break;
+      case number(2): tensor.element_type = reader.get_int64(); break;
+      case single(4): tensor.reals.push_back(reader.get_float()); break;
+      case bytes(4): append(tensor.reals, reader.get_packed_float()); break;
+      case number(5):
+      case number(7): tensor.integers.push_back(reader.get_int64()); break;
+      case bytes(5):
+      case bytes(7): append(tensor.integers, reader.get_packed_int64()); break;
+      case bytes(8): tensor.name = text(reader); break;
+      case bytes(9): tensor.raw_data = text(reader); break;
+      case wide(10): tensor.reals.push_back(reader.get_double()); break;
+      case bytes(10): append(tensor.reals, reader.get_packed_double()); break;
+      case bytes(13): read_entry(reader.get_message(), tensor.external_data); break;
+      case number(14): tensor.is_external = reader.get_int64() == 1; break;
+      default: reader.skip();
+    }
+  }
+  return tensor;
+}
+
+void read_attribute(Reader reader, Node& node) {
+  constexpr std::int64_t float_type = 1;
+  constexpr std::int64_t int_type = 2;
+  constexpr std::int64_t string_type = 3;
+  std::string name;
+  std::int64_t type = 0;
+  std::optional<Attribute> value;
+  std::vector<double> reals;
+  std::vector<std::int64_t> integers;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes(1): name = text(reader); break;
+      case single(2): value = double{reader.get_float()}; break;
+      case number(3): value = reader.get_int64(); break;
+      case bytes(4): value = std::string(text(reader)); break;
+      case bytes(5): node.tensor = read_tensor(reader.get_message()); break;
+      case single(7): reals.push_back(reader.get_float()); break;
+      case bytes(7): append(reals, reader.get_packed_float()); break;
+      case number(8): integers.push_back(reader.get_int64()); break;
+      case bytes(8): append(integers, reader.get_packed_int64()); break;
+      case number(20): type = reader.get_int64(); break;
+      default: reader.skip();
+    }
+  }
+  // A writer that follows proto3 leaves out a zero or an empty text.
+  if (!value && (type == float_type || type == int_type)) value = std::int64_t{0};
+  if (!value && type == string_type) value = std::string();
+  node.attributes[name] = value ? *value : reals.empty() ? Attribute(integers) : Attribute(reals);
+}
+
+Node read_node(Reader reader) {
+  Node node;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes(1): node.inputs.push_back(text(reader)); break;
+      case bytes(2): node.outputs.push_back(text(reader)); break;
+      case bytes(3): node.name = text(reader); break;
+      case bytes(4): node.op_type = text(reader); break;
+      case bytes(5): read_attribute(reader.get_message(), node); break;
+      case bytes(7): node.domain = text(reader); break;
+      default: reader.skip();
+    }
+  }
+  return node;
+}
+
+void read_tensor_type(Reader reader, ValueInfo& info) {
+  for (Reader fields = reader; fields.next(1, Wire::varint);) info.element_type = fields.get_int64();
+  while (reader.next(2, Wire::length_delimited)) {
+    info.has_shape = true;
+    for (Reader shape = reader.get_message(); shape.next(1, Wire::length_delimited);) {
+      Reader dimension = shape.get_message();
+      info.dims.push_back(dimension.next(1, Wire::varint) ? dimension.get_int64() : -1);
+    }
+  }
+}
+
+ValueInfo read_value_info(Reader reader) {
+  ValueInfo info;
+  for (Reader fields = reader; fields.next(1, Wire::length_delimited);) info.name = text(fields);
+  while (reader.next(2, Wire::length_delimited)) {
+    for (Reader type = reader.get_message(); type.next(1, Wire::length_delimited);)
+      read_tensor_type(type.get_message(), info);
+  }
+  return info;
+}
+
+void read_graph(Reader reader, File& file) {
+  file.has_graph = true;
+  while (reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes(1): file.nodes.push_back(read_node(reader.get_message())); break;
+      case bytes(5): file.initializers.push_back(read_tensor(reader.get_message())); break;
+      case bytes(11): file.inputs.push_back(read_value_info(reader.get_message())); break;
+      case bytes(12): file.outputs.push_back(read_value_info(reader.get_message())); break;
+      default: reader.skip();
+    }
+    if (file.nodes.size() > max_layers) unsupported("a model can have at most ", max_layers, " nodes");
+  }
+}
+
+void read_opset(Reader reader, File& file) {
+  std::string_view domain;
+  for (Reader fields = reader; fields.next(1, Wire::length_delimited);) domain = text(fields);
+  if ((domain.empty() || domain == "ai.onnx") && reader.next(2, Wire::varint)) file.opset = reader.get_int64();
+}
+
+std::int64_t external_number(const Tensor& tensor, std::string_view key, std::int64_t fallback) {
+  const auto found = tensor.external_data.find(key);
+  if (found == tensor.external_data.end()) return fallback;
+  const std::string_view digits = found->second;
+  std::int64_t value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size())
+    bad_file("its ", key, " must be a number, but is ", Quoted{digits});
+  return value;
+}
+
+std::string read_external(const Tensor& tensor, const std::filesystem::path& folder, std::int64_t size) {
+  const auto found = tensor.external_data.find("location");
+  if (found == tensor.external_data.end()) bad_file("its values are external, but it does not say where");
+  const auto read = [&] {
+    std::error_code error;
+    const std::filesystem::path path = std::filesystem::weakly_canonical(folder / found->second, error);
+    if (error || std::ranges::mismatch(folder, path).in1 != folder.end())
+      bad_file("it lies outside the model's folder");
+    if (const std::int64_t length = external_number(tensor, "length", size); length != size) {
+      bad_file("the shape needs ", size, " bytes of it, but the length is ", length);
+    }
+    return InputFile(path).read(external_number(tensor, "offset", 0), size);
+  };
+  return in_context(read, "its values are in ", Quoted{found->second}, ", which must be kept beside the model");
+}
+
+}  // namespace
+
+File parse(std::string_view contents) {
+  File file;
+  try {
+    for (Reader reader(contents.data(), contents.size()); reader.next();) {
+      switch (reader.tag_and_type()) {
+        case bytes(7): read_graph(reader.get_message(), file); break;
+        case bytes(8): read_opset(reader.get_message(), file); break;
+        default: reader.skip();
+      }
+    }
+  } catch (const protozero::end_of_buffer_exception&) {
+    bad_file("it starts like an ONNX model, but is truncated: a field reaches past its ", contents.size(), " bytes");
+  } catch (const protozero::exception& error) {
+    bad_file("it starts like an ONNX model, but is damaged or something else (", error.what(), ")");
+  }
+  if (!file.has_graph || file.opset == 0) {
+    bad_file("it starts like an ONNX model, but has no ", file.has_graph ? "opset" : "graph", "; it may be truncated");
+  }
+  return file;
+}
+
+DataType data_type(std::int64_t element_type, const Text& owner) {
+  switch (element_type) {
+    case 1: return DataType::float32;
+    case 2: return DataType::uint8;
+    case 6: return DataType::int32;
+    case 7: return DataType::int64;
+    case 11: return DataType::float64;
+    default: unsupported(owner, " must hold float32 or float64, but has ONNX's element type ", element_type);
+  }
+}
+
+Array read_values(const Tensor& tensor, const std::filesystem::path& folder) {
+  const DataType type = data_type(tensor.element_type, Text::of("it"));
+  const std::int64_t count = checked_product(tensor.dims);
+  const std::int64_t size = count * size_of(type);
+  const std::string external = tensor.is_external ? read_external(tensor, folder, size) : std::string();
+  const std::optional<std::string_view> raw = tensor.is_external ? external : tensor.raw_data;
+  const std::int64_t listed = is_real(type) ? std::ssize(tensor.reals) : std::ssize(tensor.integers);
+  const std::int64_t present = raw ? std::ssize(*raw) : listed * size_of(type);
+  if (present != size) bad_file("its shape ", tensor.dims, " needs ", size, " bytes, but it has ", present);
+
+  Array array(type, tensor.dims);
+  if (raw) {
+    std::memcpy(array.view().mutable_data(), raw->data(), raw->size());
+  } else {
+    copy(is_real(type) ? ConstView(tensor.reals.data(), tensor.dims) : ConstView(tensor.integers.data(), tensor.dims),
+         array.view());
+  }
+  return array;
+}
+
+}  // namespace neurtran::io::onnx

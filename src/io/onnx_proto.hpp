@@ -1,0 +1,62 @@
+// The messages of an ONNX file, as far as neurtran reads them. Texts and raw data point into the file's bytes.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/array.hpp"
+#include "neurtran/description.hpp"
+
+namespace neurtran::io::onnx {
+
+struct Tensor {
+  std::string_view name;
+  std::int64_t element_type = 0;
+  std::vector<std::int64_t> dims;
+  std::optional<std::string_view> raw_data;
+  std::vector<double> reals;
+  std::vector<std::int64_t> integers;
+  bool is_external = false;
+  std::map<std::string_view, std::string_view> external_data;
+};
+
+struct Node {
+  std::string_view name;
+  std::string_view op_type;
+  std::string_view domain;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> outputs;
+  Attributes attributes;         ///< One that holds a tensor, a graph or texts is here as an empty list.
+  std::optional<Tensor> tensor;  ///< That of a Constant node.
+};
+
+struct ValueInfo {
+  std::string_view name;
+  std::int64_t element_type = 0;
+  bool has_shape = false;
+  std::vector<std::int64_t> dims;  ///< -1 where one is not a number.
+};
+
+struct File {
+  bool has_graph = false;
+  std::int64_t opset = 0;  ///< Of the default domain.
+  std::vector<Node> nodes;
+  std::vector<Tensor> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+File parse(std::string_view bytes);
+
+/// neurtran's type for one of ONNX's element type numbers. `owner` serves the error for one that it lacks.
+DataType data_type(std::int64_t element_type, const Text& owner);
+
+/// The values of a tensor. External data must lie in `folder`, or below it.
+Array read_values(const Tensor& tensor, const std::filesystem::path& folder);
+
+}  // namespace neurtran::io::onnx

@@ -1,0 +1,140 @@
+#include "nn/window_attributes.hpp"
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "base/attributes.hpp"
+
+namespace neurtran {
+namespace {
+
+std::int64_t checked(std::string_view name, std::int64_t value, std::int64_t least) {
+  if (value < least) invalid("each number of ", name, " must be at least ", least, ", but one is ", value);
+  if (value > max_window_reach)
+    unsupported("each number of ", name, " can be at most ", max_window_reach, ", but one is ", value);
+  return value;
+}
+
+void read_per_axis(const Attributes& attributes, std::string_view name, std::int64_t WindowAxis::* member,
+                   Window& window) {
+  const auto values = read_integers(attributes, name);
+  if (!values) return;
+  if (values->size() != 1 && values->size() != window.axes.size()) {
+    invalid(name, " needs one number, or one for each of the ", window.axes.size(), " axes, but has ", values->size());
+  }
+  for (std::size_t axis = 0; axis < window.axes.size(); ++axis) {
+    window.axes[axis].*member = checked(name, (*values)[axis % values->size()], 1);
+  }
+}
+
+Padding read_padding(const Attributes& attributes) {
+  const std::string_view text = read_text(attributes, "auto_pad").value_or("");
+  if (is_one_of(text, {"", "notset"})) return Padding::given;
+  if (is_one_of(text, {"valid"})) return Padding::valid;
+  if (is_one_of(text, {"same", "same_upper"})) return Padding::same_upper;
+  if (is_one_of(text, {"same_lower"})) return Padding::same_lower;
+  invalid("the padding (auto_pad) must be valid, same, same_upper, same_lower or notset, but is ", Quoted{text});
+}
+
+void read_pads(const Attributes& attributes, Window& window) {
+  const auto pads = read_integers(attributes, "pads");
+  if (!pads) return;
+  const std::size_t rank = window.axes.size();
+  if (pads->size() != 1 && pads->size() != rank && pads->size() != 2 * rank) {
+    invalid("pads needs one number, or one or two for each of the ", rank, " axes, but has ", pads->size());
+  }
+  for (std::size_t i = 0; i < rank; ++i) {
+    WindowAxis& axis = window.axes[i];
+    axis.before = checked("pads", (*pads)[i % pads->size()], 0);
+    axis.after = checked("pads", (*pads)[(rank + i) % pads->size()], 0);
+    if (window.padding != Padding::given && axis.before + axis.after > 0) {
+      invalid("pads cannot be given together with a padding rule (auto_pad)");
+    }
+  }
+}
+
+}  // namespace
+
+Window read_window(const Attributes& attributes) {
+  const std::size_t rank = required(read_integers(attributes, "kernel_shape"), "kernel_shape").size();
+  if (rank < 1 || rank > max_spatial_rank) unsupported("a window must have 1 to 3 axes, but kernel_shape has ", rank);
+  Window window{.padding = read_padding(attributes), .ceil_mode = read_flag(attributes, "ceil_mode").value_or(false)};
+  window.axes.resize(rank);
+  read_per_axis(attributes, "kernel_shape", &WindowAxis::kernel, window);
+  read_per_axis(attributes, "strides", &WindowAxis::stride, window);
+  read_per_axis(attributes, "dilations", &WindowAxis::dilation, window);
+  read_pads(attributes, window);
+  std::int64_t taps = 1;
+  for (const WindowAxis& axis : window.axes) {
+    if (axis.span() > max_window_reach)
+      unsupported("a window can span at most ", max_window_reach, " cells, but this one spans ", axis.span());
+    taps *= axis.kernel;
+  }
+  if (taps > max_window_taps)
+    unsupported("a window can have at most ", max_window_taps, " taps, but this one has ", taps);
+  return window;
+}
+
+void write_window(const Window& window, Attributes& attributes) {
+  const auto list = [&](auto... members) {
+    std::vector<std::int64_t> values;
+    for (const auto member : {members...}) {
+      for (const WindowAxis& axis : window.axes) values.push_back(axis.*member);
+    }
+    return values;
+  };
+  attributes["strides"] = list(&WindowAxis::stride);
+  attributes["dilations"] = list(&WindowAxis::dilation);
+  attributes.erase("auto_pad");
+  attributes.erase("pads");
+  if (window.padding == Padding::given) {
+    attributes["pads"] = list(&WindowAxis::before, &WindowAxis::after);
+  } else {
+    const bool upper = window.padding == Padding::same_upper;
+    attributes["auto_pad"] = window.padding == Padding::valid ? "VALID" : upper ? "SAME_UPPER" : "SAME_LOWER";
+  }
+}
+
+Layout read_layout(const Attributes& attributes, Layout inherited) {
+  const auto text = read_text(attributes, "layout");
+  if (!text) return inherited;
+  if (is_one_of(*text, {"channels_first", "ncw", "nchw", "ncdhw"})) return Layout::channels_first;
+  if (is_one_of(*text, {"channels_last", "nwc", "nhwc", "ndhwc"})) return Layout::channels_last;
+  invalid("the layout must be channels_first (nchw) or channels_last (nhwc), but is ", Quoted{*text});
+}
+
+PlacedPooling place_pooling(const Layer& layer, const Shape& input, Layout layout) {
+  const std::string_view name = layer.op_type;
+  const bool is_global = name == "GlobalMaxPool" || name == "GlobalAveragePool";
+  if (!is_global && name != "MaxPool" && name != "AveragePool")
+    invalid("the layer must be a pooling, but is ", Quoted{name});
+
+  Window window;
+  if (is_global) {
+    if (input.size() < 3 || input.size() > max_spatial_rank + 2) {
+      invalid("global pooling needs samples, channels and 1 to 3 spatial axes, but got the shape ", input);
+    }
+    window.axes.resize(input.size() - 2);
+  } else {
+    window = read_window(layer.attributes);
+  }
+  const std::size_t needed = window.axes.size() + (layout == Layout::channels_last ? 1 : 0);
+  if (input.size() < needed)
+    invalid("this pooling needs an input with at least ", needed, " axes, but got the shape ", input);
+  const std::size_t first_axis = input.size() - needed;
+  for (std::size_t i = 0; is_global && i < window.axes.size(); ++i) {
+    window.axes[i].kernel = std::max<std::int64_t>(1, input[first_axis + i].fixed());
+  }
+
+  const PoolingRule rule{name.ends_with("MaxPool") ? PoolMode::max : PoolMode::average,
+                         name == "AveragePool" && read_flag(layer.attributes, "count_include_pad").value_or(false),
+                         place(window, input, first_axis)};
+  require_cell_in_every_window(rule.placement, input, first_axis);
+  if (rule.mode == PoolMode::max && tap_count(rule.placement) > max_window_taps) {
+    unsupported("a maximum can be taken over at most ", max_window_taps, " cells, not ", tap_count(rule.placement));
+  }
+  return {rule, first_axis};
+}
+
+}  // namespace neurtran

@@ -1,0 +1,54 @@
+#include "ops/convolution.hpp"
+
+namespace neurtran::ops {
+namespace {
+
+using Result = Convolution::Result;
+
+TensorType result_type(Result result, const Placement& placement, const Values& operands) {
+  const Shape& a = operands[0].shape();
+  const Shape& b = operands[1].shape();
+  const auto mismatch = [&] { invalid("a convolution with ", placement, " cannot take the shapes ", a, " and ", b); };
+  if (a.size() != placement.size() + 2 || b.size() != a.size()) mismatch();
+
+  const Extent input_channels = result == Result::weights ? a.back() : b[1];
+  const Extent output_channels = result == Result::weights ? b.back() : b[0];
+  const auto per_axis = [&](auto member) { return shape_of(span_of(each(placement, member))); };
+  const Shape input = join(join({a[0]}, per_axis(&PlacedAxis::input)), {input_channels.fixed()});
+  const Shape output = join(join({a[0]}, per_axis(&PlacedAxis::output)), {output_channels.fixed()});
+  const Shape weights = join({output_channels, input_channels}, per_axis(&PlacedAxis::kernel));
+
+  if (a != (result == Result::input ? output : input) || b != (result == Result::weights ? output : weights))
+    mismatch();
+  if (result == Result::weights) return {operands[0].type(), weights};
+  return {operands[0].type(), result == Result::input ? input : output};
+}
+
+}  // namespace
+
+Text Convolution::signature() const { return Text::of("convolution ", static_cast<int>(result), " ", placement); }
+
+std::vector<TensorType> Convolution::output_types(const Values& inputs) const {
+  return {result_type(result, placement, inputs)};
+}
+
+Value Convolution::transpose(const Values& inputs, std::size_t which, Value cotangent) const {
+  const auto node = [&](Result wanted, Value a, Value b) { return make_node<Convolution>({a, b}, wanted, placement); };
+  const Value other = inputs[1 - which];
+  switch (result) {
+    case Result::output:
+      return which == 0 ? node(Result::input, cotangent, other) : node(Result::weights, other, cotangent);
+    case Result::input:
+      return which == 0 ? node(Result::output, cotangent, other) : node(Result::weights, cotangent, other);
+    case Result::weights: return node(which == 0 ? Result::input : Result::output, other, cotangent);
+  }
+  return {};
+}
+
+Text FusedConvolution::signature() const { return Text::of("fused convolution ", placement, relu ? " relu" : ""); }
+
+std::vector<TensorType> FusedConvolution::output_types(const Values& inputs) const {
+  return {result_type(Result::output, placement, inputs)};
+}
+
+}  // namespace neurtran::ops

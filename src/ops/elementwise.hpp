@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include "base/element_program.hpp"
+#include "graph/operator.hpp"
+
+namespace neurtran::ops {
+
+/// One function of operands of one shape.
+class Elementwise final : public Operator {
+ public:
+  explicit Elementwise(Function applied) : function(applied) {}
+  [[nodiscard]] Text signature() const override;
+  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
+  [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
+                                Value tangent) const override;
+  [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
+
+  const Function function;
+};
+
+/// Several functions in one pass, on operands that have the output's shape or are scalars.
+class FusedElementwise final : public FusedOperator {
+ public:
+  FusedElementwise(ElementProgram steps, Shape output) : program(std::move(steps)), shape(std::move(output)) {}
+  [[nodiscard]] Text signature() const override;
+  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
+
+  const ElementProgram program;
+  const Shape shape;
+};
+
+Value apply(Function function, Value x);
+
+/// Broadcasts the operands by NumPy's rule.
+Value apply(Function function, Value a, Value b);
+
+}  // namespace neurtran::ops
+
+namespace neurtran {
+
+inline Value operator+(Value a, Value b) { return ops::apply(Function::add, a, b); }
+inline Value operator-(Value a, Value b) { return ops::apply(Function::subtract, a, b); }
+inline Value operator*(Value a, Value b) { return ops::apply(Function::multiply, a, b); }
+inline Value operator/(Value a, Value b) { return ops::apply(Function::divide, a, b); }
+inline Value operator-(Value x) { return ops::apply(Function::negate, x); }
+Value operator*(double a, Value b);
+Value operator-(double a, Value b);
+
+}  // namespace neurtran

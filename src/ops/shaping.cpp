@@ -1,0 +1,145 @@
+#include "ops/shaping.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace neurtran::ops {
+namespace {
+
+AxisOrder unchanged_order(std::size_t rank) {
+  AxisOrder order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+/// The extent of the axis that lies `back` axes before the last; 1 where there is none.
+Extent from_the_end(const Shape& shape, std::size_t back) {
+  return back < shape.size() ? shape[shape.size() - 1 - back] : Extent(1);
+}
+
+}  // namespace
+
+Text Constant::signature() const { return Text::of("constant ", type, " ", std::bit_cast<std::uint64_t>(value)); }
+
+std::vector<TensorType> Constant::output_types(const Values& /*inputs*/) const { return {{type, {}}}; }
+
+Text Reshape::signature() const { return Text::of("reshape ", shape); }
+
+std::vector<TensorType> Reshape::output_types(const Values& inputs) const {
+  if (product(shape) != product(inputs[0].shape())) invalid("cannot reshape ", inputs[0].shape(), " to ", shape);
+  return {{inputs[0].type(), shape}};
+}
+
+Value Reshape::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
+  return reshape(cotangent, inputs[0].shape());
+}
+
+Text Permute::signature() const { return Text::of("permute ", Extents(order.begin(), order.end())); }
+
+std::vector<TensorType> Permute::output_types(const Values& inputs) const {
+  Shape shape;
+  for (const std::size_t axis : order) shape.push_back(inputs[0].shape()[axis]);
+  return {{inputs[0].type(), shape}};
+}
+
+Value Permute::transpose(const Values& /*inputs*/, std::size_t /*which*/, Value cotangent) const {
+  return permute(cotangent, inverse(order));
+}
+
+Text Broadcast::signature() const { return Text::of("broadcast ", added, " at ", first); }
+
+std::vector<TensorType> Broadcast::output_types(const Values& inputs) const {
+  const Shape& shape = inputs[0].shape();
+  return {{inputs[0].type(), join(join(axes_of(shape, 0, first), added), axes_of(shape, first))}};
+}
+
+Value Broadcast::transpose(const Values& /*inputs*/, std::size_t /*which*/, Value cotangent) const {
+  return sum(cotangent, first, first + added.size());
+}
+
+Text Sum::signature() const { return Text::of("sum ", first, " to ", last); }
+
+std::vector<TensorType> Sum::output_types(const Values& inputs) const {
+  const Shape& shape = inputs[0].shape();
+  return {{inputs[0].type(), join(axes_of(shape, 0, first), axes_of(shape, last))}};
+}
+
+Value Sum::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
+  return broadcast(cotangent, first, axes_of(inputs[0].shape(), first, last));
+}
+
+Value constant(Builder& builder, DataType type, double value) {
+  return builder.apply(std::make_shared<Constant>(type, value), {})[0];
+}
+
+Value zeros_like(Value x) { return broadcast(constant(x.builder(), x.type(), 0), 0, x.shape()); }
+
+Value reshape(Value x, const Shape& shape) {
+  if (made_by<Reshape>(x) != nullptr && product(shape) == product(x.shape())) x = x.operand();
+  return x.shape() == shape ? x : make_node<Reshape>({x}, shape);
+}
+
+Value permute(Value x, const AxisOrder& order) {
+  const AxisOrder unchanged = unchanged_order(x.rank());
+  if (!std::ranges::is_permutation(order, unchanged)) {
+    invalid("a permutation of an array of shape ", x.shape(), " must name each of its ", x.rank(), " axes once");
+  }
+  if (const auto* earlier = made_by<Permute>(x)) {
+    AxisOrder both;
+    for (const std::size_t axis : order) both.push_back(earlier->order[axis]);
+    return permute(x.operand(), both);
+  }
+  return order == unchanged ? x : make_node<Permute>({x}, order);
+}
+
+Value move_axis(Value x, std::size_t from, std::size_t to) {
+  AxisOrder order = unchanged_order(x.rank());
+  for (; from < to; ++from) std::swap(order[from], order[from + 1]);
+  for (; from > to; --from) std::swap(order[from], order[from - 1]);
+  return permute(x, order);
+}
+
+Value broadcast(Value x, std::size_t first, const Shape& added) {
+  return added.empty() ? x : make_node<Broadcast>({x}, first, added);
+}
+
+Value sum(Value x, std::size_t first, std::size_t last) { return first == last ? x : make_node<Sum>({x}, first, last); }
+
+Shape common_shape(const Shape& a, const Shape& b) {
+  Shape shape;
+  for (std::size_t back = std::max(a.size(), b.size()); back-- > 0;) {
+    const Extent left = from_the_end(a, back);
+    const Extent right = from_the_end(b, back);
+    if (left != right && left != 1 && right != 1) invalid("the shapes ", a, " and ", b, " do not broadcast together");
+    shape.push_back(left == 1 ? right : left);
+  }
+  return shape;
+}
+
+Value broadcast_to(Value x, const Shape& shape) {
+  const Shape from = x.shape();
+  if (common_shape(from, shape) != shape) invalid("cannot broadcast the shape ", from, " to ", shape);
+  if (from == shape) return x;
+  const auto is_repeated = [&](std::size_t axis) { return from_the_end(from, shape.size() - 1 - axis) == 1; };
+  Shape kept;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!is_repeated(axis)) kept.push_back(shape[axis]);
+  }
+  x = reshape(x, kept);
+  for (std::size_t first = 0; first < shape.size();) {
+    std::size_t last = first;
+    while (last < shape.size() && is_repeated(last)) ++last;
+    x = broadcast(x, first, axes_of(shape, first, last));
+    first = last + 1;
+  }
+  return x;
+}
+
+AxisOrder inverse(const AxisOrder& order) {
+  AxisOrder result(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) result[order[axis]] = axis;
+  return result;
+}
+
+}  // namespace neurtran::ops

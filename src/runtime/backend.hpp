@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "base/range.hpp"
+#include "graph/graph.hpp"
+
+namespace neurtran {
+
+/// What a kernel gets when it runs.
+struct Call {
+  void* const* operands;  ///< The buffers that it reads, and then those that it writes.
+  const SymbolValues& symbols;
+  Share share;
+  std::byte* scratch;  ///< This thread's own.
+};
+
+inline constexpr std::size_t max_operands = 24;
+
+struct Kernel {
+  std::function<void(const Call&)> run;  ///< Allocates nothing and does not throw.
+  Extent items;                          ///< The work is `items` times `cost`.
+  double cost = 1;
+  std::int64_t scratch_bytes = 0;
+  bool in_place = false;  ///< The output may overwrite an input of its own size.
+};
+
+/// The kernels of a graph, and the buffers between them, before the buffers have addresses. A buffer's number is
+/// that of a graph value, or one past those for a temporary.
+class Lowering {
+ public:
+  struct Step {
+    Kernel kernel;
+    std::vector<ValueId> reads;
+    std::vector<ValueId> writes;
+  };
+
+  explicit Lowering(const Graph& graph);
+
+  [[nodiscard]] TensorType type_of(ValueId buffer) const { return types_[buffer]; }
+  [[nodiscard]] bool is_used(ValueId value) const { return uses_[value] > 0; }
+
+  ValueId temporary(const TensorType& type);
+
+  /// Says that `value` is the same bytes as `original`.
+  void alias(ValueId value, ValueId original) { roots_[value] = roots_[original]; }
+
+  void emit(Kernel kernel, std::vector<ValueId> reads, std::vector<ValueId> writes);
+
+  /// The buffer that holds `value`, behind all aliases. Steps name only these.
+  [[nodiscard]] ValueId root_of(ValueId value) const { return roots_[value]; }
+  [[nodiscard]] std::size_t buffer_count() const { return types_.size(); }
+  [[nodiscard]] std::vector<Step>& steps() { return steps_; }
+
+ private:
+  std::vector<TensorType> types_;
+  std::vector<std::size_t> uses_;
+  std::vector<ValueId> roots_;
+  std::vector<Step> steps_;
+};
+
+/// What a kind of device must supply to run graphs.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  /// Emits the kernels for one node of a fused graph.
+  virtual void lower(const Node& node, Lowering& lowering) const = 0;
+
+  virtual void emit_copy(ValueId from, ValueId to, Lowering& lowering) const = 0;
+};
+
+const Backend& cpu_backend();
+
+}  // namespace neurtran

@@ -1,0 +1,42 @@
+#include <array>
+
+#include "runtime/cpu/lowerings.hpp"
+
+namespace neurtran {
+namespace {
+
+template <class Op>
+bool lower_if(const Node& node, Lowering& lowering) {
+  const auto* op = dynamic_cast<const Op*>(node.op.get());
+  if (op != nullptr) cpu::lower(*op, node, lowering);
+  return op != nullptr;
+}
+
+constexpr std::array kernel_table{
+    lower_if<ops::Constant>,    lower_if<ops::Reshape>,          lower_if<ops::Permute>, lower_if<ops::Broadcast>,
+    lower_if<ops::Sum>,         lower_if<ops::FusedElementwise>, lower_if<ops::Softmax>, lower_if<ops::Pool>,
+    lower_if<ops::Convolution>, lower_if<ops::FusedConvolution>,
+};
+
+class CpuBackend final : public Backend {
+ public:
+  void lower(const Node& node, Lowering& lowering) const override {
+    for (const auto attempt : kernel_table) {
+      if (attempt(node, lowering)) return;
+    }
+    unsupported("the CPU has no kernel for ", node.op->signature());
+  }
+
+  void emit_copy(ValueId from, ValueId to, Lowering& lowering) const override {
+    cpu::emit_permute(from, {product(lowering.type_of(from).shape)}, {0}, to, lowering);
+  }
+};
+
+}  // namespace
+
+const Backend& cpu_backend() {
+  static const CpuBackend backend;
+  return backend;
+}
+
+}  // namespace neurtran

@@ -1,0 +1,72 @@
+#include "cpu/convolution.hpp"
+
+#include "runtime/cpu/lowerings.hpp"
+
+namespace neurtran::cpu {
+namespace {
+
+double work_per_sample(const ConvolutionShape& shape) {
+  constexpr double multiply_adds_per_unit = 6;
+  const auto outputs =
+      static_cast<double>(checked_product(span_of(each(shape.placement, &PlacedAxis::output))) * shape.output_channels);
+  return outputs *
+         (1 + static_cast<double>(tap_count(shape.placement) * shape.input_channels) / multiply_adds_per_unit);
+}
+
+/// The operands are the source, the weights and perhaps a bias.
+void emit_product(const Placement& placement, Direction direction, bool relu, const Node& node, Lowering& lowering) {
+  const TensorType weights = lowering.type_of(node.inputs[1]);
+  const ConvolutionShape shape{placement, weights.shape[1].fixed(), weights.shape[0].fixed()};
+  const auto kernel = std::make_shared<const ConvolutionKernel>(shape, direction, weights.type);
+
+  std::vector<ValueId> reads = node.inputs;
+  reads[1] = lowering.temporary({weights.type, {kernel->packed_size()}});
+  const auto pack = [kernel](const Call& call) { kernel->pack(call.operands[0], call.operands[1], call.share); };
+  lowering.emit({pack, kernel->packed_size(), 2}, {node.inputs[1]}, {reads[1]});
+
+  const Extent samples = lowering.type_of(node.inputs[0]).shape[0];
+  const auto run = [=, count = reads.size()](const Call& call) {
+    kernel->run({call.operands[0], call.operands[1], count == 3 ? call.operands[2] : nullptr, call.operands[count],
+                 samples.at(call.symbols), relu},
+                call.share, call.scratch);
+  };
+  lowering.emit({run, samples, work_per_sample(shape), kernel->scratch_bytes()}, reads, node.outputs);
+}
+
+void emit_weight_gradient(const Placement& placement, const Node& node, Lowering& lowering) {
+  // The kernel's sums are (taps, input channels, output channels). A dense layer has no taps to tell its input from
+  // its output, so with the two swapped its sums come out in the weights' own order.
+  const bool swapped = placement.empty();
+  const ValueId input = node.inputs[swapped ? 1 : 0];
+  const ValueId gradient = node.inputs[swapped ? 0 : 1];
+  const DataType type = lowering.type_of(input).type;
+  const ConvolutionShape shape{placement, lowering.type_of(input).shape.back().fixed(),
+                               lowering.type_of(gradient).shape.back().fixed()};
+  const auto kernel = std::make_shared<const WeightGradientKernel>(shape, type);
+  const Shape sum_shape{tap_count(placement), shape.input_channels, shape.output_channels};
+
+  const ValueId total = swapped ? node.outputs[0] : lowering.temporary({type, sum_shape});
+  const ValueId partial = kernel->parts() == 1 ? total : lowering.temporary({type, join({kernel->parts()}, sum_shape)});
+  const Extent samples = lowering.type_of(input).shape[0];
+  const auto run = [=](const Call& call) {
+    kernel->run({call.operands[0], call.operands[1], call.operands[2], samples.at(call.symbols)}, call.share);
+  };
+  lowering.emit({run, samples, work_per_sample(shape)}, {input, gradient}, {partial});
+  if (partial != total) emit_sum(partial, 1, kernel->parts(), product(sum_shape), total, lowering);
+  if (!swapped) emit_permute(total, sum_shape, {2, 1, 0}, node.outputs[0], lowering);
+}
+
+}  // namespace
+
+void lower(const ops::Convolution& op, const Node& node, Lowering& lowering) {
+  using Result = ops::Convolution::Result;
+  if (op.result == Result::weights) return emit_weight_gradient(op.placement, node, lowering);
+  emit_product(op.placement, op.result == Result::output ? Direction::forward : Direction::transposed, false, node,
+               lowering);
+}
+
+void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering) {
+  emit_product(op.placement, Direction::forward, op.relu, node, lowering);
+}
+
+}  // namespace neurtran::cpu

@@ -1,0 +1,30 @@
+// The CPU's kernels for each operator. `backend.cpp` holds the table.
+#pragma once
+
+#include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/pooling.hpp"
+#include "ops/shaping.hpp"
+#include "ops/softmax.hpp"
+#include "runtime/backend.hpp"
+
+namespace neurtran::cpu {
+
+void lower(const ops::Constant& op, const Node& node, Lowering& lowering);
+void lower(const ops::Reshape& op, const Node& node, Lowering& lowering);
+void lower(const ops::Permute& op, const Node& node, Lowering& lowering);
+void lower(const ops::Broadcast& op, const Node& node, Lowering& lowering);
+void lower(const ops::Sum& op, const Node& node, Lowering& lowering);
+void lower(const ops::FusedElementwise& op, const Node& node, Lowering& lowering);
+void lower(const ops::Softmax& op, const Node& node, Lowering& lowering);
+void lower(const ops::Pool& op, const Node& node, Lowering& lowering);
+void lower(const ops::Convolution& op, const Node& node, Lowering& lowering);
+void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering);
+
+/// `to` becomes `from`, seen as an array of `shape`, with its axes in `order`.
+void emit_permute(ValueId from, const Shape& shape, const ops::AxisOrder& order, ValueId to, Lowering& lowering);
+
+/// `to` becomes the sum over the middle axis of `from`, seen as an array `[outer, count, inner]`.
+void emit_sum(ValueId from, Extent outer, Extent count, Extent inner, ValueId to, Lowering& lowering);
+
+}  // namespace neurtran::cpu

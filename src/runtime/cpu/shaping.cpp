@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include "cpu/rearrange.hpp"
+#include "cpu/reduce.hpp"
+#include "runtime/cpu/lowerings.hpp"
+
+namespace neurtran::cpu {
+
+void lower(const ops::Constant& op, const Node& node, Lowering& lowering) {
+  const auto run = [type = op.type, value = op.value](const Call& call) {
+    with_real_type(type, [&]<class T>(T) { *static_cast<T*>(call.operands[0]) = static_cast<T>(value); });
+  };
+  lowering.emit({run}, {}, node.outputs);
+}
+
+void lower(const ops::Reshape& /*op*/, const Node& node, Lowering& lowering) {
+  lowering.alias(node.outputs[0], node.inputs[0]);
+}
+
+void emit_permute(ValueId from, const Shape& shape, const ops::AxisOrder& order, ValueId to, Lowering& lowering) {
+  Shape source_steps;
+  for (const std::size_t axis : order) source_steps.push_back(product(shape, axis + 1));
+  const auto run = [=, rearrange = rearrange_kernel(lowering.type_of(from).type)](const Call& call) {
+    std::array<Level, max_rank> levels;
+    std::int64_t target_step = 1;
+    for (std::size_t i = order.size(); i-- > 0;) {
+      levels[i] = {shape[order[i]].at(call.symbols), source_steps[i].at(call.symbols), target_step};
+      target_step *= levels[i].count;
+    }
+    rearrange({levels.data(), order.size()}, call.operands[0], call.operands[1], call.share);
+  };
+  lowering.emit({run, product(shape), 2}, {from}, {to});
+}
+
+void lower(const ops::Permute& op, const Node& node, Lowering& lowering) {
+  const Shape shape = lowering.type_of(node.inputs[0]).shape;
+  ops::AxisOrder long_axes;
+  std::ranges::copy_if(op.order, std::back_inserter(long_axes), [&](std::size_t axis) { return shape[axis] != 1; });
+  if (std::ranges::is_sorted(long_axes)) return lowering.alias(node.outputs[0], node.inputs[0]);
+  emit_permute(node.inputs[0], shape, op.order, node.outputs[0], lowering);
+}
+
+void lower(const ops::Broadcast& op, const Node& node, Lowering& lowering) {
+  const TensorType input = lowering.type_of(node.inputs[0]);
+  const Extent outer = product(input.shape, 0, op.first);
+  const Extent repeats = product(op.added);
+  const Extent inner = product(input.shape, op.first);
+  const auto run = [=, rearrange = rearrange_kernel(input.type)](const Call& call) {
+    const std::int64_t count = repeats.at(call.symbols);
+    const std::int64_t size = inner.at(call.symbols);
+    const std::array<Level, 3> levels{{{outer.at(call.symbols), size, count * size}, {count, 0, size}, {size, 1, 1}}};
+    rearrange({levels.data(), size == 1 ? 2U : 3U}, call.operands[0], call.operands[1], call.share);
+  };
+  lowering.emit({run, outer * repeats * inner}, node.inputs, node.outputs);
+}
+
+void emit_sum(ValueId from, Extent outer, Extent count, Extent inner, ValueId to, Lowering& lowering) {
+  const auto run = [=, reduce = reduce_kernel(lowering.type_of(from).type)](const Call& call) {
+    reduce({call.operands[0], call.operands[1], outer.at(call.symbols), count.at(call.symbols), inner.at(call.symbols)},
+           call.share);
+  };
+  lowering.emit({run, outer * count * inner}, {from}, {to});
+}
+
+void lower(const ops::Sum& op, const Node& node, Lowering& lowering) {
+  const TensorType input = lowering.type_of(node.inputs[0]);
+  const Extent outer = product(input.shape, 0, op.first);
+  const Extent count = product(input.shape, op.first, op.last);
+  const Extent inner = product(input.shape, op.last);
+  if (outer != 1 || !inner.is_fixed() || count.factor < 16) {
+    return emit_sum(node.inputs[0], outer, count, inner, node.outputs[0], lowering);
+  }
+  // A long sum with few results goes through a fixed number of partial sums, which threads can share.
+  constexpr std::int64_t parts = 16;
+  const ValueId partial = lowering.temporary({input.type, {parts, inner}});
+  const auto run = [=, reduce = reduce_kernel(input.type),
+                    row_bytes = inner.factor * size_of(input.type)](const Call& call) {
+    const Range mine = call.share.of(parts);
+    for (std::int64_t part = mine.begin; part < mine.end; ++part) {
+      const Range rows = Share{part, parts}.of(count.at(call.symbols));
+      reduce({advance(call.operands[0], rows.begin, row_bytes), advance(call.operands[1], part, row_bytes), 1,
+              rows.size(), inner.factor},
+             Share{});
+    }
+  };
+  lowering.emit({run, count * inner}, node.inputs, {partial});
+  emit_sum(partial, 1, parts, inner, node.outputs[0], lowering);
+}
+
+}  // namespace neurtran::cpu

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <span>
+
+#include "base/memory.hpp"
+#include "runtime/plan.hpp"
+
+namespace neurtran {
+
+/// A plan, with what it has prepared from one version of the weights. Any number of threads may run it at once.
+class Executable {
+ public:
+  Executable(const Graph& graph, const Ports& ports);
+
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+
+  /// Runs a whole batch on dense arguments of the graph's own types. A new `version` says that the weights changed.
+  void run(std::span<void* const> arguments, std::int64_t samples, std::uint64_t version, Memory& workspace) const;
+
+  /// Runs a graph whose arguments are the weights, then `inputs`, then `output`, each a batch with any strides and
+  /// of either real type. It goes in tiles of samples, so its scratch memory, which belongs to the calling thread,
+  /// does not grow with the batch.
+  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> inputs,
+                    const View& output) const;
+
+ private:
+  void run_stage(Plan::Stage stage, std::span<void* const> arguments, std::int64_t samples, Memory& workspace) const;
+  void prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const;
+
+  Plan plan_;
+  DataType type_;
+  mutable Memory prepared_;
+  mutable std::atomic<std::uint64_t> prepared_version_{~std::uint64_t{0}};
+  mutable std::mutex preparing_;
+};
+
+}  // namespace neurtran

@@ -1,0 +1,174 @@
+#include "runtime/plan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/data_type.hpp"
+#include "base/memory.hpp"
+#include "base/team.hpp"
+#include "runtime/arena.hpp"
+#include "transform/fuse.hpp"
+
+namespace neurtran {
+namespace {
+
+/// No operator works along an axis that counts samples, except to remove it. So samples stay apart if that axis is
+/// always the first, and no node loses it.
+bool samples_stay_apart(const Graph& graph) {
+  const auto has_samples = [&](ValueId value) { return !product(graph.types[value].shape).is_fixed(); };
+  return std::ranges::all_of(graph.types, [](const TensorType& type) { return product(type.shape, 1).is_fixed(); }) &&
+         std::ranges::all_of(graph.nodes, [&](const Node& node) {
+           return has_samples(node.outputs[0]) || std::ranges::none_of(node.inputs, has_samples);
+         });
+}
+
+}  // namespace
+
+/// Lowers a graph, and gives each buffer a location by its lifetime.
+class Plan::Compiler {
+ public:
+  Compiler(const Graph& graph, const Ports& ports, const Backend& backend) : lowering_(graph) {
+    for (const Node& node : graph.nodes) backend.lower(node, lowering_);
+    locations_.resize(lowering_.buffer_count() + graph.outputs.size());
+    is_steady_.resize(locations_.size());
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+      bind(graph.inputs[i], ports.inputs[i]);
+      is_steady_[graph.inputs[i]] = ports.inputs[i].argument == ports.weights;
+    }
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      ValueId buffer = lowering_.root_of(graph.outputs[i]);
+      if (locations_[buffer]) {  // It is an input, or another output.
+        const ValueId copy = lowering_.temporary(lowering_.type_of(buffer));
+        backend.emit_copy(std::exchange(buffer, copy), copy, lowering_);
+      }
+      bind(buffer, ports.outputs[i]);
+    }
+  }
+
+  void write(Plan& plan) {
+    std::vector<Lowering::Step>& steps = lowering_.steps();
+    last_use_.resize(locations_.size());
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      for (const ValueId buffer : operands_of(steps[i])) last_use_[buffer] = i;
+    }
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const Stage stage = is_preparation(steps[i]) ? prepare : main;
+      for (const ValueId buffer : steps[i].writes) {
+        is_steady_[buffer] = stage == prepare;
+        if (!locations_[buffer]) locations_[buffer] = stage == prepare ? place_prepared(buffer) : place(buffer, i);
+      }
+      Step step{std::move(steps[i].kernel), {}};
+      for (const ValueId buffer : operands_of(steps[i])) {
+        const Location location = location_of(buffer);
+        step.operands.push_back(location);
+        if (location.space == Location::workspace && last_use_[buffer] == i)
+          arenas_[location.index].give_back(location.offset);
+      }
+      plan.scratch_bytes_ = std::max(plan.scratch_bytes_, round_up(step.kernel.scratch_bytes, cache_line));
+      plan.work_[stage][static_cast<std::size_t>(step.kernel.items.symbol)] +=
+          static_cast<double>(step.kernel.items.factor) * step.kernel.cost;
+      plan.steps_[stage].push_back(std::move(step));
+    }
+    plan.prepared_bytes_ = prepared_.size();
+    std::ranges::transform(arenas_, plan.arena_bytes_.begin(), &Arena::size);
+  }
+
+ private:
+  static std::vector<ValueId> operands_of(const Lowering::Step& step) {
+    std::vector<ValueId> operands = step.reads;
+    operands.insert(operands.end(), step.writes.begin(), step.writes.end());
+    return operands;
+  }
+
+  void bind(ValueId buffer, const Port& port) { locations_[buffer] = {Location::argument, port.argument, port.offset}; }
+
+  [[nodiscard]] Location location_of(ValueId buffer) const {
+    const std::optional<Location>& location = locations_[buffer];
+    if (!location) fail(Status::internal_error, "a kernel reads a buffer that nothing has written");
+    return *location;
+  }
+
+  [[nodiscard]] Extent bytes_of(ValueId buffer) const {
+    const TensorType type = lowering_.type_of(buffer);
+    const Extent count = product(type.shape);
+    return {round_up(count.factor * size_of(type.type), cache_line), count.symbol};
+  }
+
+  [[nodiscard]] bool is_preparation(const Lowering::Step& step) const {
+    return std::ranges::all_of(step.reads, [&](ValueId buffer) -> bool { return is_steady_[buffer]; }) &&
+           std::ranges::all_of(step.writes,
+                               [&](ValueId buffer) { return !locations_[buffer] && bytes_of(buffer).is_fixed(); });
+  }
+
+  Location place_prepared(ValueId buffer) { return {Location::prepared, 0, prepared_.take(bytes_of(buffer).factor)}; }
+
+  Location place(ValueId buffer, std::size_t step_index) {
+    const Lowering::Step& step = lowering_.steps()[step_index];
+    const auto elements = [&](ValueId of) { return product(lowering_.type_of(of).shape); };
+    for (const ValueId read : step.reads) {
+      if (step.kernel.in_place && last_use_[read] == step_index && location_of(read).space == Location::workspace &&
+          elements(read) == elements(buffer)) {
+        last_use_[read] = lowering_.steps().size();  // Its bytes now belong to the output, which will free them.
+        return location_of(read);
+      }
+    }
+    const Extent bytes = bytes_of(buffer);
+    const auto symbol = static_cast<std::size_t>(bytes.symbol);
+    return {Location::workspace, symbol, arenas_[symbol].take(bytes.factor)};
+  }
+
+  Lowering lowering_;
+  std::vector<std::optional<Location>> locations_;
+  std::vector<bool> is_steady_;
+  std::vector<std::size_t> last_use_;
+  std::array<Arena, symbol_count> arenas_;
+  Arena prepared_;
+};
+
+Plan::Plan(const Graph& graph, const Ports& ports, const Backend& backend)
+    : keeps_samples_apart_(samples_stay_apart(graph)) {
+  Compiler(fuse(graph), ports, backend).write(*this);
+}
+
+std::int64_t Plan::work(Stage stage, const SymbolValues& symbols) const {
+  double total = 0;
+  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)
+    total += work_[stage][symbol] * static_cast<double>(symbols[symbol]);
+  return static_cast<std::int64_t>(std::min(total, static_cast<double>(max_elements)));
+}
+
+std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const {
+  std::int64_t bytes = threads * scratch_bytes_;
+  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)
+    bytes += checked_product(arena_bytes_[symbol], symbols[symbol]);
+  return bytes;
+}
+
+void Plan::run(Stage stage, const Frame& frame, Share share) const {
+  std::array<std::byte*, symbol_count + 1> arenas{frame.workspace};
+  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol) {
+    arenas[symbol + 1] = arenas[symbol] + arena_bytes_[symbol] * frame.symbols[symbol];
+  }
+  const auto address = [&](const Location& at) -> void* {
+    if (at.space == Location::workspace) return arenas[at.index] + at.offset * frame.symbols[at.index];
+    return (at.space == Location::prepared ? frame.prepared : static_cast<std::byte*>(frame.arguments[at.index])) +
+           at.offset;
+  };
+
+  // The first thread does the small steps alone, and several in a row need no barrier between them.
+  constexpr double smallest_shared_work = 4096;
+  bool was_shared = false;
+  for (const Step& step : steps_[stage]) {
+    const bool is_shared =
+        static_cast<double>(step.kernel.items.at(frame.symbols)) * step.kernel.cost >= smallest_shared_work;
+    if (is_shared || was_shared) wait_for_team(share);
+    was_shared = is_shared;
+    if (!is_shared && share.index != 0) continue;
+    std::array<void*, max_operands> operands;
+    std::ranges::transform(step.operands, operands.begin(), address);
+    step.kernel.run(
+        {operands.data(), frame.symbols, is_shared ? share : Share{}, arenas.back() + share.index * scratch_bytes_});
+  }
+}
+
+}  // namespace neurtran

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "graph/graph.hpp"
+#include "runtime/backend.hpp"
+
+namespace neurtran {
+
+/// Where an input or output of a graph lies: `offset` bytes into one of the blocks that a call passes.
+struct Port {
+  std::size_t argument;
+  std::int64_t offset = 0;
+};
+
+struct Ports {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::optional<std::size_t> weights;  ///< The argument that seldom changes between calls.
+};
+
+/// A graph compiled to a flat list of kernel calls, with a place for every buffer. It is immutable, holds no
+/// weights, and serves any number of samples and of threads.
+class Plan {
+ public:
+  enum Stage : std::uint8_t {
+    prepare,  ///< The kernels that depend only on weights, such as packing. Their results outlive a call.
+    main,
+  };
+
+  /// The memory of one call.
+  struct Frame {
+    std::span<void* const> arguments;
+    std::byte* prepared;
+    std::byte* workspace;
+    SymbolValues symbols;
+  };
+
+  Plan(const Graph& graph, const Ports& ports, const Backend& backend);
+
+  /// Every thread of a team calls this with the same frame. It takes no lock and allocates nothing.
+  void run(Stage stage, const Frame& frame, Share share) const;
+
+  [[nodiscard]] std::int64_t work(Stage stage, const SymbolValues& symbols) const;
+  [[nodiscard]] std::int64_t workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const;
+  [[nodiscard]] std::int64_t prepared_bytes() const { return prepared_bytes_; }
+  [[nodiscard]] std::size_t step_count(Stage stage) const { return steps_[stage].size(); }
+
+  /// Whether a batch may be run in pieces.
+  [[nodiscard]] bool keeps_samples_apart() const { return keeps_samples_apart_; }
+
+ private:
+  class Compiler;
+
+  struct Location {
+    enum Space : std::uint8_t { argument, prepared, workspace };
+
+    Space space;
+    /// The argument; or in the workspace the symbol, whose arena and offsets are scaled by its value.
+    std::size_t index;
+    std::int64_t offset;
+  };
+
+  struct Step {
+    Kernel kernel;
+    std::vector<Location> operands;
+  };
+
+  std::array<std::vector<Step>, 2> steps_;
+  std::array<std::array<double, symbol_count>, 2> work_{};
+  std::array<std::int64_t, symbol_count> arena_bytes_{};
+  std::int64_t prepared_bytes_ = 0;
+  std::int64_t scratch_bytes_ = 0;
+  bool keeps_samples_apart_;
+};
+
+}  // namespace neurtran

@@ -1,0 +1,85 @@
+#include "train/examples.hpp"
+
+#include <algorithm>
+
+#include "base/data_type.hpp"
+
+namespace neurtran {
+namespace {
+
+ConstView as_targets(const ConstView& y, Extents sample, std::optional<std::size_t> class_axis) {
+  if (is_real(y.type())) return as_batch(y, sample, class_axis ? "y, as class probabilities," : "y");
+  if (!class_axis) invalid("y holds integer labels, which only the loss cross_entropy takes");
+  sample.erase(sample.begin() + static_cast<std::ptrdiff_t>(*class_axis) - 1);
+  return as_batch(y, sample, "y, as class labels,");
+}
+
+/// Calls `visit(index, label)` for each label, in row-major order.
+template <class Visit>
+void for_each_label(const ConstView& labels, const Visit& visit) {
+  with_type(labels.type(), [&]<class T>(T) {
+    for (std::int64_t index = 0; index < labels.size(); ++index) {
+      std::int64_t offset = labels.is_dense() ? index : 0;
+      std::int64_t rest = index;
+      for (std::size_t axis = labels.extents().size(); !labels.is_dense() && axis-- > 0;
+           rest /= labels.extents()[axis]) {
+        offset += rest % labels.extents()[axis] * labels.strides()[axis];
+      }
+      visit(index, static_cast<std::int64_t>(static_cast<const T*>(labels.data())[offset]));
+    }
+  });
+}
+
+}  // namespace
+
+Examples::Examples(const Architecture& architecture, const ConstView& x, const ConstView& y,
+                   std::optional<std::size_t> class_axis)
+    : type_(architecture.type),
+      x_(as_batch(x, architecture.input, "x")),
+      y_(as_targets(y, architecture.output, class_axis)),
+      target_size_(checked_product(span_of(architecture.output))) {
+  require_real(x, "x");
+  require_same_samples(x_, "x", y_, "y");
+  if (size() == 0) invalid("training needs at least one sample, but x has none");
+  if (is_real(y.type()) || !class_axis) return;
+  classes_ = architecture.output[*class_axis - 1];
+  class_stride_ = checked_product(span_of(architecture.output).subspan(*class_axis));
+  check_labels();
+}
+
+void Examples::check_labels() const {
+  const std::int64_t first = y_.origin();
+  for_each_label(y_, [&](std::int64_t index, std::int64_t label) {
+    if (label < first || label >= first + classes_) {
+      invalid("class labels must be from ", first, " to ", first + classes_ - 1, ", but sample ",
+              Position{index / (y_.size() / size())}, " has the label ", label);
+    }
+  });
+}
+
+void Examples::write_one_hot(const ConstView& labels, void* target) const {
+  with_real_type(type_, [&]<class T>(T) {
+    auto* values = static_cast<T*>(target);
+    std::fill_n(values, target_size_, T{0});
+    for_each_label(labels, [&](std::int64_t index, std::int64_t label) {
+      values[(index / class_stride_ * classes_ + label - labels.origin()) * class_stride_ + index % class_stride_] = 1;
+    });
+  });
+}
+
+void Examples::gather(std::span<const std::int64_t> samples, void* inputs, void* targets) const {
+  for (const std::int64_t sample : samples) {
+    const ConstView x = rows_of(x_, {sample, sample + 1});
+    const ConstView y = rows_of(y_, {sample, sample + 1});
+    copy(x, {inputs, type_, x.extents()});
+    if (classes_ == 0) {
+      copy(y, {targets, type_, y.extents()});
+    } else {
+      write_one_hot(y, targets);
+    }
+    inputs = advance(inputs, x.size(), size_of(type_));
+    targets = advance(targets, target_size_, size_of(type_));
+  }
+}
+
+}  // namespace neurtran

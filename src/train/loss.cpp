@@ -1,0 +1,64 @@
+#include "train/loss.hpp"
+
+#include <array>
+
+#include "base/attributes.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/shaping.hpp"
+#include "ops/softmax.hpp"
+
+namespace neurtran {
+namespace {
+
+Value sum_all(Value x) { return ops::sum(x, 0, x.rank()); }
+
+LossSum mean_squared_error(Value output, Value target, std::size_t /*channels*/) {
+  const Value error = output - target;
+  return {sum_all(error * error), product(output.shape(), 1).fixed(), std::nullopt};
+}
+
+struct LogProbabilities {
+  Value value;
+  std::size_t axis;
+};
+
+/// The logarithm of an output that is a softmax, computed from the logits. It looks through moves of the elements.
+std::optional<LogProbabilities> through_softmax(Value output) {
+  if (const auto* softmax = made_by<ops::Softmax>(output))
+    return {{ops::softmax(output.operand(), softmax->axis, true), softmax->axis}};
+  const auto* permute = made_by<ops::Permute>(output);
+  if (permute == nullptr && made_by<ops::Reshape>(output) == nullptr) return std::nullopt;
+  const auto before = through_softmax(output.operand());
+  if (!before) return std::nullopt;
+  if (permute != nullptr)
+    return {{ops::permute(before->value, permute->order), ops::inverse(permute->order)[before->axis]}};
+  const Shape& old = before->value.shape();
+  for (std::size_t axis = 1; axis < output.rank(); ++axis) {
+    if (output.shape()[axis] == old[before->axis] && product(output.shape(), axis) == product(old, before->axis)) {
+      return {{ops::reshape(before->value, output.shape()), axis}};
+    }
+  }
+  unsupported("cross_entropy needs the classes of the final softmax on one axis, but ", old, " is reshaped to ",
+              output.shape());
+}
+
+LossSum cross_entropy(Value output, Value target, std::size_t channels) {
+  const auto [log_probabilities, axis] =
+      through_softmax(output).value_or(LogProbabilities{ops::softmax(output, channels, true), channels});
+  const std::int64_t classes = output.shape()[axis].fixed();
+  if (classes < 2) invalid("cross_entropy needs at least 2 classes, but the output has the shape ", output.shape());
+  return {-sum_all(target * log_probabilities), product(output.shape(), 1).fixed() / classes, axis};
+}
+
+constexpr std::array<LossKind, 2> losses{{{"mse", mean_squared_error}, {"cross_entropy", cross_entropy}}};
+
+}  // namespace
+
+const LossKind& find_loss(std::string_view name) {
+  for (const LossKind& loss : losses) {
+    if (is_one_of(name, {loss.name})) return loss;
+  }
+  unsupported("the loss must be one of ", names_in(losses), ", but is ", Quoted{name});
+}
+
+}  // namespace neurtran

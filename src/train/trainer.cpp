@@ -1,0 +1,145 @@
+#include "train/trainer.hpp"
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "base/data_type.hpp"
+#include "ops/elementwise.hpp"
+#include "transform/differentiate.hpp"
+#include "transform/layouts.hpp"
+
+namespace neurtran {
+namespace {
+
+/// A few numbers in the network's own type, for a plan to read or write.
+class Numbers {
+ public:
+  Numbers(DataType type, const UpdateRule::Scalars& values) : type_(type) {
+    const std::int64_t count = std::ssize(values);
+    copy({values.data(), {count}}, {bytes_.data(), type, {&count, 1}});
+  }
+
+  [[nodiscard]] void* data() { return bytes_.data(); }
+
+  [[nodiscard]] double first() const {
+    double value = 0;
+    copy({bytes_.data(), type_, {}}, {&value, DataType::float64, {}});
+    return value;
+  }
+
+ private:
+  DataType type_;
+  alignas(double) std::array<std::byte, sizeof(double) * UpdateRule::Scalars::static_capacity> bytes_{};
+};
+
+bool is_finite(const ConstView& vector) {
+  return with_real_type(vector.type(), [&]<class T>(T) {
+    T found = 0;  // No early exit, so that the loop is vectorised.
+    const auto* values = static_cast<const T*>(vector.data());
+    const std::int64_t count = vector.size();
+#pragma omp simd reduction(+ : found)
+    for (std::int64_t i = 0; i < count; ++i) found += values[i] * 0;
+    return found == 0;
+  });
+}
+
+}  // namespace
+
+Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& optimizer)
+    : loss_(&find_loss(loss)),
+      rule_(optimizer),
+      state_{Array(model.architecture().type, std::array{std::ssize(rule_.slots()), model.parameters().size()})},
+      gradient_(model.architecture().type, model.parameters().extents()) {
+  const Architecture& architecture = model.architecture();
+  if (architecture.parameter_count == 0) invalid("this network has no weights to train");
+  Builder builder;
+  Values inputs = builder.inputs_like(architecture.graph);
+  const Value output = builder.include(architecture.graph, inputs)[0];
+  inputs.push_back(builder.input(output.tensor_type()));
+  const LossSum total = loss_->build(output, inputs.back(), channel_axis(architecture.output_layout, output.rank()));
+  loss_graph_ = choose_layouts(builder.finish(inputs, {total.sum}));
+  terms_ = total.terms;
+  class_axis_ = total.class_axis;
+}
+
+std::unique_ptr<const Executable> Trainer::compile_gradient(const Model& model) const {
+  enum Argument : std::uint8_t { parameters, x, target, scale, loss, gradient };
+  Builder builder;
+  Values inputs = builder.inputs_like(loss_graph_);
+  const Values weights(inputs.begin() + 1, inputs.end() - 1);
+  const Value sum = builder.include(loss_graph_, inputs)[0];
+  inputs.push_back(builder.input(sum.tensor_type()));
+  Values outputs = pull_back({sum}, weights, {inputs.back()});
+  outputs.push_back(sum * inputs.back());
+
+  Ports ports{model.weight_ports(parameters), model.weight_ports(gradient), parameters};
+  ports.inputs.insert(ports.inputs.begin(), {x});
+  ports.inputs.insert(ports.inputs.end(), {{target}, {scale}});
+  ports.outputs.push_back({loss});
+  return std::make_unique<Executable>(builder.finish(inputs, outputs), ports);
+}
+
+std::unique_ptr<const Executable> Trainer::compile_update() const {
+  enum Argument : std::uint8_t { parameters, gradient, slots, scalars };
+  const DataType type = gradient_.view().type();
+  const std::int64_t count = gradient_.view().size();
+  Builder builder;
+  Values inputs;
+  Ports ports{.outputs = {{parameters}}};
+  const auto add = [&](const Shape& shape, Argument argument, std::int64_t offset) {
+    ports.inputs.push_back({argument, offset * size_of(type)});
+    return inputs.emplace_back(builder.input({type, shape}));
+  };
+  const Value old_parameters = add({count}, parameters, 0);
+  const Value new_gradient = add({count}, gradient, 0);
+  Values old_slots;
+  for (std::int64_t i = 0; i < state_.slots.extents()[0]; ++i) {
+    old_slots.push_back(add({count}, slots, i * count));
+    ports.outputs.push_back(ports.inputs.back());
+  }
+  Values numbers;
+  while (numbers.size() < rule_.scalars(1).size()) numbers.push_back(add({}, scalars, std::ssize(numbers)));
+  return std::make_unique<Executable>(
+      builder.finish(inputs, rule_.update(old_parameters, new_gradient, old_slots, numbers)), ports);
+}
+
+double Trainer::differentiate(const Model& model, const Examples& examples, std::span<const std::int64_t> samples) {
+  const Architecture& architecture = model.architecture();
+  const std::int64_t count = std::ssize(samples);
+  const auto room_for = [&](Memory& memory, const Extents& sample) {
+    return memory.reserve(checked_product(count, checked_product(span_of(sample))) * size_of(architecture.type));
+  };
+  void* const inputs = room_for(scratch_.inputs, architecture.input);
+  void* const targets = room_for(scratch_.targets, architecture.output);
+  examples.gather(samples, inputs, targets);
+
+  Numbers scale(architecture.type, {1 / static_cast<double>(count * terms_)});
+  Numbers loss(architecture.type, {0});
+  const std::array arguments{const_cast<void*>(model.parameters().data()),
+                             inputs,
+                             targets,
+                             scale.data(),
+                             loss.data(),
+                             gradient_.view().mutable_data()};
+  gradient_plan_.get([&] { return compile_gradient(model); })
+      .run(arguments, count, model.version(), scratch_.workspace);
+  return loss.first();
+}
+
+double Trainer::step(Model& model, const Examples& examples, std::span<const std::int64_t> samples) {
+  const double loss = differentiate(model, examples, samples);
+  if (!std::isfinite(loss) || !is_finite(gradient())) {
+    fail(Status::not_finite, std::isfinite(loss) ? "the gradient" : "the loss", " is not finite at step ",
+         state_.steps + 1, ", so the weights were not updated; look for NaNs in the data, or lower the learning rate");
+  }
+  const Executable& update = update_plan_.get([&] { return compile_update(); });
+  Numbers scalars(model.architecture().type, rule_.scalars(state_.steps + 1));
+  const std::array arguments{model.change_parameters().mutable_data(), gradient_.view().mutable_data(),
+                             state_.slots.view().mutable_data(), scalars.data()};
+  update.run(arguments, 0, 0, scratch_.workspace);
+  ++state_.steps;
+  return loss;
+}
+
+}  // namespace neurtran

@@ -1,0 +1,71 @@
+#include "transform/differentiate.hpp"
+
+#include <algorithm>
+
+#include "ops/elementwise.hpp"
+#include "ops/shaping.hpp"
+
+namespace neurtran {
+namespace {
+
+void accumulate(Value& total, Value term) {
+  if (term) total = total ? total + term : term;
+}
+
+/// The entry of `table` for each of `keys`, with explicit zeros for the empty ones.
+Values entries_or_zeros(const Values& table, const Values& keys) {
+  Values entries;
+  for (const Value key : keys) entries.push_back(table[key.id()] ? table[key.id()] : ops::zeros_like(key));
+  return entries;
+}
+
+}  // namespace
+
+Values linearize(const Values& outputs, const Values& inputs, const Values& tangents) {
+  Builder& builder = outputs[0].builder();
+  Values tangent_of(builder.value_count());
+  for (std::size_t i = 0; i < inputs.size(); ++i) tangent_of[inputs[i].id()] = tangents[i];
+  const std::size_t node_count = builder.nodes().size();  // The rules add more.
+  for (std::size_t index = 0; index < node_count; ++index) {
+    const Node& node = builder.nodes()[index];
+    for (std::size_t which = 0; which < node.inputs.size(); ++which) {
+      if (const Value tangent = tangent_of[node.inputs[which]]) {
+        accumulate(tangent_of[node.outputs[0]],
+                   node.op->linearize(builder.values(node.inputs), builder.values(node.outputs), which, tangent));
+      }
+    }
+  }
+  return entries_or_zeros(tangent_of, outputs);
+}
+
+Values transpose(const Values& outputs, const Values& inputs, const Values& cotangents) {
+  Builder& builder = outputs[0].builder();
+  std::vector<bool> is_linear(builder.value_count());
+  for (const Value input : inputs) is_linear[input.id()] = true;
+  for (const Node& node : builder.nodes()) {
+    is_linear[node.outputs[0]] = std::ranges::any_of(node.inputs, [&](ValueId id) -> bool { return is_linear[id]; });
+  }
+
+  Values cotangent_of(builder.value_count());
+  const std::size_t node_count = builder.nodes().size();
+  for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(cotangent_of[outputs[i].id()], cotangents[i]);
+  for (std::size_t index = node_count; index-- > 0;) {
+    const Node& node = builder.nodes()[index];
+    const Value cotangent = cotangent_of[node.outputs[0]];
+    for (std::size_t which = node.inputs.size(); cotangent && which-- > 0;) {
+      if (is_linear[node.inputs[which]]) {
+        accumulate(cotangent_of[node.inputs[which]], node.op->transpose(builder.values(node.inputs), which, cotangent));
+      }
+    }
+  }
+  return entries_or_zeros(cotangent_of, inputs);
+}
+
+Values pull_back(const Values& outputs, const Values& inputs, const Values& cotangents) {
+  // Nothing that is kept depends on these, so they never become inputs of a graph.
+  Values placeholders;
+  for (const Value input : inputs) placeholders.push_back(input.builder().input(input.tensor_type()));
+  return transpose(linearize(outputs, inputs, placeholders), placeholders, cotangents);
+}
+
+}  // namespace neurtran

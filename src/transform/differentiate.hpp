@@ -1,0 +1,17 @@
+// Derivatives, as more nodes in the same builder. They can be differentiated again.
+#pragma once
+
+#include "graph/builder.hpp"
+
+namespace neurtran {
+
+/// The tangent-linear model: the tangents of `outputs`, given the `tangents` of `inputs`.
+Values linearize(const Values& outputs, const Values& inputs, const Values& tangents);
+
+/// For `outputs` that are linear in `inputs`, the cotangents of the inputs, given those of the outputs.
+Values transpose(const Values& outputs, const Values& inputs, const Values& cotangents);
+
+/// The adjoint model, which is the transpose of the tangent-linear one.
+Values pull_back(const Values& outputs, const Values& inputs, const Values& cotangents);
+
+}  // namespace neurtran

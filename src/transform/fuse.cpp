@@ -1,0 +1,108 @@
+#include "transform/fuse.hpp"
+
+#include <algorithm>
+
+#include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/shaping.hpp"
+
+namespace neurtran {
+namespace {
+
+/// `convolution + addend` or `relu(convolution)` as one node, if they have that form.
+Value into_convolution(Function function, Value convolution, Value addend) {
+  const auto* plain = made_by<ops::Convolution>(convolution);
+  const auto* fused = made_by<ops::FusedConvolution>(convolution);
+  if (plain != nullptr && plain->result != ops::Convolution::Result::output) return {};
+  if (plain == nullptr && (fused == nullptr || fused->relu)) return {};
+  Values operands = convolution.builder().values(convolution.producer()->inputs);
+  const Placement& placement = plain != nullptr ? plain->placement : fused->placement;
+  if (function == Function::relu) return make_node<ops::FusedConvolution>(operands, placement, true);
+
+  const auto* repeated = made_by<ops::Broadcast>(addend);
+  if (function != Function::add || plain == nullptr || repeated == nullptr || repeated->first != 0) return {};
+  if (product(addend.operand().shape()) != addend.shape().back()) return {};
+  operands.push_back(addend.operand());
+  return make_node<ops::FusedConvolution>(operands, placement, false);
+}
+
+/// Writes a program whose slots are named by what they hold, since the inputs must come first and are known last.
+class ProgramWriter {
+ public:
+  struct Slot {
+    bool is_input;
+    std::size_t index;
+  };
+
+  Slot input(Value value) {
+    if (made_by<ops::Broadcast>(value) != nullptr && value.operand().rank() == 0) value = value.operand();
+    const auto index = static_cast<std::size_t>(std::ranges::find(inputs_, value) - inputs_.begin());
+    if (index == inputs_.size()) inputs_.push_back(value);
+    return {true, index};
+  }
+
+  Slot instruction(Function function, Slot first, Slot second) {
+    steps_.push_back({function, first, second});
+    return {false, steps_.size() - 1};
+  }
+
+  /// Copies in the program that computes `value`, if there is one and there is room; else reads the value.
+  Slot absorb(Value value) {
+    constexpr std::size_t kept_free = 2;  // For another operand, and the instruction that uses this one.
+    const auto* fused = made_by<ops::FusedElementwise>(value);
+    if (fused == nullptr ||
+        inputs_.size() + steps_.size() + fused->program.slots() + kept_free > ElementProgram::max_slots) {
+      return input(value);
+    }
+    std::vector<Slot> slots;
+    for (std::size_t i = 0; i < fused->program.scalar_inputs.size(); ++i) slots.push_back(input(value.operand(i)));
+    for (const auto& step : fused->program.instructions) {
+      slots.push_back(instruction(step.function, slots[step.first], slots[step.second]));
+    }
+    return slots.back();
+  }
+
+  [[nodiscard]] Value finish(const Shape& shape) const {
+    const auto number = [&](Slot slot) { return slot.is_input ? slot.index : inputs_.size() + slot.index; };
+    ElementProgram program;
+    for (const Value input : inputs_) program.scalar_inputs.push_back(input.rank() == 0);
+    for (const Step& step : steps_)
+      program.instructions.push_back({step.function, number(step.first), number(step.second)});
+    return make_node<ops::FusedElementwise>(inputs_, std::move(program), shape);
+  }
+
+ private:
+  struct Step {
+    Function function;
+    Slot first;
+    Slot second;
+  };
+
+  Values inputs_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+Graph fuse(const Graph& graph) {
+  const std::vector<std::size_t> uses = graph.use_counts();
+  return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
+    const auto* elementwise = dynamic_cast<const ops::Elementwise*>(node.op.get());
+    if (elementwise == nullptr) return {};
+    const auto is_only_use = [&](std::size_t which) {
+      return std::cmp_equal(uses[node.inputs[which]], std::ranges::count(node.inputs, node.inputs[which]));
+    };
+    if (is_only_use(0)) {
+      if (const Value fused = into_convolution(elementwise->function, inputs.front(), inputs.back())) return {fused};
+    }
+    ProgramWriter writer;
+    const auto slot_of = [&](std::size_t which) {
+      return is_only_use(which) ? writer.absorb(inputs[which]) : writer.input(inputs[which]);
+    };
+    const ProgramWriter::Slot first = slot_of(0);
+    writer.instruction(elementwise->function, first, inputs.back() == inputs.front() ? first : slot_of(1));
+    return {writer.finish(inputs[0].shape())};
+  });
+}
+
+}  // namespace neurtran
