@@ -197,7 +197,7 @@ contains
       if (is_text(padding)) then
         select rank (padding)
         rank (0)
-          call set_scalar(layer%is, "auto_pad", padding)
+          call set_scalar(layer%is, "padding", padding)
         end select
       else
         call read_per_axis(layer%is, "padding", padding, pads(:axes))

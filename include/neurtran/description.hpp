@@ -42,7 +42,7 @@ struct Layer {
   Layer& dilation(PerAxis gaps) { return set("dilations", std::move(gaps.values)); }
 
   /// "valid", "same" (which is "same_upper") or "same_lower".
-  Layer& padding(std::string rule) { return set("auto_pad", std::move(rule)); }
+  Layer& padding(std::string rule) { return set("padding", std::move(rule)); }
 
   /// Cells of padding: one number, one for each axis, or all the leading pads and then all the trailing ones.
   Layer& pads(PerAxis cells) { return set("pads", std::move(cells.values)); }

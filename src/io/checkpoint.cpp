@@ -154,16 +154,16 @@ void require_count(const Attributes& header, std::string_view name, std::int64_t
     bad_file("a part of it is missing or was added: its ", name, " is ", stated, ", but it holds ", found);
 }
 
-void check_format(const Object& root, const Attributes& header) {
+void check_format(const Object& root) {
+  const auto foreign = [] { bad_file("it is an HDF5 file, but not a neurtran checkpoint, which has a group /layers"); };
+  if (!root.has_child("layers")) foreign();
+  const Attributes header = root.attributes();
+  if (read_text(header, "format").value_or("neurtran") != "neurtran") foreign();
   const std::int64_t version = read_integer(header, "format_version").value_or(1);
-  if (read_text(header, "format") == "neurtran" && version > format_version) {
+  if (version < 1) foreign();
+  if (version > format_version) {
     unsupported("it has format version ", version, ", but this release reads only up to ", format_version,
                 "; upgrade neurtran");
-  }
-  if (read_text(header, "format").value_or("neurtran") != "neurtran" || version != 1 || !root.has_child("layers")) {
-    bad_file(
-        "it is an HDF5 file, but not a neurtran checkpoint, which has a group /layers and, if any, the format "
-        "'neurtran'");
   }
 }
 
@@ -197,7 +197,7 @@ Learner read_checkpoint(const std::filesystem::path& path, const Overrides& over
                                                        {"epochs", integer}}};
   const hdf5::Session session;
   const Object root = Object::open_file(path);
-  check_format(root, root.attributes());
+  check_format(root);
   const Attributes header = normalize(root.attributes(), header_rules, Text::of("the root of ", Quoted{path.native()}));
 
   Contents contents = read_layers(root);

@@ -191,6 +191,8 @@ Id::~Id() {
 
 Object Object::open_file(const std::filesystem::path& path) {
   const Id access = property_list(H5P_FILE_ACCESS);
+  // With the default driver, HDF5 refuses these settings for a file that the host has open with its own.
+  checked(H5Pset_fapl_stdio(access), "set a property");
   // Locks fail on NFS and Lustre, and a file that is replaced by renaming needs none.
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && H5_VERS_MINOR == 10)
   checked(H5Pset_file_locking(access, false, true), "set a property");

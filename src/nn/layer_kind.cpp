@@ -26,11 +26,8 @@ Value build_elementwise(LayerContext& context) {
 std::vector<LayerKind> make_kinds() {
   const Rules common{{"name", text}, {"inputs", integers}, {"layout", text}};
   const Rules trained = common + Rules{{"activation", text}, {"use_bias", flag}};
-  const Rules window{{"kernel_shape", integers, onnx},
-                     {"strides", integers, onnx},
-                     {"dilations", integers, onnx},
-                     {"pads", integers, onnx},
-                     {"auto_pad", text, onnx}};
+  const Rules window{{"kernel_shape", integers, onnx}, {"strides", integers, onnx}, {"dilations", integers, onnx},
+                     {"pads", integers, onnx},         {"auto_pad", text, onnx},    {"padding", text}};
   const Rules pool = common + window + Rules{{"ceil_mode", flag, onnx}};
   const Rules softmax = common + Rules{{"axis", integer, onnx}, {"through_last_axis", flag}};
   const Rules gemm{{"out_features", integer},

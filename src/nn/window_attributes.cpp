@@ -28,13 +28,16 @@ void read_per_axis(const Attributes& attributes, std::string_view name, std::int
   }
 }
 
+/// Our own `padding` is ONNX's `auto_pad`, except that its "valid" leaves `ceil_mode` in force.
 Padding read_padding(const Attributes& attributes) {
-  const std::string_view text = read_text(attributes, "auto_pad").value_or("");
+  const auto own = read_text(attributes, "padding");
+  if (own && attributes.contains("auto_pad")) invalid("padding and auto_pad cannot be given together");
+  const std::string_view text = own ? *own : read_text(attributes, "auto_pad").value_or("");
   if (is_one_of(text, {"", "notset"})) return Padding::given;
-  if (is_one_of(text, {"valid"})) return Padding::valid;
+  if (is_one_of(text, {"valid"})) return own ? Padding::given : Padding::valid;
   if (is_one_of(text, {"same", "same_upper"})) return Padding::same_upper;
   if (is_one_of(text, {"same_lower"})) return Padding::same_lower;
-  invalid("the padding (auto_pad) must be valid, same, same_upper, same_lower or notset, but is ", Quoted{text});
+  invalid(own ? "padding" : "auto_pad", " must be valid, same, same_upper or same_lower, but is ", Quoted{text});
 }
 
 void read_pads(const Attributes& attributes, Window& window) {
@@ -49,7 +52,7 @@ void read_pads(const Attributes& attributes, Window& window) {
     axis.before = checked("pads", (*pads)[i % pads->size()], 0);
     axis.after = checked("pads", (*pads)[(rank + i) % pads->size()], 0);
     if (window.padding != Padding::given && axis.before + axis.after > 0) {
-      invalid("pads cannot be given together with a padding rule (auto_pad)");
+      invalid("numbers for the padding cannot be given together with a rule for it");
     }
   }
 }
@@ -86,8 +89,7 @@ void write_window(const Window& window, Attributes& attributes) {
   };
   attributes["strides"] = list(&WindowAxis::stride);
   attributes["dilations"] = list(&WindowAxis::dilation);
-  attributes.erase("auto_pad");
-  attributes.erase("pads");
+  for (const char* name : {"padding", "auto_pad", "pads"}) attributes.erase(name);
   if (window.padding == Padding::given) {
     attributes["pads"] = list(&WindowAxis::before, &WindowAxis::after);
   } else {

@@ -15,7 +15,7 @@ namespace neurtran {
 inline constexpr std::int64_t max_window_reach = 1 << 20;
 inline constexpr std::int64_t max_window_taps = 1 << 24;
 
-/// From `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode`.
+/// From `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` or `padding`, and `ceil_mode`.
 Window read_window(const Attributes& attributes);
 
 /// Spells the window out as ONNX does, with a number for each axis.

@@ -1,0 +1,11 @@
+set(NEURTRAN_PEERS "" CACHE PATH "The prefix that holds oneDNN 3")
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp HINTS ${NEURTRAN_PEERS}/include REQUIRED)
+
+add_executable(training_benchmark training.cpp)
+target_link_libraries(training_benchmark PRIVATE neurtran)
+
+# pooling.py loads oneDNN and then this module, which so needs only oneDNN's headers.
+add_library(pooling_benchmark MODULE pooling_sides.cpp pooling_onednn.cpp)
+target_include_directories(pooling_benchmark SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
+target_link_libraries(pooling_benchmark PRIVATE neurtran OpenMP::OpenMP_CXX)

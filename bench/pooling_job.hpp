@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+/// One pooling pass and its arrays, as pooling.py describes them. The window is the same along each axis.
+struct Job {
+  std::int64_t rank;
+  std::int64_t samples;
+  std::int64_t channels;
+  std::array<std::int64_t, 3> input_extents;
+  std::array<std::int64_t, 3> output_extents;
+  std::int64_t kernel;
+  std::int64_t stride;
+  std::int64_t pad;
+  std::int64_t is_max;
+  std::int64_t channels_last;
+  std::int64_t backward;
+  std::int64_t element_size;
+  void* x;
+  void* y;
+  void* dy;
+  void* dx;
+
+  [[nodiscard]] std::vector<std::int64_t> per_axis(std::int64_t value) const {
+    return std::vector<std::int64_t>(static_cast<std::size_t>(rank),
+                                     value);  // NOLINT(modernize-return-braced-init-list)
+  }
+
+  /// The shape of an array with the given spatial extents.
+  [[nodiscard]] std::vector<std::int64_t> shape(const std::array<std::int64_t, 3>& extents, bool last) const {
+    std::vector<std::int64_t> result{samples};
+    if (!last) result.push_back(channels);
+    for (std::int64_t axis = 0; axis < rank; ++axis) result.push_back(extents[static_cast<std::size_t>(axis)]);
+    if (last) result.push_back(channels);
+    return result;
+  }
+};
+
+/// The timed call, with all its set-up done.
+using Pass = std::function<void()>;
+
+/// With `blocked`, oneDNN reorders the arrays to and from its own blocked layout. Empty if it cannot do the job.
+Pass onednn_pass(const Job& job, bool blocked);

@@ -1,0 +1,79 @@
+find_package(GTest REQUIRED)
+find_package(Python3 COMPONENTS Interpreter)
+find_program(VALGRIND valgrind)
+find_program(PKG_CONFIG pkg-config)
+
+# A test that cannot run here says so.
+function(add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+endfunction()
+
+# The tests themselves need no speed, and compile in half the time with less optimisation.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-sign-compare>)
+
+add_library(test_support OBJECT support/harness.cpp support/reference.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC neurtran_core GTest::gtest_main)
+
+add_executable(
+  unit_tests
+  api/pooling_test.cpp
+  base/attributes_test.cpp
+  base/runs_test.cpp
+  cpu/activation_test.cpp
+  cpu/pooling_property_test.cpp
+  io/checkpoint_test.cpp
+  nn/network_test.cpp
+  ops/operator_table.cpp
+  ops/operator_test.cpp
+  runtime/guest_test.cpp
+  train/training_test.cpp
+  transform/transform_test.cpp)
+add_executable(allocation_tests runtime/allocation_test.cpp)
+target_link_options(allocation_tests PRIVATE LINKER:--wrap=calloc,--wrap=_Znwm)
+
+include(GoogleTest)
+foreach(program unit_tests allocation_tests)
+  target_link_libraries(${program} PRIVATE test_support neurtran_core)
+  # Tests run side by side, and some with more threads than there are cores, where spinning starves the others.
+  gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()
+
+add_executable(c_api_test api/c_api_test.c)
+target_link_libraries(c_api_test PRIVATE neurtran m)
+add_test(NAME c_api COMMAND c_api_test)
+
+# Files as h5py and onnx write them, through the C ABI.
+execute_process(COMMAND ${Python3_EXECUTABLE} -c "import h5py, onnx, pytest" RESULT_VARIABLE python_status OUTPUT_QUIET ERROR_QUIET)
+if(python_status EQUAL 0)
+  set(environment NEURTRAN_LIBRARY=$<TARGET_FILE:neurtran> PYTHONDONTWRITEBYTECODE=1)
+  if(NEURTRAN_SANITIZE MATCHES address)
+    # Python is not built with the sanitizer, so its run-time library must be loaded first, and Python's own leaks
+    # ignored.
+    foreach(library libasan.so libstdc++.so)
+      execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=${library} OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE)
+      string(APPEND preload "${found}:")
+    endforeach()
+    list(APPEND environment LD_PRELOAD=${preload} ASAN_OPTIONS=detect_leaks=0)
+  endif()
+  foreach(topic checkpoint_files onnx_files)
+    add_test(NAME ${topic} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/io/test_${topic}.py)
+    set_tests_properties(${topic} PROPERTIES ENVIRONMENT "${environment}")
+  endforeach()
+else()
+  add_skipped_test(model_files "there is no Python with h5py, onnx and pytest")
+endif()
+
+if(NEURTRAN_FORTRAN)
+  add_subdirectory(fortran)
+endif()
+
+if(NEURTRAN_FORTRAN AND PKG_CONFIG AND NOT NEURTRAN_SANITIZE)
+  add_test(NAME installed_package
+           COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
+                   -DCC=${CMAKE_C_COMPILER} -DCXX=${CMAKE_CXX_COMPILER} -DFC=${CMAKE_Fortran_COMPILER}
+                   -DPKG_CONFIG=${PKG_CONFIG} -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)
+else()
+  add_skipped_test(installed_package "it needs Fortran, pkg-config and a build without sanitizers")
+endif()

@@ -1,0 +1,198 @@
+// The stand-alone operator, on cases that were worked out by hand. Libraries disagree on many of them.
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "support/harness.hpp"
+
+namespace neurtran::test {
+namespace {
+
+using List = std::vector<double>;
+constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+constexpr double inf = std::numeric_limits<double>::infinity();
+
+Tensor line(const List& values) { return {{std::ssize(values)}, values}; }
+
+Tensor counting(const Index& shape, double first = 1) {
+  Tensor x(shape);
+  std::iota(x.values.begin(), x.values.end(), first);
+  return x;
+}
+
+/// `field` as 17 equal channels, in the given layout.
+Tensor with_channels(const Tensor& field, bool last) {
+  Index shape = field.shape;
+  shape.insert(last ? shape.end() : shape.begin(), 17);
+  shape.insert(shape.begin(), 1);
+  Index broadcast = field.shape;
+  if (last) broadcast.push_back(1);
+  return reference::zip(Tensor(shape), Tensor(broadcast, field.values), std::plus<>());
+}
+
+/// Checks the output or, given `dy`, the input's gradient, in both layouts and precisions.
+void expect(Layer layer, const Tensor& field, const Tensor& wanted, const Tensor* dy = nullptr) {
+  on_each_instruction_set([&] {
+    for (const DataType type : real_types) {
+      for (const bool last : {false, true}) {
+        Buffer x(type, with_channels(field, last));
+        const Pooling pooling(layer.layout(last ? "nhwc" : "nchw"), x.view());
+        const Tensor expected = with_channels(wanted, last);
+        Buffer result(type, expected.shape);
+        if (dy == nullptr) {
+          pooling.forward(x.view(), result.view());
+        } else {
+          pooling.backward_at(x.view(), Buffer(type, with_channels(*dy, last)).view(), result.view());
+        }
+        EXPECT_TRUE(is_close(result.tensor(), expected, type == DataType::float32 ? 1e-7 : 1e-15));
+      }
+    }
+  });
+}
+
+void expect_gradient(const Layer& layer, const List& x, const List& dy, const List& dx) {
+  const Tensor seed = line(dy);
+  expect(layer, line(x), line(dx), &seed);
+}
+
+Index indices_of(const Layer& layer, const Tensor& x) {
+  const Pooling pooling(layer, view(x));
+  Tensor y(Index(pooling.output_shape().begin(), pooling.output_shape().end()));
+  Index indices(y.values.size());
+  pooling.forward(view(x), view(y), {indices.data(), y.shape});
+  return indices;
+}
+
+TEST(MaxPooling, KeepsANanWhereverItStands) {
+  for (const List& x : {List{nan, 1, 2}, List{1, nan, 2}, List{1, 2, nan}}) expect(maxpool1d(3), line(x), line({nan}));
+}
+
+TEST(MaxPooling, OfMinusInfinitiesIsTheFirst) {
+  expect(maxpool1d(2), line({-inf, -inf}), line({-inf}));
+  EXPECT_EQ(indices_of(maxpool1d(3).pads(1), line({-inf, -inf})), Index{0});
+}
+
+TEST(MaxPooling, GradientGoesToTheFirstMaximumOrTheLastNan) {
+  expect_gradient(maxpool1d(3), {5, 5, 5}, {1}, {1, 0, 0});
+  expect_gradient({"GlobalMaxPool"}, {5, 5, 5}, {1}, {1, 0, 0});
+  expect_gradient(maxpool1d(3), {nan, 1, nan}, {1}, {0, 0, 1});
+}
+
+TEST(MaxPooling, GradientOverwritesOldValues) { expect_gradient(maxpool1d(2).stride(1), {1, 9, 1}, {1, 1}, {0, 2, 0}); }
+
+TEST(MaxPooling, PaddingNeverWins) { expect(maxpool1d(2).pads(1), line({-1, -1}), line({-1, -1})); }
+
+TEST(MaxPooling, CeilModeDropsAWindowThatStartsInThePadding) {
+  expect(maxpool1d(2).pads(1).ceil_mode(), counting({5}), line({1, 3, 5}));
+}
+
+TEST(MaxPooling, PadsMayExceedHalfTheKernel) {
+  expect(maxpool1d(3).stride(1).pads(2), counting({3}), line({1, 2, 3, 3, 3}));
+}
+
+TEST(MaxPooling, SamePaddingFollowsTheSpan) {
+  expect(maxpool1d(2).dilation(2).stride(1).padding("same_upper"), counting({5}), line({2, 3, 4, 5, 4}));
+  expect(maxpool1d(2).padding("same_lower"), line({-1, -2, -3, -4, -5}), line({-1, -2, -4}));
+  expect(maxpool1d(2).stride(4).padding("same"), counting({8}), line({2, 6}));
+}
+
+TEST(MaxPooling, AutoPadValidIgnoresCeilMode) {
+  expect(maxpool1d(2).set("auto_pad", "VALID").ceil_mode(), counting({5}), line({2, 4}));
+}
+
+TEST(MaxPooling, HonoursDilation) {
+  expect(maxpool2d(2).dilation(2).stride(1), counting({4, 4}), Tensor({2, 2}, {11, 12, 15, 16}));
+}
+
+TEST(MaxPooling, IndicesCountThroughTheWholeArray) {
+  EXPECT_EQ(indices_of(maxpool2d({2, 3}), Tensor({1, 2, 2, 3}, {0, 9, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0})), (Index{1, 7}));
+}
+
+TEST(MaxPooling, GlobalCoversEveryAxis) { expect({"GlobalMaxPool"}, counting({2, 2, 2}, 0), Tensor({1, 1, 1}, {7})); }
+
+TEST(MaxPooling, ByteIndicesServeTheBackwardPass) {
+  const Tensor x({2, 4}, {1, 7, 3, 2, 0, 5, 4, 9});
+  const Pooling pooling(maxpool2d(2), view(x));
+  Tensor y({1, 2});
+  Tensor dx(x.shape);
+  std::array<std::uint8_t, 2> places{};
+  pooling.forward(view(x), view(y), {places.data(), {1, 2}});
+  pooling.backward(view(y), view(dx), {places.data(), {1, 2}});
+  EXPECT_EQ(dx.values, (List{0, 7, 0, 0, 0, 0, 0, 9}));
+}
+
+TEST(AveragePooling, DoesNotCountPaddingUnlessAsked) {
+  expect(avgpool1d(3).stride(1).pads(1), counting({3}), line({1.5, 2, 2.5}));
+  expect(avgpool2d({3, 1}).stride(1).pads({1, 0}).count_include_pad(), Tensor({3, 1}, {1, 1, 1}),
+         Tensor({3, 1}, {2. / 3, 1, 2. / 3}));
+  expect(avgpool1d(3).stride(2).padding("same"), counting({4}), line({2, 3.5}));
+}
+
+TEST(AveragePooling, NeverCountsTheOverhangOfCeilMode) {
+  expect(avgpool1d(3).stride(2).pads(1).ceil_mode().count_include_pad(), counting({6}), line({1, 3, 5, 3}));
+  expect(avgpool2d(3).stride(2).pads(1).ceil_mode().count_include_pad(), counting({4, 4}),
+         Tensor({3, 3}, {14. / 9, 30. / 9, 2, 57. / 9, 11, 6, 4.5, 7.5, 4}));
+  expect(avgpool1d(4).stride(3).ceil_mode(), counting({5}), line({2.5, 4.5}));
+}
+
+TEST(AveragePooling, ANanOrAnInfinitySpoilsOnlyItsOwnWindows) {
+  expect(avgpool1d(2).stride(1), line({1, nan, 1, 3, inf, 5, 7}), line({nan, nan, 2, inf, inf, 6}));
+}
+
+TEST(AveragePooling, LongSumsDoNotDrift) {
+  for (const Index& shape : {Index{1, 1, 128, 128, 128}, Index{1, 1, 129, 128, 128}}) {
+    const std::vector<float> x(Tensor(shape).values.size(), 300.1F);
+    float mean = 0;
+    Pooling(avgpool3d(128), {x.data(), shape}).forward({x.data(), shape}, {&mean, {1, 1, 1, 1, 1}});
+    EXPECT_FLOAT_EQ(mean, 300.1F);
+  }
+}
+
+TEST(Pooling, RefusesImpossibleWindows) {
+  const Tensor x = line({1, 2});
+  const auto refuses = [&](const Layer& layer, const std::string& reason) {
+    EXPECT_EQ(Pooling::validate(layer, view(x)).status, Status::invalid_argument);
+    return fails([&] { Pooling(layer, view(x)); }, Status::invalid_argument, {reason});
+  };
+  EXPECT_TRUE(refuses(maxpool1d(2).pads(2), "only padding"));
+  EXPECT_TRUE(refuses(maxpool1d(2).dilation(3).pads(1), "only padding"));
+  EXPECT_TRUE(refuses(maxpool1d(3).stride(2), "spans 3 cells, but only 2"));
+  EXPECT_TRUE(refuses(maxpool1d(0), "at least 1"));
+  EXPECT_TRUE(refuses(maxpool2d(1), "at least 2 axes"));
+  EXPECT_TRUE(refuses(dense(3), "must be a pooling"));
+}
+
+TEST(Pooling, OfNoSamplesIsEmpty) {
+  const Tensor x({0, 3, 4});
+  Tensor y({0, 3, 2});
+  const Pooling pooling(maxpool1d(2), view(x));
+  pooling.forward(view(x), view(y));
+  EXPECT_EQ(Index(pooling.output_shape().begin(), pooling.output_shape().end()), y.shape);
+}
+
+TEST(Pooling, TakesArraysWithStrides) {
+  const Tensor x = counting({8});
+  List y(4, -1);
+  const ConstView every_other(x.values.data(), DataType::float64, Index{4}, Index{2});
+  Pooling(avgpool1d(2), every_other).forward(every_other, {&y[3], DataType::float64, Index{2}, Index{-3}});
+  EXPECT_EQ(y, (List{6, -1, -1, 2}));
+}
+
+TEST(Pooling, RefusesWrongArraysAndLeavesTheResultAlone) {
+  Tensor x = counting({2, 4});
+  Tensor y({2, 2});
+  Tensor wrong({2, 3});
+  const Index stray{0, 2, 3, 6};
+  const Pooling pooling(maxpool1d(2), view(x));
+  EXPECT_TRUE(fails([&] { pooling.forward(view(x), view(wrong)); }, Status::invalid_argument, {"(2, 2)", "(2, 3)"}));
+  EXPECT_TRUE(
+      fails([&] { pooling.forward(view(x), {x.values.data(), {2, 2}}); }, Status::invalid_argument, {"share memory"}));
+  EXPECT_TRUE(fails([&] { pooling.backward(view(y), view(x)); }, Status::invalid_argument, {"needs the indices"}));
+  EXPECT_TRUE(fails([&] { pooling.backward(view(y), view(x), {stray.data(), {2, 2}}); }, Status::invalid_argument,
+                    {"element 2 of indices must be from 4 to 7, but is 3"}));
+  EXPECT_TRUE(fails([&] { Pooling().forward(view(x), view(y)); }, Status::stale_handle, {"not configured"}));
+  EXPECT_EQ(x.values, counting({2, 4}).values);
+}
+
+}  // namespace
+}  // namespace neurtran::test

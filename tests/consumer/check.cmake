@@ -1,0 +1,28 @@
+# Installs neurtran, and builds and runs a program in each language against it: by CMake, and by pkg-config.
+set(work ${BUILD}/tests/consumer)
+set(prefix ${work}/prefix)
+
+function(run)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${work} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+function(consume language compiler source library package)
+  set(source ${CMAKE_CURRENT_LIST_DIR}/${source})
+  run(${CMAKE_COMMAND} -S ${CMAKE_CURRENT_LIST_DIR} -B ${language} -G ${GENERATOR} -DCMAKE_PREFIX_PATH=${prefix}
+      -DCMAKE_${language}_COMPILER=${compiler} -DLANGUAGE=${language} -DSOURCE=${source} -DLIBRARY=${library})
+  run(${CMAKE_COMMAND} --build ${language})
+  run(${work}/${language}/consumer)
+
+  set(ENV{PKG_CONFIG_PATH} ${prefix}/${LIBDIR}/pkgconfig)
+  execute_process(COMMAND ${PKG_CONFIG} --cflags --libs ${package} OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  run(${compiler} ${ARGN} ${source} -o by_pkg_config ${flags})
+  run(${work}/by_pkg_config)
+endfunction()
+
+file(REMOVE_RECURSE ${work})
+file(MAKE_DIRECTORY ${work})
+run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${prefix})
+consume(Fortran ${FC} consumer.f90 neurtran::fortran neurtran-fortran)
+consume(C ${CC} ../api/c_api_test.c neurtran::neurtran neurtran)
+consume(CXX ${CXX} consumer.cpp neurtran::neurtran neurtran -std=c++20)

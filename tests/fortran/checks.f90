@@ -1,0 +1,32 @@
+module checks
+  use, intrinsic :: iso_fortran_env, only: real64
+  implicit none(type, external)
+  private
+  public :: check, check_error, wiggles
+
+contains
+
+  subroutine check(holds, what)
+    logical, intent(in) :: holds
+    character(*), intent(in) :: what
+
+    if (.not. holds) error stop "failed: "//what
+  end subroutine check
+
+  subroutine check_error(stat, expected, errmsg, phrase)
+    integer, intent(in) :: stat, expected
+    character(*), intent(in) :: errmsg, phrase
+
+    call check(stat == expected .and. index(errmsg, phrase) > 0, "expected '"//phrase//"' in: "//trim(errmsg))
+  end subroutine check_error
+
+  !> Numbers between -1 and 1 that are all different.
+  function wiggles(count) result(values)
+    integer, intent(in) :: count
+    real(real64) :: values(count)
+    integer :: i
+
+    values = [(sin(real(i, real64)**2), i=1, count)]
+  end function wiggles
+
+end module checks

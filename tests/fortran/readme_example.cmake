@@ -1,0 +1,11 @@
+# The README's program is examples/first_network.f90, and it works.
+file(READ ${ROOT}/README.md readme)
+file(READ ${ROOT}/examples/first_network.f90 source)
+string(FIND "${readme}" "${source}" place)
+if(place EQUAL -1)
+  message(FATAL_ERROR "README.md does not show examples/first_network.f90 as it is")
+endif()
+execute_process(COMMAND ${PROGRAM} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
+if(NOT output MATCHES "is about 0\\.(2[7-9]|3[0-3])")
+  message(FATAL_ERROR "0.5 * 0.6 is not: ${output}")
+endif()

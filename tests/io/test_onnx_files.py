@@ -1,0 +1,256 @@
+"""ONNX files: ONNX's own node tests, PyTorch's exports, and files made here for each way of going wrong."""
+
+from pathlib import Path
+
+import h5py
+import numpy as np
+import onnx
+import pytest
+from binding import FILE_ERROR, INVALID_ARGUMENT, UNSUPPORTED, Error, Network, describe, refusal
+from onnx import helper, numpy_helper
+
+DATA = Path(__file__).parents[1] / "data"
+NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
+node = helper.make_node
+
+
+def random(*shape):
+    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
+
+
+def make_model(nodes, shape, constants=None, opset=17):
+    element_type = onnx.TensorProto.FLOAT
+    graph = helper.make_graph(
+        nodes,
+        "test",
+        [helper.make_tensor_value_info("x", element_type, shape)],
+        [helper.make_tensor_value_info("y", element_type, None)],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in (constants or {}).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+
+@pytest.fixture
+def write(tmp_path):
+    def save(*arguments, **options):
+        model = arguments[0] if len(arguments) == 1 else make_model(*arguments, **options)
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        return tmp_path / "model.onnx"
+
+    return save
+
+
+OPERATORS = "averagepool basic_conv conv flatten gemm globalaveragepool globalmaxpool logsoftmax matmul maxpool relu sigmoid softmax tanh transpose"
+# These have integer data, a second output or no axis of samples, or they mix the samples.
+REFUSED = (
+    "uint8",
+    "with_argmax",
+    "sigmoid_example",
+    "tanh_example",
+    "axis_0",
+    "flatten_axis0",
+    "flatten_axis2",
+    "flatten_axis3",
+    "flatten_negative_axis1",
+    "flatten_negative_axis2",
+    "flatten_negative_axis4",
+    "transposeA",
+    "gemm_all_attributes",
+    "gemm_default_matrix_bias",
+    "matmul_3d",
+    "matmul_4d",
+    "transpose_default",
+    "permutations_2",
+    "permutations_3",
+    "permutations_4",
+    "permutations_5",
+)
+
+
+def node_tests():
+    folders = [
+        folder
+        for name in OPERATORS.split()
+        for folder in NODE_TESTS.glob(f"test_{name}*")
+        if f"{folder.name}_".startswith(f"test_{name}_")
+    ]
+    return sorted(folder for folder in folders if "expanded" not in folder.name)  # None gives a skipped test.
+
+
+@pytest.mark.parametrize("folder", node_tests(), ids=lambda folder: folder.name)
+def test_onnx_node_test(folder, write):
+    model = onnx.load(str(folder / "model.onnx"))
+    x, *weights = (onnx.load_tensor(str(path)) for path in sorted(folder.glob("test_data_set_0/input_*.pb")))
+    for declared, weight in zip(model.graph.input[1:], weights, strict=True):
+        weight.name = declared.name
+        model.graph.initializer.append(weight)
+    model.opset_import[0].version = max(model.opset_import[0].version, 7)
+    if any(word in folder.name for word in REFUSED):
+        with pytest.raises(Error):
+            Network(write(model))
+        return
+    expected = numpy_helper.to_array(onnx.load_tensor(str(folder / "test_data_set_0" / "output_0.pb")))
+    np.testing.assert_allclose(Network(write(model)).predict(numpy_helper.to_array(x)), expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("exporter", ["script", "dynamo"])
+def test_a_pytorch_export_predicts_and_trains_as_in_pytorch(exporter):
+    expected = np.load(DATA / "torch_cnn.npz")
+    network = Network(DATA / f"torch_cnn_{exporter}.onnx", dtype="float64")
+    assert network.warnings == []
+    np.testing.assert_allclose(network.predict(expected["x"]), expected["before"], rtol=1e-12)
+    network.compile("cross_entropy", "adam", learning_rate=0.01)
+    losses = [network.train_step(expected["x"], expected["labels"]) for _ in expected["losses"]]
+    np.testing.assert_allclose(losses, expected["losses"], rtol=1e-10)
+    np.testing.assert_allclose(network.predict(expected["x"]), expected["after"], rtol=1e-8)
+
+
+def test_a_loaded_network_trains_and_saves_like_one_built_by_hand(write, tmp_path):
+    conv = {"kernel_shape": [3, 2], "strides": [1, 2], "pads": [1, 0, 0, 1]}
+    pool = {"kernel_shape": [2, 2], "ceil_mode": 1, "strides": [2, 2]}
+    built = Network(
+        [
+            describe("Input", shape=[2, 6, 7]),
+            describe("Conv", out_channels=3, activation="relu", **conv),
+            describe("AveragePool", **pool),
+            describe("Flatten"),
+            describe("Gemm", out_features=4, transB=1),
+        ]
+    )
+    built.save(tmp_path / "built.h5")
+    with h5py.File(tmp_path / "built.h5") as file:
+        weights = {name: file["layers"][name][...] for name in ("1/W", "1/B", "4/B", "4/C")}
+    nodes = [
+        node("Conv", ["x", "1/W", "1/B"], ["a"], **conv),
+        node("Relu", ["a"], ["b"]),
+        node("AveragePool", ["b"], ["c"], **pool),
+        node("Flatten", ["c"], ["d"]),
+        node("Gemm", ["d", "4/B", "4/C"], ["y"], transB=1),
+    ]
+    Network(write(nodes, ["batch", 2, 6, 7], weights)).save(tmp_path / "loaded.h5")
+    loaded = Network(tmp_path / "loaded.h5")
+    x, y = random(5, 2, 6, 7), random(5, 4)
+    for network in built, loaded:
+        network.compile("mse", "adam", learning_rate=0.01)
+    assert [built.train_step(x, y) for _ in range(5)] == [loaded.train_step(x, y) for _ in range(5)]
+    np.testing.assert_array_equal(loaded.predict(x), built.predict(x))
+
+
+def test_matmul_add_and_skip_connections(write):
+    w, b, x = random(4, 4), random(1, 4), random(5, 3, 4)
+    nodes = [
+        node("MatMul", ["x", "w"], ["a"]),
+        node("Identity", ["b"], ["c"]),
+        node("Add", ["c", "a"], ["d"]),
+        node("Add", ["d", "x"], ["y"]),
+        node("Tanh", ["a"], ["unused"]),
+    ]
+    np.testing.assert_allclose(Network(write(nodes, [1, 3, 4], {"w": w, "b": b})).predict(x), x @ w + b + x, atol=1e-6)
+
+
+@pytest.mark.parametrize(("batch", "shape"), [(1, [1, 12]), (2, [2, -1]), ("n", [-1, 12]), ("n", [0, -1])])
+def test_reshape_keeps_the_batch_free(write, batch, shape):
+    nodes = [
+        node("Constant", [], ["s"], value=numpy_helper.from_array(np.array(shape))),
+        node("Reshape", ["x", "s"], ["y"]),
+    ]
+    x = random(5, 3, 4)
+    np.testing.assert_array_equal(Network(write(nodes, [batch, 3, 4])).predict(x), x.reshape(5, 12))
+
+
+@pytest.mark.parametrize(("opset", "axes"), [(11, (1, 2)), (13, 2)])
+def test_softmax_means_what_its_opset_says(write, opset, axes):
+    x = random(2, 3, 4)
+    y = Network(write([node("Softmax", ["x"], ["y"])], [2, 3, 4], opset=opset)).predict(x)
+    np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(axes, keepdims=True), rtol=1e-6)
+
+
+def test_weights_may_be_listed_and_not_raw(write):
+    model = make_model([node("MatMul", ["x", "w"], ["y"])], [1, 2])
+    model.graph.initializer.append(helper.make_tensor("w", onnx.TensorProto.FLOAT, [2, 1], [3, 4]))
+    assert Network(write(model)).predict(np.array([[1.0, 10]])).tolist() == [[43]]
+
+
+def test_every_unsupported_operator_is_listed_with_its_nodes(write):
+    nodes = [
+        node("Erf", ["x"], ["a"], "first"),
+        node("Relu", ["a"], ["b"]),
+        node("LSTM", ["b"], ["c"], "memory"),
+        node("Erf", ["c"], ["d"]),
+        node("Relu", ["d"], ["y"], "odd", domain="com.example"),
+    ]
+    assert refusal(write(nodes, [1, 3]), UNSUPPORTED).endswith(
+        "unsupported operators: 'Erf' at nodes 'first', 'd'; 'LSTM' at node 'memory'; 'com.example.Relu' at node 'odd'"
+    )
+
+
+def test_an_unknown_attribute_is_a_warning_and_has_no_effect(write):
+    network = Network(
+        write([node("Gemm", ["x", "w"], ["y"], "fc", activation="relu")], [1, 1], {"w": np.float32([[-2]])})
+    )
+    assert network.warnings == ["node 'fc' (Gemm): the attribute 'activation' is unknown, and is ignored"]
+    assert network.predict(np.ones((1, 1))).item() == -2
+
+
+def test_shared_weights_draw_a_warning(write):
+    nodes = [node("MatMul", ["x", "w"], ["a"]), node("MatMul", ["a", "w"], ["y"])]
+    (warning,) = Network(write(nodes, [1, 2], {"w": random(2, 2)})).warnings
+    assert "'w' serves several nodes" in warning
+
+
+@pytest.mark.parametrize(
+    ("nodes", "shape", "status", "reason"),
+    [
+        (
+            [node("MaxPool", ["x"], ["y"], "p")],
+            [1, 2, 4],
+            INVALID_ARGUMENT,
+            "'p': the attribute kernel_shape is missing",
+        ),
+        ([node("MaxPool", ["x"], ["y"], kernel_shape=[5])], [1, 2, 4], INVALID_ARGUMENT, "spans 5 cells, but only 4"),
+        ([node("MaxPool", ["x"], ["a", "y"], kernel_shape=[2])], [1, 2, 4], UNSUPPORTED, "second output"),
+        ([node("Conv", ["x", "w"], ["y"])], [1, 5, 4], INVALID_ARGUMENT, "(3, 5, 2), but has the shape (3, 2, 2)"),
+        ([node("Conv", ["x", "w"], ["y"], group=2)], [1, 4, 4], UNSUPPORTED, "one group"),
+        ([node("Conv", ["x", "x"], ["y"])], [1, 2, 4], UNSUPPORTED, "must be an initialiser"),
+        ([node("Conv", ["x"], ["y"], kernel_shape=[1])], [1, 2, 4], INVALID_ARGUMENT, "missing"),
+        ([node("Add", ["x", "w"], ["y"])], [1, 3, 2, 2], UNSUPPORTED, "only as the bias"),
+        ([node("Relu", ["z"], ["y"])], [1, 2], FILE_ERROR, "no earlier node computes 'z'"),
+        ([node("Relu", ["x"], ["y"])], [1, "width"], UNSUPPORTED, "fixed extents"),
+    ],
+)
+def test_a_wrong_graph_is_refused_with_its_cause(write, nodes, shape, status, reason):
+    assert reason in refusal(write(nodes, shape, {"w": random(3, 2, 2)}), status)
+
+
+def test_a_weight_must_have_the_bytes_that_its_shape_says(write):
+    model = make_model([node("MatMul", ["x", "w"], ["y"])], [1, 2], {"w": random(2, 2)})
+    model.graph.initializer[0].dims[1] = 2**40
+    assert "but it has 16" in refusal(write(model), FILE_ERROR)
+
+
+def test_every_truncation_is_refused(write):
+    path = write([node("MatMul", ["x", "w"], ["y"])], [1, 2], {"w": random(2, 2)})
+    whole = path.read_bytes()
+    for size in range(1, len(whole)):
+        path.write_bytes(whole[:size])
+        assert "truncated" in refusal(path, FILE_ERROR)
+
+
+def test_external_weights_come_from_the_models_folder_only(write, tmp_path):
+    def with_data_at(location, offset="4"):
+        model = make_model([node("MatMul", ["x", "w"], ["y"])], [1, 2], {"w": random(2, 1)})
+        weight = model.graph.initializer[0]
+        weight.ClearField("raw_data")
+        weight.data_location = onnx.TensorProto.EXTERNAL
+        weight.external_data.add(key="location", value=location)
+        weight.external_data.add(key="offset", value=offset)
+        return write(model).rename(tmp_path / "inner" / "model.onnx")
+
+    (tmp_path / "inner").mkdir()
+    for path in tmp_path / "outside.data", tmp_path / "inner" / "model.data":
+        path.write_bytes(np.float32([0, 3, 4]).tobytes())
+    assert Network(with_data_at("model.data")).predict(np.array([[1.0, 10]])).item() == 43
+    assert "truncated" in refusal(with_data_at("model.data", "8"), FILE_ERROR)
+    assert "'lost.data', which must be kept beside the model" in refusal(with_data_at("lost.data"), FILE_ERROR)
+    for location in "../outside.data", str(tmp_path / "outside.data"):
+        assert "outside the model's folder" in refusal(with_data_at(location), FILE_ERROR)

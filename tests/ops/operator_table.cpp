@@ -1,0 +1,213 @@
+// A new operator gets a row here. Every extent of a row differs, and few are a multiple of a vector.
+#include "ops/operator_table.hpp"
+
+#include <cmath>
+
+#include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/pooling.hpp"
+#include "ops/shaping.hpp"
+#include "ops/softmax.hpp"
+
+namespace neurtran::test {
+namespace {
+
+using Rows = std::vector<Row>;
+constexpr Extent n = sample_count;
+
+double rectified(double x) { return x > 0 ? x : 0; }
+
+void add_elementwise(Rows& rows) {
+  const auto unary = [&](const std::string& name, Function function, double (*plain)(double), double least) {
+    rows.push_back({name,
+                    {{n, 7, 23}},
+                    [=](const Values& x) { return ops::apply(function, x[0]); },
+                    [=](const Tensors& x) { return reference::map(x[0], plain); },
+                    least});
+  };
+  unary("negate", Function::negate, [](double x) { return -x; }, -2);
+  unary("sqrt", Function::sqrt, [](double x) { return std::sqrt(x); }, 0.5);
+  unary("exp", Function::exp, [](double x) { return std::exp(x); }, -2);
+  unary("relu", Function::relu, rectified, -2);
+  unary("tanh", Function::tanh, [](double x) { return std::tanh(x); }, -2);
+  unary("sigmoid", Function::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, -2);
+
+  const auto binary = [&](const std::string& name, Function function, double (*plain)(double, double),
+                          const Shape& second, double least) {
+    rows.push_back({name,
+                    {{n, 7, 23}, second},
+                    [=](const Values& x) { return ops::apply(function, x[0], x[1]); },
+                    [=](const Tensors& x) { return reference::zip(x[0], x[1], plain); },
+                    least});
+  };
+  const auto plus = [](double a, double b) { return a + b; };
+  const auto times = [](double a, double b) { return a * b; };
+  binary("add", Function::add, plus, {n, 7, 23}, -2);
+  binary("add_row", Function::add, plus, {23}, -2);
+  binary("subtract_column", Function::subtract, [](double a, double b) { return a - b; }, {7, 1}, -2);
+  binary("multiply", Function::multiply, times, {n, 7, 23}, -2);
+  binary("multiply_scalar", Function::multiply, times, {}, -2);
+  binary("divide", Function::divide, [](double a, double b) { return a / b; }, {n, 1, 23}, 0.5);
+  binary("gate", Function::gate, [](double a, double b) { return b > 0 ? a : 0; }, {n, 7, 23}, -2);
+
+  constexpr int links = 12;  // More than one fused program holds.
+  rows.push_back({"long_chain",
+                  {{n, 300}},
+                  [](const Values& x) {
+                    Value y = x[0];
+                    for (int i = 0; i < links; ++i) y = 0.5 * y + ops::apply(Function::tanh, (i + 2.0) / links * x[0]);
+                    return y;
+                  },
+                  [](const Tensors& x) {
+                    return reference::map(x[0], [](double value) {
+                      double y = value;
+                      for (int i = 0; i < links; ++i) y = 0.5 * y + std::tanh((i + 2.0) / links * value);
+                      return y;
+                    });
+                  }});
+}
+
+void add_shaping(Rows& rows) {
+  rows.push_back({"reshape",
+                  {{n, 4, 6}},
+                  [](const Values& x) { return ops::reshape(x[0], {n * 2, 12}); },
+                  [](const Tensors& x) { return Tensor({x[0].shape[0] * 2, 12}, x[0].values); }});
+  const auto permute = [&](const std::string& name, const Shape& shape, const std::vector<std::size_t>& order) {
+    rows.push_back({name,
+                    {shape},
+                    [=](const Values& x) { return ops::permute(x[0], {order.begin(), order.end()}); },
+                    [=](const Tensors& x) { return reference::permute(x[0], order); }});
+  };
+  permute("permute_matrix", {37, 22}, {1, 0});
+  permute("permute_to_channels_last", {n, 19, 5, 7}, {0, 2, 3, 1});
+  permute("permute_outer_axes", {n, 2, 5, 9}, {2, 0, 1, 3});
+  permute("permute_reversed", {n, 6, 1, 5, 2}, {4, 3, 2, 1, 0});
+  permute("permute_moving_nothing", {n, 1, 5, 7}, {0, 2, 3, 1});
+
+  const auto sum = [&](const std::string& name, const Shape& shape, std::size_t first, std::size_t last) {
+    rows.push_back({name,
+                    {shape},
+                    [=](const Values& x) { return ops::sum(x[0], first, last); },
+                    [=](const Tensors& x) { return reference::sum(x[0], first, last); },
+                    0});
+  };
+  sum("sum_last", {n, 5, 21}, 2, 3);
+  sum("sum_long_last", {n, 1237}, 1, 2);
+  sum("sum_middle", {n, 41, 19}, 1, 2);
+  sum("sum_wide", {n, 11, 531}, 1, 2);
+  sum("sum_leading", {n, 53, 18}, 0, 2);
+  sum("sum_all", {n, 29, 2}, 0, 3);
+}
+
+void add_softmax(Rows& rows) {
+  for (const bool logarithm : {false, true}) {
+    for (const std::size_t axis : {1U, 2U}) {
+      rows.push_back(
+          {std::string(logarithm ? "log_softmax" : "softmax") + (axis == 1 ? "_channels_first" : "_channels_last"),
+           {{n, 5, 19}},
+           [=](const Values& x) { return ops::softmax(x[0], axis, logarithm); },
+           [=](const Tensors& x) { return reference::softmax(x[0], axis, logarithm); }});
+    }
+  }
+}
+
+/// A window on a field with a number of channels.
+struct Setting {
+  std::string name;
+  Shape field;
+  Extent channels;
+  reference::Window window;
+
+  [[nodiscard]] Shape shape(bool last) const {
+    return last ? join(join({n}, field), {channels}) : join({n, channels}, field);
+  }
+
+  [[nodiscard]] Placement placement() const {
+    Window own{.ceil_mode = window.ceil_mode};
+    for (const auto& [kernel, stride, dilation, before, after] : window.axes)
+      own.axes.push_back({kernel, stride, dilation, before, after});
+    return place(own, field, 0);
+  }
+};
+
+void add_pooling(Rows& rows) {
+  const std::vector<Setting> settings{
+      {"1d", {45}, 5, {{{3, 2, 1, 1, 1}}}},
+      {"2d", {6, 38}, 18, {{{2, 2}, {2, 2}}}},
+      {"2d_overlapping", {7, 19}, 9, {{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, false, true}},
+      {"2d_ceil", {8, 36}, 2, {{{3, 2}, {3, 2}}, true}},
+      {"3d_dilated", {5, 6, 29}, 4, {{{2, 1, 2, 1, 0}, {3, 2, 1, 0, 2}, {2, 3, 2, 1, 1}}, true, true}},
+      {"global", {17, 16}, 10, {{{17}, {16}}}},
+  };
+  for (const Setting& setting : settings) {
+    for (const bool is_max : {true, false}) {
+      for (const std::size_t first : {2U, 1U}) {
+        const PoolingRule rule{is_max ? PoolMode::max : PoolMode::average, setting.window.count_padding,
+                               setting.placement()};
+        rows.push_back(
+            {(is_max ? "max_pool_" : "average_pool_") + setting.name +
+                 (first == 1 ? "_channels_last" : "_channels_first"),
+             {setting.shape(first == 1)},
+             [=](const Values& x) { return ops::pool(x[0], rule, first); },
+             [=](const Tensors& x) { return reference::pool(x[0], setting.window, first, is_max).value().output; },
+             0});
+      }
+    }
+  }
+}
+
+/// Relu(convolution + bias), which the plan fuses, or the convolution alone.
+Row convolution_row(const Setting& setting, Extent outputs, bool last, bool fused) {
+  const std::size_t rank = setting.field.size() + 2;
+  Shape weights{outputs, setting.channels};
+  for (const reference::Axis& axis : setting.window.axes) weights.emplace_back(axis.kernel);
+  std::vector<std::size_t> to_first{0, rank - 1};
+  std::vector<std::size_t> to_last{0};
+  for (std::size_t axis = 1; axis + 1 < rank; ++axis) {
+    to_first.push_back(axis);
+    to_last.push_back(axis + 1);
+  }
+  to_last.push_back(1);
+  const std::size_t channels = last ? rank - 1 : 1;
+  Row row{setting.name + (last ? "_channels_last" : "_channels_first") + (fused ? "_bias_relu" : ""),
+          {setting.shape(last), weights},
+          [=](const Values& x) {
+            const Value y = ops::convolve(ops::move_axis(x[0], channels, rank - 1), x[1], setting.placement());
+            return ops::move_axis(fused ? ops::apply(Function::relu, y + x[2]) : y, rank - 1, channels);
+          },
+          [=](const Tensors& x) {
+            Tensor y = reference::permute(
+                reference::convolve(last ? reference::permute(x[0], to_first) : x[0], x[1], setting.window), to_last);
+            if (fused) y = reference::zip(y, x[2], [](double a, double b) { return rectified(a + b); });
+            return last ? y : reference::permute(y, to_first);
+          }};
+  if (fused) row.inputs.push_back({outputs});
+  return row;
+}
+
+void add_convolution(Rows& rows) {
+  const std::vector<std::pair<Setting, Extent>> settings{
+      {{"dense", {}, 37, {}}, 150},
+      {{"dense_to_one", {}, 70, {}}, 1},
+      {{"convolution_1d", {41}, 2, {{{4, 3, 1, 2, 1}}}}, 67},
+      {{"convolution_1d_gaps", {23}, 6, {{{2, 5, 2, 4, 5}}}}, 4},
+      {{"convolution_2d_same", {9, 14}, 5, {{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}}}, 18},
+      {{"convolution_2d_one_channel", {11, 8}, 1, {{{3}, {2}}}}, 16},
+      {{"convolution_2d_dilated", {10, 13}, 17, {{{2, 2, 3, 1, 2}, {3, 4, 2, 2, 0}}}}, 7},
+      {{"convolution_3d", {4, 7, 6}, 2, {{{2, 1, 1, 1, 0}, {3, 2, 1, 1, 1}, {3, 1, 2, 2, 2}}}}, 9},
+  };
+  for (const auto& [setting, outputs] : settings) {
+    rows.push_back(convolution_row(setting, outputs, true, false));
+    rows.push_back(convolution_row(setting, outputs, false, true));
+  }
+}
+
+}  // namespace
+
+std::vector<Row> operator_table() {
+  Rows rows;
+  for (const auto add : {add_elementwise, add_shaping, add_softmax, add_pooling, add_convolution}) add(rows);
+  return rows;
+}
+
+}  // namespace neurtran::test

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "graph/builder.hpp"
+#include "support/harness.hpp"
+
+namespace neurtran::test {
+
+/// One use of an operator, with the plain code that says what it must give.
+struct Row {
+  std::string name;
+  std::vector<Shape> inputs;
+  std::function<Value(const Values&)> build;
+  std::function<Tensor(const Tensors&)> expected;
+  double least = -2;  ///< The inputs lie between this and 2.
+
+  friend std::ostream& operator<<(std::ostream& stream, const Row& row) { return stream << row.name; }
+};
+
+std::vector<Row> operator_table();
+
+}  // namespace neurtran::test

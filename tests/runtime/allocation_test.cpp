@@ -1,0 +1,71 @@
+// A program of its own, since it replaces the allocator.
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "support/harness.hpp"
+
+namespace {
+
+std::atomic<std::int64_t> allocations{0};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier): the linker's --wrap fixes these names.
+extern "C" void* __real_calloc(std::size_t count, std::size_t size);
+extern "C" void* __wrap_calloc(std::size_t count, std::size_t size) {
+  ++allocations;
+  return __real_calloc(count, size);
+}
+
+// `operator new(std::size_t)`
+extern "C" void* __real__Znwm(std::size_t size);
+extern "C" void* __wrap__Znwm(std::size_t size) {
+  ++allocations;
+  return __real__Znwm(size);
+}
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier)
+
+namespace neurtran::test {
+namespace {
+
+template <class Body>
+std::int64_t allocations_in(const Body& body) {
+  const std::int64_t before = allocations;
+  body();
+  return allocations - before;
+}
+
+TEST(Allocation, NoneOnceAPlanHasRunWhateverTheNumberOfSamples) {
+  const Network network(small_cnn());
+  const Tensor x({1000, 3, 12, 10});
+  Tensor y({1000, 5});
+  const auto call = [&](std::int64_t samples) {
+    network.predict({x.values.data(), {samples, 3, 12, 10}}, {y.values.data(), {samples, 5}});
+  };
+  EXPECT_GT(allocations_in([&] { call(200); }), 0);
+  for (const std::int64_t samples : {1, 7, 200, 1000}) EXPECT_EQ(allocations_in([&] { call(samples); }), 0) << samples;
+}
+
+TEST(Allocation, NoneForAPredictionAfterATrainingStep) {
+  Network network(small_cnn());
+  network.compile("mse", adam());
+  const Tensor x({2, 3, 12, 10});
+  Tensor y({2, 5});
+  network.predict(view(x), view(y));
+  network.train_step(view(x), view(y));
+  EXPECT_EQ(allocations_in([&] { network.predict(view(x), view(y)); }), 0);
+}
+
+TEST(Allocation, NoneForValidatingOrRepeatingAPooling) {
+  const Layer layer = maxpool2d(3).stride(2).set("pads", "[1, 0, 1, 1]");
+  const Tensor x({2, 3, 9, 8});
+  Tensor y({2, 3, 5, 4});
+  EXPECT_EQ(allocations_in([&] { EXPECT_TRUE(Pooling::validate(layer, view(x))); }), 0);
+  const Pooling pooling(layer, view(x));
+  pooling.forward(view(x), view(y));
+  EXPECT_EQ(allocations_in([&] { pooling.forward(view(x), view(y)); }), 0);
+}
+
+}  // namespace
+}  // namespace neurtran::test

@@ -1,0 +1,43 @@
+// Running a graph on its own.
+#pragma once
+
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "graph/builder.hpp"
+#include "runtime/executable.hpp"
+#include "support/harness.hpp"
+
+namespace neurtran::test {
+
+inline Index extents_at(const Shape& shape, std::int64_t samples) {
+  Index extents;
+  for (const Extent extent : shape) extents.push_back(extent.at(with_samples(samples)));
+  return extents;
+}
+
+/// Each input and then each output is an argument of its own.
+inline Ports separate_ports(const Graph& graph) {
+  Ports ports;
+  for (std::size_t i = 0; i < graph.inputs.size() + graph.outputs.size(); ++i) {
+    (i < graph.inputs.size() ? ports.inputs : ports.outputs).push_back({i});
+  }
+  return ports;
+}
+
+inline Tensors run(const Graph& graph, const Tensors& inputs, std::int64_t samples) {
+  std::vector<Buffer> buffers;
+  for (std::size_t i = 0; i < inputs.size(); ++i) buffers.emplace_back(graph.types[graph.inputs[i]].type, inputs[i]);
+  for (const ValueId id : graph.outputs)
+    buffers.emplace_back(graph.types[id].type, extents_at(graph.types[id].shape, samples));
+  std::vector<void*> arguments;
+  for (Buffer& buffer : buffers) arguments.push_back(buffer.view().mutable_data());
+  Memory workspace;
+  Executable(graph, separate_ports(graph)).run(arguments, samples, 0, workspace);
+  Tensors outputs;
+  for (std::size_t i = inputs.size(); i < buffers.size(); ++i) outputs.push_back(buffers[i].tensor());
+  return outputs;
+}
+
+}  // namespace neurtran::test

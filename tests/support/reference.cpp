@@ -1,0 +1,182 @@
+#include "support/reference.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace reference {
+namespace {
+
+std::size_t size_of(const Index& shape) {
+  return static_cast<std::size_t>(std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>()));
+}
+
+std::int64_t windows_on(std::int64_t extent, const Axis& axis, bool ceil_mode) {
+  const std::int64_t span = (axis.kernel - 1) * axis.dilation + 1;
+  const double steps = static_cast<double>(extent + axis.before + axis.after - span) / static_cast<double>(axis.stride);
+  auto count = static_cast<std::int64_t>(ceil_mode ? std::ceil(steps) : std::floor(steps)) + 1;
+  if (ceil_mode && (count - 1) * axis.stride >= extent + axis.before) --count;
+  return count;
+}
+
+Index kernel_of(const Window& window) {
+  Index kernel;
+  for (const Axis& axis : window.axes) kernel.push_back(axis.kernel);
+  return kernel;
+}
+
+Gathered gather(const Tensor& x, const Window& window, std::size_t first, const Index& at) {
+  Gathered gathered;
+  Index cell = at;
+  for_each_index(kernel_of(window), [&](const Index& tap) {
+    bool inside = true;
+    bool inside_pads = true;
+    for (std::size_t i = 0; i < tap.size(); ++i) {
+      const Axis& axis = window.axes[i];
+      cell[first + i] = at[first + i] * axis.stride - axis.before + tap[i] * axis.dilation;
+      inside = inside && cell[first + i] >= 0 && cell[first + i] < x.shape[first + i];
+      inside_pads = inside_pads && cell[first + i] < x.shape[first + i] + axis.after;
+    }
+    if (inside) gathered.cells.push_back(x.offset(cell));
+    if (window.count_padding ? inside_pads : inside) ++gathered.divisor;
+  });
+  return gathered;
+}
+
+}  // namespace
+
+Tensor::Tensor(Index extents) : shape(std::move(extents)), values(size_of(shape)) {}
+Tensor::Tensor(Index extents, std::vector<double> elements) : shape(std::move(extents)), values(std::move(elements)) {}
+
+std::size_t Tensor::offset(const Index& index) const {
+  std::int64_t result = 0;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) result = result * shape[axis] + index[axis];
+  return static_cast<std::size_t>(result);
+}
+
+void for_each_index(const Index& shape, const std::function<void(const Index&)>& visit) {
+  Index index(shape.size());
+  for (std::size_t left = size_of(shape); left > 0; --left) {
+    visit(index);
+    for (std::size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+  }
+}
+
+std::optional<Pooled> pool(const Tensor& x, const Window& window, std::size_t first, bool is_max) {
+  Index shape = x.shape;
+  for (std::size_t i = 0; i < window.axes.size(); ++i) {
+    shape[first + i] = windows_on(shape[first + i], window.axes[i], window.ceil_mode);
+    if (shape[first + i] < 1) return std::nullopt;
+  }
+  Pooled pooled{Tensor(shape), {}, {}};
+  for_each_index(shape, [&](const Index& at) { pooled.sources.push_back(gather(x, window, first, at)); });
+  for (std::size_t i = 0; i < pooled.sources.size(); ++i) {
+    const Gathered& gathered = pooled.sources[i];
+    if (gathered.cells.empty()) return std::nullopt;
+    std::size_t place = gathered.cells[0];
+    double total = 0;
+    for (const std::size_t cell : gathered.cells) {
+      if (x.values[cell] > x.values[place] || std::isnan(x.values[cell])) place = cell;
+      total += x.values[cell];
+    }
+    pooled.output.values[i] = is_max ? x.values[place] : total / gathered.divisor;
+    if (is_max) pooled.places.push_back(place);
+  }
+  return pooled;
+}
+
+Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Index& input_shape) {
+  Tensor dx(input_shape);
+  for (std::size_t i = 0; i < dy.values.size(); ++i) {
+    if (!pooled.places.empty()) {
+      dx.values[pooled.places[i]] += dy.values[i];
+      continue;
+    }
+    for (const std::size_t cell : pooled.sources[i].cells) dx.values[cell] += dy.values[i] / pooled.sources[i].divisor;
+  }
+  return dx;
+}
+
+Tensor convolve(const Tensor& x, const Tensor& weights, const Window& window) {
+  Index shape{x.shape[0], weights.shape[0]};
+  for (std::size_t i = 0; i < window.axes.size(); ++i)
+    shape.push_back(windows_on(x.shape[2 + i], window.axes[i], false));
+  Tensor y(shape);
+  const Index filter_shape(weights.shape.begin() + 1, weights.shape.end());
+  for_each_index(shape, [&](const Index& at) {
+    Index cell = at;
+    std::size_t weight = static_cast<std::size_t>(at[1]) * size_of(filter_shape);
+    double total = 0;
+    for_each_index(filter_shape, [&](const Index& tap) {
+      bool inside = true;
+      cell[1] = tap[0];
+      for (std::size_t i = 0; i < window.axes.size(); ++i) {
+        cell[2 + i] = at[2 + i] * window.axes[i].stride - window.axes[i].before + tap[1 + i] * window.axes[i].dilation;
+        inside = inside && cell[2 + i] >= 0 && cell[2 + i] < x.shape[2 + i];
+      }
+      if (inside) total += x[cell] * weights.values[weight];
+      ++weight;
+    });
+    y[at] = total;
+  });
+  return y;
+}
+
+Tensor permute(const Tensor& x, const std::vector<std::size_t>& order) {
+  const auto reordered = [&](const Index& index) {
+    Index result;
+    for (const std::size_t axis : order) result.push_back(index[axis]);
+    return result;
+  };
+  Tensor y(reordered(x.shape));
+  for_each_index(x.shape, [&](const Index& at) { y[reordered(at)] = x[at]; });
+  return y;
+}
+
+Tensor softmax(const Tensor& x, std::size_t axis, bool logarithm) {
+  Tensor y(x.shape);
+  for_each_index(x.shape, [&](const Index& at) {
+    double total = 0;
+    for (Index other = at; other[axis] < at[axis] + x.shape[axis]; ++other[axis]) {
+      Index wrapped = other;
+      wrapped[axis] %= x.shape[axis];
+      total += std::exp(x[wrapped] - x[at]);
+    }
+    y[at] = logarithm ? -std::log(total) : 1 / total;
+  });
+  return y;
+}
+
+Tensor sum(const Tensor& x, std::size_t first, std::size_t last) {
+  const auto without = [&](Index index) {
+    index.erase(index.begin() + static_cast<std::ptrdiff_t>(first), index.begin() + static_cast<std::ptrdiff_t>(last));
+    return index;
+  };
+  Tensor y(without(x.shape));
+  for_each_index(x.shape, [&](const Index& at) { y[without(at)] += x[at]; });
+  return y;
+}
+
+Tensor map(const Tensor& x, const std::function<double(double)>& function) {
+  Tensor y = x;
+  std::ranges::transform(x.values, y.values.begin(), function);
+  return y;
+}
+
+Tensor zip(const Tensor& a, const Tensor& b, const std::function<double(double, double)>& function) {
+  Tensor y(a.shape);
+  Index in_b(b.shape.size());
+  for_each_index(a.shape, [&](const Index& at) {
+    for (std::size_t axis = 0; axis < in_b.size(); ++axis)
+      in_b[axis] = at[at.size() - in_b.size() + axis] % b.shape[axis];
+    y[at] = function(a[at], b[in_b]);
+  });
+  return y;
+}
+
+double dot(const Tensor& a, const Tensor& b) {
+  return std::inner_product(a.values.begin(), a.values.end(), b.values.begin(), 0.0);
+}
+
+}  // namespace reference
