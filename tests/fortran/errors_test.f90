@@ -71,7 +71,8 @@ program errors_test
 contains
 
   subroutine pass_assumed_size(array)
-    real, intent(in) :: array(5, 4, 1, *)  ! allow(assumed-size)
+    ! allow(assumed-size)
+    real, intent(in) :: array(5, 4, 1, *)
 
     call pass_any_rank(array)  ! A direct call would not compile.
   end subroutine pass_assumed_size

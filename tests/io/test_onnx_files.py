@@ -40,7 +40,8 @@ def write(tmp_path):
     return save
 
 
-OPERATORS = "averagepool basic_conv conv flatten gemm globalaveragepool globalmaxpool logsoftmax matmul maxpool relu sigmoid softmax tanh transpose"
+OPERATORS = """averagepool basic_conv conv flatten gemm globalaveragepool globalmaxpool logsoftmax matmul maxpool relu
+sigmoid softmax tanh transpose"""
 # These have integer data, a second output or no axis of samples, or they mix the samples.
 REFUSED = (
     "uint8",
