@@ -1,7 +1,6 @@
 # The libraries that ./run bench measures against. None is a dependency of neurtran.
 channels: [conda-forge]
 dependencies:
-  - python=3.12
   - onednn>=3.13=omp*
   - pytorch-cpu>=2.14
   - numpy

@@ -1,7 +1,7 @@
   subroutine STEM(fit_)SUFFIX(self, x, y, epochs, batch_size, shuffle, loss, stat, errmsg)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), contiguous, target :: x(..)
-    Y_TYPE, intent(in), contiguous, target :: y(..)
+    X_TYPE, intent(in), target :: x(..)
+    Y_TYPE, intent(in), target :: y(..)
     class(*), intent(in), optional :: epochs, batch_size, shuffle
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
@@ -16,8 +16,8 @@
 
   subroutine STEM(train_step_)SUFFIX(self, x, y, loss, stat, errmsg)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), contiguous, target :: x(..)
-    Y_TYPE, intent(in), contiguous, target :: y(..)
+    X_TYPE, intent(in), target :: x(..)
+    Y_TYPE, intent(in), target :: y(..)
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
 
@@ -25,11 +25,11 @@
   end subroutine
 
 #ifndef LABELS
-  ! Results are `inout`, so that a section which the compiler copies is as it was after a call that fails.
+  ! Results are `inout`, because a call that fails leaves them as they were.
   subroutine STEM(predict_)SUFFIX(self, x, y, stat, errmsg)
     class(network), intent(in) :: self
-    X_TYPE, intent(in), contiguous, target :: x(..)
-    Y_TYPE, intent(inout), contiguous, target :: y(..)
+    X_TYPE, intent(in), target :: x(..)
+    Y_TYPE, intent(inout), target :: y(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
@@ -38,8 +38,8 @@
 
   subroutine STEM(tangent_)SUFFIX(self, x, dx, dy, stat, errmsg)
     class(network), intent(in) :: self
-    X_TYPE, intent(in), contiguous, target :: x(..), dx(..)
-    Y_TYPE, intent(inout), contiguous, target :: dy(..)
+    X_TYPE, intent(in), target :: x(..), dx(..)
+    Y_TYPE, intent(inout), target :: dy(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
@@ -48,9 +48,9 @@
 
   subroutine STEM(adjoint_)SUFFIX(self, x, dy, dx, stat, errmsg)
     class(network), intent(in) :: self
-    X_TYPE, intent(in), contiguous, target :: x(..)
-    Y_TYPE, intent(in), contiguous, target :: dy(..)
-    X_TYPE, intent(inout), contiguous, target :: dx(..)
+    X_TYPE, intent(in), target :: x(..)
+    Y_TYPE, intent(in), target :: dy(..)
+    X_TYPE, intent(inout), target :: dx(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 

@@ -18,11 +18,12 @@ module neurtran_networks
   private
   public :: network
 
-  !> A neural network. `best = net` makes an independent copy. Copying the bits, as `allocate(source=)` does, makes
-  !> an alias, which frees nothing and becomes stale when the original goes.
+  !> A neural network. `best = net` makes an independent copy; an allocatable `best` must be allocated first.
+  !> Copying the bits, as `allocate(source=)` does, makes an alias,
+  !> which frees nothing and becomes stale when the original goes.
   !>
-  !> Arrays are batches, with the samples last, or single samples without that axis. A call that fails leaves the
-  !> network as it was, and without `stat` stops the program.
+  !> Arrays are batches, with the samples last, or single samples without that axis. Without `stat`, a call that
+  !> fails stops the program. It leaves the network as it was, but `fit` keeps the updates that it has made.
   type :: network
     private
     integer(c_int64_t) :: handle = 0
@@ -255,7 +256,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine train
 
-  ! Data arrays need typed procedures, since gfortran 12 misreads a section that is passed as `class(*), contiguous`.
+  ! Data arrays need typed procedures, since Fortran gives no address of a `class(*)` array.
   ! `STEM(fit_)SUFFIX` joins two parts of a name in a way that traditional preprocessors understand too.
 #define STEM(text) text
 

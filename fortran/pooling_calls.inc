@@ -7,9 +7,9 @@
 #endif
   subroutine STEM(forward_)SUFFIX(layer, x, y, indices, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
-    X_TYPE, intent(in), contiguous, target :: x(..)
-    X_TYPE, intent(inout), contiguous, target :: y(..)
-    INDICES, intent(inout), contiguous, target :: indices(..)
+    X_TYPE, intent(in), target :: x(..)
+    X_TYPE, intent(inout), target :: y(..)
+    INDICES, intent(inout), target :: indices(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_view), allocatable :: places  ! Unallocated, it is an absent argument.
@@ -20,10 +20,10 @@
 
   subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
-    X_TYPE, intent(in), contiguous, target :: dy(..)
-    X_TYPE, intent(inout), contiguous, target :: dx(..)
-    INDICES, intent(in), contiguous, target :: indices(..)
-    X_TYPE, intent(in), contiguous, target, optional :: x(..)
+    X_TYPE, intent(in), target :: dy(..)
+    X_TYPE, intent(inout), target :: dx(..)
+    INDICES, intent(in), target :: indices(..)
+    X_TYPE, intent(in), target, optional :: x(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_view), allocatable :: places, original

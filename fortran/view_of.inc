@@ -1,15 +1,62 @@
   function VIEW_OF(array) result(view)
-    ELEMENT, intent(in), contiguous, target :: array(..)
+    ELEMENT, intent(in), target :: array(..)
     type(c_view) :: view
-    integer :: axis
+    integer :: axis, steps(max_rank)
 
     view%element_type = ELEMENT_TYPE
     view%rank = int(rank(array), c_int32_t)
-    ! The last extent of an assumed-size array is -1, which the core refuses, as it does too high a rank.
-    do axis = 1, min(rank(array), max_rank)
-      view%extents(axis) = size(array, rank(array) + 1 - axis, int64)
+    ! The core refuses too high a rank, and the last extent of an assumed-size array, which is -1.
+    if (rank(array) > max_rank) return
+    view%extents(view%rank:1:-1) = shape(array, int64)
+    if (any(view%extents(:view%rank) < 1)) return
+    steps = 0
+    view%data = address_of(array)
+    do axis = 1, rank(array)
+      steps(axis) = merge(1, 0, size(array, axis, int64) > 1)
+      call set_stride(view, axis, address_of(array), storage_size(array)/8)
+      steps(axis) = 0
     end do
-    if (size(array, kind=int64) > 0) view%data = c_loc(array)
+
+  contains
+
+    ! The element that lies `steps` past the first. Standard Fortran has no other way to the strides of an
+    ! assumed-rank array. In gfortran 12 the lower bounds of a temporary are 0 here.
+    function address_of(array) result(address)
+      ELEMENT, intent(in), target :: array(..)
+      type(c_ptr) :: address
+      integer :: at(max_rank)
+
+      address = c_null_ptr
+      select rank (array)
+      rank (0)
+        address = c_loc(array)
+      rank (1)
+        at(:1) = lbound(array) + steps(:1)
+        address = c_loc(array(at(1)))
+      rank (2)
+        at(:2) = lbound(array) + steps(:2)
+        address = c_loc(array(at(1), at(2)))
+      rank (3)
+        at(:3) = lbound(array) + steps(:3)
+        address = c_loc(array(at(1), at(2), at(3)))
+      rank (4)
+        at(:4) = lbound(array) + steps(:4)
+        address = c_loc(array(at(1), at(2), at(3), at(4)))
+      rank (5)
+        at(:5) = lbound(array) + steps(:5)
+        address = c_loc(array(at(1), at(2), at(3), at(4), at(5)))
+      rank (6)
+        at(:6) = lbound(array) + steps(:6)
+        address = c_loc(array(at(1), at(2), at(3), at(4), at(5), at(6)))
+      rank (7)
+        at(:7) = lbound(array) + steps(:7)
+        address = c_loc(array(at(1), at(2), at(3), at(4), at(5), at(6), at(7)))
+      rank (8)
+        at(:8) = lbound(array) + steps(:8)
+        address = c_loc(array(at(1), at(2), at(3), at(4), at(5), at(6), at(7), at(8)))
+      end select
+    end function address_of
+
   end function VIEW_OF
 #undef VIEW_OF
 #undef ELEMENT

@@ -8,6 +8,7 @@ find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 set(sources
     cpu/pool/sweep.cpp
     cpu/product.cpp
+    cpu/pool/walk.cpp
     api/c_api.cpp
     api/c_boundary.cpp
     api/handles.cpp
@@ -32,6 +33,7 @@ set(sources
     cpu/pool/pool.cpp
     cpu/pool/scatter.cpp
     cpu/pool/two_stage.cpp
+    cpu/pool/walking.cpp
     cpu/rearrange.cpp
     cpu/reduce.cpp
     cpu/softmax.cpp

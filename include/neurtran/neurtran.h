@@ -6,7 +6,7 @@
 #ifndef NEURTRAN_H
 #define NEURTRAN_H
 
-// NOLINTBEGIN(modernize-*, performance-enum-size): this is C.
+// NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C.
 #include <stddef.h>
 #include <stdint.h>
 
@@ -127,6 +127,6 @@ NEURTRAN_API neurtran_status neurtran_pool_backward(const neurtran_description* 
 #ifdef __cplusplus
 }
 #endif
-// NOLINTEND(modernize-*, performance-enum-size)
+// NOLINTEND(modernize-*, readability-identifier-naming)
 
 #endif

@@ -148,7 +148,7 @@ std::optional<std::string_view> read_text(const Attributes& attributes, std::str
   const auto found = attributes.find(name);
   if (found == attributes.end()) return std::nullopt;
   const auto* text = std::get_if<std::string>(&found->second);
-  if (text == nullptr) invalid("the attribute ", name, " takes text, but holds a number");
+  if (text == nullptr) invalid("the attribute ", name, " takes one text, but holds something else");
   return *text;
 }
 

@@ -46,9 +46,13 @@ struct PlacedAxis : WindowAxis {
     return {first_from(cells.begin), first_from(cells.end)};
   }
 
-  /// What an average divides by. The overhang of a ceil-mode window is never counted.
+  /// The cells that an average counts. The overhang of a ceil-mode window is never among them.
+  [[nodiscard]] constexpr Range counted(bool count_padding) const {
+    return count_padding ? Range{-before, input + after} : Range{0, input};
+  }
+
   [[nodiscard]] constexpr std::int64_t divisor(std::int64_t window, bool count_padding) const {
-    return taps_on(window, count_padding ? Range{-before, input + after} : Range{0, input}).size();
+    return taps_on(window, counted(count_padding)).size();
   }
 
   /// Whether one window reads the whole axis, and nothing else.

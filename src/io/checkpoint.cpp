@@ -137,6 +137,7 @@ std::unique_ptr<Trainer> read_trainer(const Object& root, const Attributes& head
     bad_file("steps and epochs must be counts, but are ", state.steps, " and ", state.epochs);
   }
   if (state.steps == 0 && group.child_names().empty()) return trainer;
+  if (!header.contains("steps")) bad_file("the attribute steps is missing");  // The moments mean nothing without it.
   std::int64_t index = 0;
   for (const std::string_view name : trainer->rule().slots()) {
     const Array slot = read_array(group, std::string(name));

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -61,9 +62,25 @@ std::string InputFile::read(std::int64_t offset, std::int64_t count) {
   return bytes;
 }
 
+fs::path file_beside(const fs::path& owner, const fs::path& name) {
+  std::error_code error;
+  const fs::path here = fs::canonical(fs::absolute(owner, error).parent_path(), error);
+  const fs::path behind = fs::canonical(owner, error).parent_path();
+  fs::path path = fs::weakly_canonical((fs::exists(here / name, error) ? here : behind) / name, error);
+  const auto lies_in = [&](const fs::path& folder) {
+    return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
+  };
+  if (!lies_in(here) && !lies_in(behind)) bad_file("it lies outside the model's folder");
+  return path;
+}
+
 void write_atomically(const fs::path& path, std::string_view contents) {
   std::error_code error;
-  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
+  // What is still a link leads to a file that does not exist yet.
+  for (std::error_code absent; !error && fs::is_symlink(target, absent);) {
+    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target, error), error);
+  }
   if (error || !target.has_filename()) bad_file("it is not the name of a file", error ? ": " + error.message() : "");
   struct stat old{};
   const bool replaces = ::stat(target.c_str(), &old) == 0;

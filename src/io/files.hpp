@@ -30,6 +30,10 @@ class InputFile {
   std::int64_t size_;
 };
 
+/// The file that `owner` calls `name`. It must lie in or below the folder of `owner` or, if that is a link, of the
+/// file behind it.
+std::filesystem::path file_beside(const std::filesystem::path& owner, const std::filesystem::path& name);
+
 /// Replaces the file at `path`, or the one that it links to. Whenever the process or the machine stops, the file is
 /// either the old one or the new one, whole.
 void write_atomically(const std::filesystem::path& path, std::string_view contents);

@@ -95,27 +95,27 @@ std::string read_string(const Id& attribute, const Id& stored) {
 }
 
 template <class T>
-Attribute read_numbers(const Id& attribute, const Extents& extents) {
-  std::vector<T> values(static_cast<std::size_t>(checked_product(span_of(extents))));
-  if (!values.empty()) checked(H5Aread(attribute, native_type(data_type_of<T>()), values.data()), "read it");
-  return extents.empty() ? Attribute(values[0]) : Attribute(values);
+Attribute read_numbers(const Id& attribute, hssize_t count, bool is_scalar) {
+  std::vector<T> values(static_cast<std::size_t>(count));
+  checked(H5Aread(attribute, native_type(data_type_of<T>()), values.data()), "read it");
+  return is_scalar ? Attribute(values[0]) : Attribute(values);
 }
 
 Attribute read_attribute(const Id& attribute) {
   const Id type(H5Aget_type(attribute), "read a type");
   const Id space(H5Aget_space(attribute), "read a shape");
-  if (H5Sget_simple_extent_type(space) == H5S_NULL) return std::vector<std::int64_t>();
-  const Extents extents = extents_of(space);
-  const std::int64_t count = checked_product(span_of(extents));
-  if (checked_product(count, static_cast<std::int64_t>(H5Tget_size(type))) > max_attribute_bytes) {
-    bad_file("it is larger than ", max_attribute_bytes, " bytes");
+  const hssize_t count = H5Sget_simple_extent_npoints(space);
+  if (count < 1 ||
+      count > max_attribute_bytes / std::max<std::int64_t>(1, static_cast<std::int64_t>(H5Tget_size(type)))) {
+    return std::vector<std::int64_t>();
   }
+  const bool is_scalar = H5Sget_simple_extent_type(space) == H5S_SCALAR;
   const H5T_class_t kind = H5Tget_class(type);
   if (kind == H5T_STRING && count == 1) return read_string(attribute, type);
-  if (kind == H5T_FLOAT) return read_numbers<double>(attribute, extents);
+  if (kind == H5T_FLOAT) return read_numbers<double>(attribute, count, is_scalar);
   // h5py writes True and False as an enumeration.
-  if (kind == H5T_INTEGER || kind == H5T_ENUM) return read_numbers<std::int64_t>(attribute, extents);
-  bad_file("it must hold numbers, or one text");
+  if (kind == H5T_INTEGER || kind == H5T_ENUM) return read_numbers<std::int64_t>(attribute, count, is_scalar);
+  return std::vector<std::int64_t>();
 }
 
 void write_attribute(const Id& owner, const std::string& name, hid_t type, const Id& space, const void* data) {

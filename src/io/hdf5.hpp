@@ -63,6 +63,7 @@ class Object {
   [[nodiscard]] Object child(const std::string& name) const;
   [[nodiscard]] bool is_group() const;
 
+  /// One that is large, or holds neither numbers nor one text, is somebody's annotation, and comes as an empty list.
   [[nodiscard]] Attributes attributes() const;
 
   /// A dataset of real numbers, as float32 if it is stored so and else as float64. Fails if a part of it was never

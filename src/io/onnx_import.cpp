@@ -32,20 +32,17 @@ void refuse_unsupported(const onnx::File& file) {
     nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(label(node));
   }
   if (nodes_of.empty()) return;
-  constexpr std::size_t most_shown = 5;
   Text list;
   for (const auto& [op_type, nodes] : nodes_of) {
     list << (list.str().empty() ? "" : "; ") << Quoted{op_type} << (nodes.size() == 1 ? " at node " : " at nodes ");
-    for (std::size_t i = 0; i < std::min(nodes.size(), most_shown); ++i)
-      list << (i == 0 ? "" : ", ") << Quoted{nodes[i]};
-    if (nodes.size() > most_shown) list << " and " << nodes.size() - most_shown << " more";
+    for (std::size_t i = 0; i < nodes.size(); ++i) list << (i == 0 ? "" : ", ") << Quoted{nodes[i]};
   }
   unsupported("it has unsupported operators: ", list);
 }
 
 class Importer {
  public:
-  Importer(const onnx::File& file, std::filesystem::path folder) : file_(file), folder_(std::move(folder)) {
+  Importer(const onnx::File& file, std::filesystem::path path) : file_(file), path_(std::move(path)) {
     for (const onnx::Tensor& tensor : file.initializers) constants_[tensor.name] = &tensor;
   }
 
@@ -55,7 +52,9 @@ class Importer {
     if (file_.outputs.size() != 1) unsupported("a model must have one output, but this one has ", file_.outputs.size());
     const std::int64_t output = layer_of(file_.outputs[0].name);
     if (output + 1 != std::ssize(layers_)) append(Layer{"Identity"}, {output}, {});
-    return {std::move(layers_), overrides.type.value_or(type), overrides.seed.value_or(0), weights_};
+    Model model(std::move(layers_), overrides.type.value_or(type), overrides.seed.value_or(0), weights_);
+    for (const std::string& disagreement : model.architecture().disagreements) warn(disagreement);
+    return model;
   }
 
  private:
@@ -95,7 +94,7 @@ class Importer {
   [[nodiscard]] Array constant(std::string_view name) const {
     const auto found = constants_.find(name);
     if (found == constants_.end()) unsupported(Quoted{name}, " must be an initialiser or a constant, but is not");
-    return in_context([&] { return onnx::read_values(*found->second, folder_); }, "initialiser ", Quoted{name});
+    return in_context([&] { return onnx::read_values(*found->second, path_); }, "initialiser ", Quoted{name});
   }
 
   void append(Layer layer, const std::vector<std::int64_t>& sources, Weights weights) {
@@ -147,6 +146,16 @@ class Importer {
     return weights;
   }
 
+  /// Whether the layer's values are those of a product with no bias, perhaps moved about.
+  [[nodiscard]] bool lacks_bias(std::int64_t number) const {
+    const Layer* layer = &layers_[static_cast<std::size_t>(number)];
+    while (layer->op_type == "Reshape" || layer->op_type == "Transpose" || layer->op_type == "Identity") {
+      number = read_integer(layer->attributes, "inputs").value_or(number - 1);
+      layer = &layers_[static_cast<std::size_t>(number)];
+    }
+    return layer->op_type != "Add" && weights_[static_cast<std::size_t>(number)].size() == 1;
+  }
+
   void add_constant(const onnx::Node& node) {
     if (node.tensor) {
       constants_[node.outputs[0]] = &*node.tensor;
@@ -181,9 +190,8 @@ class Importer {
       sources.push_back(layer_of(inputs[1]));
     } else {
       // Any other constant, such as the offset of an input, would wrongly be trained.
-      const std::string& source = layers_[static_cast<std::size_t>(sources[0])].op_type;
-      if (kind.name == "Add" && source != "MatMul" && source != "Gemm" && source != "Conv") {
-        unsupported("a constant can be added only as the bias of a MatMul, Gemm or Conv");
+      if (kind.name == "Add" && !lacks_bias(sources[0])) {
+        unsupported("a constant can be added only as the bias of a MatMul, Gemm or Conv that has no other");
       }
       weights = take_weights(std::span(inputs).subspan(1), kind);
     }
@@ -193,7 +201,7 @@ class Importer {
   }
 
   const onnx::File& file_;
-  std::filesystem::path folder_;
+  std::filesystem::path path_;
   std::int64_t declared_batch_ = -1;
   std::map<std::string_view, const onnx::Tensor*> constants_;
   std::deque<onnx::Tensor> listed_;
@@ -214,7 +222,7 @@ Model import_onnx(const std::filesystem::path& path, const Overrides& overrides)
   const onnx::File file = onnx::parse(bytes);
   refuse_unsupported(file);
   if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
-  return Importer(file, std::filesystem::canonical(std::filesystem::absolute(path).parent_path())).import(overrides);
+  return Importer(file, path).import(overrides);
 }
 
 }  // namespace neurtran::io

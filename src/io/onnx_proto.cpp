@@ -167,14 +167,11 @@ std::int64_t external_number(const Tensor& tensor, std::string_view key, std::in
   return value;
 }
 
-std::string read_external(const Tensor& tensor, const std::filesystem::path& folder, std::int64_t size) {
+std::string read_external(const Tensor& tensor, const std::filesystem::path& model, std::int64_t size) {
   const auto found = tensor.external_data.find("location");
   if (found == tensor.external_data.end()) bad_file("its values are external, but it does not say where");
   const auto read = [&] {
-    std::error_code error;
-    const std::filesystem::path path = std::filesystem::weakly_canonical(folder / found->second, error);
-    if (error || std::ranges::mismatch(folder, path).in1 != folder.end())
-      bad_file("it lies outside the model's folder");
+    const std::filesystem::path path = file_beside(model, found->second);
     if (const std::int64_t length = external_number(tensor, "length", size); length != size) {
       bad_file("the shape needs ", size, " bytes of it, but the length is ", length);
     }
@@ -217,11 +214,11 @@ DataType data_type(std::int64_t element_type, const Text& owner) {
   }
 }
 
-Array read_values(const Tensor& tensor, const std::filesystem::path& folder) {
+Array read_values(const Tensor& tensor, const std::filesystem::path& model) {
   const DataType type = data_type(tensor.element_type, Text::of("it"));
   const std::int64_t count = checked_product(tensor.dims);
   const std::int64_t size = count * size_of(type);
-  const std::string external = tensor.is_external ? read_external(tensor, folder, size) : std::string();
+  const std::string external = tensor.is_external ? read_external(tensor, model, size) : std::string();
   const std::optional<std::string_view> raw = tensor.is_external ? external : tensor.raw_data;
   const std::int64_t listed = is_real(type) ? std::ssize(tensor.reals) : std::ssize(tensor.integers);
   const std::int64_t present = raw ? std::ssize(*raw) : listed * size_of(type);

@@ -51,12 +51,12 @@ struct File {
   std::vector<ValueInfo> outputs;
 };
 
-File parse(std::string_view bytes);
+File parse(std::string_view contents);
 
 /// neurtran's type for one of ONNX's element type numbers. `owner` serves the error for one that it lacks.
 DataType data_type(std::int64_t element_type, const Text& owner);
 
-/// The values of a tensor. External data must lie in `folder`, or below it.
-Array read_values(const Tensor& tensor, const std::filesystem::path& folder);
+/// The values of a tensor. External data must lie in the folder of the file `model`, or below it.
+Array read_values(const Tensor& tensor, const std::filesystem::path& model);
 
 }  // namespace neurtran::io::onnx

@@ -34,21 +34,20 @@ class Assembly {
   }
 
   void finish() {
-    const auto& [y, layout] = outputs_.back();
-    if (y.rank() < 2 || y.shape()[0] != sample_count) {
-      unsupported(
-          "a network's output must have one axis of samples, outermost, and at least one more, but has the shape ",
-          y.shape());
+    const Value y = outputs_.back().value;
+    if (y.shape()[0] != sample_count) {
+      unsupported("the output must have one entry for each sample, but has the shape ", y.shape());
     }
     architecture_.graph = builder_.finish(graph_inputs_, {y});
     architecture_.output = fixed_extents(axes_of(y.shape(), 1));
-    architecture_.output_layout = layout;
+    architecture_.output_channels = outputs_.back().channels;
   }
 
  private:
   struct Output {
     Value value;
     Layout layout;
+    std::size_t channels;
   };
 
   Output start(Layer& layer, const Text& title) {
@@ -62,7 +61,8 @@ class Assembly {
       invalid("a sample needs at least one axis, and extents of at least 1, but has the shape ", sample);
     architecture_.input = fixed_extents(sample);
     graph_inputs_.push_back(builder_.input({architecture_.type, join({sample_count}, sample)}));
-    return {graph_inputs_[0], read_layout(layer.attributes, Layout::channels_first)};
+    const Layout layout = read_layout(layer.attributes, Layout::channels_first);
+    return {graph_inputs_[0], layout, channel_axis(layout, sample.size() + 1)};
   }
 
   Output build(std::size_t index, const Text& title) {
@@ -82,11 +82,17 @@ class Assembly {
       if (source < 0 || source >= std::ssize(outputs_))
         invalid("inputs must name earlier layers, from 0 to ", index - 1, ", but names ", source);
       context.inputs.push_back(outputs_[static_cast<std::size_t>(source)].value);
-      if (context.inputs.back().rank() < 2)
-        unsupported("a layer needs an input with at least 2 axes, but got the shape ", context.inputs.back().shape());
     }
-    context.layout = read_layout(layer.attributes, outputs_[static_cast<std::size_t>(sources[0])].layout);
-    return {activated(kind->build(context), context), context.layout};
+    const Output& first = outputs_[static_cast<std::size_t>(sources[0])];
+    context.layout = read_layout(layer.attributes, first.layout);
+    context.channels =
+        context.layout == first.layout ? first.channels : channel_axis(context.layout, first.value.rank());
+    const Value y = activated(kind->build(context), context);
+    if (y.rank() < 2 || y.shape()[0].is_fixed()) {
+      unsupported("the samples must stay on the outermost of at least 2 axes, but the result has the shape ",
+                  y.shape());
+    }
+    return {y, context.layout, context.channels};
   }
 
   /// Applies the `activation` attribute by building it as a layer of its own would be.

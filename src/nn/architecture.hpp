@@ -37,10 +37,11 @@ struct Architecture {
   DataType type;
   std::vector<Weight> weights;
   std::int64_t parameter_count = 0;
-  Graph graph;     ///< From the input and then the weights to the output.
-  Extents input;   ///< Of one sample.
-  Extents output;  ///< Of one sample.
-  Layout output_layout = Layout::channels_first;
+  Graph graph;                             ///< From the input and then the weights to the output.
+  Extents input;                           ///< Of one sample.
+  Extents output;                          ///< Of one sample.
+  std::size_t output_channels = 1;         ///< The axis of a batch of outputs that holds the channels, or the classes.
+  std::vector<std::string> disagreements;  ///< Where another implementation of ONNX may give other results.
 };
 
 }  // namespace neurtran

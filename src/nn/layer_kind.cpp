@@ -105,12 +105,17 @@ Value LayerContext::weight(std::string_view name, const Extents& extents, std::i
   return graph_inputs_.emplace_back(inputs[0].builder().input({architecture_.type, shape_of(span_of(extents))}));
 }
 
-std::int64_t LayerContext::size(const std::string& name, std::string_view weight, std::size_t axis) {
+std::int64_t LayerContext::size(const std::string& name, std::string_view weight, std::size_t axis) const {
   const auto extents = stored_extents(weight);
   if (extents && axis < extents->size()) attributes().try_emplace(name, (*extents)[axis]);
   const std::int64_t value = required(read_integer(attributes(), name), name);
   if (value < 1) invalid(name, " must be at least 1, but is ", value);
   return checked_product(1, value);
+}
+
+void LayerContext::note_disagreement(std::string_view what) const {
+  architecture_.disagreements.push_back(
+      Text::of("node ", Quoted{read_text(attributes(), "name").value_or("")}, ": ", what).str());
 }
 
 bool LayerContext::use_bias(std::string_view bias) {

@@ -29,13 +29,17 @@ class LayerContext {
   Value weight(std::string_view name, const Extents& extents, std::int64_t fans = 0);
 
   /// The attribute `name`, a size of at least 1. Left out, it is the extent `axis` of the stored `weight`.
-  std::int64_t size(const std::string& name, std::string_view weight, std::size_t axis);
+  [[nodiscard]] std::int64_t size(const std::string& name, std::string_view weight, std::size_t axis) const;
 
   /// The attribute `use_bias`. Left out, it is true unless the file has weights but not `bias`.
   bool use_bias(std::string_view bias);
 
+  /// Notes a case in which ONNX's implementations disagree.
+  void note_disagreement(std::string_view what) const;
+
   Values inputs;
   Layout layout = Layout::channels_first;
+  std::size_t channels = 1;  ///< The axis of the input that holds the channels. A builder sets that of its output.
 
  private:
   Architecture& architecture_;

@@ -19,6 +19,7 @@ Value times_weights(LayerContext& context, Value x, bool transposed) {
       context.weight("B", transposed ? Extents{outputs, inputs} : Extents{inputs, outputs}, inputs + outputs);
   const Value y =
       ops::convolve(ops::reshape(x, {product(rows), inputs}), transposed ? weights : ops::permute(weights, {1, 0}), {});
+  context.channels = rows.size();
   return ops::reshape(y, join(rows, {outputs}));
 }
 
@@ -49,7 +50,9 @@ Value build_matmul(LayerContext& context) { return times_weights(context, contex
 
 Value build_add(LayerContext& context) {
   const Value x = context.inputs[0];
-  return x + (context.inputs.size() == 2 ? context.inputs[1] : bias_for(context, "B", x));
+  const Value y = x + (context.inputs.size() == 2 ? context.inputs[1] : bias_for(context, "B", x));
+  context.channels += y.rank() - x.rank();
+  return y;
 }
 
 Value build_conv(LayerContext& context) {
@@ -69,7 +72,7 @@ Value build_conv(LayerContext& context) {
     invalid("a convolution in ", rank, "-D needs an input with samples, channels and ", rank,
             " spatial axes, but got the shape ", x.shape());
   }
-  const std::size_t channels = channel_axis(context.layout, x.rank());
+  const std::size_t channels = context.channels = channel_axis(context.layout, x.rank());
   const Placement placement = place(window, x.shape(), channels == 1 ? 2 : 1);
   const std::int64_t inputs = x.shape()[channels].fixed();
   const std::int64_t outputs = context.size("out_channels", "W", 0);

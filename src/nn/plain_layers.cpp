@@ -1,4 +1,5 @@
 // The layers that have attributes, but no weights.
+#include <algorithm>
 #include <optional>
 
 #include "nn/layer_kind.hpp"
@@ -22,6 +23,18 @@ Value flatten_at(Value x, std::size_t axis) {
   return ops::reshape(x, {product(x.shape(), 0, axis), product(x.shape(), axis)});
 }
 
+void note_disagreements(const LayerContext& context, const Placement& placement) {
+  const std::string_view rule = read_text(context.attributes(), "auto_pad").value_or("");
+  if (rule == "VALID" && read_flag(context.attributes(), "ceil_mode").value_or(false)) {
+    context.note_disagreement("ceil_mode has no effect with auto_pad=VALID, but some runtimes apply it");
+  }
+  const auto ends_early = [](const PlacedAxis& axis) { return axis.start(axis.output - 1) + axis.span() < axis.input; };
+  if (rule.starts_with("SAME") && std::ranges::any_of(placement, ends_early)) {
+    context.note_disagreement(
+        "its same padding comes out negative and is taken as zero, but some runtimes crop the input");
+  }
+}
+
 }  // namespace
 
 Value build_pool(LayerContext& context) {
@@ -35,13 +48,15 @@ Value build_pool(LayerContext& context) {
     }
   }
   const PlacedPooling pooling = place_pooling(context.layer(), x.shape(), context.layout);
+  context.channels = channel_axis(context.layout, x.rank());
+  note_disagreements(context, pooling.rule.placement);
   return ops::pool(x, pooling.rule, pooling.first_axis);
 }
 
 Value build_softmax(LayerContext& context) {
   const Value x = context.inputs[0];
   const bool logarithm = context.layer().op_type == "LogSoftmax";
-  const std::size_t axis = read_axis(context.attributes(), channel_axis(context.layout, x.rank()), x, x.rank());
+  const std::size_t axis = read_axis(context.attributes(), context.channels, x, x.rank());
   context.attributes()["axis"] = static_cast<std::int64_t>(axis);
   if (!read_flag(context.attributes(), "through_last_axis").value_or(false) || product(x.shape(), axis + 1) == 1) {
     return ops::softmax(x, axis, logarithm);
@@ -51,6 +66,7 @@ Value build_softmax(LayerContext& context) {
 
 Value build_flatten(LayerContext& context) {
   const Value x = context.inputs[0];
+  context.channels = 1;
   return flatten_at(x, read_axis(context.attributes(), 1, x, x.rank() + 1));
 }
 
@@ -79,6 +95,9 @@ Value build_reshape(LayerContext& context) {
     shape[*inferred] = {total.factor / known.factor, known.is_fixed() ? total.symbol : Symbol::one};
   }
   if (product(shape) != total) refuse();
+  const bool keeps_last =
+      context.channels + 1 == x.rank() && x.rank() > 2 && !shape.empty() && shape.back() == x.shape().back();
+  context.channels = keeps_last ? shape.size() - 1 : channel_axis(context.layout, shape.size());
   return ops::reshape(x, shape);
 }
 
@@ -91,7 +110,9 @@ Value build_transpose(LayerContext& context) {
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
     order.push_back(given ? static_cast<std::size_t>((*given)[axis]) : x.rank() - 1 - axis);
   }
-  return ops::permute(x, order);
+  const Value y = ops::permute(x, order);
+  context.channels = ops::inverse(order)[context.channels];
+  return y;
 }
 
 }  // namespace neurtran

@@ -57,7 +57,7 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
   Values inputs = builder.inputs_like(architecture.graph);
   const Value output = builder.include(architecture.graph, inputs)[0];
   inputs.push_back(builder.input(output.tensor_type()));
-  const LossSum total = loss_->build(output, inputs.back(), channel_axis(architecture.output_layout, output.rank()));
+  const LossSum total = loss_->build(output, inputs.back(), architecture.output_channels);
   loss_graph_ = choose_layouts(builder.finish(inputs, {total.sum}));
   terms_ = total.terms;
   class_axis_ = total.class_axis;
@@ -131,7 +131,7 @@ double Trainer::step(Model& model, const Examples& examples, std::span<const std
   const double loss = differentiate(model, examples, samples);
   if (!std::isfinite(loss) || !is_finite(gradient())) {
     fail(Status::not_finite, std::isfinite(loss) ? "the gradient" : "the loss", " is not finite at step ",
-         state_.steps + 1, ", so the weights were not updated; look for NaNs in the data, or lower the learning rate");
+         state_.steps + 1, ", so that step was not taken; look for NaNs in the data, or lower the learning rate");
   }
   const Executable& update = update_plan_.get([&] { return compile_update(); });
   Numbers scalars(model.architecture().type, rule_.scalars(state_.steps + 1));

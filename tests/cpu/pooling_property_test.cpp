@@ -147,6 +147,23 @@ TEST(PoolingProperty, LargeRandomPoolingsMatchTheReferenceOnAnyNumberOfThreads) 
   for (int i = 0; i < 40 && !HasFailure(); ++i) check(random_trial(random, 12), random, true);
 }
 
+TEST(PoolingProperty, SmallSquareWindowsMatchTheReference) {
+  Random random(21);
+  for (int i = 0; i < 1600 && !HasFailure(); ++i) {
+    Trial trial = random_trial(random, i % 40 == 0 ? 8 : 1);
+    std::vector<reference::Axis>& axes = trial.window.axes;
+    if (axes.size() < 2 || trial.channels_last) continue;
+    const std::int64_t kernel = random.one_in(3) ? 2 : 3;
+    const std::int64_t stride = kernel == 2 ? 2 : random.between(1, 2);
+    for (reference::Axis& axis : std::span(axes).last(2)) {
+      axis = {kernel, stride, 1, random.between(0, kernel - 1), random.between(0, kernel - 1)};
+    }
+    check(trial, random, i % 40 == 0);
+  }
+  check({{{{3, 2}, {3, 2, 1, 1, 0}}, true}, {1, 1, 70, 4301}}, random, true);
+  check({{{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, false, true}, {1, 2, 5, 90, 99}, false}, random, true);
+}
+
 TEST(PoolingProperty, RowsLongerThanTheBufferMatchTheReference) {
   Random random(4);
   for (const bool is_max : {true, false}) {

@@ -17,7 +17,7 @@ set_tests_properties(fortran.stop PROPERTIES PASS_REGULAR_EXPRESSION "neurtran: 
 
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   foreach(topic network pooling errors)
-    add_fortran_test(${topic}_wide_defaults ${topic}_test.f90 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
+    add_fortran_test(${topic}_wide_defaults ${topic}_test.f90 -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
   endforeach()
   add_fortran_test(traps traps_test.f90 -ffpe-trap=invalid,zero,overflow)
 endif()

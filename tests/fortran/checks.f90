@@ -1,8 +1,10 @@
 module checks
-  use, intrinsic :: iso_fortran_env, only: real64
+  use, intrinsic :: iso_fortran_env, only: int32, real64
   implicit none(type, external)
   private
-  public :: check, check_error, wiggles
+  public :: check, check_error, wiggles, listen, heard
+
+  character(80) :: heard = ""  !< The last line of progress.
 
 contains
 
@@ -28,5 +30,12 @@ contains
 
     values = [(sin(real(i, real64)**2), i=1, count)]
   end function wiggles
+
+  subroutine listen(level, text)
+    integer(int32), intent(in) :: level
+    character(*), intent(in) :: text
+
+    if (level == 2) heard = text
+  end subroutine listen
 
 end module checks

@@ -1,7 +1,6 @@
 !> Bad input gives a status and a message in Fortran's terms, and changes nothing.
 program errors_test
-  use, intrinsic :: iso_fortran_env, only: int32
-  use checks, only: check, check_error
+  use checks, only: check, check_error, heard, listen
   use neurtran, only: adam, conv2d, dense, flatten, input, maxpool2d, network, neurtran_set_message_handler, pool_forward
   implicit none(type, external)
 
@@ -9,7 +8,6 @@ program errors_test
   type(network) :: net
   real :: x(5, 4, 1, 3), y(2, 3), before(2, 3), pooled(2, 3)
   character(300) :: errmsg
-  character(80), save :: heard = ""
   integer :: stat, unit, not_real
 
   x = 1
@@ -78,16 +76,9 @@ contains
   end subroutine pass_assumed_size
 
   subroutine pass_any_rank(array)
-    real, intent(in), contiguous :: array(..)
+    real, intent(in) :: array(..)
 
     call net%predict(array, y, stat, errmsg)
   end subroutine pass_any_rank
-
-  subroutine listen(level, text)
-    integer(int32), intent(in) :: level
-    character(*), intent(in) :: text
-
-    if (level == 2) heard = text
-  end subroutine listen
 
 end program errors_test

@@ -12,6 +12,7 @@ program network_test
   call both_layouts_agree()
   call labels_count_from_one_and_checkpoints_restore()
   call any_kinds_and_sections_work()
+  call arrays_may_come_by_any_route()
   call derivatives_are_consistent()
   call the_hosts_threads_share_a_network()
 
@@ -102,6 +103,62 @@ contains
     end do
     call check(last_loss < first_loss/10, "steps from a loop lower the loss")
   end subroutine any_kinds_and_sections_work
+
+  subroutine arrays_may_come_by_any_route()
+    type :: cell
+      real(real64) :: pressure, temperature, heating
+    end type cell
+    type(network) :: net
+    type(cell), target :: cells(3, 2)
+    real(real64), target :: x(3, 2), expected(3, 2), table(2, 3, 2), results(2, 3, 2)
+    real(real64), allocatable :: shifted(:, :)
+    real(real64), pointer :: picked(:, :)
+
+    x = reshape(wiggles(6), shape(x))
+    call net%init([input([3]), dense(3)], dtype=real64)
+    call net%predict(x, expected)
+    table = 9
+    table(2, :, :) = x
+
+    results = 7
+    associate (a => table(2, :, :), b => results(1, :, :))
+      call net%predict(a, b)
+    end associate
+    call check(all(results(1, :, :) == expected) .and. all(results(2, :, :) == 7), "names from associate")
+    call net%predict(x(:, 2:1:-1), results(2, :, 2:1:-1))
+    call check(all(results(2, :, :) == expected), "reversed sections")
+    results = 7
+    call through_any_rank(net, table(2, :, :), results(1, :, :))
+    call check(all(results(1, :, :) == expected) .and. all(results(2, :, :) == 7), "an assumed-rank dummy")
+
+    allocate (shifted(0:2, -5:-4), source=x)
+    call net%predict(shifted, results(2, :, :))
+    call check(all(results(2, :, :) == expected), "other lower bounds")
+    picked(0:, 4:) => table(2, :, :)
+    call net%predict(picked, shifted)
+    call check(all(shifted == expected), "a pointer to a section")
+
+    cells = cell(1, 2, 3)
+    cells%temperature = x
+    call net%predict(cells%temperature, cells%heating)
+    call check(all(cells%heating == expected) .and. all(cells%pressure == 1), "components")
+    picked => cells%temperature
+    call net%predict(picked, results(1, :, :))
+    call check(all(results(1, :, :) == expected), "a pointer to a component")
+    cells%heating = 0
+    associate (a => cells%temperature, b => cells%heating)
+      call net%predict(a, b)
+    end associate
+    call check(all(cells%heating == expected) .and. all(cells%pressure == 1), "components from associate")
+  end subroutine arrays_may_come_by_any_route
+
+  subroutine through_any_rank(net, x, y)
+    type(network), intent(in) :: net
+    real(real64), intent(in) :: x(..)
+    real(real64), intent(inout) :: y(..)
+
+    call net%predict(x, y)
+  end subroutine through_any_rank
 
   subroutine derivatives_are_consistent()
     real(real64), parameter :: step = 1e-6_real64

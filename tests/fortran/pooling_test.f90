@@ -9,6 +9,7 @@ program pooling_test
   call maxima_match_maxval()
   call channels_may_come_first_in_memory()
   call averages_match_sums()
+  call absent_arguments_may_be_passed_on()
 
 contains
 
@@ -52,7 +53,7 @@ contains
     x = reshape(real([1, 8, 2, 7, 4, 5, 3, 6], real32), shape(x))
     call pool_forward(maxpool1d(2, layout="nhwc"), x, y, narrow)
     call pool_forward(maxpool1d(2, layout="nhwc"), x, y, wide)
-    call check(all(y == reshape([2, 8, 4, 6], shape(y))), "maxima for each channel")
+    call check(all(y == reshape(real([2, 8, 4, 6], real32), shape(y))), "maxima for each channel")
     call check(all(narrow == reshape([3, 2, 5, 8], shape(y))) .and. all(wide == narrow), "indices of both kinds")
 
     field = reshape(real(wiggles(size(field)), real32), shape(field))
@@ -78,5 +79,15 @@ contains
     call pool_forward(avgpool1d(2, padding="valid", ceil_mode=.true.), [1.0, 2.0, 3.0], line(:2))
     call check(all(line(:2) == [1.5, 3.0]), "saying the default padding changes nothing")
   end subroutine averages_match_sums
+
+  subroutine absent_arguments_may_be_passed_on(indices, x)
+    integer(int32), intent(inout), optional :: indices(:)
+    real, intent(in), optional :: x(:)
+    real :: y(1), dx(2)
+
+    call pool_forward(avgpool1d(2), [1.0, 5.0], y, indices)
+    call pool_backward(avgpool1d(2), y, dx, indices, x)
+    call check(all(dx == 1.5), "absent indices, and an absent x")
+  end subroutine absent_arguments_may_be_passed_on
 
 end program pooling_test

@@ -137,6 +137,9 @@ TEST_F(Checkpoint, SavingKeepsLinksAndPermissionsAndIgnoresAReadersLock) {
   Network({input({2}), dense(4)}).save(folder.path / "latest.h5");
   EXPECT_EQ(Network::load(path).parameter_count(), 12);
   H5Fclose(reader);
+  fs::create_symlink("future.h5", folder.path / "next.h5");
+  Network({input({2}), dense(4)}).save(folder.path / "next.h5");
+  EXPECT_TRUE(fs::is_regular_file(folder.path / "future.h5"));
   EXPECT_TRUE(fs::is_symlink(folder.path / "latest.h5"));
   EXPECT_EQ(fs::status(path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }

@@ -196,3 +196,26 @@ def test_other_hdf5_files_and_later_versions_are_refused(path):
     with h5py.File(path, "w") as file:
         file.create_group("layers/dense/vars")
     assert "'dense'" in refusal(path, FILE_ERROR)
+
+
+def test_annotations_do_no_harm(path):
+    with h5py.File(path, "a") as file:
+        file.attrs["variables"] = ["T", "q"]
+        file["layers/1"].attrs["mean"] = np.zeros(7800)
+        file["layers/5/B"].dims[0].label = "class"
+    network = Network(path)
+    assert ["'variables'" in network.warnings[0], "'mean'" in network.warnings[1]] == [True, True]
+    np.testing.assert_array_equal(network.predict(X), Network(VERSION_1).predict(X))
+
+
+def test_moments_without_their_step_are_an_error(path):
+    with h5py.File(path, "a") as file:
+        del file.attrs["steps"]
+    assert "steps is missing" in refusal(path, FILE_ERROR)
+
+
+def test_the_manuals_file_loads(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "formats.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0])
+    assert Network("fresh.h5").predict(np.zeros((2, 1, 28, 28))).shape == (2, 10)

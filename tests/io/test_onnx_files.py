@@ -255,3 +255,43 @@ def test_external_weights_come_from_the_models_folder_only(write, tmp_path):
     assert "'lost.data', which must be kept beside the model" in refusal(with_data_at("lost.data"), FILE_ERROR)
     for location in "../outside.data", str(tmp_path / "outside.data"):
         assert "outside the model's folder" in refusal(with_data_at(location), FILE_ERROR)
+    for name in "model.onnx", "model.data":  # As run folders are often made.
+        with_data_at("model.data")
+        (tmp_path / "run").mkdir(exist_ok=True)
+        (tmp_path / "run" / name).symlink_to(tmp_path / "inner" / name)
+        assert Network(tmp_path / "run" / "model.onnx").predict(np.array([[1.0, 10]])).item() == 43
+
+
+def test_the_classes_follow_the_channels_through_a_transpose(write):
+    w, b, x, labels = random(3, 2, 1, 1), random(3), random(2, 4, 5, 2), np.arange(40).reshape(2, 4, 5) % 3
+    nodes = [
+        node("Transpose", ["x"], ["a"], perm=[0, 3, 1, 2]),
+        node("Conv", ["a", "w"], ["c"]),
+        node("Transpose", ["c"], ["d"], perm=[0, 2, 3, 1]),
+        node("Add", ["d", "b"], ["y"]),
+    ]
+    network = Network(write(nodes, ["n", 4, 5, 2], {"w": w, "b": b}))
+    network.compile("cross_entropy", "sgd")
+    logits = x @ w[:, :, 0, 0].T + b
+    expected = np.log(np.exp(logits).sum(-1)) - np.take_along_axis(logits, labels[..., None], -1)[..., 0]
+    assert network.train_step(x, labels) == pytest.approx(expected.mean(), rel=1e-6)
+
+
+def test_an_offset_after_a_bias_is_not_taken_for_a_weight(write):
+    nodes = [node("Gemm", ["x", "w", "b"], ["a"]), node("Add", ["a", "mean"], ["y"])]
+    assert "no other" in refusal(
+        write(nodes, [1, 2], {"w": random(2, 2), "b": random(2), "mean": random(2)}), UNSUPPORTED
+    )
+
+
+@pytest.mark.parametrize(
+    ("size", "attributes", "expected", "warning"),
+    [
+        (5, {"strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, [2, 4], "no effect"),
+        (8, {"strides": [4], "auto_pad": "SAME_UPPER"}, [2, 6], "negative"),
+    ],
+)
+def test_a_pooling_on_which_runtimes_disagree_draws_a_warning(write, size, attributes, expected, warning):
+    network = Network(write([node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)], [1, 1, size]))
+    assert network.predict(np.arange(1.0, size + 1).reshape(1, 1, -1)).ravel().tolist() == expected
+    assert [warning in text for text in network.warnings] == [True]

@@ -144,6 +144,7 @@ TEST(Network, RefusesImpossibleLayersByName) {
   EXPECT_TRUE(refuses({image, activation("swish")}, Status::unsupported, {"'swish'", "relu"}));
   EXPECT_TRUE(refuses({image, {"LSTM"}}, Status::unsupported, {"'LSTM'", "Conv"}));
   EXPECT_TRUE(refuses({image, Layer{"Softmax"}.set("axis", "0")}, Status::unsupported, {"across the samples"}));
+  EXPECT_TRUE(refuses({image, {"Transpose"}}, Status::unsupported, {"outermost", "(5, 6, 1, samples)"}));
   EXPECT_TRUE(fails([&] { Network({image}, {.device = "cuda"}); }, Status::unsupported, {"'cuda'"}));
 }
 

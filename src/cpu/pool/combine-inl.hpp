@@ -32,7 +32,7 @@ class Reader {
   static constexpr Step kind = step;
 
   explicit Reader(const Sweep& sweep)
-      : source_(static_cast<const T*>(sweep.source)), order_(order(sweep.line.source)) {}
+      : source_(static_cast<const T*>(sweep.source)), offsets_(multiples<D>(sweep.line.source)) {}
 
   [[nodiscard]] HWY_INLINE V load(const Cursor& at, const Tap& tap) const {
     const T* from = source_ + tap.offset + at.source;
@@ -41,29 +41,20 @@ class Reader {
     } else if constexpr (step == Step::one) {
       return hn::LoadU(D(), from);
     } else if constexpr (step == Step::two) {
-      // One blend, in place of a shuffle across the vector, and no element past the last cell is read.
-      return hn::OddEven(hn::LoadU(D(), from + lanes_of<D> - 1), hn::LoadU(D(), from));
+      return load_every_other(D(), from);
     } else {
-      return hn::GatherIndex(D(), from, order_);
+      return hn::GatherIndex(D(), from, offsets_);
     }
   }
 
   [[nodiscard]] HWY_INLINE V in_order(V v) const {
-    if constexpr (step == Step::two) return hn::TableLookupLanes(v, hn::IndicesFromVec(D(), order_));
+    if constexpr (step == Step::two) return every_other_in_order(D(), v);
     return v;
   }
 
  private:
-  static HWY_INLINE Codes<D> order(std::int64_t stride) {
-    if constexpr (step != Step::two) return multiples<D>(stride);
-    HWY_ALIGN hwy::MakeSigned<T> lanes[lanes_of<D>];
-    for (int i = 0; i < lanes_of<D>; ++i)
-      lanes[i] = 2 * i < lanes_of<D> ? 2 * i : 2 * i - static_cast<int>(lanes_of<D>) + 1;
-    return hn::Load(hn::RebindToSigned<D>(), lanes);
-  }
-
   const T* source_;
-  Codes<D> order_;
+  Codes<D> offsets_;
 };
 
 /// What the combiners share. Each has a `State`, which `first` makes from a cell's first tap, `next` carries

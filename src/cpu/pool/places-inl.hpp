@@ -26,13 +26,50 @@ HWY_INLINE hn::Mask<D> has_code(Codes<D> codes, std::int64_t code) {
   return hn::RebindMask(D(), hn::Eq(codes, broadcast_code<D>(code)));
 }
 
+/// Loads elements 0, 2, 4 and so on, but in the order of `every_other_offsets`. That takes one blend, in place of a
+/// shuffle across the vector, and reads nothing past the last of them.
+template <class D>
+HWY_INLINE hn::Vec<D> load_every_other(D d, const hn::TFromD<D>* from) {
+  return hn::OddEven(hn::LoadU(d, from + lanes_of<D> - 1), hn::LoadU(d, from));
+}
+
+/// A vector whose lane `i` is `rule(i)`.
+template <class D, class Rule>
+HWY_INLINE Codes<D> codes_by(const Rule& rule) {
+  using Code = hwy::MakeSigned<hn::TFromD<D>>;
+  HWY_ALIGN Code lanes[lanes_of<D>];
+  for (std::int64_t i = 0; i < lanes_of<D>; ++i) lanes[i] = static_cast<Code>(rule(i));
+  return hn::Load(hn::RebindToSigned<D>(), lanes);
+}
+
 /// 0, `step`, 2 `step` and so on.
 template <class D>
 HWY_INLINE Codes<D> multiples(std::int64_t step) {
-  using Code = hwy::MakeSigned<hn::TFromD<D>>;
-  HWY_ALIGN Code lanes[lanes_of<D>];
-  for (std::int64_t i = 0; i < lanes_of<D>; ++i) lanes[i] = static_cast<Code>(i * step);
-  return hn::Load(hn::RebindToSigned<D>(), lanes);
+  return codes_by<D>([=](std::int64_t i) { return i * step; });
+}
+
+template <class D>
+HWY_INLINE Codes<D> every_other_offsets() {
+  return codes_by<D>([](std::int64_t i) { return i % 2 == 0 ? i : i + lanes_of<D> - 1; });
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> every_other_in_order(D d, hn::Vec<D> v) {
+  const auto lane = [](std::int64_t i) { return 2 * i < lanes_of<D> ? 2 * i : 2 * i - lanes_of<D> + 1; };
+  return hn::TableLookupLanes(v, hn::IndicesFromVec(d, codes_by<D>(lane)));
+}
+
+/// Reads tap numbers, which are uint8 or int32.
+template <class D, class Stored>
+HWY_INLINE Codes<D> load_codes(const Stored* from) {
+  const auto stored = hn::LoadU(hn::Rebind<Stored, D>(), from);
+  if constexpr (sizeof(Stored) == sizeof(hn::TFromD<D>)) {
+    return stored;
+  } else if constexpr (sizeof(hn::TFromD<D>) == 8 && sizeof(Stored) == 1) {
+    return hn::PromoteTo(hn::RebindToSigned<D>(), hn::PromoteTo(hn::Rebind<std::int32_t, D>(), stored));
+  } else {
+    return hn::PromoteTo(hn::RebindToSigned<D>(), stored);
+  }
 }
 
 template <class D>
@@ -45,18 +82,9 @@ class Places {
         origin_(sweep.origin),
         lane_offsets_(multiples<D>(sweep.as_positions ? sweep.line.source : 0)) {}
 
-  /// Reads tap numbers, which are uint8 or int32.
   [[nodiscard]] HWY_INLINE Codes<D> load(std::int64_t at) const {
-    const hn::Rebind<std::int32_t, D> words;
-    const auto codes = HWY_LIKELY(type_ == DataType::uint8)
-                           ? hn::PromoteTo(words, hn::LoadU(hn::Rebind<std::uint8_t, D>(),
-                                                            static_cast<const std::uint8_t*>(data_) + at))
-                           : hn::LoadU(words, static_cast<const std::int32_t*>(data_) + at);
-    if constexpr (wide) {
-      return hn::PromoteTo(Signed(), codes);
-    } else {
-      return codes;
-    }
+    return HWY_LIKELY(type_ == DataType::uint8) ? load_codes<D>(static_cast<const std::uint8_t*>(data_) + at)
+                                                : load_codes<D>(static_cast<const std::int32_t*>(data_) + at);
   }
 
   HWY_INLINE void store(Codes<D> codes, std::int64_t source, std::int64_t target) const {

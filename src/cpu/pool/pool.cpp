@@ -2,13 +2,12 @@
 
 namespace neurtran::cpu {
 
-std::unique_ptr<const PoolKernel> pool_kernel(const PoolJob& given) {
-  PoolJob job = given;
+std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   // The stride of a lone window means nothing, and a transposed pass is quickest if no cell needs a second look.
   for (PlacedAxis& axis : job.rule.placement) {
     if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
   }
-  for (const auto make : {global_average_kernel, two_stage_kernel}) {
+  for (const auto make : {global_average_kernel, walking_kernel, two_stage_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

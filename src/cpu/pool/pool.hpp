@@ -48,13 +48,16 @@ class PoolKernel {
 };
 
 /// The first of the kernels below that takes the job.
-std::unique_ptr<const PoolKernel> pool_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job);
 
 /// The work for one `outer` array.
 std::int64_t pool_work(const PoolJob& job);
 
 /// An average over whole axes is a reduction, and its transpose a broadcast. Null for any other job.
 std::unique_ptr<const PoolKernel> global_average_kernel(const PoolJob& job);
+
+/// Channels first, the common small windows in one pass. Null for any other job.
+std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
 
 /// Channels first, pools the rows into a buffer and then the buffer's columns. Null where that does not pay.
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);

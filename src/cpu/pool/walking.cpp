@@ -1,0 +1,119 @@
+#include <algorithm>
+
+#include "cpu/pool/boxes.hpp"
+#include "cpu/pool/gathering.hpp"
+#include "cpu/pool/walk.hpp"
+
+namespace neurtran::cpu {
+namespace {
+
+class Walking final : public Gathering {
+ public:
+  explicit Walking(const PoolJob& job) : Gathering(job), boxes_(cut()) {
+    walk_.rows = stencil_.axes[1];
+    walk_.columns = stencil_.axes[2];
+    if (!is_max()) describe_average();
+    const Combine combine = !is_max() ? Combine::mean : is_backward() ? Combine::select : Combine::max;
+    const std::int64_t narrowest = (stencil_.target[2] - 1) % boxes_.width() + 1;
+    const bool one_slice = stencil_.axes[0].kernel == 1 && stencil_.source[0] == stencil_.target[0];
+    kernel_ = walk_kernel(job.type, combine, walk_.columns, narrowest, one_slice);
+  }
+
+  /// An average's transpose is an average only with a stride of 1 and one divisor.
+  [[nodiscard]] bool can_run() const {
+    const bool has_one_divisor = !walk_.count_edges && is_divided_evenly(stencil_.axes[0]);
+    const bool transposes = stencil_.axes[2].stride == 1 && has_one_divisor && stencil_.axes[0].dilation == 1 &&
+                            stencil_.axes[0].stride == 1;
+    return kernel_ != nullptr && (is_max() || !is_backward() || transposes);
+  }
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.axes[0].kernel); }
+
+  void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
+    Walk walk = walk_;
+    walk.source = arrays.source;
+    walk.target = arrays.target;
+    walk.places = static_cast<const std::uint8_t*>(arrays.places);
+    walk.source_size = arrays.outer * stencil_.source_cells();
+    boxes_.for_each(arrays.outer, share, [&](const Box& box) {
+      walk.target_rows = box[2];
+      walk.target_columns = box[3];
+      for_each_run_within(stencil_.runs[0], box[1], [&](const Run& depth) {
+        const Sweep planes = sweep_of(arrays, {depth, Run{}, Run{}}, box[0], 1, reinterpret_cast<Tap*>(scratch));
+        walk.outer = planes.lines.levels[0];
+        walk.inner = planes.lines.levels[1];
+        walk.source_start = planes.lines.source;
+        walk.target_start = planes.lines.target;
+        walk.slices = planes.taps;
+        walk.divisor = walk_.divisor * (is_backward() ? divisor({}, 1) : planes.divisor);
+        look_ahead(box, depth, walk);
+        kernel_(walk);
+      });
+    });
+  }
+
+ private:
+  /// Every strip passes over the whole box, so a box must stay in the first-level cache.
+  [[nodiscard]] Boxes cut() const {
+    constexpr std::int64_t box_bytes = 24 << 10;
+    constexpr std::int64_t least_rows = 16;  // A band repeats the rows that it shares with its neighbours.
+    const std::int64_t stride = stencil_.axes[2].stride;
+    const std::int64_t per_cell = 1 + (is_backward() ? 0 : stride * stride * stencil_.axes[0].kernel);
+    const std::int64_t cells = box_bytes / (element_size_ * per_cell);
+    const std::int64_t width = std::min<std::int64_t>(stencil_.target[2], 2048);
+    return {stencil_.target, width, std::max(least_rows, cells / width)};
+  }
+
+  /// Guesses that the next box is as large as this one, and starts where it ends.
+  void look_ahead(const Box& box, const Run& depth, Walk& walk) const {
+    const std::int64_t cells = box[0].size() * depth.count * box[2].size() * box[3].size();
+    const auto in_source = [&](std::int64_t count) {
+      return static_cast<std::int64_t>(static_cast<double>(count) * shrinkage_);
+    };
+    const std::int64_t first = walk.target_start + box[2].begin * stencil_.target[2];
+    const std::int64_t last_slice = walk.slices.empty() ? 0 : walk.slices.back().offset;
+    const std::int64_t rows_above = box[2].begin * stencil_.source[1] / stencil_.target[1];
+    const std::int64_t source = walk.source_start + last_slice + rows_above * stencil_.source[2] + in_source(cells);
+    walk.next_target = {first + cells, first + 2 * cells};
+    walk.next_source = {source, source + in_source(cells)};
+  }
+
+  [[nodiscard]] bool is_divided_evenly(const PlacedAxis& axis) const {
+    const bool count_padding = job_.rule.count_padding;
+    return axis.divisor(0, count_padding) == axis.kernel && axis.divisor(axis.output - 1, count_padding) == axis.kernel;
+  }
+
+  void describe_average() {
+    walk_.count_edges = !is_divided_evenly(walk_.rows) || !is_divided_evenly(walk_.columns);
+    walk_.divisor = walk_.count_edges ? 1 : static_cast<double>(walk_.rows.kernel * walk_.columns.kernel);
+    walk_.counted_rows = walk_.rows.counted(job_.rule.count_padding);
+    walk_.counted_columns = walk_.columns.counted(job_.rule.count_padding);
+    if (!is_backward()) return;
+    for (PlacedAxis* axis : {&walk_.rows, &walk_.columns}) {
+      std::swap(axis->input, axis->output);
+      axis->before = axis->kernel - 1 - axis->before;
+    }
+  }
+
+  Boxes boxes_;
+  double shrinkage_ = static_cast<double>(stencil_.source_cells()) / static_cast<double>(stencil_.target_cells());
+  Walk walk_;
+  WalkKernel kernel_;
+};
+
+}  // namespace
+
+std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job) {
+  const Placement& axes = job.rule.placement;
+  const bool has_places = job.places != PlaceFormat::none;
+  const bool reads_bytes = job.pass == PoolPass::backward && job.rule.place_type() == DataType::uint8;
+  if (job.inner != 1 || axes.size() < 2 || (has_places && !reads_bytes)) return nullptr;
+  const PlacedAxis& rows = axes[axes.size() - 2];
+  const PlacedAxis& columns = axes.back();
+  if (rows.kernel != columns.kernel || rows.stride != columns.stride || rows.dilation != 1 || columns.dilation != 1)
+    return nullptr;
+  auto kernel = std::make_unique<Walking>(job);
+  return kernel->can_run() ? std::move(kernel) : nullptr;
+}
+
+}  // namespace neurtran::cpu
