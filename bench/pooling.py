@@ -1,55 +1,30 @@
-"""Pooling beside oneDNN, and beside the floor: a loop that only reads the inputs and writes the outputs.
+"""Pooling beside oneDNN, PyTorch and ONNX Runtime, and beside the floor: a loop that only reads and writes the arrays.
 
     pooling.py MODULE [WORD...]
 
-It runs the rows whose labels have all the words. Every side gets the same random arrays, set up and warm, and its
-result is checked against neurtran's. The sides take turns, and each keeps its best time. oneDNN gets the faster of
-working on the arrays as they are and reordering them to its blocked layout.
+It runs the rows whose labels have all the words. docs/performance.md gives the method.
 """
 
 import ctypes
 import math
 import os
 import sys
-from collections import defaultdict
+import time
+import timeit
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from pooling_peers import onnxruntime_calls, pytorch_calls
+from pooling_rows import INCEPTION, LAYERS, Arrays, Row
 
-ROUNDS = 7
+ROUNDS = 5
 SECONDS_PER_TURN = 0.004
-
-
-@dataclass
-class Layer:
-    name: str
-    field: tuple[int, ...]
-    channels: int
-    is_max: bool
-    kernel: int
-    stride: int
-    pad: int = 0
-
-    @property
-    def pooled(self) -> tuple[int, ...]:
-        return tuple(math.ceil((extent + 2 * self.pad - self.kernel) / self.stride) + 1 for extent in self.field)
-
-
-INCEPTION = [
-    Layer("stem1", (147, 147), 64, True, 3, 2),
-    Layer("stem3", (71, 71), 192, True, 3, 2),
-    Layer("a", (35, 35), 384, False, 3, 1, 1),
-    Layer("reduction_a", (35, 35), 384, True, 3, 2),
-    Layer("b", (17, 17), 1024, False, 3, 1, 1),
-    Layer("reduction_b", (17, 17), 1024, True, 3, 2),
-    Layer("c", (8, 8), 1536, False, 3, 1, 1),
-    Layer("global", (8, 8), 1536, False, 8, 1),
-]
+PEERS = "oneDNN", "PyTorch", "ONNX Runtime"
 
 
 class Job(ctypes.Structure):
@@ -68,29 +43,38 @@ class Job(ctypes.Structure):
 
 def load(module: str) -> ctypes.CDLL:
     ctypes.CDLL(str(Path(sys.prefix) / "lib" / "libdnnl.so"), os.RTLD_GLOBAL)
-    sides = ctypes.CDLL(module)
-    sides.make_pass.restype = ctypes.c_void_p
-    sides.time_pass.restype = ctypes.c_double
-    sides.time_pass.argtypes = ctypes.c_void_p, ctypes.c_int
-    sides.free_pass.argtypes = (ctypes.c_void_p,)
-    return sides
+    native = ctypes.CDLL(module)
+    native.make_pass.restype = ctypes.c_void_p
+    native.time_pass.restype = ctypes.c_double
+    native.time_pass.argtypes = ctypes.c_void_p, ctypes.c_int
+    native.free_pass.argtypes = (ctypes.c_void_p,)
+    return native
 
 
-def random_array(size: int) -> NDArray[Any]:
-    """On a cache line, as every framework allocates."""
-    block = np.random.default_rng(size).standard_normal(size + 16, np.float32)
-    return block[-block.ctypes.data % 64 // 4 :][:size]
+@dataclass
+class Side:
+    name: str
+    seconds_per_call: Callable[[int], float]  # Given the number of calls.
+    best: float = math.inf
+
+    def take_turn(self) -> None:
+        self.best = min(self.best, self.seconds_per_call(1))
+        self.best = min(self.best, self.seconds_per_call(math.ceil(SECONDS_PER_TURN / self.best)))
 
 
-def measure(
-    sides: ctypes.CDLL, layer: Layer, samples: int, last: bool, backward: bool, threads: int
-) -> dict[str, float]:
+def python_sides(name: str, calls: Iterator[Callable[[], object]]) -> list[Side]:
+    def seconds(call: Callable[[], object], count: int) -> float:
+        return timeit.timeit(call, number=count) / count
+
+    return [Side(name, partial(seconds, call)) for call in calls]
+
+
+def measure(native: ctypes.CDLL, row: Row, arrays: Arrays) -> dict[str, float]:
     """The seconds of one call, by side."""
-    x, y = (random_array(samples * layer.channels * math.prod(field)) for field in (layer.field, layer.pooled))
-    dy, dx = random_array(y.size), random_array(x.size)
+    layer = row.layer
     job = Job(
         len(layer.field),
-        samples,
+        row.samples,
         layer.channels,
         layer.field,
         layer.pooled,
@@ -98,61 +82,92 @@ def measure(
         layer.stride,
         layer.pad,
         layer.is_max,
-        last,
-        backward,
-        x.itemsize,
-        *(array.ctypes.data for array in (x, y, dy, dx)),
+        row.channels_last,
+        row.backward,
+        arrays.x.itemsize,
+        *(array.ctypes.data for array in (arrays.x, arrays.y, arrays.dy, arrays.dx)),
     )
-    passes = {
-        name: sides.make_pass(ctypes.byref(job), name.encode(), threads)
-        for name in ("neurtran", "oneDNN", "oneDNN blocked", "floor")
+    handles = {
+        name: native.make_pass(ctypes.byref(job), name.encode(), row.threads)
+        for name in ("neurtran", "floor", "oneDNN", "oneDNN blocked")
     }
-    result = dx if backward else y
-    best: dict[str, float] = {}
-    for name, handle in passes.items():
-        result.fill(np.nan)
-        best[name] = sides.time_pass(handle, 1)
-        if name == "neurtran":
-            expected = result.copy()
-        elif name != "floor" and not np.abs(result - expected).max() < 1e-5:
-            sys.exit(f"{name} disagrees with neurtran on {layer}")
-    for _ in range(ROUNDS):
-        for name, handle in passes.items():
-            best[name] = min(
-                best[name],
-                sides.time_pass(handle, 1),
-                sides.time_pass(handle, math.ceil(SECONDS_PER_TURN / best[name])),
+    sides = [Side(name.split()[0], partial(native.time_pass, handle)) for name, handle in handles.items() if handle]
+    sides += python_sides("PyTorch", pytorch_calls(row, arrays))
+    result = arrays.dx if row.backward else arrays.y
+    sides[0].take_turn()
+    expected = result.copy()
+
+    def compete(group: list[Side]) -> None:
+        for side in group:
+            result.fill(np.nan)
+            side.best = min(side.best, side.seconds_per_call(1))
+            if side.name != "floor" and not np.abs(np.subtract(result, expected, out=result), out=result).max() < 1e-5:
+                sys.exit(f"{side.name} disagrees with neurtran on {row}")
+        for number in range(ROUNDS):
+            fastest_peer = min((side.best for side in sides if side.name in PEERS), default=math.inf)
+            for side in group:
+                if number == 0 or side.best < 2 * fastest_peer or side.name not in PEERS:
+                    side.take_turn()
+
+    compete(sides)
+    # ONNX Runtime has its own threads, and must not share the cores with OpenMP's while those still spin.
+    time.sleep(0.25 if row.threads > 1 and not row.backward else 0)
+    apart = python_sides("ONNX Runtime", onnxruntime_calls(row, arrays))
+    for side in apart:
+        compete([side])
+    for handle in handles.values():
+        native.free_pass(handle)
+    return {
+        name: min(side.best for side in sides + apart if side.name == name)
+        for name in {side.name for side in sides + apart}
+    }
+
+
+def summarize(title: str, results: list[tuple[Row, dict[str, float]]], peers: tuple[str, ...]) -> None:
+    print(
+        f"\n{title}\n\n| Channels | Pass | Speed-up, geometric mean | Worst row | Times the floor |\n|---|---|--:|--:|--:|"
+    )
+    for last, backward in product((False, True), repeat=2):
+        group = [times for row, times in results if (row.channels_last, row.backward) == (last, backward)]
+        if group:
+            ratios = [min(times.get(peer, math.inf) for peer in peers) / times["neurtran"] for times in group]
+            floor = geometric_mean(times["neurtran"] / times["floor"] for times in group)
+            print(
+                f"| {'last' if last else 'first'} | {'backward' if backward else 'forward'} "
+                f"| {geometric_mean(ratios):.2f} | {min(ratios):.2f} | {floor:.2f} |"
             )
-    for handle in passes.values():
-        sides.free_pass(handle)
-    best["oneDNN"] = min(best["oneDNN"], best.pop("oneDNN blocked"))
-    return best
 
 
 def main(module: str, *words: str) -> None:
-    sides = load(module)
-    groups: dict[str, list[dict[str, float]]] = defaultdict(list)
-    print("| Layout | Pass | Layer | Batch | Threads | neurtran µs | oneDNN µs | Speed-up | Times the floor |")
-    print("|---|---|---|--:|--:|--:|--:|--:|--:|")
-    for last, backward, layer, samples, threads in product(
-        (False, True), (False, True), INCEPTION, (1, 16), sorted({1, len(os.sched_getaffinity(0))})
-    ):
-        group = ("last" if last else "first", "backward" if backward else "forward")
-        if not set(words) <= {*group, layer.name, f"batch{samples}", f"threads{threads}"}:
-            continue
-        times = measure(sides, layer, samples, last, backward, threads)
-        groups[" | ".join(group)].append(times)
-        ours, theirs = times["neurtran"], times["oneDNN"]
-        print(
-            f"| {' | '.join(group)} | {layer.name} | {samples} | {threads} | {ours * 1e6:.0f} | {theirs * 1e6:.0f} "
-            f"| {theirs / ours:.2f} | {ours / times['floor']:.2f} |",
-            flush=True,
-        )
-    print("\n| Channels | Pass | Speed-up, geometric mean | Worst row | Times the floor |\n|---|---|--:|--:|--:|")
-    for label, rows in groups.items():
-        ratios = [row["oneDNN"] / row["neurtran"] for row in rows]
-        floor = geometric_mean(row["neurtran"] / row["floor"] for row in rows)
-        print(f"| {label} | {geometric_mean(ratios):.2f} | {min(ratios):.2f} | {floor:.2f} |")
+    native = load(module)
+    results = []
+    print(
+        f"| Layer | Batch | Channels | Pass | Threads | neurtran µs | {' | '.join(PEERS)} | Speed-up | Times the floor |"
+    )
+    print("|---|--:|---|---|" + "--:|" * 7)
+    for layer, samples in product(LAYERS, (1, 16)):
+        arrays = None
+        for last, backward, threads in product((False, True), (False, True), sorted({1, len(os.sched_getaffinity(0))})):
+            labels = "last" if last else "first", "backward" if backward else "forward"
+            if not set(words) <= {*labels, layer.name, f"batch{samples}", f"threads{threads}"}:
+                continue
+            arrays = arrays or Arrays(layer, samples)
+            row = Row(layer, samples, last, backward, threads)
+            times = measure(native, row, arrays)
+            results.append((row, times))
+            microseconds = " | ".join(
+                f"{times[name] * 1e6:.0f}" if name in times else "" for name in ("neurtran", *PEERS)
+            )
+            ours, theirs = times["neurtran"], min(times.get(peer, math.inf) for peer in PEERS)
+            print(
+                f"| {layer.name} | {samples} | {' | '.join(labels)} | {threads} | {microseconds} "
+                f"| {theirs / ours:.2f} | {ours / times['floor']:.2f} |",
+                flush=True,
+            )
+    summarize(
+        "Inception-v4's layers, against oneDNN", [each for each in results if each[0].layer in INCEPTION], PEERS[:1]
+    )
+    summarize("All rows, against the best peer of each", results, PEERS)
 
 
 if __name__ == "__main__":
