@@ -13,7 +13,10 @@ set(gfortran $<COMPILE_LANG_AND_ID:Fortran,GNU>)
 add_compile_options("$<${c_family}:-ffp-contract=off;-fno-fast-math>")
 add_compile_options("$<${c_family}:-Wall;-Wextra;-Wconversion;-Wshadow;-Wno-missing-field-initializers>")
 add_compile_options("$<${gfortran}:-std=f2018;-Wall;-Wextra;-Wno-compare-reals>")
-if(NEURTRAN_WARNINGS_AS_ERRORS)
+# Sanitizers make GCC see uninitialised values where there are none.
+if(NEURTRAN_SANITIZE)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
+elseif(NEURTRAN_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 

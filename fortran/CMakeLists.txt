@@ -5,6 +5,7 @@ add_library(
   neurtran_descriptions.f90
   neurtran_views.F90
   neurtran_layers.f90
+  neurtran_pooling_layers.f90
   neurtran_optimizers.f90
   neurtran_networks.F90
   neurtran_pooling.F90

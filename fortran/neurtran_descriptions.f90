@@ -122,6 +122,10 @@ contains
     real(real64), intent(in) :: numbers(:)
     integer :: first
 
+    if (self%numbers_used + size(numbers) > max_numbers) then
+      call complain(self, "its options have too many numbers")
+      return
+    end if
     first = self%numbers_used + 1
     self%numbers_used = self%numbers_used + size(numbers)
     self%numbers(first:self%numbers_used) = numbers

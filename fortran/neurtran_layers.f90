@@ -1,4 +1,4 @@
-!> The layers. Options for each axis are in Fortran's order, and one number serves all the axes.
+!> The layers, but for pooling. Options for each axis are in Fortran's order, and one number serves all the axes.
 !>
 !> `padding` is "valid" (the default), "same", "same_upper", "same_lower", or a number of cells at both ends of each
 !> axis. `padding_after` gives the trailing ends their own numbers. `activation` is "relu", "tanh", "sigmoid",
@@ -8,9 +8,8 @@ module neurtran_layers
   use neurtran_descriptions, only: described, description, read_per_axis, set_numbers, set_per_axis, set_scalar, set_text
   implicit none(type, external)
   private
-  public :: neurtran_layer, description_of
+  public :: neurtran_layer, description_of, layer_from, named, windowed
   public :: input, dense, flatten, activation, conv1d, conv2d, conv3d
-  public :: maxpool1d, maxpool2d, maxpool3d, avgpool1d, avgpool2d, avgpool3d
 
   !> The description of a layer. It is a plain value, which owns nothing.
   type :: neurtran_layer
@@ -26,6 +25,13 @@ contains
 
     description_of = layer%is
   end function description_of
+
+  function layer_from(given) result(layer)
+    type(description), intent(in) :: given
+    type(neurtran_layer) :: layer
+
+    layer%is = given
+  end function layer_from
 
   !> Starts a network. `shape` is that of one sample: [width, height, channels] in the default layout "nchw", and
   !> [channels, width, height] in "nhwc".
@@ -100,74 +106,6 @@ contains
     call set_weights(layer, "out_channels", filters, activation, use_bias)
   end function conv3d
 
-  !> Max pooling. The stride is the kernel unless given. In a network, the layout is that of the layer before.
-  function maxpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, layout, name) result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("MaxPool", 1, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout)
-  end function maxpool1d
-
-  function maxpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, layout, name) result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("MaxPool", 2, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout)
-  end function maxpool2d
-
-  function maxpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, layout, name) result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("MaxPool", 3, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout)
-  end function maxpool3d
-
-  !> Average pooling, which does not count the padding unless `count_include_pad` is true.
-  function avgpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, layout, name) &
-    result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    class(*), intent(in), optional :: count_include_pad
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("AveragePool", 1, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout, count_include_pad)
-  end function avgpool1d
-
-  function avgpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, layout, name) &
-    result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    class(*), intent(in), optional :: count_include_pad
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("AveragePool", 2, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout, count_include_pad)
-  end function avgpool2d
-
-  function avgpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, layout, name) &
-    result(layer)
-    class(*), intent(in) :: kernel(..)
-    class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
-    class(*), intent(in), optional :: count_include_pad
-    character(*), intent(in), optional :: layout, name
-    type(neurtran_layer) :: layer
-
-    layer = windowed("AveragePool", 3, kernel, stride, padding, padding_after, dilation, name)
-    call set_pooling(layer, ceil_mode, layout, count_include_pad)
-  end function avgpool3d
-
   function named(op_type, name) result(layer)
     character(*), intent(in) :: op_type
     character(*), intent(in), optional :: name
@@ -189,7 +127,6 @@ contains
     layer = named(op_type, name)
     call set_per_axis(layer%is, "kernel_shape", axes, kernel)
     call set_per_axis(layer%is, "strides", axes, stride)
-    if (op_type /= "Conv" .and. .not. present(stride)) call set_per_axis(layer%is, "strides", axes, kernel)
     call set_per_axis(layer%is, "dilations", axes, dilation)
 
     pads = 0
@@ -232,15 +169,5 @@ contains
     call set_text(layer%is, "activation", activation)
     call set_scalar(layer%is, "use_bias", use_bias)
   end subroutine set_weights
-
-  subroutine set_pooling(layer, ceil_mode, layout, count_include_pad)
-    type(neurtran_layer), intent(inout) :: layer
-    class(*), intent(in), optional :: ceil_mode, count_include_pad
-    character(*), intent(in), optional :: layout
-
-    call set_scalar(layer%is, "ceil_mode", ceil_mode)
-    call set_scalar(layer%is, "count_include_pad", count_include_pad)
-    call set_text(layer%is, "layout", layout)
-  end subroutine set_pooling
 
 end module neurtran_layers

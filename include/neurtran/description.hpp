@@ -47,6 +47,10 @@ struct Layer {
   /// Cells of padding: one number, one for each axis, or all the leading pads and then all the trailing ones.
   Layer& pads(PerAxis cells) { return set("pads", std::move(cells.values)); }
 
+  /// What a pooling finds in the padding: "none", "periodic", "reflect" or "replicate", for all the axes or for
+  /// each, as in "none periodic".
+  Layer& edges(std::string kinds) { return set("edges", std::move(kinds)); }
+
   Layer& ceil_mode(bool on = true) { return set("ceil_mode", std::int64_t{on ? 1 : 0}); }
   Layer& count_include_pad(bool on = true) { return set("count_include_pad", std::int64_t{on ? 1 : 0}); }
   Layer& use_bias(bool on) { return set("use_bias", std::int64_t{on ? 1 : 0}); }

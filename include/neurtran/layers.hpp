@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "neurtran/description.hpp"
@@ -27,6 +28,17 @@ NEURTRAN_API Layer maxpool3d(const PerAxis& kernel);
 NEURTRAN_API Layer avgpool1d(const PerAxis& kernel);
 NEURTRAN_API Layer avgpool2d(const PerAxis& kernel);
 NEURTRAN_API Layer avgpool3d(const PerAxis& kernel);
+
+// In the next three, `mode` is "max", "average" or "sum".
+
+/// A pooling with as many axes as `kernel` has numbers. The stride is the kernel unless set.
+NEURTRAN_API Layer window_pool(std::string_view mode, const std::vector<std::int64_t>& kernel);
+
+/// Divides the spatial axes as evenly as it can into windows, so that the output has the given spatial extents.
+NEURTRAN_API Layer adaptive_pool(std::string_view mode, std::vector<std::int64_t> output_shape);
+
+/// Pools every spatial axis to the extent 1.
+NEURTRAN_API Layer global_pool(std::string_view mode);
 
 /// Makes each sample a vector, in the order of memory.
 NEURTRAN_API Layer flatten();

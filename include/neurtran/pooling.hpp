@@ -49,7 +49,7 @@ class NEURTRAN_API Pooling {
   void forward(const ConstView& x, const View& y) const;
   void forward(const ConstView& x, const View& y, const View& indices) const;
 
-  /// Overwrites `dx`. This form serves an average.
+  /// Overwrites `dx`. This form serves an average or a sum.
   void backward(const ConstView& dy, const View& dx) const;
 
   /// This form serves a maximum.

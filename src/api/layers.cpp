@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/error.hpp"
+#include "base/attributes.hpp"
 
 namespace neurtran {
 namespace {
@@ -23,6 +23,13 @@ Layer pooling(std::string op_type, std::size_t rank, const PerAxis& kernel) {
   return with_kernel(std::move(op_type), rank, kernel).stride(kernel);
 }
 
+std::string pooling_op_type(std::string_view mode) {
+  if (is_one_of(mode, {"max"})) return "MaxPool";
+  if (is_one_of(mode, {"average"})) return "AveragePool";
+  if (is_one_of(mode, {"sum"})) return "SumPool";
+  unsupported("the mode of a pooling must be max, average or sum, but is ", Quoted{mode});
+}
+
 }  // namespace
 
 Layer input(std::vector<std::int64_t> shape) { return {"Input", {{"shape", std::move(shape)}}}; }
@@ -36,6 +43,13 @@ Layer maxpool3d(const PerAxis& kernel) { return pooling("MaxPool", 3, kernel); }
 Layer avgpool1d(const PerAxis& kernel) { return pooling("AveragePool", 1, kernel); }
 Layer avgpool2d(const PerAxis& kernel) { return pooling("AveragePool", 2, kernel); }
 Layer avgpool3d(const PerAxis& kernel) { return pooling("AveragePool", 3, kernel); }
+Layer window_pool(std::string_view mode, const std::vector<std::int64_t>& kernel) {
+  return pooling(pooling_op_type(mode), kernel.size(), kernel);
+}
+Layer adaptive_pool(std::string_view mode, std::vector<std::int64_t> output_shape) {
+  return {pooling_op_type(mode), {{"output_shape", std::move(output_shape)}}};
+}
+Layer global_pool(std::string_view mode) { return {"Global" + pooling_op_type(mode)}; }
 Layer flatten() { return {"Flatten"}; }
 Layer activation(std::string function) { return Layer{"Identity"}.activation(std::move(function)); }
 

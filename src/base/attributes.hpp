@@ -24,6 +24,9 @@ std::optional<bool> read_flag(const Attributes& attributes, std::string_view nam
 std::optional<double> read_real(const Attributes& attributes, std::string_view name);
 std::optional<std::string_view> read_text(const Attributes& attributes, std::string_view name);
 
+/// A text's words, with blanks or commas between them.
+std::optional<ShortList<std::string_view>> read_words(const Attributes& attributes, std::string_view name);
+
 /// The value of an attribute that must be there.
 template <class T>
 T required(const std::optional<T>& value, std::string_view name) {

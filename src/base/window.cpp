@@ -11,6 +11,15 @@ Text describe(const PlacedAxis& axis, std::size_t number, const Shape& input) {
                   " and ", axis.after);
 }
 
+void check_edge(const PlacedAxis& axis, std::size_t number, const Shape& input) {
+  const std::int64_t pad = std::max(axis.before, axis.after);
+  if (pad > max_edge_pad)
+    unsupported("with edges, a pad can be at most ", max_edge_pad, " cells ", describe(axis, number, input));
+  const std::int64_t needed = axis.edge == Edge::replicate ? 1 : pad + (axis.edge == Edge::reflect ? 1 : 0);
+  if (axis.input < needed)
+    invalid("these edges need at least ", needed, " cells to repeat ", describe(axis, number, input));
+}
+
 }  // namespace
 
 Placement place(const Window& window, const Shape& input, std::size_t first_axis) {
@@ -33,6 +42,26 @@ Placement place(const Window& window, const Shape& input, std::size_t first_axis
       invalid("the window does not fit: it spans ", axis.span(), " cells, but only ",
               axis.input + axis.before + axis.after, " are there ", describe(axis, number, input));
     }
+    if (axis.before + axis.after == 0) axis.edge = Edge::none;
+    if (axis.edge != Edge::none) check_edge(axis, number, input);
+    placement.push_back(axis);
+  }
+  return placement;
+}
+
+Placement place_adaptive(std::span<const std::int64_t> output, const Shape& input, std::size_t first_axis) {
+  Placement placement;
+  for (const std::int64_t windows : output) {
+    const std::int64_t cells = input[first_axis + placement.size()].fixed();
+    if (std::min(cells, windows) < 1) invalid("cannot pool the shape ", input, " to the spatial extents ", output);
+    const bool is_even = cells % windows == 0;
+    PlacedAxis axis{{cells / windows, is_even ? cells / windows : 1}, cells, windows, !is_even};
+    if (!is_even && std::max(cells, windows) > max_uneven_extent) {
+      unsupported("an axis of more than ", max_uneven_extent, " cells must be divided evenly, which ", cells, " by ",
+                  windows, " is not");
+    }
+    for (std::int64_t i = 0; !is_even && i < windows; ++i)
+      axis.kernel = std::max(axis.kernel, axis.taps_on(i, {0, cells}).size());
     placement.push_back(axis);
   }
   return placement;
@@ -42,7 +71,7 @@ void require_cell_in_every_window(const Placement& placement, const Shape& input
   for (std::size_t i = 0; i < placement.size(); ++i) {
     const PlacedAxis& axis = placement[i];
     const auto check = [&](std::int64_t window) {
-      if (axis.taps_on(window, {0, axis.input}).empty()) {
+      if (axis.divisor(window, false) == 0) {
         invalid("window ", Position{window}, " would read only padding ", describe(axis, first_axis + i, input));
       }
     };
@@ -60,7 +89,8 @@ Text& operator<<(Text& text, const Placement& placement) {
   return text << "kernel " << each(placement, &PlacedAxis::kernel) << " stride " << each(placement, &PlacedAxis::stride)
               << " dilation " << each(placement, &PlacedAxis::dilation) << " pads "
               << each(placement, &PlacedAxis::before) << each(placement, &PlacedAxis::after) << " from "
-              << each(placement, &PlacedAxis::input) << " to " << each(placement, &PlacedAxis::output);
+              << each(placement, &PlacedAxis::input) << " to " << each(placement, &PlacedAxis::output) << " edges "
+              << each(placement, &PlacedAxis::edge) << " adaptive " << each(placement, &PlacedAxis::is_adaptive);
 }
 
 }  // namespace neurtran

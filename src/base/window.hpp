@@ -11,6 +11,20 @@ namespace neurtran {
 
 inline constexpr std::size_t max_spatial_rank = 3;
 
+// These limits keep setting a window up quick.
+inline constexpr std::int64_t max_window_reach = 1 << 20;  ///< Of a span, a stride or a pad.
+inline constexpr std::int64_t max_window_taps = 1 << 24;
+inline constexpr std::int64_t max_edge_pad = 1 << 10;
+inline constexpr std::int64_t max_uneven_extent = 1 << 16;  ///< Of an adaptive axis that does not divide evenly.
+
+/// What lies in the padding.
+enum class Edge : std::uint8_t {
+  none,       ///< Nothing, or for a convolution zeros.
+  periodic,   ///< The cells at the other end.
+  reflect,    ///< The mirror image, in which the last cell is not repeated.
+  replicate,  ///< The last cell.
+};
+
 /// Along one axis, window `i` reads the cells `i * stride - before + j * dilation`, for `j` below `kernel`.
 struct WindowAxis {
   std::int64_t kernel = 1;
@@ -18,6 +32,7 @@ struct WindowAxis {
   std::int64_t dilation = 1;
   std::int64_t before = 0;
   std::int64_t after = 0;
+  Edge edge = Edge::none;
 
   [[nodiscard]] constexpr std::int64_t span() const { return (kernel - 1) * dilation + 1; }
 };
@@ -36,23 +51,39 @@ struct PlacedAxis : WindowAxis {
   std::int64_t input = 1;
   std::int64_t output = 1;
 
-  [[nodiscard]] constexpr std::int64_t start(std::int64_t window) const { return window * stride - before; }
+  /// The windows divide the input as evenly as they can, and `kernel` is the length of the longest.
+  bool is_adaptive = false;
+
+  /// Whether all the windows are alike, and read nothing in the padding.
+  [[nodiscard]] constexpr bool is_plain() const { return edge == Edge::none && !is_adaptive; }
+
+  [[nodiscard]] constexpr std::int64_t start(std::int64_t window) const {
+    return is_adaptive ? window * input / output : window * stride - before;
+  }
 
   /// The taps of a window that fall on `cells`.
   [[nodiscard]] constexpr Range taps_on(std::int64_t window, Range cells) const {
+    const std::int64_t taps = is_adaptive ? ceil_divide((window + 1) * input, output) - start(window) : kernel;
     const auto first_from = [&](std::int64_t cell) {
-      return std::clamp<std::int64_t>(ceil_divide(cell - start(window), dilation), 0, kernel);
+      return std::clamp<std::int64_t>(ceil_divide(cell - start(window), dilation), 0, taps);
     };
     return {first_from(cells.begin), first_from(cells.end)};
   }
 
   /// The cells that an average counts. The overhang of a ceil-mode window is never among them.
   [[nodiscard]] constexpr Range counted(bool count_padding) const {
-    return count_padding ? Range{-before, input + after} : Range{0, input};
+    return count_padding || edge != Edge::none ? Range{-before, input + after} : Range{0, input};
   }
 
   [[nodiscard]] constexpr std::int64_t divisor(std::int64_t window, bool count_padding) const {
     return taps_on(window, counted(count_padding)).size();
+  }
+
+  /// The input cell that stands at `cell`, which lies in the padding.
+  [[nodiscard]] constexpr std::int64_t image_of(std::int64_t cell) const {
+    if (edge == Edge::periodic) return cell < 0 ? cell + input : cell - input;
+    if (edge == Edge::reflect) return cell < 0 ? -cell : 2 * (input - 1) - cell;
+    return cell < 0 ? 0 : input - 1;
   }
 
   /// Whether one window reads the whole axis, and nothing else.
@@ -66,6 +97,9 @@ using Placement = ShortList<PlacedAxis, max_spatial_rank>;
 /// Places `window` on the axes of `input` that start at `first_axis`. Fails if not even one window fits.
 Placement place(const Window& window, const Shape& input, std::size_t first_axis);
 
+/// The windows that take the axes of `input` from `first_axis` on to the extents `output`.
+Placement place_adaptive(std::span<const std::int64_t> output, const Shape& input, std::size_t first_axis);
+
 /// Fails if a window reads only padding, which pooling cannot give a meaning. `input` serves the message.
 void require_cell_in_every_window(const Placement& placement, const Shape& input, std::size_t first_axis);
 
@@ -73,7 +107,7 @@ void require_cell_in_every_window(const Placement& placement, const Shape& input
 template <class Axes, class Member>
 Extents each(const Axes& axes, Member member) {
   Extents list;
-  for (const auto& axis : axes) list.push_back(axis.*member);
+  for (const auto& axis : axes) list.push_back(static_cast<std::int64_t>(axis.*member));
   return list;
 }
 

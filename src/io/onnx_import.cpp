@@ -28,7 +28,8 @@ bool is_standard(const onnx::Node& node) { return node.domain.empty() || node.do
 void refuse_unsupported(const onnx::File& file) {
   std::map<std::string, std::vector<std::string_view>> nodes_of;
   for (const onnx::Node& node : file.nodes) {
-    if (is_standard(node) && (node.op_type == "Constant" || find_layer_kind(node.op_type) != nullptr)) continue;
+    const LayerKind* kind = find_layer_kind(node.op_type);
+    if (is_standard(node) && (node.op_type == "Constant" || (kind != nullptr && kind->in_onnx))) continue;
     nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(label(node));
   }
   if (nodes_of.empty()) return;

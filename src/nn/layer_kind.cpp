@@ -28,7 +28,7 @@ std::vector<LayerKind> make_kinds() {
   const Rules trained = common + Rules{{"activation", text}, {"use_bias", flag}};
   const Rules window{{"kernel_shape", integers, onnx}, {"strides", integers, onnx}, {"dilations", integers, onnx},
                      {"pads", integers, onnx},         {"auto_pad", text, onnx},    {"padding", text}};
-  const Rules pool = common + window + Rules{{"ceil_mode", flag, onnx}};
+  const Rules pool = common + window + Rules{{"ceil_mode", flag, onnx}, {"edges", text}, {"output_shape", integers}};
   const Rules softmax = common + Rules{{"axis", integer, onnx}, {"through_last_axis", flag}};
   const Rules gemm{{"out_features", integer},
                    {"alpha", real, onnx},
@@ -43,6 +43,7 @@ std::vector<LayerKind> make_kinds() {
       {"Gemm", build_gemm, trained + gemm, {"B", "C"}},
       {"GlobalAveragePool", build_pool, common},
       {"GlobalMaxPool", build_pool, common},
+      {.name = "GlobalSumPool", .build = build_pool, .rules = common, .in_onnx = false},
       {"Identity", [](LayerContext& context) { return context.inputs[0]; }, common + Rules{{"activation", text}}},
       {"LogSoftmax", build_softmax, softmax},
       {"MatMul", build_matmul, common + Rules{{"out_features", integer}}, {"B"}},
@@ -52,6 +53,7 @@ std::vector<LayerKind> make_kinds() {
        common + Rules{{"shape", integers}, {"batch_size", integer}, {"allowzero", flag, onnx}}},
       {"Sigmoid", build_elementwise<Function::sigmoid>, common},
       {"Softmax", build_softmax, softmax},
+      {.name = "SumPool", .build = build_pool, .rules = pool, .in_onnx = false},
       {"Tanh", build_elementwise<Function::tanh>, common},
       {"Transpose", build_transpose, common + Rules{{"perm", integers, onnx}}},
   };

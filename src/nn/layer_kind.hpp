@@ -48,13 +48,14 @@ class LayerContext {
   Values& graph_inputs_;
 };
 
-/// A kind of layer, named after its ONNX operator.
+/// A kind of layer, named after its ONNX operator if there is one.
 struct LayerKind {
   std::string_view name;
   Value (*build)(LayerContext&);
   std::vector<AttributeRule> rules;
   std::vector<std::string_view> weights;  ///< The operator's inputs after the first, in ONNX's order.
   std::size_t most_inputs = 1;
+  bool in_onnx = true;
 };
 
 /// Every kind but `Input`, which starts a network.

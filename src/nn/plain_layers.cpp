@@ -39,15 +39,13 @@ void note_disagreements(const LayerContext& context, const Placement& placement)
 
 Value build_pool(LayerContext& context) {
   const Value x = context.inputs[0];
-  if (!context.layer().op_type.starts_with("Global")) {
-    const Window window = read_window(context.attributes());
-    write_window(window, context.attributes());
-    if (x.rank() != window.axes.size() + 2) {
-      invalid("a pooling in ", window.axes.size(), "-D needs an input with samples, channels and ", window.axes.size(),
-              " spatial axes, but got the shape ", x.shape());
-    }
-  }
   const PlacedPooling pooling = place_pooling(context.layer(), x.shape(), context.layout);
+  if (const std::size_t rank = pooling.rule.placement.size(); x.rank() != rank + 2) {
+    invalid("a pooling in ", rank, "-D needs an input with samples, channels and ", rank,
+            " spatial axes, but got the shape ", x.shape());
+  }
+  if (context.attributes().contains("kernel_shape"))
+    write_window(read_window(context.attributes()), context.attributes());
   context.channels = channel_axis(context.layout, x.rank());
   note_disagreements(context, pooling.rule.placement);
   return ops::pool(x, pooling.rule, pooling.first_axis);

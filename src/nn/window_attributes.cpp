@@ -1,6 +1,6 @@
 #include "nn/window_attributes.hpp"
 
-#include <limits>
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -16,13 +16,17 @@ std::int64_t checked(std::string_view name, std::int64_t value, std::int64_t lea
   return value;
 }
 
+void require_one_or_each(std::string_view name, std::size_t count, const Window& window) {
+  if (count != 1 && count != window.axes.size()) {
+    invalid(name, " needs one entry, or one for each of the ", window.axes.size(), " axes, but has ", count);
+  }
+}
+
 void read_per_axis(const Attributes& attributes, std::string_view name, std::int64_t WindowAxis::* member,
                    Window& window) {
   const auto values = read_integers(attributes, name);
   if (!values) return;
-  if (values->size() != 1 && values->size() != window.axes.size()) {
-    invalid(name, " needs one number, or one for each of the ", window.axes.size(), " axes, but has ", values->size());
-  }
+  require_one_or_each(name, values->size(), window);
   for (std::size_t axis = 0; axis < window.axes.size(); ++axis) {
     window.axes[axis].*member = checked(name, (*values)[axis % values->size()], 1);
   }
@@ -38,6 +42,22 @@ Padding read_padding(const Attributes& attributes) {
   if (is_one_of(text, {"same", "same_upper"})) return Padding::same_upper;
   if (is_one_of(text, {"same_lower"})) return Padding::same_lower;
   invalid(own ? "padding" : "auto_pad", " must be valid, same, same_upper or same_lower, but is ", Quoted{text});
+}
+
+Edge edge_named(std::string_view word) {
+  if (is_one_of(word, {"none"})) return Edge::none;
+  if (is_one_of(word, {"periodic"})) return Edge::periodic;
+  if (is_one_of(word, {"reflect"})) return Edge::reflect;
+  if (is_one_of(word, {"replicate"})) return Edge::replicate;
+  invalid("each of the edges must be none, periodic, reflect or replicate, but one is ", Quoted{word});
+}
+
+void read_edges(const Attributes& attributes, Window& window) {
+  const auto words = read_words(attributes, "edges");
+  if (!words) return;
+  require_one_or_each("edges", words->size(), window);
+  for (std::size_t axis = 0; axis < window.axes.size(); ++axis)
+    window.axes[axis].edge = edge_named((*words)[axis % words->size()]);
 }
 
 void read_pads(const Attributes& attributes, Window& window) {
@@ -57,6 +77,32 @@ void read_pads(const Attributes& attributes, Window& window) {
   }
 }
 
+std::optional<PoolMode> mode_of(std::string_view op_type) {
+  constexpr std::string_view global = "Global";
+  if (op_type.starts_with(global)) op_type.remove_prefix(global.size());
+  if (op_type == "MaxPool") return PoolMode::max;
+  if (op_type == "AveragePool") return PoolMode::average;
+  return op_type == "SumPool" ? std::optional(PoolMode::sum) : std::nullopt;
+}
+
+/// The extents that a global or an adaptive pooling asks for. Nothing for one with a window.
+std::optional<IntegerList> wanted_extents(const Layer& layer, const Shape& input) {
+  if (layer.op_type.starts_with("Global")) {
+    if (input.size() < 3 || input.size() > max_spatial_rank + 2) {
+      invalid("global pooling needs samples, channels and 1 to 3 spatial axes, but got the shape ", input);
+    }
+    return IntegerList(input.size() - 2, 1);
+  }
+  auto extents = read_integers(layer.attributes, "output_shape");
+  if (!extents) return std::nullopt;
+  if (extents->empty() || extents->size() > max_spatial_rank)
+    unsupported("output_shape must have 1 to 3 axes, but has ", extents->size());
+  for (const char* name : {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "padding", "edges"}) {
+    if (layer.attributes.contains(std::string_view(name))) invalid("output_shape cannot be given together with ", name);
+  }
+  return extents;
+}
+
 }  // namespace
 
 Window read_window(const Attributes& attributes) {
@@ -68,6 +114,7 @@ Window read_window(const Attributes& attributes) {
   read_per_axis(attributes, "strides", &WindowAxis::stride, window);
   read_per_axis(attributes, "dilations", &WindowAxis::dilation, window);
   read_pads(attributes, window);
+  read_edges(attributes, window);
   std::int64_t taps = 1;
   for (const WindowAxis& axis : window.axes) {
     if (axis.span() > max_window_reach)
@@ -107,34 +154,22 @@ Layout read_layout(const Attributes& attributes, Layout inherited) {
 }
 
 PlacedPooling place_pooling(const Layer& layer, const Shape& input, Layout layout) {
-  const std::string_view name = layer.op_type;
-  const bool is_global = name == "GlobalMaxPool" || name == "GlobalAveragePool";
-  if (!is_global && name != "MaxPool" && name != "AveragePool")
-    invalid("the layer must be a pooling, but is ", Quoted{name});
-
-  Window window;
-  if (is_global) {
-    if (input.size() < 3 || input.size() > max_spatial_rank + 2) {
-      invalid("global pooling needs samples, channels and 1 to 3 spatial axes, but got the shape ", input);
-    }
-    window.axes.resize(input.size() - 2);
-  } else {
-    window = read_window(layer.attributes);
-  }
-  const std::size_t needed = window.axes.size() + (layout == Layout::channels_last ? 1 : 0);
+  const std::optional<PoolMode> mode = mode_of(layer.op_type);
+  if (!mode) invalid("the layer must be a pooling by max, average or sum, but is ", Quoted{layer.op_type});
+  const std::optional<IntegerList> wanted = wanted_extents(layer, input);
+  const Window window = wanted ? Window{} : read_window(layer.attributes);
+  const std::size_t needed = (wanted ? wanted->size() : window.axes.size()) + (layout == Layout::channels_last ? 1 : 0);
   if (input.size() < needed)
     invalid("this pooling needs an input with at least ", needed, " axes, but got the shape ", input);
   const std::size_t first_axis = input.size() - needed;
-  for (std::size_t i = 0; is_global && i < window.axes.size(); ++i) {
-    window.axes[i].kernel = std::max<std::int64_t>(1, input[first_axis + i].fixed());
-  }
 
-  const PoolingRule rule{name.ends_with("MaxPool") ? PoolMode::max : PoolMode::average,
-                         name == "AveragePool" && read_flag(layer.attributes, "count_include_pad").value_or(false),
-                         place(window, input, first_axis)};
+  const PoolingRule rule{
+      *mode, *mode == PoolMode::average && read_flag(layer.attributes, "count_include_pad").value_or(false),
+      wanted ? place_adaptive({wanted->data(), wanted->size()}, input, first_axis) : place(window, input, first_axis)};
   require_cell_in_every_window(rule.placement, input, first_axis);
-  if (rule.mode == PoolMode::max && tap_count(rule.placement) > max_window_taps) {
-    unsupported("a maximum can be taken over at most ", max_window_taps, " cells, not ", tap_count(rule.placement));
+  const bool is_reduction = *mode != PoolMode::max && std::ranges::all_of(rule.placement, &PlacedAxis::is_global);
+  if (!is_reduction && tap_count(rule.placement) > max_window_taps) {
+    unsupported("a window can have at most ", max_window_taps, " taps, but this one has ", tap_count(rule.placement));
   }
   return {rule, first_axis};
 }

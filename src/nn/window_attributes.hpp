@@ -11,11 +11,7 @@
 
 namespace neurtran {
 
-/// No window may span, stride or pad more cells along an axis, so that setting one up is always quick.
-inline constexpr std::int64_t max_window_reach = 1 << 20;
-inline constexpr std::int64_t max_window_taps = 1 << 24;
-
-/// From `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` or `padding`, and `ceil_mode`.
+/// From `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` or `padding`, `ceil_mode` and `edges`.
 Window read_window(const Attributes& attributes);
 
 /// Spells the window out as ONNX does, with a number for each axis.

@@ -14,6 +14,7 @@ namespace neurtran::ops {
 /// |---------|----------|----------------|----------------|
 /// | average | forward  | input          | output         |
 /// | average | backward | output         | input          |
+/// | sum     | the same |                |                |
 /// | max     | forward  | input          | output, places |
 /// | max     | pick     | input, places  | output         |
 /// | max     | backward | output, places | input          |

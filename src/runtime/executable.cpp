@@ -76,7 +76,7 @@ Executable::Executable(const Graph& graph, const Ports& ports)
 void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, std::int64_t samples,
                            Memory& workspace) const {
   const SymbolValues symbols = with_samples(samples);
-  const int threads = threads_for(plan_.work(stage, symbols));
+  const int threads = plan_.team_size(stage, symbols);
   const Plan::Frame frame{arguments, prepared_.data(), workspace.reserve(plan_.workspace_bytes(symbols, threads)),
                           symbols};
   run_team(threads, [&](Share share) { plan_.run(stage, frame, share); });
@@ -110,7 +110,7 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
   const bool by_samples =
       plan_.keeps_samples_apart() && (samples >= 8 * std::int64_t{threads} || samples % threads == 0);
   const int teams = by_samples ? threads : 1;
-  const int team_size = by_samples ? 1 : threads;
+  const int team_size = by_samples ? 1 : plan_.team_size(Plan::main, with_samples(samples));
   std::int64_t tile = samples;
   if (plan_.keeps_samples_apart() && samples > 1) {
     const std::int64_t growth = plan_.workspace_bytes(with_samples(1), 0) - plan_.workspace_bytes(with_samples(0), 0);

@@ -67,7 +67,8 @@ PlaceFormat LonePool::format_of(const ConstView& indices) const {
   if (is_real(indices.type())) invalid("indices must hold int32, int64 or uint8, but hold ", indices.type());
   constexpr std::int64_t int32_limit = std::numeric_limits<std::int32_t>::max();
   std::int64_t reach = 0;
-  for (const PlacedAxis& axis : rule_.placement) reach = reach * axis.input + std::min(axis.span(), axis.input) - 1;
+  for (const PlacedAxis& axis : rule_.placement)
+    reach = reach * axis.input + (axis.edge == Edge::none ? std::min(axis.span(), axis.input) : axis.input) - 1;
   if (reach * inner_ > int32_limit / 2) unsupported("with indices, a window can reach over at most 2^30 elements");
   if (indices.type() == DataType::int64) return PlaceFormat::positions64;
   if (const std::int64_t size = checked_product(span_of(input_)); size - 1 > int32_limit - indices.origin()) {

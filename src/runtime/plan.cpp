@@ -137,6 +137,10 @@ std::int64_t Plan::work(Stage stage, const SymbolValues& symbols) const {
   return static_cast<std::int64_t>(std::min(total, static_cast<double>(max_elements)));
 }
 
+int Plan::team_size(Stage stage, const SymbolValues& symbols) const {
+  return threads_for(work(stage, symbols) / std::max<std::int64_t>(1, std::ssize(steps_[stage]) * 3 / 4));
+}
+
 std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const {
   std::int64_t bytes = threads * scratch_bytes_;
   for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)

@@ -47,6 +47,9 @@ class Plan {
   void run(Stage stage, const Frame& frame, Share share) const;
 
   [[nodiscard]] std::int64_t work(Stage stage, const SymbolValues& symbols) const;
+
+  /// How many threads should share each kernel. They meet after every step, so it is the work of a step that counts.
+  [[nodiscard]] int team_size(Stage stage, const SymbolValues& symbols) const;
   [[nodiscard]] std::int64_t workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const;
   [[nodiscard]] std::int64_t prepared_bytes() const { return prepared_bytes_; }
   [[nodiscard]] std::size_t step_count(Stage stage) const { return steps_[stage].size(); }

@@ -148,6 +148,24 @@ TEST(AveragePooling, LongSumsDoNotDrift) {
   }
 }
 
+TEST(Pooling, FindsTheEdgesInThePadding) {
+  const auto sums = [](const char* edges) { return window_pool("sum", {3}).stride(1).pads(2).edges(edges); };
+  const Tensor x = line({1, 10, 100});
+  expect(sums("none"), x, line({1, 11, 111, 110, 100}));
+  expect(sums("periodic"), x, line({111, 111, 111, 111, 111}));
+  expect(sums("reflect"), x, line({111, 21, 111, 120, 111}));
+  expect(sums("replicate"), x, line({3, 12, 111, 210, 300}));
+  expect_gradient(sums("replicate"), x.values, {1, 1, 1, 1, 1}, {6, 3, 6});
+  expect(avgpool2d(2).stride(1).padding("same").edges("none, periodic"), counting({2, 3}),
+         Tensor({2, 3}, {3, 4, 3.5, 4.5, 5.5, 5}));
+}
+
+TEST(Pooling, AdaptiveWindowsOverlapWhereTheyMust) {
+  expect(adaptive_pool("average", {3}), counting({5}), line({1.5, 3, 4.5}));
+  expect(adaptive_pool("max", {3}), counting({2}), line({1, 2, 2}));
+  expect(global_pool("sum"), counting({2, 3}), Tensor({1, 1}, {21}));
+}
+
 TEST(Pooling, RefusesImpossibleWindows) {
   const Tensor x = line({1, 2});
   const auto refuses = [&](const Layer& layer, const std::string& reason) {
@@ -157,6 +175,11 @@ TEST(Pooling, RefusesImpossibleWindows) {
   EXPECT_TRUE(refuses(maxpool1d(2).pads(2), "only padding"));
   EXPECT_TRUE(refuses(maxpool1d(2).dilation(3).pads(1), "only padding"));
   EXPECT_TRUE(refuses(maxpool1d(3).stride(2), "spans 3 cells, but only 2"));
+  EXPECT_TRUE(refuses(maxpool1d(3).pads(2).edges("reflect"), "at least 3 cells"));
+  EXPECT_TRUE(refuses(maxpool1d(1).edges("wrap"), "'wrap'"));
+  EXPECT_TRUE(refuses(maxpool1d(1).edges("none none"), "but has 2"));
+  EXPECT_TRUE(refuses(adaptive_pool("max", {0}), "cannot pool"));
+  EXPECT_TRUE(refuses(adaptive_pool("max", {1}).stride(1), "together with strides"));
   EXPECT_TRUE(refuses(maxpool1d(0), "at least 1"));
   EXPECT_TRUE(refuses(maxpool2d(1), "at least 2 axes"));
   EXPECT_TRUE(refuses(dense(3), "must be a pooling"));

@@ -26,21 +26,21 @@ void expect_cover(const PlacedAxis& axis, Direction direction, bool even_divisor
   const bool forward = direction == Direction::forward;
   Reads reads;
   std::vector<int> visits(static_cast<std::size_t>(forward ? axis.output : axis.input));
-  for (const auto& run : runs_of(axis, direction, even_divisors)) {
+  for (const auto& run : Runs(axis, direction, even_divisors)) {
     for (std::int64_t i = 0; i < run.count; ++i) {
       const std::int64_t target = run.first + i * run.step;
       ++visits.at(static_cast<std::size_t>(target));
-      for (std::int64_t t = 0; t < run.taps; ++t) {
-        const std::int64_t source = run.source + i * run.advance + t * run.gap;
-        reads.emplace(forward ? target : source, run.tap + t * run.tap_step, forward ? source : target);
-      }
+      run.for_each_tap([&](std::int64_t first_source, std::int64_t number) {
+        const std::int64_t source = first_source + i * run.advance;
+        reads.emplace(forward ? target : source, number, forward ? source : target);
+      });
     }
   }
   EXPECT_EQ(reads, by_definition(axis));
   EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
 }
 
-TEST(Runs, CoverEachTargetOnceWithExactlyItsTaps) {
+TEST(AxisRuns, CoverEachTargetOnceWithExactlyItsTaps) {
   Random random(5);
   for (int trial = 0; trial < 3000 && !HasFailure(); ++trial) {
     const WindowAxis window{random.between(1, 6), random.between(1, 6), random.between(1, 4), random.between(0, 9),
@@ -53,10 +53,10 @@ TEST(Runs, CoverEachTargetOnceWithExactlyItsTaps) {
   }
 }
 
-TEST(Runs, AreFewOnALongAxis) {
+TEST(AxisRuns, AreFewOnALongAxis) {
   const PlacedAxis axis = place({{{3, 2, 1, 1, 1}}}, {std::int64_t{1} << 40}, 0)[0];
-  EXPECT_EQ(runs_of(axis, Direction::forward).size(), 2);
-  EXPECT_LE(runs_of(axis, Direction::transposed, true).size(), 5);
+  EXPECT_EQ(Runs(axis, Direction::forward).size(), 2);
+  EXPECT_LE(Runs(axis, Direction::transposed, true).size(), 5);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 // Random poolings against the reference, through the public operator.
 #include <limits>
-#include <sstream>
 
 #include "support/harness.hpp"
 
@@ -24,19 +23,20 @@ struct Trial {
       return values;
     };
     using reference::Axis;
-    Layer result{is_max ? "MaxPool" : "AveragePool", {{"kernel_shape", list(&Axis::kernel)}}};
+    const char* const mode = is_max ? "max" : window.is_sum ? "sum" : "average";
+    const char* const layout = channels_last ? "nhwc" : "nchw";
+    if (window.axes[0].adaptive_windows > 0) return adaptive_pool(mode, list(&Axis::adaptive_windows)).layout(layout);
+    std::string edges;
+    for (const Axis& axis : window.axes) edges += axis.edge + " ";
+    Layer result = window_pool(mode, list(&Axis::kernel)).edges(edges).layout(layout);
     result.stride(list(&Axis::stride)).dilation(list(&Axis::dilation)).pads(list(&Axis::before, &Axis::after));
-    if (!is_max) result.count_include_pad(window.count_padding);
-    return result.ceil_mode(window.ceil_mode).layout(channels_last ? "nhwc" : "nchw");
+    if (!is_max && !window.is_sum) result.count_include_pad(window.count_padding);
+    return result.ceil_mode(window.ceil_mode);
   }
 
   [[nodiscard]] std::string text() const {
-    std::ostringstream out;
-    out << (is_max ? "max" : "average") << (channels_last ? " nhwc " : " nchw ") << testing::PrintToString(shape)
-        << " ceil " << window.ceil_mode << " count " << window.count_padding;
-    for (const auto& [k, s, d, before, after] : window.axes)
-      out << " [k" << k << " s" << s << " d" << d << " p" << before << "," << after << "]";
-    return out.str();
+    const Layer described = layer();
+    return described.op_type + testing::PrintToString(described.attributes) + " on " + testing::PrintToString(shape);
   }
 };
 
@@ -45,6 +45,8 @@ Trial random_trial(Random& random, std::int64_t size) {
   Trial trial{.is_max = random.one_in(2), .channels_last = random.one_in(2)};
   trial.window.ceil_mode = random.one_in(2);
   trial.window.count_padding = random.one_in(2);
+  trial.window.is_sum = random.one_in(4);
+  const bool is_adaptive = random.one_in(8);
   const std::int64_t rank = random.between(1, 3);
   const std::int64_t channels =
       random.one_in(2) ? random.between(1, 4) : random.between(1, trial.channels_last ? 70 : 9);
@@ -61,6 +63,9 @@ Trial random_trial(Random& random, std::int64_t size) {
       axis = {axis.kernel, axis.stride, axis.dilation, random.between(0, axis.kernel / 2 + (random.one_in(9) ? 2 : 0)),
               random.between(0, axis.kernel / 2)};
     if (random.one_in(12)) axis = {extent};
+    if (random.one_in(3))
+      axis.edge = std::array{"periodic", "reflect", "replicate"}[static_cast<std::size_t>(random.between(0, 2))];
+    if (is_adaptive) axis.adaptive_windows = random.between(1, extent + 2);
     trial.window.axes.push_back(axis);
     trial.shape.push_back(extent);
   }
@@ -139,7 +144,7 @@ void check(const Trial& trial, Random& random, bool on_threads) {
 
 TEST(PoolingProperty, SmallRandomPoolingsMatchTheReference) {
   Random random(2);
-  for (int i = 0; i < 1200 && !HasFailure(); ++i) check(random_trial(random, 1), random, false);
+  for (int i = 0; i < 2000 && !HasFailure(); ++i) check(random_trial(random, 1), random, false);
 }
 
 TEST(PoolingProperty, LargeRandomPoolingsMatchTheReferenceOnAnyNumberOfThreads) {
@@ -152,7 +157,7 @@ TEST(PoolingProperty, SmallSquareWindowsMatchTheReference) {
   for (int i = 0; i < 1600 && !HasFailure(); ++i) {
     Trial trial = random_trial(random, i % 40 == 0 ? 8 : 1);
     std::vector<reference::Axis>& axes = trial.window.axes;
-    if (axes.size() < 2 || trial.channels_last) continue;
+    if (axes.size() < 2 || trial.channels_last || axes[0].adaptive_windows > 0) continue;
     const std::int64_t kernel = random.one_in(3) ? 2 : 3;
     const std::int64_t stride = kernel == 2 ? 2 : random.between(1, 2);
     for (reference::Axis& axis : std::span(axes).last(2)) {

@@ -3,12 +3,13 @@ program pooling_test
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
   use checks, only: check, wiggles
   use neurtran, only: avgpool1d, avgpool2d, avgpool3d, maxpool1d, maxpool2d, maxpool3d, neurtran_layer, pool_backward, &
-    pool_forward, pool_output_shape
+    pool_forward, pool_output_shape, adaptive_pool, global_pool, window_pool
   implicit none(type, external)
 
   call maxima_match_maxval()
   call channels_may_come_first_in_memory()
   call averages_match_sums()
+  call a_field_is_periodic_in_longitude_only()
   call absent_arguments_may_be_passed_on()
 
 contains
@@ -79,6 +80,23 @@ contains
     call pool_forward(avgpool1d(2, padding="valid", ceil_mode=.true.), [1.0, 2.0, 3.0], line(:2))
     call check(all(line(:2) == [1.5, 3.0]), "saying the default padding changes nothing")
   end subroutine averages_match_sums
+
+  subroutine a_field_is_periodic_in_longitude_only()
+    real(real64) :: x(7, 4), y(7, 4), zonal(7, 4), coarse(1, 2), total(1, 1, 1, 1)
+    character(80) :: errmsg
+    integer :: stat
+
+    x = reshape(wiggles(size(x)), shape(x))
+    zonal = cshift(x, -1, dim=1) + x + cshift(x, 1, dim=1)
+    call pool_forward(window_pool("sum", [3, 3], stride=1, padding="same", edges="periodic, none"), x, y)
+    call check(all(abs(y - eoshift(zonal, -1, dim=2) - zonal - eoshift(zonal, 1, dim=2)) < 1e-14_real64), "edges")
+    call pool_forward(adaptive_pool("max", [1, 2]), x, coarse)
+    call check(all(coarse(1, :) == [maxval(x(:, :2)), maxval(x(:, 3:))]), "an adaptive maximum")
+    call pool_forward(global_pool("average"), reshape(x, [7, 4, 1, 1]), total)
+    call check(abs(total(1, 1, 1, 1) - sum(x)/28) < 1e-15_real64, "a global average")
+    call pool_forward(adaptive_pool("median", [1, 2]), x, coarse, stat=stat, errmsg=errmsg)
+    call check(stat == 1 .and. index(errmsg, "'median'") > 0, "an unknown mode is named")
+  end subroutine a_field_is_periodic_in_longitude_only
 
   subroutine absent_arguments_may_be_passed_on(indices, x)
     integer(int32), intent(inout), optional :: indices(:)

@@ -51,6 +51,15 @@ TEST_F(Checkpoint, TrainingGoesOnWithTheSameBits) {
   EXPECT_TRUE(messages.warnings.empty());
 }
 
+TEST_F(Checkpoint, KeepsEveryKindOfPooling) {
+  const Network network({input({3, 12, 10}),
+                         window_pool("sum", {3, 3}).stride(1).padding("same").edges("reflect periodic"),
+                         adaptive_pool("max", {5, 3}), global_pool("sum")});
+  network.save(path);
+  EXPECT_TRUE(has_same_bits(predict(Network::load(path), x), predict(network, x)));
+  EXPECT_TRUE(messages.warnings.empty());
+}
+
 TEST_F(Checkpoint, LoadsInAnotherPrecision) {
   const Network network = trained(DataType::float32, adam());
   network.save(path);

@@ -124,9 +124,16 @@ struct Setting {
 
   [[nodiscard]] Placement placement() const {
     Window own{.ceil_mode = window.ceil_mode};
-    for (const auto& [kernel, stride, dilation, before, after] : window.axes)
-      own.axes.push_back({kernel, stride, dilation, before, after});
-    return place(own, field, 0);
+    Index adaptive;
+    for (const reference::Axis& axis : window.axes) {
+      const Edge edge = axis.edge == "periodic"    ? Edge::periodic
+                        : axis.edge == "reflect"   ? Edge::reflect
+                        : axis.edge == "replicate" ? Edge::replicate
+                                                   : Edge::none;
+      own.axes.push_back({axis.kernel, axis.stride, axis.dilation, axis.before, axis.after, edge});
+      if (axis.adaptive_windows > 0) adaptive.push_back(axis.adaptive_windows);
+    }
+    return adaptive.empty() ? place(own, field, 0) : place_adaptive(adaptive, field, 0);
   }
 };
 
@@ -138,12 +145,20 @@ void add_pooling(Rows& rows) {
       {"2d_ceil", {8, 36}, 2, {{{3, 2}, {3, 2}}, true}},
       {"3d_dilated", {5, 6, 29}, 4, {{{2, 1, 2, 1, 0}, {3, 2, 1, 0, 2}, {2, 3, 2, 1, 1}}, true, true}},
       {"global", {17, 16}, 10, {{{17}, {16}}}},
+      {"3d_edges",
+       {4, 5, 21},
+       6,
+       {{{3, 1, 1, 2, 1, "replicate"}, {2, 2, 2, 2, 2, "reflect"}, {4, 2, 1, 1, 3, "periodic"}}, true}},
+      {"2d_adaptive", {5, 23}, 9, {{{.adaptive_windows = 7}, {.adaptive_windows = 6}}}},
+      {"2d_undivided", {7, 19}, 2, {{{3, 2, 1, 1, 1}, {3, 2, 1, 1, 1}}, false, false, true}},
   };
   for (const Setting& setting : settings) {
     for (const bool is_max : {true, false}) {
       for (const std::size_t first : {2U, 1U}) {
-        const PoolingRule rule{is_max ? PoolMode::max : PoolMode::average, setting.window.count_padding,
-                               setting.placement()};
+        const PoolingRule rule{is_max                  ? PoolMode::max
+                               : setting.window.is_sum ? PoolMode::sum
+                                                       : PoolMode::average,
+                               setting.window.count_padding, setting.placement()};
         rows.push_back(
             {(is_max ? "max_pool_" : "average_pool_") + setting.name +
                  (first == 1 ? "_channels_last" : "_channels_first"),

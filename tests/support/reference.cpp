@@ -13,6 +13,9 @@ std::size_t size_of(const Index& shape) {
 }
 
 std::int64_t windows_on(std::int64_t extent, const Axis& axis, bool ceil_mode) {
+  if (axis.adaptive_windows > 0) return axis.adaptive_windows;
+  const std::int64_t pad = std::max(axis.before, axis.after);
+  if ((axis.edge == "periodic" && pad > extent) || (axis.edge == "reflect" && pad >= extent)) return 0;
   const std::int64_t span = (axis.kernel - 1) * axis.dilation + 1;
   const double steps = static_cast<double>(extent + axis.before + axis.after - span) / static_cast<double>(axis.stride);
   auto count = static_cast<std::int64_t>(ceil_mode ? std::ceil(steps) : std::floor(steps)) + 1;
@@ -20,27 +23,40 @@ std::int64_t windows_on(std::int64_t extent, const Axis& axis, bool ceil_mode) {
   return count;
 }
 
-Index kernel_of(const Window& window) {
-  Index kernel;
-  for (const Axis& axis : window.axes) kernel.push_back(axis.kernel);
-  return kernel;
+/// The cells that a window reads along one axis, with -1 for each tap on empty padding.
+Index cells_along(const Axis& axis, std::int64_t extent, std::int64_t window) {
+  Index cells;
+  for (std::int64_t cell = 0; axis.adaptive_windows > 0 && cell < extent; ++cell) {
+    const bool overlaps =
+        (cell + 1) * axis.adaptive_windows > window * extent && cell * axis.adaptive_windows < (window + 1) * extent;
+    if (overlaps) cells.push_back(cell);
+  }
+  for (std::int64_t tap = 0; axis.adaptive_windows == 0 && tap < axis.kernel; ++tap) {
+    std::int64_t cell = window * axis.stride - axis.before + tap * axis.dilation;
+    if (cell >= extent + axis.after) break;
+    if (axis.edge == "periodic") cell = (cell + extent) % extent;
+    if (axis.edge == "reflect") cell = extent - 1 - std::abs(extent - 1 - std::abs(cell));
+    if (axis.edge == "replicate") cell = std::clamp<std::int64_t>(cell, 0, extent - 1);
+    cells.push_back(cell >= 0 && cell < extent ? cell : -1);
+  }
+  return cells;
 }
 
 Gathered gather(const Tensor& x, const Window& window, std::size_t first, const Index& at) {
+  std::vector<Index> cells;
+  Index counts;
+  for (std::size_t i = 0; i < window.axes.size(); ++i) {
+    counts.push_back(std::ssize(cells.emplace_back(cells_along(window.axes[i], x.shape[first + i], at[first + i]))));
+  }
   Gathered gathered;
   Index cell = at;
-  for_each_index(kernel_of(window), [&](const Index& tap) {
-    bool inside = true;
-    bool inside_pads = true;
-    for (std::size_t i = 0; i < tap.size(); ++i) {
-      const Axis& axis = window.axes[i];
-      cell[first + i] = at[first + i] * axis.stride - axis.before + tap[i] * axis.dilation;
-      inside = inside && cell[first + i] >= 0 && cell[first + i] < x.shape[first + i];
-      inside_pads = inside_pads && cell[first + i] < x.shape[first + i] + axis.after;
-    }
+  for_each_index(counts, [&](const Index& tap) {
+    for (std::size_t i = 0; i < tap.size(); ++i) cell[first + i] = cells[i][static_cast<std::size_t>(tap[i])];
+    const bool inside = std::ranges::min(cell) >= 0;
     if (inside) gathered.cells.push_back(x.offset(cell));
-    if (window.count_padding ? inside_pads : inside) ++gathered.divisor;
+    if (inside || window.count_padding) ++gathered.divisor;
   });
+  if (window.is_sum) gathered.divisor = 1;
   return gathered;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace reference {
@@ -32,12 +33,15 @@ struct Axis {
   std::int64_t dilation = 1;
   std::int64_t before = 0;
   std::int64_t after = 0;
+  std::string edge = "none";
+  std::int64_t adaptive_windows = 0;  ///< If set, nothing else counts.
 };
 
 struct Window {
   std::vector<Axis> axes;
   bool ceil_mode = false;
   bool count_padding = false;
+  bool is_sum = false;
 };
 
 /// How one output element of a pooling comes about.

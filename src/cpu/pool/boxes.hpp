@@ -60,7 +60,7 @@ class Boxes {
 
 /// Calls `visit(part)` for the part of each run that lies within `cells`.
 template <class Visit>
-void for_each_run_within(const std::vector<Run>& runs, Range cells, const Visit& visit) {
+void for_each_run_within(const Runs& runs, Range cells, const Visit& visit) {
   for (const Run& run : runs) {
     if (run.first >= cells.end || run.first + (run.count - 1) * run.step < cells.begin) continue;
     if (const Run part = run.within(cells); part.count > 0) visit(part);

@@ -11,7 +11,7 @@ class Direct final : public Gathering {
  public:
   explicit Direct(const PoolJob& job) : Gathering(job), boxes_(cut()) {}
 
-  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.taps); }
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.most_taps()); }
 
   void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {

@@ -31,7 +31,7 @@ class Gathering : public PoolKernel {
   [[nodiscard]] double divisor(const Stencil::Triple& output, std::size_t axes) const {
     std::int64_t count = 1;
     for (std::size_t axis = 0; axis < axes; ++axis) {
-      if (stencil_.axes[axis].kernel > 1) count *= stencil_.axes[axis].divisor(output[axis], job_.rule.count_padding);
+      count *= job_.rule.divisor(stencil_.axes[axis], output[axis]);
     }
     return static_cast<double>(count);
   }

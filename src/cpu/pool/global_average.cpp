@@ -13,6 +13,7 @@ class GlobalAverage final : public PoolKernel {
   explicit GlobalAverage(const PoolJob& job)
       : forward_(job.pass == PoolPass::forward),
         cells_(tap_count(job.rule.placement)),
+        divisor_(job.rule.mode == PoolMode::sum ? 1 : static_cast<double>(cells_)),
         inner_(job.inner),
         reduce_(reduce_kernel(job.type)),
         sweep_(sweep_kernel(job.type)) {}
@@ -20,15 +21,14 @@ class GlobalAverage final : public PoolKernel {
   [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
 
   void run(const PoolArrays& arrays, Share share, std::byte* /*scratch*/) const override {
-    const auto divisor = static_cast<double>(cells_);
-    if (forward_) return reduce_({arrays.source, arrays.target, arrays.outer, cells_, inner_, divisor}, share);
+    if (forward_) return reduce_({arrays.source, arrays.target, arrays.outer, cells_, inner_, divisor_}, share);
 
     const bool by_outer = arrays.outer >= 4 * share.count;
     const Range outer = by_outer ? share.of(arrays.outer) : Range{0, arrays.outer};
     const Range cells = by_outer ? Range{0, cells_} : share.of(cells_);
     if (cells.empty()) return;
     const Tap tap{0};
-    Sweep sweep{.source = arrays.source, .target = arrays.target, .taps = {&tap, 1}, .divisor = divisor};
+    Sweep sweep{.source = arrays.source, .target = arrays.target, .taps = {&tap, 1}, .divisor = divisor_};
     sweep.lines.source = outer.begin * inner_;
     sweep.lines.target = (outer.begin * cells_ + cells.begin) * inner_;
     sweep.lines.levels[2] = {outer.size(), inner_, cells_ * inner_};
@@ -40,6 +40,7 @@ class GlobalAverage final : public PoolKernel {
  private:
   bool forward_;
   std::int64_t cells_;
+  double divisor_;
   std::int64_t inner_;
   ReduceKernel reduce_;
   SweepKernel sweep_;
@@ -48,7 +49,7 @@ class GlobalAverage final : public PoolKernel {
 }  // namespace
 
 std::unique_ptr<const PoolKernel> global_average_kernel(const PoolJob& job) {
-  if (job.rule.mode != PoolMode::average || !std::ranges::all_of(job.rule.placement, &PlacedAxis::is_global)) {
+  if (job.rule.mode == PoolMode::max || !std::ranges::all_of(job.rule.placement, &PlacedAxis::is_global)) {
     return nullptr;
   }
   return std::make_unique<GlobalAverage>(job);

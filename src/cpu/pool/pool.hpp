@@ -53,7 +53,7 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job);
 /// The work for one `outer` array.
 std::int64_t pool_work(const PoolJob& job);
 
-/// An average over whole axes is a reduction, and its transpose a broadcast. Null for any other job.
+/// A sum or an average over whole axes is a reduction, and its transpose a broadcast. Null for any other job.
 std::unique_ptr<const PoolKernel> global_average_kernel(const PoolJob& job);
 
 /// Channels first, the common small windows in one pass. Null for any other job.

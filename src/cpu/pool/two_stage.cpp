@@ -15,20 +15,20 @@ class TwoStage final : public Gathering {
   explicit TwoStage(const PoolJob& job)
       : Gathering(job),
         along_(stencil_.axes[2]),
-        window_runs_(runs_of(along_, Direction::forward)),
+        window_runs_(along_, Direction::forward),
         planes_(is_backward() && is_max() ? along_.kernel : 1),
         boxes_(cut()),
         pitch_(pitch_for(boxes_.width())) {}
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
-    return bytes_of_taps(stencil_.taps) + bytes_of_taps(along_.kernel) +
+    return bytes_of_taps(stencil_.most_taps()) + bytes_of_taps(along_.kernel) +
            (1 + boxes_.rows() * planes_) * pitch_ * element_size_;
   }
 
   void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
     Buffer buffer;
     buffer.row_taps = reinterpret_cast<Tap*>(scratch);
-    buffer.column_taps = reinterpret_cast<Tap*>(scratch += bytes_of_taps(stencil_.taps));
+    buffer.column_taps = reinterpret_cast<Tap*>(scratch += bytes_of_taps(stencil_.most_taps()));
     buffer.factors = scratch += bytes_of_taps(along_.kernel);
     buffer.rows = scratch + pitch_ * element_size_;
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
@@ -86,7 +86,7 @@ class TwoStage final : public Gathering {
     });
   }
 
-  [[nodiscard]] bool has_factors() const { return !is_max() && window_runs_.size() > 1; }
+  [[nodiscard]] bool has_factors() const { return job_.rule.mode == PoolMode::average && window_runs_.size() > 1; }
 
   /// Lays the buffer out for boxes with the given columns, and writes the halos, which no sweep touches.
   void prepare(Buffer& buffer, Range columns, std::int64_t rows) const {
@@ -111,7 +111,7 @@ class TwoStage final : public Gathering {
   }
 
   [[nodiscard]] double column_divisor(std::int64_t window) const {
-    return static_cast<double>(along_.divisor(window, job_.rule.count_padding));
+    return static_cast<double>(job_.rule.divisor(along_, window));
   }
 
   /// Makes one side of `lines` step through the buffer, whose rows are in the order of the loops.
@@ -189,7 +189,7 @@ class TwoStage final : public Gathering {
   }
 
   PlacedAxis along_;
-  std::vector<Run> window_runs_;
+  Runs window_runs_;
   std::int64_t planes_;
   Boxes boxes_;
   std::int64_t pitch_;
@@ -200,13 +200,13 @@ class TwoStage final : public Gathering {
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job) {
   constexpr std::int64_t widest_span = 64;  // Keeps the buffer small.
   const PlacedAxis& along = job.rule.placement.back();
-  if (job.inner != 1 || job.pass == PoolPass::pick || along.span() > widest_span) return nullptr;
+  if (job.inner != 1 || job.pass == PoolPass::pick || along.span() > widest_span || !along.is_plain()) return nullptr;
   const std::int64_t taps = tap_count(job.rule.placement);
   const bool long_lone_row = taps == along.kernel && along.output >= 256;
   if (job.pass == PoolPass::backward) {
     if (along.stride > 2 || (along.stride == 1 && long_lone_row)) return nullptr;
   } else {
-    const bool few_plain_taps = taps <= 4 && runs_of(along, Direction::forward).size() == 1;
+    const bool few_plain_taps = taps <= 4 && Runs(along, Direction::forward).size() == 1;
     if (job.places != PlaceFormat::none || few_plain_taps || long_lone_row) return nullptr;
   }
   return std::make_unique<TwoStage>(job);

@@ -15,7 +15,8 @@ class Walking final : public Gathering {
     if (!is_max()) describe_average();
     const Combine combine = !is_max() ? Combine::mean : is_backward() ? Combine::select : Combine::max;
     const std::int64_t narrowest = (stencil_.target[2] - 1) % boxes_.width() + 1;
-    const bool one_slice = stencil_.axes[0].kernel == 1 && stencil_.source[0] == stencil_.target[0];
+    const PlacedAxis& depth = stencil_.axes[0];
+    const bool one_slice = depth.kernel == 1 && depth.stride == 1 && depth.is_plain();
     kernel_ = walk_kernel(job.type, combine, walk_.columns, narrowest, one_slice);
   }
 
@@ -23,11 +24,11 @@ class Walking final : public Gathering {
   [[nodiscard]] bool can_run() const {
     const bool has_one_divisor = !walk_.count_edges && is_divided_evenly(stencil_.axes[0]);
     const bool transposes = stencil_.axes[2].stride == 1 && has_one_divisor && stencil_.axes[0].dilation == 1 &&
-                            stencil_.axes[0].stride == 1;
+                            stencil_.axes[0].is_plain() && stencil_.axes[0].stride == 1;
     return kernel_ != nullptr && (is_max() || !is_backward() || transposes);
   }
 
-  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.axes[0].kernel); }
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.runs[0].most_taps()); }
 
   void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
     Walk walk = walk_;
@@ -79,13 +80,16 @@ class Walking final : public Gathering {
   }
 
   [[nodiscard]] bool is_divided_evenly(const PlacedAxis& axis) const {
-    const bool count_padding = job_.rule.count_padding;
-    return axis.divisor(0, count_padding) == axis.kernel && axis.divisor(axis.output - 1, count_padding) == axis.kernel;
+    const PoolingRule& rule = job_.rule;
+    return rule.mode == PoolMode::sum ||
+           std::min(rule.divisor(axis, 0), rule.divisor(axis, axis.output - 1)) == axis.kernel;
   }
 
   void describe_average() {
     walk_.count_edges = !is_divided_evenly(walk_.rows) || !is_divided_evenly(walk_.columns);
-    walk_.divisor = walk_.count_edges ? 1 : static_cast<double>(walk_.rows.kernel * walk_.columns.kernel);
+    walk_.divisor = walk_.count_edges || job_.rule.mode == PoolMode::sum
+                        ? 1
+                        : static_cast<double>(walk_.rows.kernel * walk_.columns.kernel);
     walk_.counted_rows = walk_.rows.counted(job_.rule.count_padding);
     walk_.counted_columns = walk_.columns.counted(job_.rule.count_padding);
     if (!is_backward()) return;
@@ -112,6 +116,7 @@ std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job) {
   const PlacedAxis& columns = axes.back();
   if (rows.kernel != columns.kernel || rows.stride != columns.stride || rows.dilation != 1 || columns.dilation != 1)
     return nullptr;
+  if (!rows.is_plain() || !columns.is_plain()) return nullptr;
   auto kernel = std::make_unique<Walking>(job);
   return kernel->can_run() ? std::move(kernel) : nullptr;
 }
