@@ -124,9 +124,8 @@ def measure(native: ctypes.CDLL, row: Row, arrays: Arrays) -> dict[str, float]:
 
 
 def summarize(title: str, results: list[tuple[Row, dict[str, float]]], peers: tuple[str, ...]) -> None:
-    print(
-        f"\n{title}\n\n| Channels | Pass | Speed-up, geometric mean | Worst row | Times the floor |\n|---|---|--:|--:|--:|"
-    )
+    print(f"\n{title}\n")
+    print("| Channels | Pass | Speed-up, geometric mean | Worst row | Times the floor |\n|---|---|--:|--:|--:|")
     for last, backward in product((False, True), repeat=2):
         group = [times for row, times in results if (row.channels_last, row.backward) == (last, backward)]
         if group:
@@ -142,7 +141,7 @@ def main(module: str, *words: str) -> None:
     native = load(module)
     results = []
     print(
-        f"| Layer | Batch | Channels | Pass | Threads | neurtran µs | {' | '.join(PEERS)} | Speed-up | Times the floor |"
+        "| Layer | Batch | Channels | Pass | Threads | neurtran µs", *PEERS, "Speed-up | Times the floor |", sep=" | "
     )
     print("|---|--:|---|---|" + "--:|" * 7)
     for layer, samples in product(LAYERS, (1, 16)):

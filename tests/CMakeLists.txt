@@ -33,12 +33,21 @@ add_executable(
 add_executable(allocation_tests runtime/allocation_test.cpp)
 target_link_options(allocation_tests PRIVATE LINKER:--wrap=calloc,--wrap=_Znwm)
 
-include(GoogleTest)
 foreach(program unit_tests allocation_tests)
   target_link_libraries(${program} PRIVATE test_support neurtran_core)
-  # Tests run side by side, and some with more threads than there are cores, where spinning starves the others.
-  gtest_discover_tests(${program} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+
+include(GoogleTest)
+function(discover program filter environment)
+  gtest_discover_tests(${program} TEST_FILTER ${filter} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+                       PROPERTIES ENVIRONMENT ${environment})
+endfunction()
+
+# Tests run side by side, and some with more threads than there are cores, where spinning starves the others.
+set(damaged_files Checkpoint.NoChangedByteGivesAnotherNetwork)
+discover(unit_tests -${damaged_files} OMP_WAIT_POLICY=passive)
+discover(allocation_tests * OMP_WAIT_POLICY=passive)
+discover(unit_tests ${damaged_files} LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/io/hdf5_leaks.supp)
 
 add_executable(c_api_test api/c_api_test.c)
 target_link_libraries(c_api_test PRIVATE neurtran m)

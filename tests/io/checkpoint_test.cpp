@@ -96,6 +96,7 @@ TEST_F(Checkpoint, NoChangedByteGivesAnotherNetwork) {
     }
   }
   EXPECT_GT(refused, 500);
+  EXPECT_EQ(H5Fget_obj_count(H5F_OBJ_ALL, H5F_OBJ_ALL), 0);
 }
 
 TEST_F(Checkpoint, AMissingTruncatedOrForeignFileIsNamed) {

@@ -33,8 +33,16 @@ class GlobalAverage final : public PoolKernel {
     sweep.lines.target = (outer.begin * cells_ + cells.begin) * inner_;
     sweep.lines.levels[2] = {outer.size(), inner_, cells_ * inner_};
     sweep.line = {cells.size(), 0, inner_};
-    if (inner_ > 1) sweep.lines.levels[3] = std::exchange(sweep.line, {inner_, 1, 1});
+    if (inner_ == 1) return sweep_(Combine::mean, sweep);
+
+    // Only the first cell of each array is divided. The others are copies of it.
+    sweep.line = {inner_, 1, 1};
     sweep_(Combine::mean, sweep);
+    sweep.source = arrays.target;
+    sweep.lines.source = std::exchange(sweep.lines.target, sweep.lines.target + inner_);
+    sweep.lines.levels[2].source = cells_ * inner_;
+    sweep.lines.levels[3] = {cells.size() - 1, 0, inner_};
+    sweep_(Combine::sum, sweep);
   }
 
  private:

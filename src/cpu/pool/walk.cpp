@@ -125,6 +125,7 @@ HWY_NOINLINE void pool_strip(const Walk& given, std::int64_t column, Ahead& prog
   const auto pool_line = [&](std::int64_t at) HWY_ATTR __attribute__((always_inline)) {
     T copy[span];
     const T* const from = at_edge ? edge.at(at, copy) : source + at;
+    ahead.source.step();
     V result = neutral;
     V sum = neutral;
 #pragma GCC unroll 4
@@ -140,7 +141,6 @@ HWY_NOINLINE void pool_strip(const Walk& given, std::int64_t column, Ahead& prog
   };
   const auto pool_row = [&](std::int64_t row, std::int64_t at) HWY_ATTR __attribute__((always_inline)) {
     if (HWY_UNLIKELY(static_cast<std::uint64_t>(row) >= static_cast<std::uint64_t>(walk.rows.input))) return neutral;
-    ahead.source.step();
     V result = pool_line(at);
     if constexpr (!one_slice) {
       for (const Tap& slice : walk.slices.subspan(1)) result = join(result, pool_line(at + slice.offset));
@@ -189,7 +189,8 @@ template <class D, Kind kind, int kernel, int stride, bool one_slice>
 void pool(const Walk& walk) {
   constexpr std::int64_t lanes = lanes_of<D>;
   const std::int64_t rows = walk.target_rows.size();
-  Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), lanes), rows * stride, rows);
+  Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), lanes),
+                                         rows * stride * std::ssize(walk.slices), rows);
   for (std::int64_t next = walk.target_columns.begin; next < walk.target_columns.end; next += lanes) {
     const std::int64_t column = std::min(next, walk.target_columns.end - lanes);
     const bool at_edge =

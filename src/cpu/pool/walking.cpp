@@ -57,7 +57,8 @@ class Walking final : public Gathering {
   /// Every strip passes over the whole box, so a box must stay in the first-level cache.
   [[nodiscard]] Boxes cut() const {
     constexpr std::int64_t box_bytes = 24 << 10;
-    constexpr std::int64_t least_rows = 16;  // A band repeats the rows that it shares with its neighbours.
+    const std::int64_t least_rows =
+        stencil_.axes[0].kernel > 1 ? 32 : 16;  // A band repeats the rows that it shares with its neighbours.
     const std::int64_t stride = stencil_.axes[2].stride;
     const std::int64_t per_cell = 1 + (is_backward() ? 0 : stride * stride * stencil_.axes[0].kernel);
     const std::int64_t cells = box_bytes / (element_size_ * per_cell);
@@ -72,9 +73,11 @@ class Walking final : public Gathering {
       return static_cast<std::int64_t>(static_cast<double>(count) * shrinkage_);
     };
     const std::int64_t first = walk.target_start + box[2].begin * stencil_.target[2];
-    const std::int64_t last_slice = walk.slices.empty() ? 0 : walk.slices.back().offset;
+    const std::int64_t plane = stencil_.source[1] * stencil_.source[2];
+    const std::int64_t shared_slices =
+        (walk.slices.empty() ? 0 : walk.slices.back().offset) - (depth.advance - 1) * plane;
     const std::int64_t rows_above = box[2].begin * stencil_.source[1] / stencil_.target[1];
-    const std::int64_t source = walk.source_start + last_slice + rows_above * stencil_.source[2] + in_source(cells);
+    const std::int64_t source = walk.source_start + shared_slices + rows_above * stencil_.source[2] + in_source(cells);
     walk.next_target = {first + cells, first + 2 * cells};
     walk.next_source = {source, source + in_source(cells)};
   }
