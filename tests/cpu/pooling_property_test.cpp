@@ -169,6 +169,15 @@ TEST(PoolingProperty, SmallSquareWindowsMatchTheReference) {
   check({{{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, false, true}, {1, 2, 5, 90, 99}, false}, random, true);
 }
 
+TEST(PoolingProperty, WindowsThatTileARowMatchTheReference) {
+  Random random(22);
+  for (const std::int64_t side : {3, 4, 5, 8, 19}) {
+    check({{{{side, side}, {side, side}}, false, false, side == 5}, {2, 3, 2 * side + 1, 7 * side}, false}, random,
+          false);
+    check({{{{3, 2, 1, 1, 1}, {side, side}}}, {1, 2, 9, 900 * side}, false}, random, true);
+  }
+}
+
 TEST(PoolingProperty, RowsLongerThanTheBufferMatchTheReference) {
   Random random(4);
   for (const bool is_max : {true, false}) {

@@ -117,7 +117,10 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
     }
     if (sweep.line.source != 1 && taps > 0) {
       if (combine == Combine::pick) return looped<Pick<Reader<D, Step::any>>>;
-      if (sweep.line.source == 0 && combine == Combine::mean) return looped<Mean<Sum<Reader<D, Step::zero>>>>;
+      using Repeating = Reader<D, Step::zero>;
+      if (sweep.line.source == 0 && combine == Combine::mean) return looped<Mean<Sum<Repeating>>>;
+      if (combine == Combine::weighted)
+        return taps == 1 ? sweep_plane<Weighted<Repeating>, 1> : looped<Weighted<Repeating>>;
       if (sweep.line.source == 2) return choose_gathering<Reader<D, Step::two>>(combine, taps);
       return choose_gathering<Reader<D, Step::any>>(combine, taps);
     }

@@ -46,8 +46,8 @@ struct Sweep {
   std::int64_t origin = 0;
 };
 
-/// Only `mean`, `max`, `max_with_places` and `pick` may read a line with a step other than 1, and only `sum` and
-/// `interleave` may write one. With no taps, the cells become zero.
+/// Only `mean`, `max`, `max_with_places` and `pick` may read a line with a step other than 1, and `weighted` with
+/// a step of 0. Only `sum` and `interleave` may write one. With no taps, the cells become zero.
 using SweepKernel = void (*)(Combine combine, const Sweep& sweep);
 
 SweepKernel sweep_kernel(DataType type);
