@@ -17,6 +17,12 @@ struct Range {
 
   [[nodiscard]] constexpr std::int64_t size() const { return end - begin; }
   [[nodiscard]] constexpr bool empty() const { return end <= begin; }
+
+  /// One comparison, which no value can overflow. The range must not be reversed.
+  [[nodiscard]] constexpr bool contains(std::int64_t value) const {
+    return static_cast<std::uint64_t>(value) - static_cast<std::uint64_t>(begin) < static_cast<std::uint64_t>(size());
+  }
+
   friend bool operator==(Range, Range) = default;
 };
 

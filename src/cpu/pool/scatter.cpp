@@ -13,12 +13,6 @@ decltype(auto) with_positions(const Scatter& job, const Body& body) {
                                               : body(static_cast<const std::int64_t*>(job.positions));
 }
 
-/// One comparison, which no position can overflow.
-bool lies_in(std::int64_t position, Range range) {
-  return static_cast<std::uint64_t>(position) - static_cast<std::uint64_t>(range.begin) <
-         static_cast<std::uint64_t>(range.size());
-}
-
 }  // namespace
 
 std::int64_t first_stray_position(const Scatter& job, Share share) {
@@ -28,7 +22,7 @@ std::int64_t first_stray_position(const Scatter& job, Share share) {
       const Range part = intersect(mine, {outer * job.source_size, (outer + 1) * job.source_size});
       const Range allowed{job.origin + outer * job.target_size, job.origin + (outer + 1) * job.target_size};
       for (std::int64_t i = part.begin; i < part.end; ++i) {
-        if (!lies_in(positions[i], allowed)) return i;
+        if (!allowed.contains(positions[i])) return i;
       }
     }
     return -1;
@@ -46,7 +40,7 @@ void scatter(const Scatter& job, Share share) {
         std::fill_n(target + part.begin, part.size(), T{0});
         for (std::int64_t i = outer * job.source_size; i < (outer + 1) * job.source_size; ++i) {
           const std::int64_t position = positions[i] - job.origin;
-          if (lies_in(position, part)) target[position] += source[i];
+          if (part.contains(position)) target[position] += source[i];
         }
       }
     });

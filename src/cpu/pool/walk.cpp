@@ -19,10 +19,10 @@ template <class T, std::int64_t span>
 class EdgeReader {
  public:
   EdgeReader(const T* array, std::int64_t size)
-      : array_(array), size_(size), safe_(static_cast<std::uint64_t>(std::max<std::int64_t>(0, size - span + 1))) {}
+      : array_(array), size_(size), safe_{0, std::max<std::int64_t>(0, size - span + 1)} {}
 
   HWY_INLINE const T* at(std::int64_t offset, T (&copy)[span]) const {
-    if (HWY_LIKELY(static_cast<std::uint64_t>(offset) < safe_)) return array_ + offset;
+    if (HWY_LIKELY(safe_.contains(offset))) return array_ + offset;
 #pragma GCC unroll 1
     for (std::int64_t i = 0; i < span; ++i) copy[i] = array_[std::clamp<std::int64_t>(offset + i, 0, size_ - 1)];
     return copy;
@@ -31,7 +31,7 @@ class EdgeReader {
  private:
   const T* array_;
   std::int64_t size_;
-  std::uint64_t safe_;
+  Range safe_;
 };
 
 /// The lanes whose `offsets`, added to `start`, fall within `cells`.
@@ -117,6 +117,7 @@ HWY_NOINLINE void pool_strip(const Walk& given, std::int64_t column, Ahead& prog
   }
   counts = hn::Mul(walk.count_edges ? counts : hn::Set(d, 1), hn::Set(d, static_cast<T>(walk.divisor)));
 
+  const Range all_rows{0, walk.rows.input};
   V probe = hn::Zero(d);
   const auto join = [](V a, V b) HWY_ATTR {
     if (kind == Kind::careful_max) return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
@@ -140,7 +141,7 @@ HWY_NOINLINE void pool_strip(const Walk& given, std::int64_t column, Ahead& prog
     return result;
   };
   const auto pool_row = [&](std::int64_t row, std::int64_t at) HWY_ATTR __attribute__((always_inline)) {
-    if (HWY_UNLIKELY(static_cast<std::uint64_t>(row) >= static_cast<std::uint64_t>(walk.rows.input))) return neutral;
+    if (HWY_UNLIKELY(!all_rows.contains(row))) return neutral;
     V result = pool_line(at);
     if constexpr (!one_slice) {
       for (const Tap& slice : walk.slices.subspan(1)) result = join(result, pool_line(at + slice.offset));
@@ -189,6 +190,7 @@ template <class D, Kind kind, int kernel, int stride, bool one_slice>
 void pool(const Walk& walk) {
   constexpr std::int64_t lanes = lanes_of<D>;
   const std::int64_t rows = walk.target_rows.size();
+  // NOLINTNEXTLINE(misc-const-correctness): the strips move it on.
   Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), lanes),
                                          rows * stride * std::ssize(walk.slices), rows);
   for (std::int64_t next = walk.target_columns.begin; next < walk.target_columns.end; next += lanes) {
@@ -242,7 +244,7 @@ HWY_NOINLINE void spread_strip(const Walk& given, std::int64_t column, Ahead& pr
         const V share = hn::IfThenElseZero(has_code<D>(codes, slot / 2 * kernel + tap), gradient);
         V& sum = sums[slot / 2][slot % 2];
         // Row 0 of a window of 3 starts from the last row of the window above.
-        const bool starts = is_first && (shift == 0 || tap + 2 >= kernel) && !(kernel == 3 && slot < 2);
+        const bool starts = is_first && (shift == 0 || tap + 2 >= kernel) && (kernel == 2 || slot >= 2);
         sum = starts ? share : hn::Add(sum, share);
       }
     }
@@ -250,7 +252,7 @@ HWY_NOINLINE void spread_strip(const Walk& given, std::int64_t column, Ahead& pr
 
   const std::int64_t top = floor_divide(walk.target_rows.begin + walk.rows.before - (kernel - 2), 2);
   const std::int64_t windows = (walk.target_rows.end - 1 + walk.rows.before) / 2 + 1;
-  const auto wanted_rows = static_cast<std::uint64_t>(walk.target_rows.size());
+  const Range wanted_rows{0, walk.target_rows.size()};
   for (std::int64_t i = 0; i < walk.outer.count; ++i) {
     for (std::int64_t j = 0; j < walk.inner.count; ++j) {
       std::int64_t window = std::max<std::int64_t>(top, 0);
@@ -274,8 +276,7 @@ HWY_NOINLINE void spread_strip(const Walk& given, std::int64_t column, Ahead& pr
 #pragma GCC unroll 2
         for (int k = 0; k < 2; ++k, ++row, to += walk.columns.input) {
           ahead.target.step();
-          if (HWY_LIKELY(static_cast<std::uint64_t>(row) < wanted_rows))
-            hn::StoreInterleaved2(sums[k][0], sums[k][1], d, target + to);
+          if (HWY_LIKELY(wanted_rows.contains(row))) hn::StoreInterleaved2(sums[k][0], sums[k][1], d, target + to);
         }
       }
     }
@@ -287,6 +288,7 @@ template <class D, int kernel, bool one_slice>
 void spread(const Walk& walk) {
   constexpr std::int64_t cells = 2 * lanes_of<D>;
   const std::int64_t rows = walk.target_rows.size();
+  // NOLINTNEXTLINE(misc-const-correctness): the strips move it on.
   Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), cells), (rows + 1) / 2, rows);
   constexpr std::array strips{spread_strip<D, kernel, 0, one_slice, false>,
                               spread_strip<D, kernel, 1, one_slice, false>, spread_strip<D, kernel, 0, one_slice, true>,
