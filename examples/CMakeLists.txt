@@ -1,4 +1,4 @@
-foreach(example fashion_mnist first_network)
+foreach(example coarse_grain fashion_mnist first_network)
   add_executable(${example} ${example}.f90)
   target_link_libraries(${example} PRIVATE neurtran::fortran)
 endforeach()

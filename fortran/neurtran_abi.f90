@@ -6,6 +6,7 @@ module neurtran_abi
 
   integer, parameter :: max_rank = 8
   integer(c_int32_t), parameter :: type_float32 = 1, type_float64 = 2, type_int32 = 3, type_int64 = 4
+  integer(c_int32_t), parameter :: type_uint8 = 5, type_int8 = 6, type_float16 = 7, type_bfloat16 = 8
 
   type, bind(c) :: c_view
     type(c_ptr) :: data = c_null_ptr
@@ -30,6 +31,12 @@ module neurtran_abi
     type(c_ptr) :: attributes = c_null_ptr
     integer(c_size_t) :: count = 0
   end type c_description
+
+  type, bind(c) :: c_cells
+    type(c_ptr) :: mask = c_null_ptr
+    type(c_ptr) :: weights = c_null_ptr
+    real(c_double) :: fill = 0
+  end type c_cells
 
   interface
     integer(c_int32_t) function neurtran_network_create(layers, count, options, created) bind(c)
@@ -68,6 +75,14 @@ module neurtran_abi
       integer(c_int64_t), value :: network
       character(kind=c_char), intent(in) :: path(*)
     end function neurtran_network_save
+
+    integer(c_int32_t) function neurtran_network_set_cells(network, layer, cells) bind(c)
+      import :: c_cells, c_char, c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      character(kind=c_char), intent(in) :: layer(*)
+      type(c_cells), intent(in) :: cells
+    end function neurtran_network_set_cells
 
     integer(c_int32_t) function neurtran_network_compile(network, loss, optimizer) bind(c)
       import :: c_char, c_description, c_int32_t, c_int64_t
@@ -120,17 +135,19 @@ module neurtran_abi
       type(c_ptr), value :: stream
     end function neurtran_network_adjoint
 
-    integer(c_int32_t) function neurtran_network_input_shape(network, sample) bind(c)
-      import :: c_int32_t, c_int64_t, c_view
+    integer(c_int32_t) function neurtran_network_input_shape(network, index, sample) bind(c)
+      import :: c_int32_t, c_int64_t, c_size_t, c_view
       implicit none(type, external)
       integer(c_int64_t), value :: network
+      integer(c_size_t), value :: index
       type(c_view), intent(inout) :: sample
     end function neurtran_network_input_shape
 
-    integer(c_int32_t) function neurtran_network_output_shape(network, sample) bind(c)
-      import :: c_int32_t, c_int64_t, c_view
+    integer(c_int32_t) function neurtran_network_output_shape(network, index, sample) bind(c)
+      import :: c_int32_t, c_int64_t, c_size_t, c_view
       implicit none(type, external)
       integer(c_int64_t), value :: network
+      integer(c_size_t), value :: index
       type(c_view), intent(inout) :: sample
     end function neurtran_network_output_shape
 
@@ -149,22 +166,40 @@ module neurtran_abi
       type(c_view), intent(inout) :: y
     end function neurtran_pool_output_shape
 
-    integer(c_int32_t) function neurtran_pool_forward(layer, x, y, indices, stream) bind(c)
-      import :: c_description, c_int32_t, c_ptr, c_view
+    integer(c_int32_t) function neurtran_pool_forward(layer, x, y, indices, cells, stream) bind(c)
+      import :: c_cells, c_description, c_int32_t, c_ptr, c_view
       implicit none(type, external)
       type(c_description), intent(in) :: layer
       type(c_view), intent(in) :: x, y
       type(c_view), intent(in), optional :: indices
+      type(c_cells), intent(in) :: cells
       type(c_ptr), value :: stream
     end function neurtran_pool_forward
 
-    integer(c_int32_t) function neurtran_pool_backward(layer, dy, dx, indices, x, stream) bind(c)
-      import :: c_description, c_int32_t, c_ptr, c_view
+    integer(c_int32_t) function neurtran_pool_backward(layer, dy, dx, indices, x, cells, stream) bind(c)
+      import :: c_cells, c_description, c_int32_t, c_ptr, c_view
       implicit none(type, external)
       type(c_description), intent(in) :: layer
       type(c_view), intent(in) :: dy, dx
       type(c_view), intent(in), optional :: indices, x
+      type(c_cells), intent(in) :: cells
       type(c_ptr), value :: stream
     end function neurtran_pool_backward
+
+    integer(c_int32_t) function neurtran_unpool_forward(layer, x, y, indices, stream) bind(c)
+      import :: c_description, c_int32_t, c_ptr, c_view
+      implicit none(type, external)
+      type(c_description), intent(in) :: layer
+      type(c_view), intent(in) :: x, y, indices
+      type(c_ptr), value :: stream
+    end function neurtran_unpool_forward
+
+    integer(c_int32_t) function neurtran_unpool_backward(layer, dy, dx, indices, stream) bind(c)
+      import :: c_description, c_int32_t, c_ptr, c_view
+      implicit none(type, external)
+      type(c_description), intent(in) :: layer
+      type(c_view), intent(in) :: dy, dx, indices
+      type(c_ptr), value :: stream
+    end function neurtran_unpool_backward
   end interface
 end module neurtran_abi

@@ -11,9 +11,9 @@ module neurtran_descriptions
   implicit none(type, external)
   private
   public :: description, described, max_attributes, set_text, set_numbers, set_scalar, set_per_axis, read_per_axis
-  public :: complain, is_refused, to_c
+  public :: complain, is_refused, number_in, to_c
 
-  integer, parameter :: max_attributes = 16, max_letters = 1024, max_numbers = 64
+  integer, parameter :: max_attributes = 24, max_letters = 1024, max_numbers = 64
 
   type :: slot
     integer :: name = 0, text = 0, numbers = 0, count = 0
@@ -97,7 +97,7 @@ contains
     type(slot), value :: value
 
     if (self%slots_used == max_attributes) then
-      call complain(self, "it can have at most 16 attributes")
+      call complain(self, "it can have at most 24 attributes")
       return
     end if
     call add_letters(self, name, value%name)

@@ -3,11 +3,12 @@ module neurtran_networks
   use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, &
     c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_attribute, c_description, c_view, neurtran_network_adjoint, neurtran_network_compile, &
+  use neurtran_abi, only: c_attribute, c_cells, c_description, c_view, neurtran_network_adjoint, neurtran_network_compile, &
     neurtran_network_copy, neurtran_network_create, neurtran_network_destroy, neurtran_network_fit, &
     neurtran_network_input_shape, neurtran_network_load, neurtran_network_output_shape, &
     neurtran_network_parameter_count, neurtran_network_predict, neurtran_network_save, neurtran_network_tangent, &
-    neurtran_network_train_step
+    neurtran_network_set_cells, neurtran_network_train_step
+  use neurtran_cells, only: cell_views, cells_to_c
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
     to_c
   use neurtran_layers, only: description_of, neurtran_layer
@@ -49,6 +50,9 @@ module neurtran_networks
     !> `train_step(x, y, loss)`: one update from all of `x` and `y`, and the loss before it.
     generic :: train_step => train_step_r32_r32, train_step_r32_r64, train_step_r64_r32, train_step_r64_r64, &
       train_step_r32_i32, train_step_r32_i64, train_step_r64_i32, train_step_r64_i64
+    procedure, private :: set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
+    !> `set_cells(layer, mask, weights, fill)` gives the pooling layer of that name a copy of a mask and weights.
+    generic :: set_cells => set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
     procedure, private :: assign
     generic :: assignment(=) => assign
     final :: finalize
@@ -149,7 +153,7 @@ contains
     integer, allocatable :: extents(:)
     type(c_view) :: sample
 
-    call report(neurtran_network_input_shape(self%handle, sample), stat, errmsg)
+    call report(neurtran_network_input_shape(self%handle, 0_c_size_t, sample), stat, errmsg)
     extents = shape_in(sample)
   end function input_shape
 
@@ -161,7 +165,7 @@ contains
     integer, allocatable :: extents(:)
     type(c_view) :: sample
 
-    call report(neurtran_network_output_shape(self%handle, sample), stat, errmsg)
+    call report(neurtran_network_output_shape(self%handle, 0_c_size_t, sample), stat, errmsg)
     extents = shape_in(sample)
   end function output_shape
 
@@ -256,6 +260,21 @@ contains
     call report(status, stat, errmsg)
   end subroutine train
 
+  subroutine hand_over_cells(self, layer, views, fill, stat, errmsg)
+    class(network), intent(inout) :: self
+    character(*), intent(in) :: layer
+    type(cell_views), intent(in), target :: views
+    class(*), intent(in), optional :: fill
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(description) :: options
+    type(c_cells) :: cells
+
+    cells = cells_to_c(views, fill, options)
+    if (is_refused(options, "set_cells", stat, errmsg)) return
+    call report(neurtran_network_set_cells(self%handle, trim(layer)//c_null_char, cells), stat, errmsg)
+  end subroutine hand_over_cells
+
   ! Data arrays need typed procedures, since Fortran gives no address of a `class(*)` array.
   ! `STEM(fit_)SUFFIX` joins two parts of a name in a way that traditional preprocessors understand too.
 #define STEM(text) text
@@ -301,5 +320,33 @@ contains
 #define X_TYPE real(real64)
 #define Y_TYPE integer(int64)
 #include "network_calls.inc"
+
+#define MASK logical(int32), optional
+#define HAS_MASK present(mask)
+
+#define SUFFIX l32_r32
+#define WEIGHTS real(real32)
+#define HAS_WEIGHTS .true.
+#include "cells_call.inc"
+
+#define SUFFIX l32_r64
+#define WEIGHTS real(real64), optional
+#define HAS_WEIGHTS present(weights)
+#include "cells_call.inc"
+
+#undef MASK
+#undef HAS_MASK
+#define MASK logical(int64)
+#define HAS_MASK .true.
+
+#define SUFFIX l64_r32
+#define WEIGHTS real(real32)
+#define HAS_WEIGHTS .true.
+#include "cells_call.inc"
+
+#define SUFFIX l64_r64
+#define WEIGHTS real(real64), optional
+#define HAS_WEIGHTS present(weights)
+#include "cells_call.inc"
 
 end module neurtran_networks

@@ -2,29 +2,69 @@
 !>
 !> In the layout "nchw", the default, an array has its spatial axes first, and any others after them. In "nhwc" the
 !> channels come before the spatial axes. `indices` have the shape of the output, and are positions in `x` as it is
-!> stored, counted from 1.
+!> stored, counted from 1; or 0 for a window with no valid cell.
+!>
+!> `mask` and `weights` have the spatial axes of `x`, or more of its leading axes, and an extent of 1 serves a whole axis.
+!> A cell is left out where `mask` is false or its weight is zero. A window with no cell left gives `fill`, or 0.
+!>
+!> Fortran lacks the narrow types, so integers hold their bits, and `dtype` names them: "int8" (the default) or "uint8"
+!> for `integer(int8)`, and "float16" or "bfloat16" for `integer(int16)`.
 module neurtran_pooling
-  use, intrinsic :: iso_c_binding, only: c_null_ptr
-  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_attribute, c_view, max_rank, neurtran_pool_backward, neurtran_pool_forward, &
-    neurtran_pool_output_shape
-  use neurtran_descriptions, only: description, is_refused, max_attributes, read_per_axis, to_c
+  use, intrinsic :: iso_c_binding, only: c_int32_t, c_null_ptr
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  use neurtran_abi, only: c_attribute, c_cells, c_description, c_view, max_rank, neurtran_pool_backward, &
+    neurtran_pool_forward, neurtran_pool_output_shape, neurtran_unpool_backward, neurtran_unpool_forward, type_bfloat16, &
+    type_float16, type_float32, type_float64, type_int8, type_uint8
+  use neurtran_cells, only: cell_views, cells_to_c
+  use neurtran_descriptions, only: complain, description, is_refused, max_attributes, read_per_axis, to_c
   use neurtran_layers, only: description_of, neurtran_layer
   use neurtran_results, only: report
   use neurtran_views, only: shape_in, view_of
   implicit none(type, external)
   private
-  public :: pool_forward, pool_backward, pool_output_shape
+  public :: pool_forward, pool_backward, unpool_forward, unpool_backward, pool_output_shape
 
-  !> `pool_forward(layer, x, y, indices)`
+  !> `pool_forward(layer, x, y, indices, mask, weights, fill, dtype)`
   interface pool_forward
-    module procedure forward_r32_i32, forward_r32_i64, forward_r64_i32, forward_r64_i64
+    module procedure forward_r32_i32, forward_r32_i64, forward_r32_i32_l64, forward_r32_i64_l64
+    module procedure forward_r64_i32, forward_r64_i64, forward_r64_i32_l64, forward_r64_i64_l64
+    module procedure forward_i8_i32, forward_i8_i64, forward_i8_i32_l64, forward_i8_i64_l64
+    module procedure forward_i16_i32, forward_i16_i64, forward_i16_i32_l64, forward_i16_i64_l64
   end interface pool_forward
 
-  !> `pool_backward(layer, dy, dx, indices, x)` overwrites `dx`. A maximum needs `indices` or `x`.
+  !> `pool_backward(layer, dy, dx, indices, x, mask, weights, dtype)` overwrites `dx`. A maximum needs `indices` or `x`,
+  !> and Lp and the root mean square need `x`.
   interface pool_backward
-    module procedure backward_r32_i32, backward_r32_i64, backward_r64_i32, backward_r64_i64
+    module procedure backward_r32_i32, backward_r32_i64, backward_r32_i32_l64, backward_r32_i64_l64
+    module procedure backward_r64_i32, backward_r64_i64, backward_r64_i32_l64, backward_r64_i64_l64
+    module procedure backward_i8_i32, backward_i8_i64, backward_i8_i32_l64, backward_i8_i64_l64
+    module procedure backward_i16_i32, backward_i16_i64, backward_i16_i32_l64, backward_i16_i64_l64
   end interface pool_backward
+
+  !> `unpool_forward(layer, x, y, indices, dtype)` undoes the max pooling `layer`: each element of `x` goes to its
+  !> position in `y`, and the rest of `y` is zero.
+  interface unpool_forward
+    module procedure unpool_r32_i32, unpool_r32_i64
+    module procedure unpool_r64_i32, unpool_r64_i64
+    module procedure unpool_i8_i32, unpool_i8_i64
+    module procedure unpool_i16_i32, unpool_i16_i64
+  end interface unpool_forward
+
+  !> `unpool_backward(layer, dy, dx, indices, dtype)`
+  interface unpool_backward
+    module procedure fetch_r32_i32, fetch_r32_i64
+    module procedure fetch_r64_i32, fetch_r64_i64
+    module procedure fetch_i8_i32, fetch_i8_i64
+    module procedure fetch_i16_i32, fetch_i16_i64
+  end interface unpool_backward
+
+  integer, parameter :: forward = 1, backward = 2, unpool = 3, fetch = 4
+
+  !> The arrays that a call may have. One that is not allocated passes on as an absent argument.
+  type :: pooling_call
+    type(c_view), allocatable :: indices, x
+    type(cell_views) :: cells
+  end type pooling_call
 
 contains
 
@@ -50,48 +90,79 @@ contains
     extents = shape_in(y)
   end function pool_output_shape
 
-  subroutine pool(layer, is_forward, source, result, indices, x, stat, errmsg)
+  subroutine pool(pass, layer, source, result, given, fill, dtype, stat, errmsg)
+    integer, intent(in) :: pass
     type(neurtran_layer), intent(in) :: layer
-    logical, intent(in) :: is_forward
-    type(c_view), intent(in) :: source, result
-    type(c_view), intent(in), optional :: indices, x
+    type(c_view), value :: source, result
+    type(pooling_call), intent(inout), target :: given
+    class(*), intent(in), optional :: fill
+    character(*), intent(in), optional :: dtype
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(description), target :: pooling
     type(c_attribute), target :: attributes(max_attributes)
+    type(c_description) :: c_layer
+    type(c_cells) :: cells
+    integer(c_int32_t) :: status
 
     pooling = description_of(layer)
+    call apply_dtype(source, dtype, pooling)
+    call apply_dtype(result, dtype, pooling)
+    if (allocated(given%x)) call apply_dtype(given%x, dtype, pooling)
+    cells = cells_to_c(given%cells, fill, pooling)
     if (is_refused(pooling, "pooling", stat, errmsg)) return
-    if (is_forward) then
-      call report(neurtran_pool_forward(to_c(pooling, attributes), source, result, indices, c_null_ptr), stat, errmsg)
-    else
-      call report(neurtran_pool_backward(to_c(pooling, attributes), source, result, indices, x, c_null_ptr), stat, errmsg)
-    end if
+    c_layer = to_c(pooling, attributes)
+    select case (pass)
+    case (forward)
+      status = neurtran_pool_forward(c_layer, source, result, given%indices, cells, c_null_ptr)
+    case (backward)
+      status = neurtran_pool_backward(c_layer, source, result, given%indices, given%x, cells, c_null_ptr)
+    case (unpool)
+      status = neurtran_unpool_forward(c_layer, source, result, given%indices, c_null_ptr)
+    case default
+      status = neurtran_unpool_backward(c_layer, source, result, given%indices, c_null_ptr)
+    end select
+    call report(status, stat, errmsg)
   end subroutine pool
 
-  ! A generic can leave `indices` optional for only one of their kinds.
+  subroutine apply_dtype(view, dtype, owner)
+    type(c_view), intent(inout) :: view
+    character(*), intent(in), optional :: dtype
+    type(description), intent(inout) :: owner
+    character(8), parameter :: names(*) = [character(8) :: "float32", "float64", "int8", "uint8", "float16", "bfloat16"]
+    integer(c_int32_t), parameter :: meant(*) = [type_float32, type_float64, type_int8, type_uint8, type_float16, type_bfloat16]
+    integer(c_int32_t), parameter :: held(*) = [type_float32, type_float64, type_int8, type_int8, type_float16, type_float16]
+    integer :: i
+
+    if (.not. present(dtype)) then
+      if (view%element_type == type_float16) call complain(owner, "integer(int16) arrays need the dtype float16 or bfloat16")
+      return
+    end if
+    i = findloc(names == adjustl(dtype) .and. held == view%element_type, .true., dim=1)
+    if (i == 0) call complain(owner, "the dtype '"//trim(dtype)//"' is not one that these arrays can hold")
+    if (i > 0) view%element_type = meant(i)
+  end subroutine apply_dtype
+
 #define STEM(text) text
 
-#define SUFFIX r32_i32
+#define X_NAME r32
 #define X_TYPE real(real32)
-#define Y_TYPE integer(int32)
-#include "pooling_calls.inc"
+#define WEIGHT_TYPE real(real32)
+#include "pooling_kinds.inc"
 
-#define SUFFIX r64_i32
+#define X_NAME r64
 #define X_TYPE real(real64)
-#define Y_TYPE integer(int32)
-#include "pooling_calls.inc"
+#define WEIGHT_TYPE real(real64)
+#include "pooling_kinds.inc"
 
-#define INDICES_REQUIRED
+#define X_NAME i8
+#define X_TYPE integer(int8)
+#define WEIGHT_TYPE real(real32)
+#include "pooling_kinds.inc"
 
-#define SUFFIX r32_i64
-#define X_TYPE real(real32)
-#define Y_TYPE integer(int64)
-#include "pooling_calls.inc"
-
-#define SUFFIX r64_i64
-#define X_TYPE real(real64)
-#define Y_TYPE integer(int64)
-#include "pooling_calls.inc"
+#define X_NAME i16
+#define X_TYPE integer(int16)
+#define WEIGHT_TYPE real(real32)
+#include "pooling_kinds.inc"
 
 end module neurtran_pooling

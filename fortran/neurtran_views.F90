@@ -1,8 +1,8 @@
 !> Describes a Fortran array to the core, which is row-major: the axes are reversed, and no data moves.
 module neurtran_views
   use, intrinsic :: iso_c_binding, only: c_int32_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
-  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_view, max_rank, type_float32, type_float64, type_int32, type_int64
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  use neurtran_abi, only: c_view, max_rank, type_float16, type_float32, type_float64, type_int8, type_int32, type_int64
   implicit none(type, external)
   private
   public :: view_of, shape_in
@@ -10,7 +10,7 @@ module neurtran_views
   !> Sections pass as they are, with their strides. No dummy argument on the way here may be `contiguous`: gfortran 12
   !> then fails to pack a section that `associate` names, and crashes on an absent optional one.
   interface view_of
-    module procedure view_of_r32, view_of_r64, view_of_i32, view_of_i64
+    module procedure view_of_r32, view_of_r64, view_of_i8, view_of_i16, view_of_i32, view_of_i64, view_of_l32, view_of_l64
   end interface view_of
 
 contains
@@ -45,6 +45,16 @@ contains
 #define ELEMENT_TYPE type_float64
 #include "view_of.inc"
 
+#define VIEW_OF view_of_i8
+#define ELEMENT integer(int8)
+#define ELEMENT_TYPE type_int8
+#include "view_of.inc"
+
+#define VIEW_OF view_of_i16
+#define ELEMENT integer(int16)
+#define ELEMENT_TYPE type_float16
+#include "view_of.inc"
+
 #define VIEW_OF view_of_i32
 #define ELEMENT integer(int32)
 #define ELEMENT_TYPE type_int32
@@ -52,6 +62,16 @@ contains
 
 #define VIEW_OF view_of_i64
 #define ELEMENT integer(int64)
+#define ELEMENT_TYPE type_int64
+#include "view_of.inc"
+
+#define VIEW_OF view_of_l32
+#define ELEMENT logical(int32)
+#define ELEMENT_TYPE type_int32
+#include "view_of.inc"
+
+#define VIEW_OF view_of_l64
+#define ELEMENT logical(int64)
 #define ELEMENT_TYPE type_int64
 #include "view_of.inc"
 

@@ -1,39 +1,89 @@
-#ifdef INDICES_REQUIRED
-#define INDICES Y_TYPE
+! A generic can leave `indices`, and likewise `mask`, optional for only one of their kinds.
+#if INDEX_BITS == 64
+#define INDICES integer(int64)
 #define HAS_INDICES .true.
 #else
-#define INDICES Y_TYPE, optional
+#define INDICES integer(int32), optional
 #define HAS_INDICES present(indices)
 #endif
-  subroutine STEM(forward_)SUFFIX(layer, x, y, indices, stat, errmsg)
+#if MASK_BITS == 64
+#define MASK logical(int64)
+#define HAS_MASK .true.
+#else
+#define MASK logical(int32), optional
+#define HAS_MASK present(mask)
+#endif
+  subroutine STEM(forward_)SUFFIX(layer, x, y, indices, mask, weights, fill, dtype, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: x(..)
     X_TYPE, intent(inout), target :: y(..)
     INDICES, intent(inout), target :: indices(..)
+    MASK, intent(in), target :: mask(..)
+    WEIGHT_TYPE, intent(in), target, optional :: weights(..)
+    class(*), intent(in), optional :: fill
+    character(*), intent(in), optional :: dtype
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_view), allocatable :: places  ! Unallocated, it is an absent argument.
+    type(pooling_call) :: given
 
-    if (HAS_INDICES) places = view_of(indices)
-    call pool(layer, .true., view_of(x), view_of(y), places, stat=stat, errmsg=errmsg)
+    if (HAS_INDICES) given%indices = view_of(indices)
+    if (HAS_MASK) given%cells%mask = view_of(mask)
+    if (present(weights)) given%cells%weights = view_of(weights)
+    call pool(forward, layer, view_of(x), view_of(y), given, fill, dtype, stat, errmsg)
   end subroutine
 
-  subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, stat, errmsg)
+  subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, mask, weights, dtype, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: dy(..)
     X_TYPE, intent(inout), target :: dx(..)
     INDICES, intent(in), target :: indices(..)
     X_TYPE, intent(in), target, optional :: x(..)
+    MASK, intent(in), target :: mask(..)
+    WEIGHT_TYPE, intent(in), target, optional :: weights(..)
+    character(*), intent(in), optional :: dtype
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_view), allocatable :: places, original
+    type(pooling_call) :: given
 
-    if (HAS_INDICES) places = view_of(indices)
-    if (present(x)) original = view_of(x)
-    call pool(layer, .false., view_of(dy), view_of(dx), places, original, stat, errmsg)
+    if (HAS_INDICES) given%indices = view_of(indices)
+    if (present(x)) given%x = view_of(x)
+    if (HAS_MASK) given%cells%mask = view_of(mask)
+    if (present(weights)) given%cells%weights = view_of(weights)
+    call pool(backward, layer, view_of(dy), view_of(dx), given, dtype=dtype, stat=stat, errmsg=errmsg)
   end subroutine
+
+#if MASK_BITS == 32
+  subroutine STEM(unpool_)SUFFIX(layer, x, y, indices, dtype, stat, errmsg)
+    type(neurtran_layer), intent(in) :: layer
+    X_TYPE, intent(in), target :: x(..)
+    X_TYPE, intent(inout), target :: y(..)
+    integer(INDEX_KIND), intent(in), target :: indices(..)
+    character(*), intent(in), optional :: dtype
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(pooling_call) :: given
+
+    given%indices = view_of(indices)
+    call pool(unpool, layer, view_of(x), view_of(y), given, dtype=dtype, stat=stat, errmsg=errmsg)
+  end subroutine
+
+  subroutine STEM(fetch_)SUFFIX(layer, dy, dx, indices, dtype, stat, errmsg)
+    type(neurtran_layer), intent(in) :: layer
+    X_TYPE, intent(in), target :: dy(..)
+    X_TYPE, intent(inout), target :: dx(..)
+    integer(INDEX_KIND), intent(in), target :: indices(..)
+    character(*), intent(in), optional :: dtype
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(pooling_call) :: given
+
+    given%indices = view_of(indices)
+    call pool(fetch, layer, view_of(dy), view_of(dx), given, dtype=dtype, stat=stat, errmsg=errmsg)
+  end subroutine
+#endif
 #undef INDICES
 #undef HAS_INDICES
+#undef MASK
+#undef HAS_MASK
+#undef MASK_BITS
 #undef SUFFIX
-#undef X_TYPE
-#undef Y_TYPE

@@ -11,12 +11,14 @@ set(sources
     cpu/pool/walk.cpp
     api/c_api.cpp
     api/c_boundary.cpp
+    api/c_pooling.cpp
     api/handles.cpp
     api/layers.cpp
     api/network.cpp
     api/pooling.cpp
     base/array.cpp
     base/attributes.cpp
+    base/cells.cpp
     base/data_type.cpp
     base/error.cpp
     base/float_mode.cpp
@@ -26,12 +28,20 @@ set(sources
     base/shape.cpp
     base/team.cpp
     base/window.cpp
+    cpu/convert.cpp
     cpu/convolution.cpp
     cpu/elementwise.cpp
+    cpu/maximum.cpp
+    cpu/pool/chunked.cpp
     cpu/pool/direct.cpp
-    cpu/pool/global_average.cpp
+    cpu/pool/gathering.cpp
+    cpu/pool/global.cpp
+    cpu/pool/placing.cpp
     cpu/pool/pool.cpp
     cpu/pool/scatter.cpp
+    cpu/pool/stage.cpp
+    cpu/pool/staged.cpp
+    cpu/pool/terms.cpp
     cpu/pool/two_stage.cpp
     cpu/pool/walking.cpp
     cpu/rearrange.cpp
@@ -44,11 +54,14 @@ set(sources
     io/model_file.cpp
     io/onnx_import.cpp
     io/onnx_proto.cpp
+    io/onnx_quantization.cpp
     nn/architecture.cpp
     nn/layer_kind.cpp
     nn/linear_layers.cpp
     nn/model.cpp
     nn/plain_layers.cpp
+    nn/pooling_attributes.cpp
+    nn/pooling_layers.cpp
     nn/window_attributes.cpp
     ops/convolution.cpp
     ops/elementwise.cpp

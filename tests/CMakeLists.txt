@@ -11,20 +11,24 @@ endfunction()
 
 # The tests themselves need no speed, and compile in half the time with less optimisation.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1> $<$<COMPILE_LANGUAGE:C,CXX>:-Wno-sign-compare>)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)  # Its guesses are wrong at that level.
 
-add_library(test_support OBJECT support/harness.cpp support/reference.cpp)
+add_library(test_support OBJECT support/harness.cpp support/pooling_trials.cpp support/reference.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC neurtran_core GTest::gtest_main)
 
 add_executable(
   unit_tests
+  api/pooling_options_test.cpp
   api/pooling_test.cpp
   base/attributes_test.cpp
   base/runs_test.cpp
   cpu/activation_test.cpp
   cpu/pooling_property_test.cpp
+  cpu/staging_property_test.cpp
   io/checkpoint_test.cpp
   nn/network_test.cpp
+  nn/pooling_layers_test.cpp
   ops/operator_table.cpp
   ops/operator_test.cpp
   runtime/guest_test.cpp
@@ -66,7 +70,7 @@ if(python_status EQUAL 0)
     endforeach()
     list(APPEND environment LD_PRELOAD=${preload} ASAN_OPTIONS=detect_leaks=0)
   endif()
-  foreach(topic checkpoint_files onnx_files)
+  foreach(topic checkpoint_files onnx_files onnx_pooling)
     add_test(NAME ${topic} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/io/test_${topic}.py)
     set_tests_properties(${topic} PROPERTIES ENVIRONMENT "${environment}")
   endforeach()

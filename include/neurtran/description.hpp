@@ -53,6 +53,19 @@ struct Layer {
 
   Layer& ceil_mode(bool on = true) { return set("ceil_mode", std::int64_t{on ? 1 : 0}); }
   Layer& count_include_pad(bool on = true) { return set("count_include_pad", std::int64_t{on ? 1 : 0}); }
+
+  /// The exponent of Lp pooling: 2 unless set.
+  Layer& p(double exponent) { return set("p", exponent); }
+
+  /// For the pooling of uint8 or int8: `q` stands for `scale * (q - zero_point)`. Unless they are set, the input has
+  /// 1 and 0, and the output the same as the input.
+  Layer& input_quantization(double scale, std::int64_t zero_point) {
+    return set("x_scale", scale).set("x_zero_point", zero_point);
+  }
+  Layer& output_quantization(double scale, std::int64_t zero_point) {
+    return set("y_scale", scale).set("y_zero_point", zero_point);
+  }
+
   Layer& use_bias(bool on) { return set("use_bias", std::int64_t{on ? 1 : 0}); }
 
   /// "relu", "tanh", "sigmoid", "softmax", "log_softmax" or "linear".

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "neurtran/description.hpp"
@@ -29,7 +30,7 @@ NEURTRAN_API Layer avgpool1d(const PerAxis& kernel);
 NEURTRAN_API Layer avgpool2d(const PerAxis& kernel);
 NEURTRAN_API Layer avgpool3d(const PerAxis& kernel);
 
-// In the next three, `mode` is "max", "average" or "sum".
+// In the next three, `mode` is "max", "average", "sum", "lp" or "rms".
 
 /// A pooling with as many axes as `kernel` has numbers. The stride is the kernel unless set.
 NEURTRAN_API Layer window_pool(std::string_view mode, const std::vector<std::int64_t>& kernel);
@@ -39,6 +40,15 @@ NEURTRAN_API Layer adaptive_pool(std::string_view mode, std::vector<std::int64_t
 
 /// Pools every spatial axis to the extent 1.
 NEURTRAN_API Layer global_pool(std::string_view mode);
+
+/// A pooling from an ONNX node: its operator, and its attributes as names with texts, such as {"kernel_shape", "3 3"}.
+/// Left out, the kernel is 2, the stride 1 and the pads 0. Pooling has no use for `initializers`, and warns of them.
+NEURTRAN_API Layer onnx_pool(std::string op_type,
+                             const std::vector<std::pair<std::string, std::string>>& attributes = {},
+                             const std::vector<std::string>& initializers = {});
+
+/// Puts each value where the max pooling of the given name found its maximum, and zeros elsewhere.
+NEURTRAN_API Layer max_unpool(std::string pooling);
 
 /// Makes each sample a vector, in the order of memory.
 NEURTRAN_API Layer flatten();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
 #include "neurtran/export.h"
 #include "neurtran/view.hpp"
@@ -60,7 +62,13 @@ class NEURTRAN_API Network {
   /// One update from all of `x` and `y`. Gives the loss before it.
   double train_step(const ConstView& x, const ConstView& y);
 
+  /// Gives the pooling layer of this name a copy of the mask and the weights, in place of any that it had.
+  void set_cells(std::string_view layer, const Cells& cells);
+
   void predict(const ConstView& x, const View& y) const;
+
+  /// For a network with several inputs or outputs, which are in the order of its file. Indices of poolings are int64.
+  void predict(std::span<const ConstView> x, std::span<const View> y) const;
 
   /// The tangent-linear model at `x`: `dy` is the Jacobian times `dx`.
   void tangent(const ConstView& x, const ConstView& dx, const View& dy) const;
@@ -69,8 +77,8 @@ class NEURTRAN_API Network {
   void adjoint(const ConstView& x, const ConstView& dy, const View& dx) const;
 
   /// The extents of one sample.
-  [[nodiscard]] std::span<const std::int64_t> input_shape() const;
-  [[nodiscard]] std::span<const std::int64_t> output_shape() const;
+  [[nodiscard]] std::span<const std::int64_t> input_shape(std::size_t index = 0) const;
+  [[nodiscard]] std::span<const std::int64_t> output_shape(std::size_t index = 0) const;
 
   [[nodiscard]] std::int64_t parameter_count() const;
 

@@ -30,7 +30,16 @@ enum {
   NEURTRAN_INTERNAL_ERROR = 7
 };
 
-enum { NEURTRAN_FLOAT32 = 1, NEURTRAN_FLOAT64 = 2, NEURTRAN_INT32 = 3, NEURTRAN_INT64 = 4, NEURTRAN_UINT8 = 5 };
+enum {
+  NEURTRAN_FLOAT32 = 1,
+  NEURTRAN_FLOAT64 = 2,
+  NEURTRAN_INT32 = 3,
+  NEURTRAN_INT64 = 4,
+  NEURTRAN_UINT8 = 5,
+  NEURTRAN_INT8 = 6,
+  NEURTRAN_FLOAT16 = 7,
+  NEURTRAN_BFLOAT16 = 8
+};
 enum { NEURTRAN_HOST = 0 };
 enum { NEURTRAN_SILENT = 0, NEURTRAN_WARNINGS = 1, NEURTRAN_PROGRESS = 2 };
 
@@ -62,6 +71,13 @@ typedef struct neurtran_description {
   size_t count;
 } neurtran_description;
 
+/// The mask and the weights of a pooling, either of which may be null, and the result of a window with no valid cell.
+typedef struct neurtran_cells {
+  const neurtran_view* mask;
+  const neurtran_view* weights;
+  double fill;
+} neurtran_cells;
+
 /// A handle, never zero. One that has been destroyed gives `NEURTRAN_STALE_HANDLE`.
 typedef uint64_t neurtran_network;
 
@@ -89,6 +105,8 @@ NEURTRAN_API neurtran_status neurtran_network_copy(neurtran_network network, neu
 NEURTRAN_API void neurtran_network_destroy(neurtran_network network);
 
 NEURTRAN_API neurtran_status neurtran_network_save(neurtran_network network, const char* path);
+NEURTRAN_API neurtran_status neurtran_network_set_cells(neurtran_network network, const char* layer,
+                                                        const neurtran_cells* cells);
 NEURTRAN_API neurtran_status neurtran_network_compile(neurtran_network network, const char* loss,
                                                       const neurtran_description* optimizer);
 
@@ -101,28 +119,44 @@ NEURTRAN_API neurtran_status neurtran_network_train_step(neurtran_network networ
                                                          const neurtran_view* y, double* loss, void* stream);
 NEURTRAN_API neurtran_status neurtran_network_predict(neurtran_network network, const neurtran_view* x,
                                                       const neurtran_view* y, void* stream);
+NEURTRAN_API neurtran_status neurtran_network_predict_many(neurtran_network network, const neurtran_view* x,
+                                                           size_t x_count, const neurtran_view* y, size_t y_count,
+                                                           void* stream);
 NEURTRAN_API neurtran_status neurtran_network_tangent(neurtran_network network, const neurtran_view* x,
                                                       const neurtran_view* dx, const neurtran_view* dy, void* stream);
 NEURTRAN_API neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtran_view* x,
                                                       const neurtran_view* dy, const neurtran_view* dx, void* stream);
 
-/// These set the `rank` and `extents` of `sample` to those of one sample, and nothing else.
-NEURTRAN_API neurtran_status neurtran_network_input_shape(neurtran_network network, neurtran_view* sample);
-NEURTRAN_API neurtran_status neurtran_network_output_shape(neurtran_network network, neurtran_view* sample);
+/// These set the `rank` and `extents` of `sample` to those of one sample, and nothing else. `index` counts from 0.
+NEURTRAN_API neurtran_status neurtran_network_input_shape(neurtran_network network, size_t index,
+                                                          neurtran_view* sample);
+NEURTRAN_API neurtran_status neurtran_network_output_shape(neurtran_network network, size_t index,
+                                                           neurtran_view* sample);
 NEURTRAN_API neurtran_status neurtran_network_parameter_count(neurtran_network network, int64_t* count);
 
-/// Sets the `rank` and `extents` of `y` to those of the pooled `x`, whose data may be null.
+// Each thread keeps the last few poolings that it has used set up, so a call in a time loop repeats no such work.
+
+/// Sets the `rank` and `extents` of `y` to those of the pooled `x`, whose data and type do not matter.
 NEURTRAN_API neurtran_status neurtran_pool_output_shape(const neurtran_description* layer, const neurtran_view* x,
                                                         neurtran_view* y);
 
-/// `indices` may be null.
+/// `indices` and `cells` may be null.
 NEURTRAN_API neurtran_status neurtran_pool_forward(const neurtran_description* layer, const neurtran_view* x,
-                                                   const neurtran_view* y, const neurtran_view* indices, void* stream);
+                                                   const neurtran_view* y, const neurtran_view* indices,
+                                                   const neurtran_cells* cells, void* stream);
 
-/// A maximum needs `indices` or `x`. Otherwise they may be null.
+/// A maximum needs `indices` or `x`, and Lp and the root mean square need `x`. Otherwise they may be null.
 NEURTRAN_API neurtran_status neurtran_pool_backward(const neurtran_description* layer, const neurtran_view* dy,
                                                     const neurtran_view* dx, const neurtran_view* indices,
-                                                    const neurtran_view* x, void* stream);
+                                                    const neurtran_view* x, const neurtran_cells* cells, void* stream);
+
+/// `layer` is the max pooling to undo: `x` has the shape of its output, and `y` that of its input.
+NEURTRAN_API neurtran_status neurtran_unpool_forward(const neurtran_description* layer, const neurtran_view* x,
+                                                     const neurtran_view* y, const neurtran_view* indices,
+                                                     void* stream);
+NEURTRAN_API neurtran_status neurtran_unpool_backward(const neurtran_description* layer, const neurtran_view* dy,
+                                                      const neurtran_view* dx, const neurtran_view* indices,
+                                                      void* stream);
 
 #ifdef __cplusplus
 }

@@ -1,6 +1,7 @@
 // The whole C++ API.
 #pragma once
 
+#include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
 #include "neurtran/error.hpp"
 #include "neurtran/layers.hpp"

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
 #include "neurtran/error.hpp"
 #include "neurtran/export.h"
@@ -22,14 +23,21 @@ struct Validation {
 
 /// A pooling layer on its own, outside any network.
 ///
-/// | Layout         | Axes of an array                              | Types            |
-/// |----------------|-----------------------------------------------|------------------|
-/// | channels_first | any number of others, then the spatial ones   | float32, float64 |
-/// | channels_last  | any number of others, spatial, then channels  | float32, float64 |
+/// | Layout         | Axes of an array                             |
+/// |----------------|----------------------------------------------|
+/// | channels_first | any number of others, then the spatial ones  |
+/// | channels_last  | any number of others, spatial, then channels |
 ///
-/// `indices` have the shape of the output. As int32 or int64 they are row-major positions in the whole input. As
-/// uint8 they are each maximum's number within its window, which is the fastest form, and serves only to be handed
-/// back to `backward`. Any number of threads may call the const members at once.
+/// | Types             | Summed in      | Backward |
+/// |-------------------|----------------|----------|
+/// | float32, float64  | their own type | yes      |
+/// | float16, bfloat16 | float32        | yes      |
+/// | uint8, int8       | exactly        | no       |
+///
+/// Arrays may have any strides. `indices` have the shape of the output. As int32 or int64 they are row-major positions
+/// in the whole input, or one below the first for a window with no valid cell. As uint8 they are each maximum's number
+/// within its window, which is the fastest form, and serves only to be handed back to `backward`. A backward pass takes
+/// the same `cells` as the forward pass did. Any number of threads may call the const members at once.
 class NEURTRAN_API Pooling {
  public:
   /// Whether `configure` would succeed. It allocates nothing if so. Only the type and extents of `x` matter.
@@ -46,17 +54,22 @@ class NEURTRAN_API Pooling {
 
   [[nodiscard]] std::span<const std::int64_t> output_shape() const;
 
-  void forward(const ConstView& x, const View& y) const;
-  void forward(const ConstView& x, const View& y, const View& indices) const;
+  void forward(const ConstView& x, const View& y, const Cells& cells = {}) const;
+  void forward(const ConstView& x, const View& y, const View& indices, const Cells& cells = {}) const;
 
   /// Overwrites `dx`. This form serves an average or a sum.
-  void backward(const ConstView& dy, const View& dx) const;
+  void backward(const ConstView& dy, const View& dx, const Cells& cells = {}) const;
 
   /// This form serves a maximum.
-  void backward(const ConstView& dy, const View& dx, const ConstView& indices) const;
+  void backward(const ConstView& dy, const View& dx, const ConstView& indices, const Cells& cells = {}) const;
 
-  /// This form serves any pooling; a maximum finds its places in `x` again.
-  void backward_at(const ConstView& x, const ConstView& dy, const View& dx) const;
+  /// This form serves any pooling, and is the only one for Lp and the root mean square.
+  void backward_at(const ConstView& x, const ConstView& dy, const View& dx, const Cells& cells = {}) const;
+
+  /// Undoes a max pooling: `x` has the shape of its output, and `y` that of its input. Each element of `x` goes to its
+  /// position, and the rest of `y` is zero. Of several with one position, the last stays and gets the gradient.
+  void unpool_forward(const ConstView& x, const View& y, const ConstView& indices) const;
+  void unpool_backward(const ConstView& dy, const View& dx, const ConstView& indices) const;
 
  private:
   struct State;

@@ -14,7 +14,17 @@ namespace neurtran {
 /// The most axes that an array can have.
 inline constexpr std::size_t max_rank = 8;
 
-enum class DataType : std::int32_t { float32 = 1, float64 = 2, int32 = 3, int64 = 4, uint8 = 5 };
+/// C++20 has no types for the last two, so their views name the `DataType`.
+enum class DataType : std::int32_t {
+  float32 = 1,
+  float64 = 2,
+  int32 = 3,
+  int64 = 4,
+  uint8 = 5,
+  int8 = 6,
+  float16 = 7,
+  bfloat16 = 8,
+};
 
 /// The `DataType` of the C++ type `T`.
 template <class T>
@@ -23,8 +33,10 @@ constexpr DataType data_type_of() {
     return DataType::float32;
   } else if constexpr (std::is_same_v<T, double>) {
     return DataType::float64;
-  } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+  } else if constexpr (std::is_same_v<T, std::uint8_t> || std::is_same_v<T, bool>) {
     return DataType::uint8;
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return DataType::int8;
   } else {
     static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4, "no such element type");
     return sizeof(T) == 4 ? DataType::int32 : DataType::int64;

@@ -7,6 +7,7 @@
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
 #include "neurtran/neurtran.hpp"
+#include "nn/architecture.hpp"
 
 using namespace neurtran;
 using c::guarded;
@@ -21,7 +22,7 @@ NetworkOptions network_options(const neurtran_description* given) {
   const OwnFloatMode mode;
   const Attributes attributes = normalize(c::attributes_of(given), rules, Text::of("the network's options"));
   NetworkOptions options{.seed = read_integer(attributes, "seed")};
-  if (const auto name = read_text(attributes, "dtype")) options.dtype = parse_real_type(*name);
+  if (const auto name = read_text(attributes, "dtype")) options.dtype = parse_type(*name);
   options.device = read_text(attributes, "device").value_or("cpu");
   return options;
 }
@@ -44,6 +45,14 @@ neurtran_status create(neurtran_network* created, const Make& make) {
     neurtran_network& handle = pointee(created, "the place for the handle");
     handle = handles::add(make());
   });
+}
+
+template <class AnyView>
+ShortList<AnyView, max_terminals> views_of(const neurtran_view* given, size_t count, std::string_view name) {
+  if (count > max_terminals) invalid(name, " can have at most ", max_terminals, " arrays, but has ", count);
+  ShortList<AnyView, max_terminals> views;
+  for (size_t i = 0; i < count; ++i) views.push_back(view_of(&pointee(given, name) + i, name));
+  return views;
 }
 
 Network& on_stream(neurtran_network network, const void* stream) {
@@ -94,6 +103,10 @@ neurtran_status neurtran_network_save(neurtran_network network, const char* path
   return guarded([&] { handles::get(network).save(&pointee(path, "the path")); });
 }
 
+neurtran_status neurtran_network_set_cells(neurtran_network network, const char* layer, const neurtran_cells* cells) {
+  return guarded([&] { handles::get(network).set_cells(&pointee(layer, "the layer's name"), c::cells_of(cells)); });
+}
+
 neurtran_status neurtran_network_compile(neurtran_network network, const char* loss,
                                          const neurtran_description* optimizer) {
   return guarded([&] {
@@ -124,6 +137,15 @@ neurtran_status neurtran_network_predict(neurtran_network network, const neurtra
   return guarded([&] { on_stream(network, stream).predict(view_of(x, "x"), view_of(y, "y")); });
 }
 
+neurtran_status neurtran_network_predict_many(neurtran_network network, const neurtran_view* x, size_t x_count,
+                                              const neurtran_view* y, size_t y_count, void* stream) {
+  return guarded([&] {
+    const auto inputs = views_of<ConstView>(x, x_count, "x");
+    const auto outputs = views_of<View>(y, y_count, "y");
+    on_stream(network, stream).predict({inputs.data(), inputs.size()}, {outputs.data(), outputs.size()});
+  });
+}
+
 neurtran_status neurtran_network_tangent(neurtran_network network, const neurtran_view* x, const neurtran_view* dx,
                                          const neurtran_view* dy, void* stream) {
   return guarded([&] { on_stream(network, stream).tangent(view_of(x, "x"), view_of(dx, "dx"), view_of(dy, "dy")); });
@@ -134,43 +156,14 @@ neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtra
   return guarded([&] { on_stream(network, stream).adjoint(view_of(x, "x"), view_of(dy, "dy"), view_of(dx, "dx")); });
 }
 
-neurtran_status neurtran_network_input_shape(neurtran_network network, neurtran_view* sample) {
-  return guarded([&] { c::set_extents(sample, handles::get(network).input_shape()); });
+neurtran_status neurtran_network_input_shape(neurtran_network network, size_t index, neurtran_view* sample) {
+  return guarded([&] { c::set_extents(sample, handles::get(network).input_shape(index)); });
 }
 
-neurtran_status neurtran_network_output_shape(neurtran_network network, neurtran_view* sample) {
-  return guarded([&] { c::set_extents(sample, handles::get(network).output_shape()); });
+neurtran_status neurtran_network_output_shape(neurtran_network network, size_t index, neurtran_view* sample) {
+  return guarded([&] { c::set_extents(sample, handles::get(network).output_shape(index)); });
 }
 
 neurtran_status neurtran_network_parameter_count(neurtran_network network, int64_t* count) {
   return guarded([&] { pointee(count, "count") = handles::get(network).parameter_count(); });
-}
-
-neurtran_status neurtran_pool_output_shape(const neurtran_description* layer, const neurtran_view* x,
-                                           neurtran_view* y) {
-  return guarded([&] { c::set_extents(y, Pooling(c::layer_of(layer), view_of(x, "x")).output_shape()); });
-}
-
-neurtran_status neurtran_pool_forward(const neurtran_description* layer, const neurtran_view* x, const neurtran_view* y,
-                                      const neurtran_view* indices, void* stream) {
-  return guarded([&] {
-    c::require_no_stream(stream);
-    const View input = view_of(x, "x");
-    const Pooling pooling(c::layer_of(layer), input);
-    if (indices == nullptr) return pooling.forward(input, view_of(y, "y"));
-    pooling.forward(input, view_of(y, "y"), view_of(indices, "indices"));
-  });
-}
-
-neurtran_status neurtran_pool_backward(const neurtran_description* layer, const neurtran_view* dy,
-                                       const neurtran_view* dx, const neurtran_view* indices, const neurtran_view* x,
-                                       void* stream) {
-  return guarded([&] {
-    c::require_no_stream(stream);
-    const View result = view_of(dx, "dx");
-    const Pooling pooling(c::layer_of(layer), result);
-    if (indices != nullptr) return pooling.backward(view_of(dy, "dy"), result, view_of(indices, "indices"));
-    if (x != nullptr) return pooling.backward_at(view_of(x, "x"), view_of(dy, "dy"), result);
-    pooling.backward(view_of(dy, "dy"), result);
-  });
 }

@@ -4,6 +4,7 @@
 #include <exception>
 #include <new>
 
+#include "base/attributes.hpp"
 #include "neurtran/settings.hpp"
 
 namespace neurtran::c {
@@ -11,7 +12,7 @@ namespace {
 
 static_assert(NEURTRAN_MAX_RANK == max_rank);
 static_assert(NEURTRAN_INTERNAL_ERROR == static_cast<int>(Status::internal_error));
-static_assert(NEURTRAN_UINT8 == static_cast<int>(DataType::uint8));
+static_assert(NEURTRAN_BFLOAT16 == static_cast<int>(DataType::bfloat16));
 static_assert(NEURTRAN_PROGRESS == static_cast<int>(Verbosity::progress));
 
 /// The messages point into the exception, so that recording one needs no memory.
@@ -66,19 +67,25 @@ Attributes attributes_of(const neurtran_description* description) {
   if (description == nullptr || description->count == 0) return attributes;
   for (const neurtran_attribute& given :
        std::span(&pointee(description->attributes, "attributes"), description->count)) {
-    Attribute& value = attributes[&pointee(given.name, "an attribute's name")];
-    if (given.text != nullptr) {
-      value = given.text;
-    } else {
-      if (given.count > 0) pointee(given.numbers, "an attribute's numbers");
-      value = std::vector<double>(given.numbers, given.numbers + given.count);
-    }
+    if (given.text == nullptr && given.count > 0) pointee(given.numbers, "an attribute's numbers");
+    add_once(attributes, &pointee(given.name, "an attribute's name"),
+             given.text != nullptr ? Attribute(given.text)
+                                   : std::vector<double>(given.numbers, given.numbers + given.count));
   }
   return attributes;
 }
 
 Layer layer_of(const neurtran_description* description) {
   return {&pointee(pointee(description, "the description").name, "the description's name"), attributes_of(description)};
+}
+
+Cells cells_of(const neurtran_cells* given) {
+  Cells cells;
+  if (given == nullptr) return cells;
+  if (given->mask != nullptr) cells.mask = view_of(given->mask, "mask");
+  if (given->weights != nullptr) cells.weights = view_of(given->weights, "weights");
+  cells.fill = given->fill;
+  return cells;
 }
 
 void set_extents(neurtran_view* view, std::span<const std::int64_t> extents) {

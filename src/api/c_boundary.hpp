@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
 #include "neurtran/neurtran.h"
 #include "neurtran/view.hpp"
@@ -37,6 +38,9 @@ View view_of(const neurtran_view* view, std::string_view name);
 Attributes attributes_of(const neurtran_description* description);
 
 Layer layer_of(const neurtran_description* description);
+
+/// None for a null pointer.
+Cells cells_of(const neurtran_cells* given);
 
 void set_extents(neurtran_view* view, std::span<const std::int64_t> extents);
 void require_no_stream(const void* stream);

@@ -23,12 +23,8 @@ Layer pooling(std::string op_type, std::size_t rank, const PerAxis& kernel) {
   return with_kernel(std::move(op_type), rank, kernel).stride(kernel);
 }
 
-std::string pooling_op_type(std::string_view mode) {
-  if (is_one_of(mode, {"max"})) return "MaxPool";
-  if (is_one_of(mode, {"average"})) return "AveragePool";
-  if (is_one_of(mode, {"sum"})) return "SumPool";
-  unsupported("the mode of a pooling must be max, average or sum, but is ", Quoted{mode});
-}
+/// The case of an operator's name does not matter.
+std::string pooling_op_type(std::string_view mode) { return std::string(mode) + "Pool"; }
 
 }  // namespace
 
@@ -50,6 +46,15 @@ Layer adaptive_pool(std::string_view mode, std::vector<std::int64_t> output_shap
   return {pooling_op_type(mode), {{"output_shape", std::move(output_shape)}}};
 }
 Layer global_pool(std::string_view mode) { return {"Global" + pooling_op_type(mode)}; }
+Layer onnx_pool(std::string op_type, const std::vector<std::pair<std::string, std::string>>& attributes,
+                const std::vector<std::string>& initializers) {
+  Layer layer{std::move(op_type)};
+  for (const auto& [name, text] : attributes) add_once(layer.attributes, name, text);
+  std::string names;
+  for (const std::string& name : initializers) names += (names.empty() ? "" : ", ") + name;
+  return initializers.empty() ? layer : layer.set("initializers", names);
+}
+Layer max_unpool(std::string pooling) { return {"MaxUnpool", {{"pooling", std::move(pooling)}}}; }
 Layer flatten() { return {"Flatten"}; }
 Layer activation(std::string function) { return Layer{"Identity"}.activation(std::move(function)); }
 

@@ -14,6 +14,14 @@ void check_device(const NetworkOptions& options) {
   if (!is_one_of(options.device, {"cpu"})) unsupported("the device must be cpu, but is ", Quoted{options.device});
 }
 
+std::span<const std::int64_t> extents_of(const std::vector<Terminal>& terminals, std::size_t index,
+                                         std::string_view kind) {
+  if (index >= terminals.size())
+    invalid("there is no ", kind, " ", Position{static_cast<std::int64_t>(index)}, ": the network has ",
+            terminals.size());
+  return span_of(terminals[index].extents);
+}
+
 Trainer& trainer_of(const Learner& learner) {
   if (!learner.trainer) invalid("the network has no loss and no optimizer: call compile before training");
   return *learner.trainer;
@@ -84,7 +92,19 @@ double Network::train_step(const ConstView& x, const ConstView& y) {
   return neurtran::train_step(state().model, trainer, trainer.examples(state().model, x, y));
 }
 
-void Network::predict(const ConstView& x, const View& y) const {
+void Network::set_cells(std::string_view layer, const Cells& cells) {
+  const OwnFloatMode mode;
+  auto changed = std::make_unique<State>(Learner{state().model.with_cells(layer, cells), nullptr});
+  if (const Trainer* trainer = state().trainer.get()) {
+    changed->trainer = std::make_unique<Trainer>(changed->model, trainer->loss_name(), trainer->rule().description());
+    changed->trainer->state() = trainer->state();
+  }
+  state_ = std::move(changed);
+}
+
+void Network::predict(const ConstView& x, const View& y) const { predict(std::span(&x, 1), std::span(&y, 1)); }
+
+void Network::predict(std::span<const ConstView> x, std::span<const View> y) const {
   const OwnFloatMode mode;
   state().model.predict(x, y);
 }
@@ -99,8 +119,14 @@ void Network::adjoint(const ConstView& x, const ConstView& dy, const View& dx) c
   state().model.adjoint(x, dy, dx);
 }
 
-std::span<const std::int64_t> Network::input_shape() const { return span_of(state().model.architecture().input); }
-std::span<const std::int64_t> Network::output_shape() const { return span_of(state().model.architecture().output); }
+std::span<const std::int64_t> Network::input_shape(std::size_t index) const {
+  return extents_of(state().model.architecture().inputs, index, "input");
+}
+
+std::span<const std::int64_t> Network::output_shape(std::size_t index) const {
+  return extents_of(state().model.architecture().outputs, index, "output");
+}
+
 std::int64_t Network::parameter_count() const { return state().model.architecture().parameter_count; }
 
 }  // namespace neurtran

@@ -3,6 +3,7 @@
 #include "base/array.hpp"
 #include "base/float_mode.hpp"
 #include "nn/layer_kind.hpp"
+#include "nn/pooling_attributes.hpp"
 #include "nn/window_attributes.hpp"
 #include "runtime/lone_pool.hpp"
 
@@ -10,8 +11,7 @@ namespace neurtran {
 namespace {
 
 PlacedPooling placed_on(const Layer& layer, const ConstView& x) {
-  require_real(x, "x");
-  return place_pooling(layer, shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
+  return place_pooling(layer, x.type(), shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
 }
 
 }  // namespace
@@ -39,13 +39,13 @@ Pooling::~Pooling() = default;
 void Pooling::configure(const Layer& layer, const ConstView& x) {
   const OwnFloatMode mode;
   const PlacedPooling placed = placed_on(layer, x);
-  const std::vector<AttributeRule>& rules = find_layer_kind(layer.op_type)->rules;
+  const LayerKind& kind = *find_layer_kind(layer.op_type);
   for (const auto& [name, value] : layer.attributes) {
-    if (std::ranges::find(rules, name, &AttributeRule::name) == rules.end())
-      warn_of_unknown_attribute(Text::of(layer.op_type), name);
+    if (std::ranges::find(kind.rules, name, &AttributeRule::name) == kind.rules.end())
+      warn_of_unknown_attribute(Text::of(kind.name), name);
   }
-  state_ = std::make_unique<State>(placed.rule, placed.first_axis, x.type(),
-                                   Extents(x.extents().begin(), x.extents().end()));
+  warn_of_initializers(layer, Text::of(kind.name));
+  state_ = std::make_unique<State>(placed, x.type(), Extents(x.extents().begin(), x.extents().end()));
 }
 
 const Pooling::State& Pooling::state() const {
@@ -55,29 +55,39 @@ const Pooling::State& Pooling::state() const {
 
 std::span<const std::int64_t> Pooling::output_shape() const { return span_of(state().output_extents()); }
 
-void Pooling::forward(const ConstView& x, const View& y) const {
+void Pooling::forward(const ConstView& x, const View& y, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().forward(x, y, nullptr);
+  state().forward(x, y, nullptr, cells);
 }
 
-void Pooling::forward(const ConstView& x, const View& y, const View& indices) const {
+void Pooling::forward(const ConstView& x, const View& y, const View& indices, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().forward(x, y, &indices);
+  state().forward(x, y, &indices, cells);
 }
 
-void Pooling::backward(const ConstView& dy, const View& dx) const {
+void Pooling::backward(const ConstView& dy, const View& dx, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().backward(dy, dx, nullptr, nullptr);
+  state().backward(dy, dx, nullptr, nullptr, cells);
 }
 
-void Pooling::backward(const ConstView& dy, const View& dx, const ConstView& indices) const {
+void Pooling::backward(const ConstView& dy, const View& dx, const ConstView& indices, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().backward(dy, dx, &indices, nullptr);
+  state().backward(dy, dx, &indices, nullptr, cells);
 }
 
-void Pooling::backward_at(const ConstView& x, const ConstView& dy, const View& dx) const {
+void Pooling::backward_at(const ConstView& x, const ConstView& dy, const View& dx, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().backward(dy, dx, nullptr, &x);
+  state().backward(dy, dx, nullptr, &x, cells);
+}
+
+void Pooling::unpool_forward(const ConstView& x, const View& y, const ConstView& indices) const {
+  const OwnFloatMode mode;
+  state().unpool(x, y, indices);
+}
+
+void Pooling::unpool_backward(const ConstView& dy, const View& dx, const ConstView& indices) const {
+  const OwnFloatMode mode;
+  state().unpool_backward(dy, dx, indices);
 }
 
 }  // namespace neurtran

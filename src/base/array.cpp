@@ -2,11 +2,21 @@
 
 #include <algorithm>
 #include <functional>
+#include <type_traits>
 
 #include "base/data_type.hpp"
 
 namespace neurtran {
 namespace {
+
+template <class To, class From>
+To converted(From value) {
+  if constexpr (std::is_same_v<To, From> || (std::is_arithmetic_v<To> && std::is_arithmetic_v<From>)) {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 holds numbers.
+  } else {
+    return static_cast<To>(static_cast<double>(value));
+  }
+}
 
 template <class From, class To>
 void copy_axis(const From* from, const ConstView& source, To* to, const ConstView& target, std::size_t axis) {
@@ -14,7 +24,7 @@ void copy_axis(const From* from, const ConstView& source, To* to, const ConstVie
   const std::int64_t from_stride = source.strides()[axis];
   const std::int64_t to_stride = target.strides()[axis];
   if (axis + 1 == source.extents().size()) {
-    for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = static_cast<To>(from[i * from_stride]);
+    for (std::int64_t i = 0; i < count; ++i) to[i * to_stride] = converted<To>(from[i * from_stride]);
     return;
   }
   for (std::int64_t i = 0; i < count; ++i) {
@@ -24,13 +34,6 @@ void copy_axis(const From* from, const ConstView& source, To* to, const ConstVie
 
 void require_data(const ConstView& view, std::string_view name) {
   if (view.data() == nullptr && view.size() > 0) invalid(name, " is a null pointer");
-}
-
-/// For a view that was derived from a writable one.
-View writable(const ConstView& view) {
-  View result(const_cast<void*>(view.data()), view.type(), view.extents(), view.strides());
-  result.set_origin(view.origin());
-  return result;
 }
 
 }  // namespace
@@ -63,12 +66,32 @@ void copy(const ConstView& from, const View& to) {
       const auto* source = static_cast<const From*>(from.data());
       auto* target = static_cast<To*>(to.mutable_data());
       if (from.is_dense() && to.is_dense()) {
-        std::transform(source, source + from.size(), target, [](From value) { return static_cast<To>(value); });
+        std::transform(source, source + from.size(), target, [](From value) { return converted<To>(value); });
       } else {
         copy_axis(source, from, target, to, 0);
       }
     });
   });
+}
+
+double only_number(const ConstView& view, std::string_view name) {
+  if (view.size() != 1) unsupported(Quoted{name}, " must be one number, but has the shape ", view.extents());
+  double value = 0;
+  copy(view, {&value, view.extents()});
+  return value;
+}
+
+ConstView broadcast(const ConstView& view, std::span<const std::int64_t> extents) {
+  Extents strides;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis)
+    strides.push_back(view.extents()[axis] == 1 ? 0 : view.strides()[axis]);
+  return {view.data(), view.type(), extents, span_of(strides)};
+}
+
+View writable(const ConstView& view) {
+  View result(const_cast<void*>(view.data()), view.type(), view.extents(), view.strides());
+  result.set_origin(view.origin());
+  return result;
 }
 
 ConstView rows_of(const ConstView& view, Range rows) {

@@ -29,6 +29,36 @@ class Array {
 /// Copies between arrays of the same extents, whatever their strides and element types.
 void copy(const ConstView& from, const View& to);
 
+/// The value of an array that must have one element. `name` serves the error.
+double only_number(const ConstView& view, std::string_view name);
+
+/// `view` with its axes of extent 1 repeated to `extents`.
+ConstView broadcast(const ConstView& view, std::span<const std::int64_t> extents);
+
+/// For a view that was derived from a writable one.
+View writable(const ConstView& view);
+
+/// Where the given element, counted in row-major order, lies.
+inline std::int64_t offset_of(const ConstView& view, std::int64_t element) {
+  if (view.is_dense()) return element;
+  std::int64_t offset = 0;
+  for (std::size_t axis = view.extents().size(); axis-- > 0; element /= view.extents()[axis])
+    offset += element % view.extents()[axis] * view.strides()[axis];
+  return offset;
+}
+
+/// Calls `visit(offset, step, done, count)` for each evenly spaced line of `elements`, of which `done` came before.
+template <class Visit>
+void for_each_line(const ConstView& view, Range elements, const Visit& visit) {
+  const std::int64_t length = view.is_dense() ? view.size() : view.extents().back();
+  const std::int64_t step = view.is_dense() ? 1 : view.strides().back();
+  for (std::int64_t at = elements.begin; at < elements.end;) {
+    const std::int64_t count = std::min(elements.end - at, length - at % length);
+    visit(offset_of(view, at), step, at - elements.begin, count);
+    at += count;
+  }
+}
+
 /// The entries `rows` of the first axis.
 ConstView rows_of(const ConstView& view, Range rows);
 View rows_of(const View& view, Range rows);

@@ -165,6 +165,12 @@ std::optional<ShortList<std::string_view>> read_words(const Attributes& attribut
   return words;
 }
 
+void add_once(Attributes& attributes, std::string_view name, const Attribute& value) {
+  const auto [entry, is_new] = attributes.emplace(trim(name), value);
+  if (!is_new && entry->second != value)
+    invalid("the attribute ", Quoted{trim(name)}, " is given twice, with different values");
+}
+
 Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
   Attributes known;
   for (const auto& [name, value] : attributes) {

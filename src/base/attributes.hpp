@@ -11,7 +11,7 @@
 
 namespace neurtran {
 
-/// Whether `text` is one of the lower-case `words`, ignoring case and the blanks around it.
+/// Whether `text` is one of the `words`, ignoring case and the blanks around it.
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words);
 
 using IntegerList = ShortList<std::int64_t, 2 * max_rank>;
@@ -26,6 +26,9 @@ std::optional<std::string_view> read_text(const Attributes& attributes, std::str
 
 /// A text's words, with blanks or commas between them.
 std::optional<ShortList<std::string_view>> read_words(const Attributes& attributes, std::string_view name);
+
+/// Ignores the blanks around `name`. Fails if it is there already, with another value.
+void add_once(Attributes& attributes, std::string_view name, const Attribute& value);
 
 /// The value of an attribute that must be there.
 template <class T>

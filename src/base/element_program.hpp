@@ -12,7 +12,9 @@ enum class Function : std::uint8_t {
   subtract,
   multiply,
   divide,
-  gate,  ///< The first operand, but zero where the second is zero or negative.
+  power,      ///< `|a|^b`, where `b` is the same for all elements. It is 0 for `a` = 0, unless `b` is 0.
+  odd_power,  ///< The same, times the sign of `a`.
+  gate,       ///< The first operand, but zero where the second is zero or negative.
   negate,
   sqrt,
   exp,

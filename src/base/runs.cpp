@@ -174,8 +174,8 @@ void Runs::add_adaptive(const PlacedAxis& axis, Direction direction) {
   }
 }
 
-Stencil::Stencil(const Placement& placement, Direction direction, bool even_divisors) : taps(tap_count(placement)) {
-  std::ranges::copy_backward(placement, axes.end());
+Stencil::Stencil(const Placement& placement, Direction direction, bool even_divisors)
+    : axes(three_axes(placement)), taps(tap_count(placement)) {
   for (std::size_t i = 0; i < max_spatial_rank; ++i) {
     runs[i] = Runs(axes[i], direction, even_divisors);
     source[i] = direction == Direction::forward ? axes[i].input : axes[i].output;

@@ -32,14 +32,18 @@ struct Run {
   Taps taps;
   std::span<const Taps> more_taps;  ///< Where a window reaches round an edge, or windows are uneven.
 
+  template <class Visit>
+  void for_each_piece(const Visit& visit) const {
+    for (std::size_t piece = 0; piece <= more_taps.size(); ++piece) visit(piece == 0 ? taps : more_taps[piece - 1]);
+  }
+
   /// Calls `visit(source, number)` for each tap of the first cell.
   template <class Visit>
   void for_each_tap(const Visit& visit) const {
-    for (std::size_t piece = 0; piece <= more_taps.size(); ++piece) {
-      const Taps& these = piece == 0 ? taps : more_taps[piece - 1];
+    for_each_piece([&](const Taps& these) {
       for (std::int64_t t = 0; t < these.count; ++t)
         visit(source + these.offset + t * these.gap, these.number + t * these.number_step);
-    }
+    });
   }
 
   /// The part of the run that lies within `cells`. Its count may be zero.
@@ -89,7 +93,14 @@ class Runs {
   std::int64_t most_taps_ = 1;
 };
 
-/// A window as kernels see it: always three axes, the missing leading ones of extent 1, each cut into runs.
+/// A window as kernels see it: always three axes, the missing leading ones of extent 1.
+inline std::array<PlacedAxis, max_spatial_rank> three_axes(const Placement& placement) {
+  std::array<PlacedAxis, max_spatial_rank> axes;
+  std::ranges::copy_backward(placement, axes.end());
+  return axes;
+}
+
+/// Those axes, each cut into runs.
 struct Stencil {
   Stencil(const Placement& placement, Direction direction, bool even_divisors = false);
 

@@ -74,6 +74,12 @@ Shape join(const Shape& front, const Shape& back);
 Shape shape_of(std::span<const std::int64_t> extents);
 Extents fixed_extents(const Shape& shape);
 
+inline Extents extents_for(const Shape& shape, const SymbolValues& symbols) {
+  Extents extents;
+  for (const Extent extent : shape) extents.push_back(extent.at(symbols));
+  return extents;
+}
+
 Text& operator<<(Text& text, const Shape& shape);
 
 /// Where the channels of an array lie: right after the samples, or last.

@@ -24,6 +24,11 @@ void set_num_threads(int count) {
   thread_limit = count;
 }
 
+Memory& thread_workspace() {
+  thread_local Memory workspace;
+  return workspace;
+}
+
 int threads_for(std::int64_t work) {
   if (work < 2 * work_per_thread || omp_in_parallel() != 0) return 1;
   const int limit = thread_limit.load(std::memory_order_relaxed);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
+#include "base/memory.hpp"
 #include "base/range.hpp"
 
 namespace neurtran {
@@ -9,6 +11,15 @@ namespace neurtran {
 /// Work, here and in kernels' estimates, counts elements moved; several multiply-adds count as one.
 /// A thread that gets less than this costs more to wake than it saves.
 inline constexpr std::int64_t work_per_thread = 1 << 15;
+
+/// The working memory of one thread of a team. Both parts start on a cache line.
+struct Scratch {
+  std::byte* own;
+  std::byte* shared = nullptr;
+};
+
+/// The memory from which a call on this thread takes that of its team. It only grows.
+Memory& thread_workspace();
 
 /// How many threads `work` deserves: one inside the host's own parallel region, and one for small work.
 int threads_for(std::int64_t work);

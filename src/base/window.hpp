@@ -86,6 +86,17 @@ struct PlacedAxis : WindowAxis {
     return cell < 0 ? 0 : input - 1;
   }
 
+  /// Whether each window reads its own cell, and nothing else.
+  [[nodiscard]] constexpr bool is_identity() const {
+    return kernel == 1 && stride == 1 && before == 0 && input == output;
+  }
+
+  /// The input cell that a tap reads, unless it falls on empty padding.
+  [[nodiscard]] constexpr std::int64_t cell_of(std::int64_t window, std::int64_t tap) const {
+    const std::int64_t cell = start(window) + tap * dilation;
+    return Range{0, input}.contains(cell) ? cell : image_of(cell);
+  }
+
   /// Whether one window reads the whole axis, and nothing else.
   [[nodiscard]] constexpr bool is_global() const {
     return output == 1 && kernel == input && span() == input && before == 0;

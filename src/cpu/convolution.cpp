@@ -95,14 +95,15 @@ void ConvolutionKernel::run(const Arrays& arrays, Share share, std::byte* scratc
 }
 
 void ConvolutionKernel::run_region(const Arrays& arrays, const Region& region, Share share, Segment* segments) const {
-  Lattice lattice = lattice_of(stencil_, region, {0, arrays.samples}, source_channels_, target_channels_);
+  Lattice lattice =
+      lattice_of(stencil_.source, stencil_.target, region, {0, arrays.samples}, source_channels_, target_channels_);
   const Range cells = share.of(lattice.size(), tile_rows);
   if (cells.empty()) return;
   lattice.compact();
 
   std::size_t count = 0;
   for_each_tap(stencil_, region, [&](const Stencil::Triple& source, std::int64_t number) {
-    const std::int64_t a = tap_offset(stencil_, region, source) * source_channels_;
+    const std::int64_t a = tap_offset(stencil_.source, region, source) * source_channels_;
     const std::int64_t b = (transposed_ ? stencil_.taps - 1 - number : number) * source_channels_ * panel_width_;
     Segment* const last = count == 0 ? nullptr : &segments[count - 1];
     if (last != nullptr && last->a + last->length == a && last->b + last->length * panel_width_ == b) {
@@ -164,7 +165,8 @@ void WeightGradientKernel::add_region(const Arrays& arrays, const Region& region
                                       void* sums) const {
   // A block of cells stays in the first-level cache while every row passes, and keeps each float sum short.
   constexpr std::int64_t block_cells = 128;
-  Lattice lattice = lattice_of(stencil_, region, {0, arrays.samples}, input_channels_, output_channels_);
+  Lattice lattice =
+      lattice_of(stencil_.source, stencil_.target, region, {0, arrays.samples}, input_channels_, output_channels_);
   lattice.compact();
   const Range mine = cells.of(lattice.size());
   for (std::int64_t begin = mine.begin; begin < mine.end; begin += block_cells) {
@@ -185,7 +187,7 @@ void WeightGradientKernel::add_region(const Arrays& arrays, const Region& region
     for_each_tap(stencil_, region, [&](const Stencil::Triple& source, std::int64_t number) {
       const std::int64_t first = number * input_channels_;
       const Range wanted = intersect(rows, {first, first + input_channels_});
-      blocks.add(tap_offset(stencil_, region, source) * input_channels_ + wanted.begin - first,
+      blocks.add(tap_offset(stencil_.source, region, source) * input_channels_ + wanted.begin - first,
                  wanted.begin * output_channels_, wanted.size(), {.source = 1, .target = output_channels_});
     });
     blocks.flush();

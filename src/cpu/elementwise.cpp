@@ -20,6 +20,8 @@ HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> a, hn::Vec<D> b) {
     case Function::subtract: return hn::Sub(a, b);
     case Function::multiply: return hn::Mul(a, b);
     case Function::divide: return hn::Div(a, b);
+    case Function::power: return power(d, hn::Abs(a), hn::GetLane(b));
+    case Function::odd_power: return odd_power(d, a, hn::GetLane(b));
     case Function::gate: return hn::IfThenZeroElse(hn::Le(b, hn::Zero(d)), a);
     case Function::negate: return hn::Neg(a);
     case Function::sqrt: return hn::Sqrt(a);

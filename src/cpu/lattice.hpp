@@ -63,8 +63,8 @@ struct Lattice {
 
 /// The lattice of `region` in the arrays `outer` of a source with `source_inner` elements in a cell, and of a
 /// target with `target_inner`.
-inline Lattice lattice_of(const Stencil& stencil, const Region& region, Range outer, std::int64_t source_inner,
-                          std::int64_t target_inner) {
+inline Lattice lattice_of(const Stencil::Triple& source, const Stencil::Triple& target, const Region& region,
+                          Range outer, std::int64_t source_inner, std::int64_t target_inner) {
   Lattice lattice;
   std::int64_t source_pitch = source_inner;
   std::int64_t target_pitch = target_inner;
@@ -73,8 +73,8 @@ inline Lattice lattice_of(const Stencil& stencil, const Region& region, Range ou
     lattice.levels[axis + 1] = {run.count, run.advance * source_pitch, run.step * target_pitch};
     lattice.source += run.source * source_pitch;
     lattice.target += run.first * target_pitch;
-    source_pitch *= stencil.source[axis];
-    target_pitch *= stencil.target[axis];
+    source_pitch *= source[axis];
+    target_pitch *= target[axis];
   }
   lattice.levels[0] = {outer.size(), source_pitch, target_pitch};
   lattice.source += outer.begin * source_pitch;
@@ -82,10 +82,10 @@ inline Lattice lattice_of(const Stencil& stencil, const Region& region, Range ou
   return lattice;
 }
 
-/// How many cells past the first tap of `region` the cell `source` lies.
-inline std::int64_t tap_offset(const Stencil& stencil, const Region& region, const Stencil::Triple& source) {
+/// How many cells past the first tap of `region` the cell `source` lies, in a source of the given extents.
+inline std::int64_t tap_offset(const Stencil::Triple& extents, const Region& region, const Stencil::Triple& source) {
   return flat_index({source[0] - region[0].source, source[1] - region[1].source, source[2] - region[2].source},
-                    stencil.source);
+                    extents);
 }
 
 }  // namespace neurtran::cpu

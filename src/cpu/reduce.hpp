@@ -7,19 +7,21 @@
 
 namespace neurtran::cpu {
 
-/// A sum over the middle axis of `[outer, count, inner]`. It is pairwise, in an order that depends only on `count`
-/// and `inner`.
+/// A sum or a maximum over the middle axis of `[outer, count, inner]`. A sum is pairwise, in an order that depends only
+/// on `count` and `inner`.
 struct Reduction {
   const void* source;
   void* target;
   std::int64_t outer;
   std::int64_t count;
   std::int64_t inner;
-  double divisor = 1;
+  double divisor = 1;              ///< Of a sum.
+  std::int32_t* places = nullptr;  ///< If wanted, of the first maximum or the last NaN, along the middle axis.
 };
 
 using ReduceKernel = void (*)(const Reduction& reduction, Share share);
 
 ReduceKernel reduce_kernel(DataType type);
+ReduceKernel maximum_kernel(DataType type);
 
 }  // namespace neurtran::cpu

@@ -12,6 +12,7 @@
 #include "base/data_type.hpp"
 #include "io/files.hpp"
 #include "io/hdf5.hpp"
+#include "nn/pooling_attributes.hpp"
 
 namespace neurtran::io {
 namespace {
@@ -65,6 +66,7 @@ void write_layers(const Object& root, const Model& model) {
   const Object layers = root.create_group("layers");
   const std::size_t digits = std::to_string(architecture.layers.size() - 1).size();
   auto weight = architecture.weights.begin();
+  auto constant = architecture.constants.begin();
   for (std::size_t index = 0; index < architecture.layers.size(); ++index) {
     const std::string number = std::to_string(index);
     const Object group = layers.create_group(std::string(digits - number.size(), '0') + number);
@@ -73,6 +75,12 @@ void write_layers(const Object& root, const Model& model) {
     for (; weight != architecture.weights.end() && weight->layer == index; ++weight) {
       write_array(group, weight->name, part_for(*weight, model.parameters()));
     }
+    std::string names;
+    for (; constant != architecture.constants.end() && constant->layer == index; ++constant) {
+      write_array(group, constant->name, constant->values.view());
+      names += (names.empty() ? "" : " ") + constant->name;
+    }
+    if (!names.empty()) group.write_attributes({{"constants", names}});
   }
 }
 
@@ -116,9 +124,14 @@ Contents read_layers(const Object& root) {
       const Object group = layers.child(entry.second);
       if (!group.is_group()) bad_file("it must be a group");
       Attributes attributes = group.attributes();
-      contents.layers.push_back({take_text(attributes, "op_type"), std::move(attributes)});
       auto& weights = contents.weights.emplace_back();
       for (const std::string& name : group.child_names()) weights.emplace(name, read_array(group, name));
+      for (const std::string_view name : read_words(attributes, "constants").value_or(ShortList<std::string_view>())) {
+        if (!weights.contains(name)) bad_file("its dataset ", Quoted{name}, " is missing");
+      }
+      attributes.erase("constants");
+      require_kernel_shape(
+          contents.layers.emplace_back(Layer{take_text(attributes, "op_type"), std::move(attributes)}));
     };
     in_context(read, "/layers/", entry.second);
   }
@@ -155,10 +168,9 @@ void require_count(const Attributes& header, std::string_view name, std::int64_t
     bad_file("a part of it is missing or was added: its ", name, " is ", stated, ", but it holds ", found);
 }
 
-void check_format(const Object& root) {
+void check_format(const Object& root, const Attributes& header) {
   const auto foreign = [] { bad_file("it is an HDF5 file, but not a neurtran checkpoint, which has a group /layers"); };
   if (!root.has_child("layers")) foreign();
-  const Attributes header = root.attributes();
   if (read_text(header, "format").value_or("neurtran") != "neurtran") foreign();
   const std::int64_t version = read_integer(header, "format_version").value_or(1);
   if (version < 1) foreign();
@@ -198,8 +210,9 @@ Learner read_checkpoint(const std::filesystem::path& path, const Overrides& over
                                                        {"epochs", integer}}};
   const hdf5::Session session;
   const Object root = Object::open_file(path);
-  check_format(root);
-  const Attributes header = normalize(root.attributes(), header_rules, Text::of("the root of ", Quoted{path.native()}));
+  const Attributes stated = root.attributes();
+  check_format(root, stated);
+  const Attributes header = normalize(stated, header_rules, Text::of("the root of ", Quoted{path.native()}));
 
   Contents contents = read_layers(root);
   require_count(header, "layer_count", std::ssize(contents.layers));
@@ -210,7 +223,7 @@ Learner read_checkpoint(const std::filesystem::path& path, const Overrides& over
     has_weights = has_weights || !weights.empty();
   }
   if (!has_weights) contents.weights.clear();
-  const DataType type = parse_real_type(read_text(header, "dtype").value_or(name_of(stored_type)));
+  const DataType type = parse_type(read_text(header, "dtype").value_or(name_of(stored_type)));
   Learner learner{Model(std::move(contents.layers), overrides.type.value_or(type),
                         overrides.seed.value_or(read_integer(header, "seed").value_or(0)), contents.weights),
                   nullptr};

@@ -11,26 +11,23 @@
 #include "base/messages.hpp"
 #include "io/files.hpp"
 #include "io/onnx_proto.hpp"
+#include "io/onnx_quantization.hpp"
 #include "nn/layer_kind.hpp"
+#include "nn/pooling_attributes.hpp"
 
 namespace neurtran::io {
 namespace {
 
 constexpr std::int64_t oldest_opset = 7;  // Before it, broadcasting followed other rules.
 
-/// A node need not have a name, but its outputs do.
-std::string_view label(const onnx::Node& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
-
-bool is_standard(const onnx::Node& node) { return node.domain.empty() || node.domain == "ai.onnx"; }
-
 void refuse_unsupported(const onnx::File& file) {
   std::map<std::string, std::vector<std::string_view>> nodes_of;
   for (const onnx::Node& node : file.nodes) {
     const LayerKind* kind = find_layer_kind(node.op_type);
-    if (is_standard(node) && (node.op_type == "Constant" || (kind != nullptr && kind->in_onnx))) continue;
-    nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(label(node));
+    if (node.is_standard() &&
+        (node.op_type == "Constant" || (kind != nullptr && kind->in_onnx && kind->name == node.op_type)))
+      continue;
+    nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(node.label());
   }
   if (nodes_of.empty()) return;
   Text list;
@@ -48,11 +45,9 @@ class Importer {
   }
 
   Model import(const Overrides& overrides) {
-    const DataType type = add_input();
-    for (const onnx::Node& node : file_.nodes) in_context([&] { add(node); }, "node ", Quoted{label(node)});
-    if (file_.outputs.size() != 1) unsupported("a model must have one output, but this one has ", file_.outputs.size());
-    const std::int64_t output = layer_of(file_.outputs[0].name);
-    if (output + 1 != std::ssize(layers_)) append(Layer{"Identity"}, {output}, {});
+    const DataType type = add_inputs();
+    for (const onnx::Node& node : file_.nodes) in_context([&] { add(node); }, "node ", Quoted{node.label()});
+    add_outputs();
     Model model(std::move(layers_), overrides.type.value_or(type), overrides.seed.value_or(0), weights_);
     for (const std::string& disagreement : model.architecture().disagreements) warn(disagreement);
     return model;
@@ -61,34 +56,49 @@ class Importer {
  private:
   using Weights = StoredWeights::value_type;
 
-  DataType add_input() {
-    // Old files list their initialisers as inputs too.
-    std::vector<onnx::ValueInfo> inputs = file_.inputs;
-    std::erase_if(inputs, [&](const onnx::ValueInfo& input) { return constants_.contains(input.name); });
-    if (inputs.size() != 1) unsupported("a model must have one input, but this one has ", inputs.size());
-    const onnx::ValueInfo& input = inputs[0];
-    const Text title = Text::of("the input ", Quoted{input.name});
-    const DataType type = onnx::data_type(input.element_type, title);
-    if (!is_real(type)) unsupported(title, " must hold float32 or float64, but holds ", type);
-    if (!input.has_shape) unsupported(title, " must declare its shape");
-    if (input.dims.size() < 2 || *std::min_element(input.dims.begin() + 1, input.dims.end()) < 1) {
-      unsupported(title, " must have an axis of samples, and fixed extents besides, but has the shape ", input.dims);
+  /// Gives the type of the inputs that are not indices.
+  DataType add_inputs() {
+    std::optional<DataType> common;
+    for (const onnx::ValueInfo& input : file_.inputs) {
+      if (constants_.contains(input.name)) continue;  // Old files list their initialisers as inputs too.
+      const Text title = Text::of("the input ", Quoted{input.name});
+      const DataType type = onnx::data_type(input.element_type, title);
+      if (!is_index(type) && common.value_or(type) != type)
+        unsupported(title, " holds ", type, ", but an earlier one ", *common);
+      if (!is_index(type)) common = type;
+      if (!input.has_shape) unsupported(title, " must declare its shape");
+      if (input.dims.size() < 2 || *std::min_element(input.dims.begin() + 1, input.dims.end()) < 1) {
+        unsupported(title, " must have an axis of samples, and fixed extents besides, but has the shape ", input.dims);
+      }
+      declared_batch_ = input.dims[0];
+      layer_numbers_[input.name] = std::ssize(layers_);
+      Layer& layer = layers_.emplace_back(Layer{"Input"}).name(std::string(input.name));
+      layer.set("shape", std::vector(input.dims.begin() + 1, input.dims.end()));
+      if (is_index(type)) layer.set("holds_indices", std::int64_t{1});
+      weights_.emplace_back();
     }
-    declared_batch_ = input.dims[0];
-    layers_.push_back(
-        {"Input",
-         {{"name", std::string(input.name)}, {"shape", std::vector(input.dims.begin() + 1, input.dims.end())}}});
-    weights_.emplace_back();
-    layer_numbers_[input.name] = 0;
-    return type;
+    if (!common) unsupported("a model must have an input that holds floating-point numbers, uint8 or int8");
+    return *common;
   }
 
-  [[nodiscard]] std::int64_t layer_of(std::string_view value) const {
+  void add_outputs() {
+    if (file_.outputs.empty()) unsupported("a model must have an output");
+    for (const onnx::ValueInfo& output : file_.outputs) {
+      const std::int64_t source = layer_of(output.name);
+      if (file_.outputs.size() > 1 || source + 1 != std::ssize(layers_))
+        append(Layer{"Output"}.name(std::string(output.name)), {source}, {});
+    }
+  }
+
+  /// The indices of a pooling become a layer when something first uses them.
+  std::int64_t layer_of(std::string_view value) {
+    if (const auto pooling = indices_.extract(value)) {
+      layer_numbers_[value] = std::ssize(layers_);
+      append(Layer{"MaxPoolIndices"}.name(std::string(value)), {pooling.mapped()}, {});
+    }
     const auto found = layer_numbers_.find(value);
     if (found != layer_numbers_.end()) return found->second;
     if (constants_.contains(value)) unsupported(Quoted{value}, " is a constant, where only data can stand");
-    if (spare_outputs_.contains(value))
-      unsupported(Quoted{value}, " is a node's second output, and only the first can be used");
     bad_file("no earlier node computes ", Quoted{value});
   }
 
@@ -106,13 +116,13 @@ class Importer {
 
   /// The attributes that ONNX defines for the node. One of neurtran's own is as unknown here as any other.
   [[nodiscard]] Layer layer_for(const onnx::Node& node, const LayerKind& kind) const {
-    Layer layer{std::string(kind.name)};
+    Layer layer{std::string(kind.name), node.own_attributes};
     for (const auto& [name, value] : node.attributes) {
       const auto rule = std::ranges::find(kind.rules, name, &AttributeRule::name);
       if (rule != kind.rules.end() && rule->in_onnx) {
         layer.set(name, value);
       } else {
-        warn_of_unknown_attribute(Text::of("node ", Quoted{label(node)}, " (", kind.name, ")"), name);
+        warn_of_unknown_attribute(Text::of("node ", Quoted{node.label()}, " (", kind.name, ")"), name);
       }
     }
     if (kind.name.ends_with("Softmax")) {
@@ -120,16 +130,27 @@ class Importer {
       layer.attributes.try_emplace("axis", std::int64_t{file_.opset < one_axis_since ? 1 : -1});
       if (file_.opset < one_axis_since) layer.set("through_last_axis", std::int64_t{1});
     }
-    return layer.name(std::string(label(node)));
+    require_kernel_shape(layer);
+    return layer.name(std::string(node.label()));
   }
 
-  void set_shape(Layer& layer, std::string_view name) const {
+  [[nodiscard]] std::vector<std::int64_t> integers_in(std::string_view name) const {
     const Array given = constant(name);
-    if (is_real(given.view().type()) || given.extents().size() != 1) bad_file("its shape must be a list of integers");
+    if (!is_integer(given.view().type()) || given.extents().size() != 1)
+      bad_file(Quoted{name}, " must be a list of integers");
     std::vector<std::int64_t> shape(static_cast<std::size_t>(given.view().size()));
     copy(given.view(), {shape.data(), span_of(given.extents())});
-    layer.set("shape", shape);
-    if (declared_batch_ > 0) layer.set("batch_size", declared_batch_);
+    return shape;
+  }
+
+  void list_initializers(Layer& layer, std::span<const std::string_view> names) const {
+    std::string list;
+    for (const std::string_view name : names) {
+      if (!name.empty() && !constants_.contains(name))
+        bad_file("a pooling has one input, but it also takes ", Quoted{name});
+      list.append(list.empty() ? "" : ", ").append(name);
+    }
+    if (!list.empty()) layer.set("initializers", list);
   }
 
   Weights take_weights(std::span<const std::string_view> names, const LayerKind& kind) {
@@ -138,7 +159,8 @@ class Importer {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (names[i].empty()) continue;
       const Array& array = weights.emplace(kind.weights[i], constant(names[i])).first->second;
-      require_real(array.view(), Text::of("the initialiser ", Quoted{names[i]}).str());
+      if (!is_half(array.view().type()))
+        require_real(array.view(), Text::of("the initialiser ", Quoted{names[i]}).str());
       if (!trained_.insert(names[i]).second) {
         warn("the initialiser ", Quoted{names[i]},
              " serves several nodes; each has its own copy, which trains separately");
@@ -186,7 +208,20 @@ class Importer {
     std::vector sources{layer_of(inputs[0])};
     Weights weights;
     if (kind.name == "Reshape" && inputs.size() == 2) {
-      set_shape(layer, inputs[1]);
+      layer.set("shape", integers_in(inputs[1]));
+      if (declared_batch_ > 0) layer.set("batch_size", declared_batch_);
+    } else if (kind.name == "MaxUnpool" && (inputs.size() == 2 || inputs.size() == 3)) {
+      sources.push_back(layer_of(inputs[1]));
+      const std::vector shape = inputs.size() == 3 ? integers_in(inputs[2]) : std::vector<std::int64_t>();
+      if (inputs.size() == 3 && shape.size() < 3) bad_file("its output_shape needs at least 3 axes, but is ", shape);
+      if (inputs.size() == 3) layer.set("output_shape", std::vector(shape.begin() + 2, shape.end()));
+    } else if (kind.name == "Pad" && inputs.size() <= 4) {
+      inputs.resize(4);
+      if (!inputs[1].empty()) layer.set("pads", integers_in(inputs[1]));
+      if (!inputs[2].empty()) layer.set("value", only_number(constant(inputs[2]).view(), inputs[2]));
+      if (!inputs[3].empty()) layer.set("axes", integers_in(inputs[3]));
+    } else if (kind.name.ends_with("Pool")) {
+      list_initializers(layer, std::span(inputs).subspan(1));
     } else if (kind.name == "Add" && inputs.size() == 2 && !constants_.contains(inputs[1])) {
       sources.push_back(layer_of(inputs[1]));
     } else {
@@ -197,7 +232,7 @@ class Importer {
       weights = take_weights(std::span(inputs).subspan(1), kind);
     }
     layer_numbers_[node.outputs[0]] = std::ssize(layers_);
-    spare_outputs_.insert(node.outputs.begin() + 1, node.outputs.end());
+    if (kind.name == "MaxPool" && node.outputs.size() > 1) indices_[node.outputs[1]] = std::ssize(layers_);
     append(std::move(layer), sources, std::move(weights));
   }
 
@@ -207,7 +242,7 @@ class Importer {
   std::map<std::string_view, const onnx::Tensor*> constants_;
   std::deque<onnx::Tensor> listed_;
   std::map<std::string_view, std::int64_t> layer_numbers_;
-  std::set<std::string_view> spare_outputs_;
+  std::map<std::string_view, std::int64_t> indices_;  ///< Those not yet used, with the numbers of their poolings.
   std::set<std::string_view> trained_;
   std::vector<Layer> layers_;
   StoredWeights weights_;
@@ -220,7 +255,8 @@ Model import_onnx(const std::filesystem::path& path, const Overrides& overrides)
   if (input.size() > std::numeric_limits<std::int32_t>::max())
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
   const std::string bytes = input.read(0, input.size());
-  const onnx::File file = onnx::parse(bytes);
+  onnx::File file = onnx::parse(bytes);
+  onnx::fold_quantized_poolings(file, path);
   refuse_unsupported(file);
   if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
   return Importer(file, path).import(overrides);

@@ -207,9 +207,12 @@ DataType data_type(std::int64_t element_type, const Text& owner) {
   switch (element_type) {
     case 1: return DataType::float32;
     case 2: return DataType::uint8;
+    case 3: return DataType::int8;
     case 6: return DataType::int32;
     case 7: return DataType::int64;
+    case 10: return DataType::float16;
     case 11: return DataType::float64;
+    case 16: return DataType::bfloat16;
     default: unsupported(owner, " must hold float32 or float64, but has ONNX's element type ", element_type);
   }
 }
@@ -227,6 +230,9 @@ Array read_values(const Tensor& tensor, const std::filesystem::path& model) {
   Array array(type, tensor.dims);
   if (raw) {
     std::memcpy(array.view().mutable_data(), raw->data(), raw->size());
+  } else if (is_half(type)) {  // The integers are their bits.
+    std::ranges::transform(tensor.integers, static_cast<std::uint16_t*>(array.view().mutable_data()),
+                           [](std::int64_t bits) { return static_cast<std::uint16_t>(bits); });
   } else {
     copy(is_real(type) ? ConstView(tensor.reals.data(), tensor.dims) : ConstView(tensor.integers.data(), tensor.dims),
          array.view());

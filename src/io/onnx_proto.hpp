@@ -33,6 +33,12 @@ struct Node {
   std::vector<std::string_view> outputs;
   Attributes attributes;         ///< One that holds a tensor, a graph or texts is here as an empty list.
   std::optional<Tensor> tensor;  ///< That of a Constant node.
+  Attributes own_attributes;     ///< neurtran's, which stand for nodes or inputs that were folded into this one.
+
+  [[nodiscard]] bool is_standard() const { return domain.empty() || domain == "ai.onnx"; }
+
+  /// A node need not have a name, but its outputs do.
+  [[nodiscard]] std::string_view label() const { return name.empty() && !outputs.empty() ? outputs[0] : name; }
 };
 
 struct ValueInfo {

@@ -23,12 +23,32 @@ Value build_elementwise(LayerContext& context) {
   return ops::apply(function, context.inputs[0]);
 }
 
+Value build_identity(LayerContext& context) { return context.inputs[0]; }
+
+LayerKind of_any_type(std::string_view name, Value (*build)(LayerContext&), Rules rules, bool in_onnx,
+                      std::size_t most_inputs = 1) {
+  return {name, build, std::move(rules), {}, most_inputs, in_onnx, true};
+}
+
 std::vector<LayerKind> make_kinds() {
   const Rules common{{"name", text}, {"inputs", integers}, {"layout", text}};
   const Rules trained = common + Rules{{"activation", text}, {"use_bias", flag}};
   const Rules window{{"kernel_shape", integers, onnx}, {"strides", integers, onnx}, {"dilations", integers, onnx},
                      {"pads", integers, onnx},         {"auto_pad", text, onnx},    {"padding", text}};
-  const Rules pool = common + window + Rules{{"ceil_mode", flag, onnx}, {"edges", text}, {"output_shape", integers}};
+  const Rules global_pool = common + Rules{{"x_scale", real},
+                                           {"x_zero_point", integer},
+                                           {"y_scale", real},
+                                           {"y_zero_point", integer},
+                                           {"initializers", text}};
+  const Rules pool =
+      global_pool + window + Rules{{"ceil_mode", flag, onnx}, {"edges", text}, {"output_shape", integers}};
+  const Rules average = pool + Rules{{"count_include_pad", flag, onnx}};
+  const Rules power{{"p", real, onnx}};
+  const Rules unpool{{"kernel_shape", integers, onnx},
+                     {"strides", integers, onnx},
+                     {"pads", integers, onnx},
+                     {"output_shape", integers},
+                     {"pooling", text}};
   const Rules softmax = common + Rules{{"axis", integer, onnx}, {"through_last_axis", flag}};
   const Rules gemm{{"out_features", integer},
                    {"alpha", real, onnx},
@@ -37,23 +57,32 @@ std::vector<LayerKind> make_kinds() {
                    {"transB", flag, onnx}};
   return {
       {"Add", build_add, common, {"B"}, 2},
-      {"AveragePool", build_pool, pool + Rules{{"count_include_pad", flag, onnx}}},
+      of_any_type("AveragePool", build_pool, average, onnx),
       {"Conv", build_conv, trained + window + Rules{{"out_channels", integer}, {"group", integer, onnx}}, {"W", "B"}},
-      {"Flatten", build_flatten, common + Rules{{"axis", integer, onnx}}},
+      of_any_type("Flatten", build_flatten, common + Rules{{"axis", integer, onnx}}, onnx),
       {"Gemm", build_gemm, trained + gemm, {"B", "C"}},
-      {"GlobalAveragePool", build_pool, common},
-      {"GlobalMaxPool", build_pool, common},
-      {.name = "GlobalSumPool", .build = build_pool, .rules = common, .in_onnx = false},
-      {"Identity", [](LayerContext& context) { return context.inputs[0]; }, common + Rules{{"activation", text}}},
+      of_any_type("GlobalAveragePool", build_pool, global_pool, onnx),
+      of_any_type("GlobalLpPool", build_pool, global_pool + power, onnx),
+      of_any_type("GlobalMaxPool", build_pool, global_pool, onnx),
+      of_any_type("GlobalRmsPool", build_pool, global_pool, !onnx),
+      of_any_type("GlobalSumPool", build_pool, global_pool, !onnx),
+      of_any_type("Identity", build_identity, common + Rules{{"activation", text}}, onnx),
       {"LogSoftmax", build_softmax, softmax},
+      of_any_type("LpPool", build_pool, pool + power, onnx),
       {"MatMul", build_matmul, common + Rules{{"out_features", integer}}, {"B"}},
-      {"MaxPool", build_pool, pool + Rules{{"storage_order", flag, onnx}}},
+      of_any_type("MaxPool", build_pool, pool + Rules{{"storage_order", flag, onnx}}, onnx),
+      of_any_type("MaxPoolIndices", build_pool_indices, common, !onnx),
+      of_any_type("MaxUnpool", build_unpool, common + unpool, onnx, 2),
+      of_any_type("Output", build_identity, common, !onnx),
+      {"Pad", build_pad,
+       common + Rules{{"pads", integers, onnx}, {"mode", text, onnx}, {"value", real, onnx}, {"axes", integers}}},
       {"Relu", build_elementwise<Function::relu>, common},
-      {"Reshape", build_reshape,
-       common + Rules{{"shape", integers}, {"batch_size", integer}, {"allowzero", flag, onnx}}},
+      of_any_type("Reshape", build_reshape,
+                  common + Rules{{"shape", integers}, {"batch_size", integer}, {"allowzero", flag, onnx}}, onnx),
+      of_any_type("RmsPool", build_pool, average, !onnx),
       {"Sigmoid", build_elementwise<Function::sigmoid>, common},
       {"Softmax", build_softmax, softmax},
-      {.name = "SumPool", .build = build_pool, .rules = pool, .in_onnx = false},
+      of_any_type("SumPool", build_pool, pool, !onnx),
       {"Tanh", build_elementwise<Function::tanh>, common},
       {"Transpose", build_transpose, common + Rules{{"perm", integers, onnx}}},
   };
@@ -67,7 +96,8 @@ const std::vector<LayerKind>& layer_kinds() {
 }
 
 const LayerKind* find_layer_kind(std::string_view op_type) {
-  const auto found = std::ranges::find(layer_kinds(), op_type, &LayerKind::name);
+  const auto found =
+      std::ranges::find_if(layer_kinds(), [&](const LayerKind& kind) { return is_one_of(op_type, {kind.name}); });
   return found == layer_kinds().end() ? nullptr : &*found;
 }
 
@@ -105,6 +135,12 @@ Value LayerContext::weight(std::string_view name, const Extents& extents, std::i
   architecture_.weights.push_back({index_, std::string(name), extents, architecture_.parameter_count, bound});
   architecture_.parameter_count = checked_product(1, architecture_.parameter_count + checked_product(span_of(extents)));
   return graph_inputs_.emplace_back(inputs[0].builder().input({architecture_.type, shape_of(span_of(extents))}));
+}
+
+std::optional<ConstView> LayerContext::constant(std::string_view name) {
+  if (!stored_extents(name)) return std::nullopt;
+  return architecture_.constants.emplace_back(Constant{index_, std::string(name), stored_[index_].find(name)->second})
+      .values.view();
 }
 
 std::int64_t LayerContext::size(const std::string& name, std::string_view weight, std::size_t axis) const {

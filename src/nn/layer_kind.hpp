@@ -21,12 +21,18 @@ class LayerContext {
   [[nodiscard]] Layer& layer() const { return architecture_.layers[index_]; }
   [[nodiscard]] Attributes& attributes() const { return layer().attributes; }
 
+  /// What messages call the layer.
+  [[nodiscard]] Text title() const { return Text::of("layer ", Quoted{read_text(attributes(), "name").value_or("")}); }
+
   /// The extents that the file gives this layer's weight, if it has that weight.
   [[nodiscard]] std::optional<Extents> stored_extents(std::string_view name) const;
 
   /// Declares a weight. Fresh values follow Glorot's uniform rule for `fans`, the fan-in plus the fan-out; with
   /// none they are zero.
   Value weight(std::string_view name, const Extents& extents, std::int64_t fans = 0);
+
+  /// The stored array of this name, if there is one. It does not train, and is saved as it is.
+  std::optional<ConstView> constant(std::string_view name);
 
   /// The attribute `name`, a size of at least 1. Left out, it is the extent `axis` of the stored `weight`.
   [[nodiscard]] std::int64_t size(const std::string& name, std::string_view weight, std::size_t axis) const;
@@ -56,10 +62,13 @@ struct LayerKind {
   std::vector<std::string_view> weights;  ///< The operator's inputs after the first, in ONNX's order.
   std::size_t most_inputs = 1;
   bool in_onnx = true;
+  bool takes_any_type = false;  ///< It serves networks of the types that only store, such as float16.
 };
 
 /// Every kind but `Input`, which starts a network.
 const std::vector<LayerKind>& layer_kinds();
+
+/// Ignores case.
 const LayerKind* find_layer_kind(std::string_view op_type);
 
 Value build_conv(LayerContext& context);
@@ -67,6 +76,9 @@ Value build_gemm(LayerContext& context);
 Value build_matmul(LayerContext& context);
 Value build_add(LayerContext& context);
 Value build_pool(LayerContext& context);
+Value build_pool_indices(LayerContext& context);
+Value build_unpool(LayerContext& context);
+Value build_pad(LayerContext& context);
 Value build_softmax(LayerContext& context);
 Value build_flatten(LayerContext& context);
 Value build_reshape(LayerContext& context);

@@ -3,9 +3,12 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/lazy.hpp"
+#include "neurtran/cells.hpp"
 #include "nn/architecture.hpp"
 #include "runtime/executable.hpp"
 
@@ -30,7 +33,10 @@ class Model {
   /// Where the weights lie, if `parameters()` is the given argument of a plan.
   [[nodiscard]] std::vector<Port> weight_ports(std::size_t argument) const;
 
-  void predict(const ConstView& x, const View& y) const;
+  /// The same model, but with these cells for the pooling layer of the given name.
+  [[nodiscard]] Model with_cells(std::string_view layer, const Cells& cells) const;
+
+  void predict(std::span<const ConstView> x, std::span<const View> y) const;
   void tangent(const ConstView& x, const ConstView& dx, const View& dy) const;
   void adjoint(const ConstView& x, const ConstView& dy, const View& dx) const;
 
@@ -40,10 +46,15 @@ class Model {
   struct Operand {
     const ConstView& view;
     std::string_view name;
+    const Terminal& terminal;
   };
+  using Operands = ShortList<Operand, max_terminals>;
 
   [[nodiscard]] std::unique_ptr<const Executable> compile(Mode mode) const;
-  void run(Mode mode, const ConstView& x, const Operand* seed, const View& result, std::string_view result_name) const;
+  void check_indices(std::span<const ConstView> inputs) const;
+
+  /// The first `inputs` operands are read, and the others written.
+  void run(Mode mode, const Operands& operands, std::size_t inputs) const;
 
   std::shared_ptr<const Architecture> architecture_;
   std::int64_t seed_;

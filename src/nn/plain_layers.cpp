@@ -1,10 +1,8 @@
-// The layers that have attributes, but no weights.
+// Softmax, and the layers that only move elements.
 #include <algorithm>
 #include <optional>
 
 #include "nn/layer_kind.hpp"
-#include "nn/window_attributes.hpp"
-#include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
 
@@ -23,33 +21,7 @@ Value flatten_at(Value x, std::size_t axis) {
   return ops::reshape(x, {product(x.shape(), 0, axis), product(x.shape(), axis)});
 }
 
-void note_disagreements(const LayerContext& context, const Placement& placement) {
-  const std::string_view rule = read_text(context.attributes(), "auto_pad").value_or("");
-  if (rule == "VALID" && read_flag(context.attributes(), "ceil_mode").value_or(false)) {
-    context.note_disagreement("ceil_mode has no effect with auto_pad=VALID, but some runtimes apply it");
-  }
-  const auto ends_early = [](const PlacedAxis& axis) { return axis.start(axis.output - 1) + axis.span() < axis.input; };
-  if (rule.starts_with("SAME") && std::ranges::any_of(placement, ends_early)) {
-    context.note_disagreement(
-        "its same padding comes out negative and is taken as zero, but some runtimes crop the input");
-  }
-}
-
 }  // namespace
-
-Value build_pool(LayerContext& context) {
-  const Value x = context.inputs[0];
-  const PlacedPooling pooling = place_pooling(context.layer(), x.shape(), context.layout);
-  if (const std::size_t rank = pooling.rule.placement.size(); x.rank() != rank + 2) {
-    invalid("a pooling in ", rank, "-D needs an input with samples, channels and ", rank,
-            " spatial axes, but got the shape ", x.shape());
-  }
-  if (context.attributes().contains("kernel_shape"))
-    write_window(read_window(context.attributes()), context.attributes());
-  context.channels = channel_axis(context.layout, x.rank());
-  note_disagreements(context, pooling.rule.placement);
-  return ops::pool(x, pooling.rule, pooling.first_axis);
-}
 
 Value build_softmax(LayerContext& context) {
   const Value x = context.inputs[0];

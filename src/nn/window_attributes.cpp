@@ -77,40 +77,18 @@ void read_pads(const Attributes& attributes, Window& window) {
   }
 }
 
-std::optional<PoolMode> mode_of(std::string_view op_type) {
-  constexpr std::string_view global = "Global";
-  if (op_type.starts_with(global)) op_type.remove_prefix(global.size());
-  if (op_type == "MaxPool") return PoolMode::max;
-  if (op_type == "AveragePool") return PoolMode::average;
-  return op_type == "SumPool" ? std::optional(PoolMode::sum) : std::nullopt;
-}
-
-/// The extents that a global or an adaptive pooling asks for. Nothing for one with a window.
-std::optional<IntegerList> wanted_extents(const Layer& layer, const Shape& input) {
-  if (layer.op_type.starts_with("Global")) {
-    if (input.size() < 3 || input.size() > max_spatial_rank + 2) {
-      invalid("global pooling needs samples, channels and 1 to 3 spatial axes, but got the shape ", input);
-    }
-    return IntegerList(input.size() - 2, 1);
-  }
-  auto extents = read_integers(layer.attributes, "output_shape");
-  if (!extents) return std::nullopt;
-  if (extents->empty() || extents->size() > max_spatial_rank)
-    unsupported("output_shape must have 1 to 3 axes, but has ", extents->size());
-  for (const char* name : {"kernel_shape", "strides", "dilations", "pads", "auto_pad", "padding", "edges"}) {
-    if (layer.attributes.contains(std::string_view(name))) invalid("output_shape cannot be given together with ", name);
-  }
-  return extents;
-}
-
 }  // namespace
 
 Window read_window(const Attributes& attributes) {
-  const std::size_t rank = required(read_integers(attributes, "kernel_shape"), "kernel_shape").size();
+  return read_window(attributes, required(read_integers(attributes, "kernel_shape"), "kernel_shape"));
+}
+
+Window read_window(const Attributes& attributes, const IntegerList& kernel) {
+  const std::size_t rank = kernel.size();
   if (rank < 1 || rank > max_spatial_rank) unsupported("a window must have 1 to 3 axes, but kernel_shape has ", rank);
   Window window{.padding = read_padding(attributes), .ceil_mode = read_flag(attributes, "ceil_mode").value_or(false)};
   window.axes.resize(rank);
-  read_per_axis(attributes, "kernel_shape", &WindowAxis::kernel, window);
+  for (std::size_t axis = 0; axis < rank; ++axis) window.axes[axis].kernel = checked("kernel_shape", kernel[axis], 1);
   read_per_axis(attributes, "strides", &WindowAxis::stride, window);
   read_per_axis(attributes, "dilations", &WindowAxis::dilation, window);
   read_pads(attributes, window);
@@ -121,9 +99,13 @@ Window read_window(const Attributes& attributes) {
       unsupported("a window can span at most ", max_window_reach, " cells, but this one spans ", axis.span());
     taps *= axis.kernel;
   }
+  require_few_taps(taps);
+  return window;
+}
+
+void require_few_taps(std::int64_t taps) {
   if (taps > max_window_taps)
     unsupported("a window can have at most ", max_window_taps, " taps, but this one has ", taps);
-  return window;
 }
 
 void write_window(const Window& window, Attributes& attributes) {
@@ -151,27 +133,6 @@ Layout read_layout(const Attributes& attributes, Layout inherited) {
   if (is_one_of(*text, {"channels_first", "ncw", "nchw", "ncdhw"})) return Layout::channels_first;
   if (is_one_of(*text, {"channels_last", "nwc", "nhwc", "ndhwc"})) return Layout::channels_last;
   invalid("the layout must be channels_first (nchw) or channels_last (nhwc), but is ", Quoted{*text});
-}
-
-PlacedPooling place_pooling(const Layer& layer, const Shape& input, Layout layout) {
-  const std::optional<PoolMode> mode = mode_of(layer.op_type);
-  if (!mode) invalid("the layer must be a pooling by max, average or sum, but is ", Quoted{layer.op_type});
-  const std::optional<IntegerList> wanted = wanted_extents(layer, input);
-  const Window window = wanted ? Window{} : read_window(layer.attributes);
-  const std::size_t needed = (wanted ? wanted->size() : window.axes.size()) + (layout == Layout::channels_last ? 1 : 0);
-  if (input.size() < needed)
-    invalid("this pooling needs an input with at least ", needed, " axes, but got the shape ", input);
-  const std::size_t first_axis = input.size() - needed;
-
-  const PoolingRule rule{
-      *mode, *mode == PoolMode::average && read_flag(layer.attributes, "count_include_pad").value_or(false),
-      wanted ? place_adaptive({wanted->data(), wanted->size()}, input, first_axis) : place(window, input, first_axis)};
-  require_cell_in_every_window(rule.placement, input, first_axis);
-  const bool is_reduction = *mode != PoolMode::max && std::ranges::all_of(rule.placement, &PlacedAxis::is_global);
-  if (!is_reduction && tap_count(rule.placement) > max_window_taps) {
-    unsupported("a window can have at most ", max_window_taps, " taps, but this one has ", tap_count(rule.placement));
-  }
-  return {rule, first_axis};
 }
 
 }  // namespace neurtran

@@ -27,6 +27,12 @@ Value Elementwise::linearize(const Values& inputs, const Values& outputs, std::s
     case Function::subtract: return which == 0 ? tangent : -tangent;
     case Function::multiply: return tangent * inputs[1 - which];
     case Function::divide: return which == 0 ? tangent / inputs[1] : tangent * -(y / inputs[1]);
+    case Function::power:
+    case Function::odd_power: {
+      if (which == 1) return {};
+      const Function other = function == Function::power ? Function::odd_power : Function::power;
+      return tangent * (inputs[1] * apply(other, inputs[0], -(1 - inputs[1])));
+    }
     case Function::gate: return which == 0 ? apply(Function::gate, tangent, inputs[1]) : Value();
     case Function::negate: return -tangent;
     case Function::sqrt: return tangent / (y + y);

@@ -1,10 +1,38 @@
 #include "ops/pooling.hpp"
 
+#include <algorithm>
+#include <bit>
+
+#include "ops/elementwise.hpp"
+#include "ops/shaping.hpp"
+
 namespace neurtran::ops {
+namespace {
+
+/// Positive at the cells of `x` that some window reads. Empty if that is sure to be all of them.
+Value cells_read(Value x, const PlacedPooling& pooling) {
+  const Placement& axes = pooling.rule.placement;
+  const auto may_skip = [](const PlacedAxis& axis) {
+    return axis.dilation > 1 || axis.stride > axis.kernel || axis.start(axis.output - 1) + axis.kernel < axis.input;
+  };
+  if (std::ranges::none_of(axes, may_skip)) return {};
+  Shape windows(x.rank(), 1);
+  for (std::size_t i = 0; i < axes.size(); ++i) windows[pooling.first_axis + i] = axes[i].output;
+  const Value ones = broadcast(constant(x.builder(), x.type(), 1), 0, windows);
+  return make_node<Pool>({ones}, PlacedPooling{{PoolMode::sum, false, axes}, pooling.first_axis}, PoolPass::backward);
+}
+
+}  // namespace
 
 Text Pool::signature() const {
-  return Text::of("pool ", static_cast<int>(rule.mode), " pass ", static_cast<int>(pass), " at ", first_axis, " ",
-                  rule.placement, rule.count_padding ? " counting padding" : "");
+  Text text = Text::of("pool ", static_cast<int>(rule.mode), " pass ", static_cast<int>(pass), " at ", first_axis, " ",
+                       rule.placement, rule.count_padding ? " counting padding" : "",
+                       gives_positions ? " positions" : "", rule.column_major ? " by columns" : "");
+  for (const double number :
+       {rule.power, fill, rule.input.scale, rule.input.zero_point, rule.output.scale, rule.output.zero_point}) {
+    text << " " << std::bit_cast<std::uint64_t>(number);
+  }
+  return text;
 }
 
 std::vector<TensorType> Pool::output_types(const Values& inputs) const {
@@ -19,21 +47,65 @@ std::vector<TensorType> Pool::output_types(const Values& inputs) const {
   }
   static_cast<void>(product(shape, axis).fixed());
   if (rule.mode == PoolMode::max && pass == PoolPass::forward)
-    return {{inputs[0].type(), shape}, {rule.place_type(), shape}};
+    return {{inputs[0].type(), shape}, {gives_positions ? DataType::int64 : rule.place_type(), shape}};
   return {{inputs[0].type(), shape}};
 }
 
+// What is masked, empty or never read is gated before any arithmetic, so that its NaNs reach no derivative of any
+// order.
 Value Pool::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
-  if (outputs.size() == 1) return Operator::linearize(inputs, outputs, which, tangent);
-  return make_node<Pool>({tangent, outputs[1]}, rule, first_axis, PoolPass::pick);
+  if (pass != PoolPass::forward) return Operator::linearize(inputs, outputs, which, tangent);
+  if (which != 0 || gives_positions) return {};
+  const Value weights = inputs.size() == 2 ? inputs[1] : Value();
+  const auto gated = [&](Value value, Value by) { return by ? apply(Function::gate, value, by) : value; };
+  const auto number = [&](double value) { return constant(tangent.builder(), tangent.type(), value); };
+  tangent = gated(tangent, weights);
+  PoolingRule plain{rule.mode, rule.count_padding, rule.placement};
+  if (rule.mode == PoolMode::max)
+    return make_node<Pool>({tangent, outputs[1]}, PlacedPooling{plain, first_axis}, PoolPass::pick);
+
+  if (weights) plain.mode = PoolMode::sum;
+  const Value totals = weights ? pool(weights, plain, first_axis) : Value();
+  if (rule.power != 0) {
+    const Value x = gated(gated(inputs[0], weights), cells_read(inputs[0], *this));
+    tangent = tangent * apply(Function::odd_power, x, number(rule.power - 1));
+  }
+  Value result = pool(weights ? tangent * weights : tangent, plain, first_axis);
+  if (weights && rule.mode == PoolMode::average) result = result * apply(Function::power, totals, number(-1));
+  if (rule.power != 0) result = result * apply(Function::power, gated(outputs[0], totals), number(1 - rule.power));
+  return gated(result, totals);
 }
 
 Value Pool::transpose(const Values& inputs, std::size_t which, Value cotangent) const {
   const PoolPass onward = rule.mode == PoolMode::max ? PoolPass::pick : PoolPass::forward;
-  if (pass != onward && pass != PoolPass::backward) return Operator::transpose(inputs, which, cotangent);
+  const bool is_plain = rule.power == 0 && (pass != PoolPass::forward || inputs.size() == 1);
+  if (!is_plain || (pass != onward && pass != PoolPass::backward)) return Operator::transpose(inputs, which, cotangent);
   Values operands = inputs;
   operands[0] = cotangent;
-  return make_node<Pool>(operands, rule, first_axis, pass == onward ? PoolPass::backward : onward);
+  return make_node<Pool>(operands, PlacedPooling{rule, first_axis}, pass == onward ? PoolPass::backward : onward);
+}
+
+Text Unpool::signature() const { return Text::of(fetches ? "fetch " : "unpool ", shape); }
+
+std::vector<TensorType> Unpool::output_types(const Values& inputs) const {
+  const Shape& pooled = fetches ? shape : inputs[0].shape();
+  if (inputs[1].tensor_type() != TensorType{DataType::int64, pooled}) {
+    invalid("the indices must be int64 of the shape ", pooled, ", but are ", inputs[1].type(), " of the shape ",
+            inputs[1].shape());
+  }
+  return {{inputs[0].type(), shape}};
+}
+
+Value Unpool::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
+  return make_node<Unpool>({cotangent, inputs[1]}, inputs[0].shape(), !fetches);
+}
+
+Value positions_of(Value maxima) {
+  const Pool* const op = made_by<Pool>(maxima);
+  if (op == nullptr || op->rule.mode != PoolMode::max) return {};
+  Builder& builder = maxima.builder();
+  return builder.apply(std::make_shared<Pool>(PlacedPooling{op->rule, op->first_axis}, op->pass, op->fill, true),
+                       builder.values(maxima.producer()->inputs))[1];
 }
 
 }  // namespace neurtran::ops

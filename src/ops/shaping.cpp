@@ -24,6 +24,12 @@ Text Constant::signature() const { return Text::of("constant ", type, " ", std::
 
 std::vector<TensorType> Constant::output_types(const Values& /*inputs*/) const { return {{type, {}}}; }
 
+Text Literal::signature() const { return Text::of("literal ", std::bit_cast<std::uintptr_t>(array.get())); }
+
+std::vector<TensorType> Literal::output_types(const Values& /*inputs*/) const {
+  return {{array->view().type(), shape_of(array->view().extents())}};
+}
+
 Text Reshape::signature() const { return Text::of("reshape ", shape); }
 
 std::vector<TensorType> Reshape::output_types(const Values& inputs) const {
@@ -71,6 +77,10 @@ Value Sum::transpose(const Values& inputs, std::size_t /*which*/, Value cotangen
 
 Value constant(Builder& builder, DataType type, double value) {
   return builder.apply(std::make_shared<Constant>(type, value), {})[0];
+}
+
+Value literal(Builder& builder, std::shared_ptr<const Array> array) {
+  return builder.apply(std::make_shared<Literal>(std::move(array)), {})[0];
 }
 
 Value zeros_like(Value x) { return broadcast(constant(x.builder(), x.type(), 0), 0, x.shape()); }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "base/array.hpp"
 #include "graph/operator.hpp"
 
 namespace neurtran::ops {
@@ -17,6 +18,16 @@ class Constant final : public Operator {
 
   const DataType type;
   const double value;
+};
+
+/// An array that does not train.
+class Literal final : public Operator {
+ public:
+  explicit Literal(std::shared_ptr<const Array> values) : array(std::move(values)) {}
+  [[nodiscard]] Text signature() const override;
+  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
+
+  const std::shared_ptr<const Array> array;
 };
 
 class Reshape final : public Operator {
@@ -69,6 +80,7 @@ class Sum final : public Operator {
 // These functions add no node that would do nothing, and join a reshape or a permutation with the one before it.
 
 Value constant(Builder& builder, DataType type, double value);
+Value literal(Builder& builder, std::shared_ptr<const Array> array);
 Value zeros_like(Value x);
 Value reshape(Value x, const Shape& shape);
 Value permute(Value x, const AxisOrder& order);

@@ -15,7 +15,8 @@ struct Call {
   void* const* operands;  ///< The buffers that it reads, and then those that it writes.
   const SymbolValues& symbols;
   Share share;
-  std::byte* scratch;  ///< This thread's own.
+  std::byte* scratch;         ///< This thread's own.
+  std::int64_t first_sample;  ///< Where the samples of this call start in the caller's batch.
 };
 
 inline constexpr std::size_t max_operands = 24;

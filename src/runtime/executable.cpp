@@ -12,12 +12,12 @@ namespace {
 /// The arrays of a tiled call. Those that kernels cannot use as they are pass through a buffer.
 class Tiles {
  public:
-  Tiles(const void* weights, std::span<const ConstView> inputs, const View& output, DataType type)
-      : weights_(weights), inputs_(inputs), output_(output), type_(type), element_size_(size_of(type)) {}
+  Tiles(const void* weights, std::span<const ConstView> arrays, std::span<const DataType> types, std::size_t outputs)
+      : weights_(weights), arrays_(arrays), types_(types), inputs_(arrays.size() - outputs) {}
 
   [[nodiscard]] std::int64_t buffer_bytes(std::int64_t samples) const {
-    std::int64_t bytes = buffer_bytes(output_, samples);
-    for (const ConstView& input : inputs_) bytes += buffer_bytes(input, samples);
+    std::int64_t bytes = 0;
+    for (std::size_t i = 0; i < arrays_.size(); ++i) bytes += buffer_bytes(i, samples);
     return bytes;
   }
 
@@ -25,37 +25,34 @@ class Tiles {
   template <class Body>
   void with_arguments(Range samples, std::byte* buffer, const Body& body) const {
     ShortList<void*, max_operands> arguments{const_cast<void*>(weights_)};
-    for (const ConstView& input : inputs_) {
-      arguments.push_back(address(input, samples, buffer));
-      if (!is_usable(input)) copy(rows_of(input, samples), stand_in(rows_of(input, samples), buffer));
-      buffer += buffer_bytes(input, samples.size());
+    const auto stand_in = [&](std::size_t i) {
+      return View(arguments[i + 1], types_[i], rows_of(arrays_[i], samples).extents());
+    };
+    for (std::size_t i = 0; i < arrays_.size(); ++i) {
+      const void* const rows =
+          advance(arrays_[i].data(), samples.begin * arrays_[i].strides()[0], size_of(arrays_[i].type()));
+      arguments.push_back(is_usable(i) ? const_cast<void*>(rows) : buffer);
+      if (i < inputs_ && !is_usable(i)) copy(rows_of(arrays_[i], samples), stand_in(i));
+      buffer += buffer_bytes(i, samples.size());
     }
-    arguments.push_back(address(output_, samples, buffer));
     body(std::span<void* const>(arguments.data(), arguments.size()));
-    if (!is_usable(output_)) copy(stand_in(rows_of(output_, samples), buffer), rows_of(output_, samples));
+    for (std::size_t i = inputs_; i < arrays_.size(); ++i) {
+      if (!is_usable(i)) copy(stand_in(i), writable(rows_of(arrays_[i], samples)));
+    }
   }
 
  private:
-  [[nodiscard]] bool is_usable(const ConstView& view) const { return view.type() == type_ && view.is_dense(); }
+  [[nodiscard]] bool is_usable(std::size_t i) const { return arrays_[i].type() == types_[i] && arrays_[i].is_dense(); }
 
-  [[nodiscard]] std::int64_t buffer_bytes(const ConstView& view, std::int64_t samples) const {
-    return is_usable(view) ? 0 : round_up(view.size() / view.extents()[0] * samples * element_size_, cache_line);
-  }
-
-  [[nodiscard]] void* address(const ConstView& view, Range samples, std::byte* buffer) const {
-    if (!is_usable(view)) return buffer;
-    return const_cast<void*>(advance(view.data(), samples.begin * view.strides()[0], element_size_));
-  }
-
-  [[nodiscard]] View stand_in(const ConstView& view, std::byte* buffer) const {
-    return {buffer, type_, view.extents()};
+  [[nodiscard]] std::int64_t buffer_bytes(std::size_t i, std::int64_t samples) const {
+    if (is_usable(i)) return 0;
+    return round_up(arrays_[i].size() / arrays_[i].extents()[0] * samples * size_of(types_[i]), cache_line);
   }
 
   const void* weights_;
-  std::span<const ConstView> inputs_;
-  const View& output_;
-  DataType type_;
-  std::int64_t element_size_;
+  std::span<const ConstView> arrays_;
+  std::span<const DataType> types_;
+  std::size_t inputs_;
 };
 
 /// Enough samples to amortise reading the weights, but so few that their values stay in the second-level cache.
@@ -69,9 +66,16 @@ std::int64_t tile_size(std::int64_t bytes_per_sample) {
 }  // namespace
 
 Executable::Executable(const Graph& graph, const Ports& ports)
-    : plan_(graph, ports, cpu_backend()),
-      type_(graph.types[graph.outputs[0]].type),
-      prepared_(plan_.prepared_bytes()) {}
+    : plan_(graph, ports, cpu_backend()), output_count_(graph.outputs.size()), prepared_(plan_.prepared_bytes()) {
+  const auto note_types = [&](const std::vector<ValueId>& values, const std::vector<Port>& places) {
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      types_.resize(std::max(types_.size(), places[i].argument + 1));
+      types_[places[i].argument] = graph.types[values[i]].type;
+    }
+  };
+  note_types(graph.inputs, ports.inputs);
+  note_types(graph.outputs, ports.outputs);
+}
 
 void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, std::int64_t samples,
                            Memory& workspace) const {
@@ -96,16 +100,15 @@ void Executable::run(std::span<void* const> arguments, std::int64_t samples, std
   run_stage(Plan::main, arguments, samples, workspace);
 }
 
-void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> inputs,
-                              const View& output) const {
-  thread_local Memory workspace;
-  const std::int64_t samples = output.extents()[0];
+void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays) const {
+  Memory& workspace = thread_workspace();
+  const std::int64_t samples = arrays[0].extents()[0];
   if (samples == 0) return;
   void* const weights_only = const_cast<void*>(weights);
   prepare({&weights_only, 1}, version, workspace);
 
   // Threads take whole samples where those share out evenly enough. Otherwise they share each kernel.
-  const Tiles tiles(weights, inputs, output, type_);
+  const Tiles tiles(weights, arrays, std::span(types_).subspan(1), output_count_);
   const int threads = threads_for(plan_.work(Plan::main, with_samples(samples)));
   const bool by_samples =
       plan_.keeps_samples_apart() && (samples >= 8 * std::int64_t{threads} || samples % threads == 0);
@@ -126,7 +129,7 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
     for (std::int64_t begin = mine.begin; begin < mine.end; begin += tile) {
       const Range rows{begin, std::min(mine.end, begin + tile)};
       tiles.with_arguments(rows, own + plan_bytes, [&](std::span<void* const> arguments) {
-        const Plan::Frame frame{arguments, prepared_.data(), own, with_samples(rows.size())};
+        const Plan::Frame frame{arguments, prepared_.data(), own, with_samples(rows.size()), rows.begin};
         run_team(team_size, [&](Share share) { plan_.run(Plan::main, frame, share); });
       });
     }

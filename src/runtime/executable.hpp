@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include "base/memory.hpp"
 #include "runtime/plan.hpp"
@@ -20,18 +21,18 @@ class Executable {
   /// Runs a whole batch on dense arguments of the graph's own types. A new `version` says that the weights changed.
   void run(std::span<void* const> arguments, std::int64_t samples, std::uint64_t version, Memory& workspace) const;
 
-  /// Runs a graph whose arguments are the weights, then `inputs`, then `output`, each a batch with any strides and
-  /// of either real type. It goes in tiles of samples, so its scratch memory, which belongs to the calling thread,
-  /// does not grow with the batch.
-  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> inputs,
-                    const View& output) const;
+  /// Runs a graph whose arguments are the weights and then `arrays`: its inputs, and then its outputs. Each is a batch
+  /// with any strides, and is converted if it has another type than the graph's. It goes in tiles of samples, so its
+  /// scratch memory, which belongs to the calling thread, does not grow with the batch.
+  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays) const;
 
  private:
   void run_stage(Plan::Stage stage, std::span<void* const> arguments, std::int64_t samples, Memory& workspace) const;
   void prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const;
 
   Plan plan_;
-  DataType type_;
+  std::vector<DataType> types_;  ///< By argument.
+  std::size_t output_count_;
   mutable Memory prepared_;
   mutable std::atomic<std::uint64_t> prepared_version_{~std::uint64_t{0}};
   mutable std::mutex preparing_;

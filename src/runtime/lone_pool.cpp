@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <limits>
-#include <optional>
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
@@ -14,148 +13,175 @@ namespace {
 
 using cpu::PlaceFormat;
 
-/// An array as kernels need it: itself if it is dense, and otherwise a dense stand-in.
-class Dense {
- public:
-  explicit Dense(const ConstView& view) : view_(view) {
-    if (!view.is_dense()) stand_in_.emplace(view.type(), view.extents());
-  }
-
-  [[nodiscard]] void* data() { return stand_in_ ? stand_in_->view().mutable_data() : const_cast<void*>(view_.data()); }
-
-  [[nodiscard]] void* read() {
-    if (stand_in_) copy(view_, stand_in_->view());
-    return data();
-  }
-
-  void write_back(const View& original) {
-    if (stand_in_) copy(stand_in_->view(), original);
-  }
-
- private:
-  const ConstView& view_;
-  std::optional<Array> stand_in_;
-};
+/// Calls `body(share, scratch)` on a team, with memory that belongs to the calling thread.
+template <class Body>
+void run_with_memory(std::int64_t work, std::int64_t scratch_bytes, std::int64_t shared_bytes, const Body& body) {
+  const int threads = threads_for(work);
+  const std::int64_t pitch = round_up(scratch_bytes, cache_line);
+  std::byte* const memory = thread_workspace().reserve(threads * pitch + shared_bytes);
+  run_team(threads, [&](Share share) { body(share, Scratch{memory + share.index * pitch, memory + threads * pitch}); });
+}
 
 }  // namespace
 
-LonePool::LonePool(const PoolingRule& rule, std::size_t first_axis, DataType type, const Extents& input)
-    : rule_(rule),
+LonePool::LonePool(const PlacedPooling& pooling, DataType type, const Extents& input)
+    : given_(pooling),
+      pooling_(pooling.narrowed()),
       type_(type),
       input_(input),
       output_(input),
-      outer_(checked_product(span_of(input).first(first_axis))),
-      inner_(checked_product(span_of(input).subspan(first_axis + rule.placement.size()))),
-      work_(inner_ == 0 ? 0 : outer_ * cpu::pool_work(job(PoolPass::forward, PlaceFormat::none))) {
-  for (const PlacedAxis& axis : rule.placement) output_[first_axis++] = axis.output;
+      outer_(checked_product(span_of(input).first(pooling_.first_axis))),
+      inner_(checked_product(span_of(input).subspan(pooling_.first_axis + pooling_.rule.placement.size()))),
+      work_(inner_ == 0 ? 0 : outer_ * cpu::pool_work({pooling_.rule, PoolPass::forward, type, inner_})) {
+  std::size_t axis = pooling.first_axis;
+  for (const PlacedAxis& placed : pooling.rule.placement) output_[axis++] = placed.output;
 }
-
-cpu::PoolJob LonePool::job(PoolPass pass, PlaceFormat places) const { return {rule_, pass, type_, inner_, places}; }
 
 void LonePool::check(const ConstView& array, const Extents& extents, std::string_view name) const {
   if (array.type() != type_) invalid(name, " must hold ", type_, ", but holds ", array.type());
   require_array(array, span_of(extents), name);
 }
 
-PlaceFormat LonePool::format_of(const ConstView& indices) const {
-  if (rule_.mode != PoolMode::max) invalid("only max pooling has indices");
-  require_array(indices, span_of(output_), "indices");
-  if (indices.type() == DataType::uint8) {
-    if (rule_.place_type() == DataType::uint8) return PlaceFormat::taps;
-    invalid("uint8 indices serve windows of up to 256 cells, but this one has ", tap_count(rule_.placement));
+void LonePool::require_gradients() const {
+  if (is_quantized(type_)) unsupported("a backward pass needs a floating-point type, but the arrays hold ", type_);
+}
+
+PlaceFormat LonePool::format_of(const ConstView* indices) const {
+  const PoolingRule& rule = pooling_.rule;
+  if (indices == nullptr) return PlaceFormat::none;
+  if (rule.mode != PoolMode::max) invalid("only max pooling has indices");
+  require_array(*indices, span_of(output_), "indices");
+  if (indices->type() == DataType::uint8) {
+    if (rule.place_type() == DataType::uint8) return PlaceFormat::taps;
+    invalid("uint8 indices serve windows of up to 256 cells, but this one has ", tap_count(rule.placement));
   }
-  if (is_real(indices.type())) invalid("indices must hold int32, int64 or uint8, but hold ", indices.type());
+  if (!is_index(indices->type())) invalid("indices must hold int32, int64 or uint8, but hold ", indices->type());
+  if (!Range{-max_elements, max_elements}.contains(indices->origin()))
+    invalid("indices cannot count from ", indices->origin());
   constexpr std::int64_t int32_limit = std::numeric_limits<std::int32_t>::max();
   std::int64_t reach = 0;
-  for (const PlacedAxis& axis : rule_.placement)
+  for (const PlacedAxis& axis : rule.placement)
     reach = reach * axis.input + (axis.edge == Edge::none ? std::min(axis.span(), axis.input) : axis.input) - 1;
   if (reach * inner_ > int32_limit / 2) unsupported("with indices, a window can reach over at most 2^30 elements");
-  if (indices.type() == DataType::int64) return PlaceFormat::positions64;
-  if (const std::int64_t size = checked_product(span_of(input_)); size - 1 > int32_limit - indices.origin()) {
+  if (indices->type() == DataType::int64) return PlaceFormat::positions64;
+  if (const std::int64_t size = checked_product(span_of(input_));
+      size - 1 > int32_limit - indices->origin() || indices->origin() < -int32_limit) {
     invalid("int32 indices cannot number the ", size, " elements of x; use int64");
   }
   return PlaceFormat::positions32;
 }
 
-void LonePool::run(PoolPass pass, PlaceFormat places, const cpu::PoolArrays& arrays) const {
-  thread_local Memory workspace;
-  if (work_ == 0) return;
-  const auto& slot = pass == PoolPass::backward ? backward_kernel_ : forward_kernels_[static_cast<std::size_t>(places)];
-  const cpu::PoolKernel& kernel = slot.get([&] { return cpu::pool_kernel(job(pass, places)); });
-  const int threads = threads_for(work_);
-  const std::int64_t bytes = round_up(kernel.scratch_bytes(), cache_line);
-  std::byte* const scratch = workspace.reserve(threads * bytes);
-  run_team(threads, [&](Share share) { kernel.run(arrays, share, scratch + share.index * bytes); });
+cpu::Field LonePool::field_of(const ConstView* view) const {
+  return view == nullptr ? cpu::Field() : cpu::Field(*view, pooling_.first_axis, pooling_.rule.placement.size());
 }
 
-void LonePool::forward(const ConstView& x, const View& y, const View* indices) const {
+cpu::Weighting LonePool::add_cells(const Cells& cells, cpu::PoolArrays& arrays) const {
+  if (!cells.mask && !cells.weights) return cpu::Weighting::none;
+  const AlignedCells aligned(cells, given_, type_, shape_of(span_of(input_)));
+  const auto repeated = [&](const ConstView& view) {
+    const ConstView whole = broadcast(view, span_of(input_));
+    return field_of(&whole);
+  };
+  arrays.fill = cells.fill;
+  if (aligned.mask) arrays.mask = repeated(*aligned.mask);
+  if (!aligned.weights) return cpu::Weighting::float32;
+  std::atomic<bool> has_bad_weight = false;
+  run_team(threads_for(aligned.weights->size()), [&](Share share) {
+    if (aligned.first_bad_weight(share) >= 0) has_bad_weight = true;
+  });
+  if (has_bad_weight) aligned.require_good_weights();
+  arrays.weights = repeated(*aligned.weights);
+  return aligned.weights->type() == DataType::float32 ? cpu::Weighting::float32 : cpu::Weighting::float64;
+}
+
+void LonePool::run(PoolPass pass, const Arrays& views, const Cells& cells) const {
+  const PlaceFormat places = format_of(views.indices);
+  cpu::PoolArrays arrays{.source = field_of(&views.source),
+                         .target = field_of(&views.target),
+                         .places = field_of(views.indices),
+                         .outer = outer_,
+                         .origin = views.indices == nullptr ? 0 : views.indices->origin(),
+                         .input = field_of(views.x)};
+  arrays.no_position = arrays.origin - 1;
+  const cpu::Weighting weighting = add_cells(cells, arrays);
+  if (work_ == 0) return;
+  const bool is_dense =
+      views.source.is_dense() && views.target.is_dense() && (views.indices == nullptr || views.indices->is_dense());
+  const auto& slot = kernels_[pass == PoolPass::forward ? 0 : 1][static_cast<std::size_t>(places)]
+                             [static_cast<std::size_t>(weighting)][is_dense ? 0 : 1];
+  const cpu::PoolKernel& kernel =
+      slot.get([&] { return cpu::pool_kernel({pooling_.rule, pass, type_, inner_, places, weighting, is_dense}); });
+  run_with_memory(work_, kernel.scratch_bytes(), kernel.shared_bytes(),
+                  [&](Share share, Scratch scratch) { kernel.run(arrays, share, scratch); });
+}
+
+void LonePool::scatter(ScatterPass pass, const ConstView& pooled, const ConstView& unpooled,
+                       const ConstView& indices) const {
+  if (format_of(&indices) == PlaceFormat::taps) invalid("unpooling needs int32 or int64 indices, but they hold uint8");
+  if (work_ == 0) return;
+  Extents extents(unpooled.extents().begin(), unpooled.extents().end());
+  Extents strides(unpooled.strides().begin(), unpooled.strides().end());
+  for (Extents* list : {&extents, &strides}) {
+    const auto spatial = std::span(list->data() + given_.first_axis, given_.rule.placement.size());
+    if (given_.rule.column_major) std::ranges::reverse(spatial);
+  }
+  const std::int64_t outer = checked_product(span_of(input_).first(given_.first_axis));
+  const cpu::Scatter job{pass,
+                         pooled,
+                         indices,
+                         {unpooled.data(), type_, span_of(extents), span_of(strides)},
+                         indices.origin(),
+                         indices.origin() - 1,
+                         outer,
+                         given_.rule.output,
+                         given_.rule.input};
+  const std::int64_t size = unpooled.size() / outer;
+  bool succeeded = true;
+  run_with_memory(work_, cpu::Scatter::scratch_bytes(size), cpu::Scatter::shared_bytes(pooled.size()),
+                  [&](Share share, Scratch scratch) {
+                    if (!job.run(share, scratch) && share.index == 0) succeeded = false;
+                  });
+  if (!succeeded) cpu::require_positions(indices, indices.origin(), outer, size);
+}
+
+void LonePool::forward(const ConstView& x, const View& y, const View* indices, const Cells& cells) const {
   check(x, input_, "x");
   check(y, output_, "y");
   require_apart(x, "x", y, "y");
-  Dense source(x);
-  Dense target(y);
-  if (indices == nullptr) {
-    run(PoolPass::forward, PlaceFormat::none, {source.read(), target.data(), nullptr, outer_});
-  } else {
-    const PlaceFormat format = format_of(*indices);
-    Dense places(*indices);
-    run(PoolPass::forward, format, {source.read(), target.data(), places.data(), outer_, indices->origin()});
-    places.write_back(*indices);
-  }
-  target.write_back(y);
+  run(PoolPass::forward, {x, y, indices, nullptr}, cells);
 }
 
-void LonePool::backward(const ConstView& dy, const View& dx, const ConstView* indices, const ConstView* x) const {
+void LonePool::backward(const ConstView& dy, const View& dx, const ConstView* indices, const ConstView* x,
+                        const Cells& cells) const {
+  require_gradients();
   check(dy, output_, "dy");
   check(dx, input_, "dx");
-  if (x != nullptr) check(*x, input_, "x");
   require_apart(dy, "dy", dx, "dx");
-  if (indices != nullptr && format_of(*indices) != PlaceFormat::taps) return scatter(dy, dx, *indices);
-
-  Dense source(dy);
-  Dense target(dx);
-  const auto gather = [&](PlaceFormat format, void* places) {
-    run(PoolPass::backward, format, {source.read(), target.data(), places, outer_});
-  };
-  if (rule_.mode != PoolMode::max) {
-    gather(PlaceFormat::none, nullptr);
-  } else if (indices != nullptr) {
-    gather(PlaceFormat::taps, Dense(*indices).read());
-  } else if (x != nullptr) {
-    Array places(rule_.place_type(), span_of(output_));
-    void* const found = places.view().mutable_data();
-    run(PoolPass::forward, PlaceFormat::taps,
-        {Dense(*x).read(), Array(type_, span_of(output_)).view().mutable_data(), found, outer_});
-    gather(PlaceFormat::taps, found);
-  } else {
-    invalid("the backward pass of max pooling needs the indices from the forward pass, or x");
+  if (format_of(indices) >= PlaceFormat::positions32) return scatter(ScatterPass::add, dy, dx, *indices);
+  const bool needs_x = indices == nullptr && (given_.rule.mode == PoolMode::max || given_.rule.power != 0);
+  if (x != nullptr) {
+    check(*x, input_, "x");
+    if (needs_x) require_apart(*x, "x", dx, "dx");
+  } else if (needs_x) {
+    invalid(given_.rule.power != 0 ? "the backward pass of Lp or root-mean-square pooling needs x"
+                                   : "the backward pass of max pooling needs the indices from the forward pass, or x");
   }
-  target.write_back(dx);
+  run(PoolPass::backward, {dy, dx, indices, x}, cells);
 }
 
-void LonePool::scatter(const ConstView& dy, const View& dx, const ConstView& indices) const {
-  if (work_ == 0) return;
-  Dense source(dy);
-  Dense target(dx);
-  Dense places(indices);
-  const cpu::Scatter job{source.read(), places.read(),      target.data(),     type_, indices.type(), indices.origin(),
-                         outer_,        dy.size() / outer_, dx.size() / outer_};
-  std::atomic<std::int64_t> stray{-1};
-  run_team(threads_for(work_), [&](Share share) {
-    if (const std::int64_t found = cpu::first_stray_position(job, share); found >= 0) stray = found;
-    wait_for_team(share);
-    if (stray < 0) cpu::scatter(job, share);
-  });
-  if (stray >= 0) {
-    const std::int64_t at = cpu::first_stray_position(job, Share{});
-    const std::int64_t first = indices.origin() + at / job.source_size * job.target_size;
-    const std::int64_t value = with_type(indices.type(), [&]<class T>(T) {
-      return static_cast<std::int64_t>(static_cast<const T*>(job.positions)[at]);
-    });
-    invalid("element ", Position{at}, " of indices must be from ", first, " to ", first + job.target_size - 1,
-            ", but is ", value);
-  }
-  target.write_back(dx);
+void LonePool::unpool(const ConstView& x, const View& y, const ConstView& indices) const {
+  check(x, output_, "x");
+  check(y, input_, "y");
+  require_apart(x, "x", y, "y");
+  scatter(ScatterPass::assign, x, y, indices);
+}
+
+void LonePool::unpool_backward(const ConstView& dy, const View& dx, const ConstView& indices) const {
+  require_gradients();
+  check(dy, input_, "dy");
+  check(dx, output_, "dx");
+  require_apart(dy, "dy", dx, "dx");
+  scatter(ScatterPass::fetch, dx, dy, indices);
 }
 
 }  // namespace neurtran

@@ -170,8 +170,8 @@ void Plan::run(Stage stage, const Frame& frame, Share share) const {
     if (!is_shared && share.index != 0) continue;
     std::array<void*, max_operands> operands;
     std::ranges::transform(step.operands, operands.begin(), address);
-    step.kernel.run(
-        {operands.data(), frame.symbols, is_shared ? share : Share{}, arenas.back() + share.index * scratch_bytes_});
+    step.kernel.run({operands.data(), frame.symbols, is_shared ? share : Share{},
+                     arenas.back() + share.index * scratch_bytes_, frame.first_sample});
   }
 }
 

@@ -39,6 +39,7 @@ class Plan {
     std::byte* prepared;
     std::byte* workspace;
     SymbolValues symbols;
+    std::int64_t first_sample = 0;
   };
 
   Plan(const Graph& graph, const Ports& ports, const Backend& backend);

@@ -8,6 +8,7 @@ namespace neurtran {
 namespace {
 
 ConstView as_targets(const ConstView& y, Extents sample, std::optional<std::size_t> class_axis) {
+  if (is_half(y.type())) require_real(y, "y");
   if (is_real(y.type())) return as_batch(y, sample, class_axis ? "y, as class probabilities," : "y");
   if (!class_axis) invalid("y holds integer labels, which only the loss cross_entropy takes");
   sample.erase(sample.begin() + static_cast<std::ptrdiff_t>(*class_axis) - 1);
@@ -19,13 +20,7 @@ template <class Visit>
 void for_each_label(const ConstView& labels, const Visit& visit) {
   with_type(labels.type(), [&]<class T>(T) {
     for (std::int64_t index = 0; index < labels.size(); ++index) {
-      std::int64_t offset = labels.is_dense() ? index : 0;
-      std::int64_t rest = index;
-      for (std::size_t axis = labels.extents().size(); !labels.is_dense() && axis-- > 0;
-           rest /= labels.extents()[axis]) {
-        offset += rest % labels.extents()[axis] * labels.strides()[axis];
-      }
-      visit(index, static_cast<std::int64_t>(static_cast<const T*>(labels.data())[offset]));
+      visit(index, static_cast<std::int64_t>(static_cast<const T*>(labels.data())[offset_of(labels, index)]));
     }
   });
 }
@@ -35,15 +30,15 @@ void for_each_label(const ConstView& labels, const Visit& visit) {
 Examples::Examples(const Architecture& architecture, const ConstView& x, const ConstView& y,
                    std::optional<std::size_t> class_axis)
     : type_(architecture.type),
-      x_(as_batch(x, architecture.input, "x")),
-      y_(as_targets(y, architecture.output, class_axis)),
-      target_size_(checked_product(span_of(architecture.output))) {
+      x_(as_batch(x, architecture.inputs[0].extents, "x")),
+      y_(as_targets(y, architecture.outputs[0].extents, class_axis)),
+      target_size_(checked_product(span_of(architecture.outputs[0].extents))) {
   require_real(x, "x");
   require_same_samples(x_, "x", y_, "y");
   if (size() == 0) invalid("training needs at least one sample, but x has none");
   if (is_real(y.type()) || !class_axis) return;
-  classes_ = architecture.output[*class_axis - 1];
-  class_stride_ = checked_product(span_of(architecture.output).subspan(*class_axis));
+  classes_ = architecture.outputs[0].extents[*class_axis - 1];
+  class_stride_ = checked_product(span_of(architecture.outputs[0].extents).subspan(*class_axis));
   check_labels();
 }
 

@@ -52,12 +52,13 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
       state_{Array(model.architecture().type, std::array{std::ssize(rule_.slots()), model.parameters().size()})},
       gradient_(model.architecture().type, model.parameters().extents()) {
   const Architecture& architecture = model.architecture();
+  architecture.require_differentiable();
   if (architecture.parameter_count == 0) invalid("this network has no weights to train");
   Builder builder;
   Values inputs = builder.inputs_like(architecture.graph);
   const Value output = builder.include(architecture.graph, inputs)[0];
   inputs.push_back(builder.input(output.tensor_type()));
-  const LossSum total = loss_->build(output, inputs.back(), architecture.output_channels);
+  const LossSum total = loss_->build(output, inputs.back(), architecture.outputs[0].channels);
   loss_graph_ = choose_layouts(builder.finish(inputs, {total.sum}));
   terms_ = total.terms;
   class_axis_ = total.class_axis;
@@ -110,8 +111,8 @@ double Trainer::differentiate(const Model& model, const Examples& examples, std:
   const auto room_for = [&](Memory& memory, const Extents& sample) {
     return memory.reserve(checked_product(count, checked_product(span_of(sample))) * size_of(architecture.type));
   };
-  void* const inputs = room_for(scratch_.inputs, architecture.input);
-  void* const targets = room_for(scratch_.targets, architecture.output);
+  void* const inputs = room_for(scratch_.inputs, architecture.inputs[0].extents);
+  void* const targets = room_for(scratch_.targets, architecture.outputs[0].extents);
   examples.gather(samples, inputs, targets);
 
   Numbers scale(architecture.type, {1 / static_cast<double>(count * terms_)});

@@ -32,14 +32,14 @@ Values before_permutation(const Node& node, const Values& inputs, const ops::Axi
   if (const auto* softmax = dynamic_cast<const ops::Softmax*>(node.op.get())) {
     return {ops::softmax(operands[0], order[softmax->axis], softmax->logarithm)};
   }
-  if (const auto* pool = dynamic_cast<const ops::Pool*>(node.op.get())) {
+  if (const auto* pool = dynamic_cast<const ops::Pool*>(node.op.get()); pool != nullptr && !pool->gives_positions) {
     const std::size_t first = order[pool->first_axis];
     const std::size_t rank = pool->rule.placement.size();
     for (std::size_t i = 1; i < rank; ++i) {
       if (order[pool->first_axis + i] != first + i) return {};
     }
     if (!product(shape, first + rank).is_fixed()) return {};
-    return builder.apply(std::make_shared<ops::Pool>(pool->rule, first, pool->pass), operands);
+    return builder.apply(std::make_shared<ops::Pool>(PlacedPooling{pool->rule, first}, pool->pass), operands);
   }
   return {};
 }

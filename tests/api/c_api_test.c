@@ -103,10 +103,21 @@ static void pooling_works_on_its_own(void) {
   neurtran_view y = {maxima, NEURTRAN_FLOAT32};
   const neurtran_view indices = {places, NEURTRAN_INT64, 1, {2}};
   CHECK(neurtran_pool_output_shape(&layer, &x, &y) == NEURTRAN_OK && y.rank == 1 && y.extents[0] == 2);
-  CHECK(neurtran_pool_forward(&layer, &x, &y, &indices, NULL) == NEURTRAN_OK);
+  CHECK(neurtran_pool_forward(&layer, &x, &y, &indices, NULL, NULL) == NEURTRAN_OK);
   CHECK(maxima[0] == 4 && maxima[1] == 3 && places[0] == 1 && places[1] == 2);
-  CHECK(neurtran_pool_backward(&layer, &y, &x, &indices, NULL, NULL) == NEURTRAN_OK);
+  CHECK(neurtran_pool_backward(&layer, &y, &x, &indices, NULL, NULL, NULL) == NEURTRAN_OK);
   CHECK(values[0] == 0 && values[1] == 4 && values[2] == 3 && values[3] == 0);
+
+  uint8_t flags[] = {1, 0, 0, 0};
+  const neurtran_view mask = {flags, NEURTRAN_UINT8, 1, {4}};
+  const neurtran_cells cells = {&mask, NULL, -9};
+  CHECK(neurtran_pool_forward(&layer, &x, &y, &indices, &cells, NULL) == NEURTRAN_OK);
+  CHECK(maxima[0] == 0 && maxima[1] == -9 && places[0] == 0 && places[1] == -1);
+  maxima[0] = 7;
+  CHECK(neurtran_unpool_forward(&layer, &y, &x, &indices, NULL) == NEURTRAN_OK);
+  CHECK(values[0] == 7 && values[1] == 0 && values[2] == 0 && values[3] == 0);
+  values[0] = 5;
+  CHECK(neurtran_unpool_backward(&layer, &x, &y, &indices, NULL) == NEURTRAN_OK && maxima[0] == 5 && maxima[1] == 0);
 }
 
 int main(void) {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <numeric>
 
-#include "support/harness.hpp"
+#include "support/pooling_trials.hpp"
 
 namespace neurtran::test {
 namespace {
@@ -108,6 +108,11 @@ TEST(MaxPooling, IndicesCountThroughTheWholeArray) {
   EXPECT_EQ(indices_of(maxpool2d({2, 3}), Tensor({1, 2, 2, 3}, {0, 9, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0})), (Index{1, 7}));
 }
 
+TEST(MaxPooling, StorageOrderCountsTheFirstSpatialAxisFastest) {
+  const Tensor x({1, 2, 2, 3}, {0, 9, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0});
+  EXPECT_EQ(indices_of(maxpool2d({2, 3}).set("storage_order", 1), x), (Index{2, 8}));
+}
+
 TEST(MaxPooling, GlobalCoversEveryAxis) { expect({"GlobalMaxPool"}, counting({2, 2, 2}, 0), Tensor({1, 1, 1}, {7})); }
 
 TEST(MaxPooling, ByteIndicesServeTheBackwardPass) {
@@ -148,6 +153,53 @@ TEST(AveragePooling, LongSumsDoNotDrift) {
   }
 }
 
+TEST(LpPooling, TakesMagnitudesAndDoesNotDivide) {
+  expect(window_pool("lp", {2}).p(1), line({-3, 4}), line({7}));
+  expect(window_pool("lp", {2}), line({-3, 4}), line({5}));
+  expect(window_pool("rms", {2}), line({-3, 4}), line({std::sqrt(12.5)}));
+  expect(window_pool("lp", {2}).ceil_mode(), line({3, 4, 5}), line({5, 5}));
+  expect(global_pool("lp").p(3), line({-3, 4, 5}), line({6}));
+}
+
+TEST(LpPooling, HasNoGradientAtZero) {
+  for (const double p : {0.5, 1.0, 2.0, 3.5}) expect_gradient(window_pool("lp", {2}).p(p), {0, 0}, {1}, {0, 0});
+  expect_gradient(window_pool("lp", {2}), {-3, 4}, {10}, {-6, 8});
+}
+
+TEST(LpPooling, KeepsValuesWhoseSquaresFloat32CannotHold) {
+  for (const double unit : {0x1p100, 0x1p-100})
+    expect(window_pool("lp", {2}), line({3 * unit, 4 * unit}), line({5 * unit}));
+  for (const double p : {2.0, 2.5}) expect(window_pool("lp", {2}).p(p), line({1, -inf, nan, 1}), line({inf, nan}));
+}
+
+TEST(Pooling, GivesInceptionV4ItsShapesAndValues) {
+  struct Row {
+    std::int64_t side, channels, pooled_side;
+    bool is_max;
+    reference::Axis axis;
+  };
+  const reference::Axis halving{3, 2};
+  const reference::Axis smoothing{3, 1, 1, 1, 1};
+  Random random(5);
+  for (const Row& row :
+       {Row{147, 64, 73, true, halving}, Row{71, 192, 35, true, halving}, Row{35, 384, 35, false, smoothing},
+        Row{35, 384, 17, true, halving}, Row{17, 1024, 17, false, smoothing}, Row{17, 1024, 8, true, halving},
+        Row{8, 1536, 8, false, smoothing}, Row{8, 1536, 1, false, {8}}}) {
+    const Trial trial{{{row.axis, row.axis}, true, true}, {1, row.channels, row.side, row.side}, row.is_max};
+    const Tensor x = random.tensor(trial.shape);
+    const Tensor expected = reference::pool(x, trial.window, 2, row.is_max).value().output;
+    EXPECT_EQ(expected.shape, (Index{1, row.channels, row.pooled_side, row.pooled_side}));
+    for (const bool last : {false, true}) {
+      const auto laid_out = [&](const Tensor& t) { return last ? reference::permute(t, {0, 2, 3, 1}) : t; };
+      Buffer input(DataType::float32, laid_out(x));
+      const Pooling pooling(trial.layer().layout(last ? "nhwc" : "nchw"), input.view());
+      Buffer y(DataType::float32, Index(pooling.output_shape().begin(), pooling.output_shape().end()));
+      pooling.forward(input.view(), y.view());
+      EXPECT_TRUE(is_close(y.tensor(), laid_out(expected), row.is_max ? 0 : 1e-6));
+    }
+  }
+}
+
 TEST(Pooling, FindsTheEdgesInThePadding) {
   const auto sums = [](const char* edges) { return window_pool("sum", {3}).stride(1).pads(2).edges(edges); };
   const Tensor x = line({1, 10, 100});
@@ -182,6 +234,9 @@ TEST(Pooling, RefusesImpossibleWindows) {
   EXPECT_TRUE(refuses(adaptive_pool("max", {1}).stride(1), "together with strides"));
   EXPECT_TRUE(refuses(maxpool1d(0), "at least 1"));
   EXPECT_TRUE(refuses(maxpool2d(1), "at least 2 axes"));
+  EXPECT_TRUE(refuses(window_pool("lp", {2}).p(0), "p must be positive"));
+  EXPECT_TRUE(refuses(window_pool("median", {2}), "'medianPool'"));
+  EXPECT_TRUE(refuses(avgpool1d(2).input_quantization(0.5, 3), "serves uint8 and int8"));
   EXPECT_TRUE(refuses(dense(3), "must be a pooling"));
 }
 

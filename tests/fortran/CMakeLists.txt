@@ -31,6 +31,7 @@ else()
 endif()
 
 if(TARGET first_network)
+  add_test(NAME fortran.coarse_grain_example COMMAND coarse_grain)
   add_test(NAME fortran.readme_example
            COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:first_network> -DROOT=${PROJECT_SOURCE_DIR} -P
                    ${CMAKE_CURRENT_SOURCE_DIR}/readme_example.cmake)

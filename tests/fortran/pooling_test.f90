@@ -1,9 +1,10 @@
 !> Pooling on its own, against Fortran's intrinsics, with every extent different.
 program pooling_test
-  use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use checks, only: check, wiggles
+  use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  use checks, only: check, check_error, wiggles
   use neurtran, only: avgpool1d, avgpool2d, avgpool3d, maxpool1d, maxpool2d, maxpool3d, neurtran_layer, pool_backward, &
-    pool_forward, pool_output_shape, adaptive_pool, global_pool, window_pool
+    pool_forward, pool_output_shape, adaptive_pool, global_pool, window_pool, input, max_unpool, network, onnx_pool, &
+    quantized_pool, unpool_backward, unpool_forward
   implicit none(type, external)
 
   call maxima_match_maxval()
@@ -11,6 +12,11 @@ program pooling_test
   call averages_match_sums()
   call a_field_is_periodic_in_longitude_only()
   call absent_arguments_may_be_passed_on()
+  call powers_match_norm2()
+  call masks_and_weights_match_masked_sums()
+  call integers_hold_the_narrow_types()
+  call unpooling_undoes_a_maximum()
+  call texts_keep_the_axis_order_of_onnx()
 
 contains
 
@@ -95,7 +101,7 @@ contains
     call pool_forward(global_pool("average"), reshape(x, [7, 4, 1, 1]), total)
     call check(abs(total(1, 1, 1, 1) - sum(x)/28) < 1e-15_real64, "a global average")
     call pool_forward(adaptive_pool("median", [1, 2]), x, coarse, stat=stat, errmsg=errmsg)
-    call check(stat == 1 .and. index(errmsg, "'median'") > 0, "an unknown mode is named")
+    call check(stat == 1 .and. index(errmsg, "'median") > 0, "an unknown mode is named")
   end subroutine a_field_is_periodic_in_longitude_only
 
   subroutine absent_arguments_may_be_passed_on(indices, x)
@@ -107,5 +113,105 @@ contains
     call pool_backward(avgpool1d(2), y, dx, indices, x)
     call check(all(dx == 1.5), "absent indices, and an absent x")
   end subroutine absent_arguments_may_be_passed_on
+
+  subroutine powers_match_norm2()
+    real(real64) :: x(6, 4), y(2, 2), dx(6, 4)
+
+    x = reshape(wiggles(size(x)), shape(x))
+    call pool_forward(window_pool("rms", [3, 2]), x, y)
+    call check(abs(y(2, 1) - norm2(x(4:, :2))/sqrt(6.0_real64)) < 1e-15_real64, "a root mean square")
+    call pool_forward(adaptive_pool("LP", [2, 2], p=1), x, y)
+    call check(abs(y(2, 1) - sum(abs(x(4:, :2)))) < 1e-15_real64, "an L1 norm")
+    call pool_forward(window_pool("lp", [3, 2]), x, y)
+    call pool_backward(window_pool("lp", [3, 2]), y, dx, x=x)
+    call check(all(abs(dx - x) < 1e-15_real64), "half the squared L2 norm has the gradient x")
+  end subroutine powers_match_norm2
+
+  subroutine masks_and_weights_match_masked_sums()
+    real(real64) :: halo(0:7, 0:5, 3), area(1, 4), y(2, 2, 3), from_network(2, 2, 3), dx(6, 4, 3), weights(3, 2)
+    logical :: sea(6, 4, 3)
+    integer :: indices(2, 2, 3), stat
+    character(200) :: errmsg
+    type(network) :: net
+
+    halo = reshape(wiggles(size(halo)), shape(halo))
+    area(1, :) = [1, 2, 3, 5]
+    associate (x => halo(1:6, 1:4, :))
+      sea = x > -0.5_real64
+      sea(:3, :2, 3) = .false.
+      call pool_forward(avgpool2d([3, 2]), x, y, mask=sea, weights=area, fill=-9)
+      weights = merge(spread(area(1, 3:), 1, 3), 0.0_real64, sea(:3, 3:, 2))
+      call check(abs(y(1, 2, 2) - sum(weights*x(:3, 3:, 2))/sum(weights)) < 1e-15_real64, "a mask for each level")
+      call check(y(1, 1, 3) == -9, "the fill value")
+      call pool_backward(avgpool2d([3, 2]), y, dx, mask=sea, weights=area)
+      call check(all(abs(dx(:3, 3:, 2) - y(1, 2, 2)*weights/sum(weights)) < 1e-15_real64), "its gradient")
+
+      call net%init([input([6, 4, 3]), avgpool2d([3, 2], name="coarse")], dtype="float64")
+      call net%set_cells("coarse", mask=sea, weights=area, fill=-9)
+      call net%predict(x, from_network)
+      call check(all(abs(from_network - y) < 1e-15_real64), "the same as a layer")
+
+      call pool_forward(maxpool2d([3, 2]), -x, y, indices, mask=x > -0.5_real64 .and. sea)
+      call check(y(2, 1, 1) == maxval(-x(4:, :2, 1), sea(4:, :2, 1)) .and. indices(1, 1, 3) == 0, "a masked maximum")
+      call pool_forward(avgpool2d([3, 2]), x, y, mask=transpose(sea(:, :, 1)), stat=stat, errmsg=errmsg)
+      call check_error(stat, 1, errmsg, "spatial shape (6, 4)")
+    end associate
+  end subroutine masks_and_weights_match_masked_sums
+
+  subroutine integers_hold_the_narrow_types()
+    integer(int16), parameter :: one = int(z"3C00", int16), two = int(z"4000", int16), one_and_a_half = int(z"3E00", int16)
+    integer(int8) :: q(2)
+    integer(int16) :: h(1), dh(2)
+    integer :: stat
+    character(200) :: errmsg
+
+    call pool_forward(avgpool1d(2), int([2, 3, -3, -3], int8), q)
+    call check(all(q == [2, -3]), "int8 rounds ties to even")
+    call pool_forward(maxpool1d(2), int([2, 3, -3, 3], int8), q, dtype="uint8")
+    call check(all(q == [3, -3]), "as uint8, the bits of -3 are 253")
+    call pool_forward(quantized_pool(avgpool1d(2), 0.5, 1, 0.25, -10), int([2, 3, -3, -3], int8), q)
+    call check(all(q == [-7, -18]), "scales and zero points")
+    call check(all(pool_output_shape(quantized_pool(avgpool1d(2), 0.5), [4]) == [2]), "the shape of a quantised pooling")
+    call pool_forward(avgpool1d(2), [one, two], h, dtype="float16")
+    call pool_backward(avgpool1d(2), [two], dh, dtype="float16")
+    call check(h(1) == one_and_a_half .and. all(dh == one), "float16")
+    call pool_forward(avgpool1d(2), [one, two], h, stat=stat, errmsg=errmsg)
+    call check_error(stat, 1, errmsg, "need the dtype")
+    call pool_forward(avgpool1d(2), [one, two], h, dtype="uint8", stat=stat, errmsg=errmsg)
+    call check_error(stat, 1, errmsg, "'uint8' is not one")
+  end subroutine integers_hold_the_narrow_types
+
+  subroutine unpooling_undoes_a_maximum()
+    real :: x(5, 1), y(2, 1), back(5, 1)
+    integer :: indices(2, 1)
+    type(network) :: net
+
+    x(:, 1) = [1, 4, 3, 2, 9]
+    call pool_forward(maxpool1d(2), x, y, indices)
+    call unpool_forward(maxpool1d(2), y, back, indices)
+    call check(all(back(:, 1) == [0, 4, 3, 0, 0]), "unpooling")
+    call unpool_backward(maxpool1d(2), 2*x, y, indices)
+    call check(all(y(:, 1) == [8, 6]), "its gradient")
+    call net%init([input([5, 1]), maxpool1d(2, name="down"), max_unpool("down")])
+    call net%predict(-x, back)
+    call check(all(back(:, 1) == [-1, 0, 0, -2, 0]), "unpooling as a layer")
+  end subroutine unpooling_undoes_a_maximum
+
+  subroutine texts_keep_the_axis_order_of_onnx()
+    character(12), parameter :: names(2) = [character(12) :: "kernel_shape", "pads"]
+    integer, allocatable :: extents(:)
+    integer :: stat
+    character(200) :: errmsg
+
+    allocate (extents(0))
+    extents = pool_output_shape(onnx_pool("MaxPool"), [9, 8, 7, 2, 1])
+    call check(all(extents == [8, 7, 6, 2, 1]), "the defaults")
+    extents = pool_output_shape(onnx_pool("AveragePool", names, [character(9) :: "[4, 3, 2]", "1 0 0"]), [9, 8, 7, 2, 1])
+    call check(all(extents == [8, 6, 6, 2, 1]), "the first number is that of Fortran's last spatial axis")
+    extents = pool_output_shape(onnx_pool("MaxPool", names, ["3x3", "0  "]), [9, 8, 2, 1], stat, errmsg)
+    call check_error(stat, 1, errmsg, "'3x3'")
+    extents = pool_output_shape(onnx_pool("MaxPool", names, ["3"]), [9, 2, 1], stat, errmsg)
+    call check_error(stat, 1, errmsg, "the same size")
+  end subroutine texts_keep_the_axis_order_of_onnx
 
 end program pooling_test

@@ -8,44 +8,15 @@ import onnx
 import pytest
 from binding import FILE_ERROR, INVALID_ARGUMENT, UNSUPPORTED, Error, Network, describe, refusal
 from onnx import helper, numpy_helper
+from onnx_models import make_model, node, random
 
 DATA = Path(__file__).parents[1] / "data"
 NODE_TESTS = Path("/usr/share/libonnx-testdata/data/node")
-node = helper.make_node
 
 
-def random(*shape):
-    return np.random.default_rng(shape).uniform(-1, 1, shape).astype(np.float32)
-
-
-def make_model(nodes, shape, constants=None, opset=17):
-    element_type = onnx.TensorProto.FLOAT
-    graph = helper.make_graph(
-        nodes,
-        "test",
-        [helper.make_tensor_value_info("x", element_type, shape)],
-        [helper.make_tensor_value_info("y", element_type, None)],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in (constants or {}).items()],
-    )
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
-
-
-@pytest.fixture
-def write(tmp_path):
-    def save(*arguments, **options):
-        model = arguments[0] if len(arguments) == 1 else make_model(*arguments, **options)
-        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
-        return tmp_path / "model.onnx"
-
-    return save
-
-
-OPERATORS = """averagepool basic_conv conv flatten gemm globalaveragepool globalmaxpool logsoftmax matmul maxpool relu
-sigmoid softmax tanh transpose"""
-# These have integer data, a second output or no axis of samples, or they mix the samples.
+OPERATORS = "basic_conv conv flatten gemm logsoftmax matmul relu sigmoid softmax tanh transpose"
+# These have no axis of samples, or they mix the samples.
 REFUSED = (
-    "uint8",
-    "with_argmax",
     "sigmoid_example",
     "tanh_example",
     "axis_0",
@@ -209,7 +180,12 @@ def test_shared_weights_draw_a_warning(write):
             "'p': the attribute kernel_shape is missing",
         ),
         ([node("MaxPool", ["x"], ["y"], kernel_shape=[5])], [1, 2, 4], INVALID_ARGUMENT, "spans 5 cells, but only 4"),
-        ([node("MaxPool", ["x"], ["a", "y"], kernel_shape=[2])], [1, 2, 4], UNSUPPORTED, "second output"),
+        (
+            [node("MaxPool", ["x"], ["a", "i"], kernel_shape=[2]), node("Relu", ["i"], ["y"])],
+            [1, 2, 4],
+            UNSUPPORTED,
+            "indices can only",
+        ),
         ([node("Conv", ["x", "w"], ["y"])], [1, 5, 4], INVALID_ARGUMENT, "(3, 5, 2), but has the shape (3, 2, 2)"),
         ([node("Conv", ["x", "w"], ["y"], group=2)], [1, 4, 4], UNSUPPORTED, "one group"),
         ([node("Conv", ["x", "x"], ["y"])], [1, 2, 4], UNSUPPORTED, "must be an initialiser"),
@@ -282,16 +258,3 @@ def test_an_offset_after_a_bias_is_not_taken_for_a_weight(write):
     assert "no other" in refusal(
         write(nodes, [1, 2], {"w": random(2, 2), "b": random(2), "mean": random(2)}), UNSUPPORTED
     )
-
-
-@pytest.mark.parametrize(
-    ("size", "attributes", "expected", "warning"),
-    [
-        (5, {"strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, [2, 4], "no effect"),
-        (8, {"strides": [4], "auto_pad": "SAME_UPPER"}, [2, 6], "negative"),
-    ],
-)
-def test_a_pooling_on_which_runtimes_disagree_draws_a_warning(write, size, attributes, expected, warning):
-    network = Network(write([node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)], [1, 1, size]))
-    assert network.predict(np.arange(1.0, size + 1).reshape(1, 1, -1)).ravel().tolist() == expected
-    assert [warning in text for text in network.warnings] == [True]

@@ -21,7 +21,7 @@ TEST(Network, ComputesWhatItsLayersSay) {
   copy(view(random.tensor({model.parameters().size()})), model.change_parameters());
   const Tensor x = random.tensor({5, 2, 7, 6});
   Tensor y({5, 4});
-  model.predict(view(x), view(y));
+  model.predict(std::array<ConstView, 1>{view(x)}, std::array{view(y)});
 
   Tensor h = reference::convolve(x, weight_of(model, 0), {{{3, 1, 1, 1, 1}, {2, 1, 1, 0, 1}}});
   h = reference::zip(h, Tensor({3, 1, 1}, weight_of(model, 1).values),
@@ -131,7 +131,7 @@ TEST(Network, RefusesImpossibleLayersByName) {
   EXPECT_TRUE(refuses({}, invalid, {"no layers"}));
   EXPECT_TRUE(refuses({dense(3)}, invalid, {"must start with an input"}));
   EXPECT_TRUE(refuses({input({3, 0})}, invalid, {"(3, 0)"}));
-  EXPECT_TRUE(refuses({image, image}, invalid, {"only the first"}));
+  EXPECT_TRUE(refuses({image, flatten(), image}, invalid, {"inputs must come before"}));
   EXPECT_TRUE(refuses({image, dense(3)}, invalid, {"'Gemm_1'", "(samples, 1, 6, 5)", "flatten"}));
   EXPECT_TRUE(refuses({image, conv2d(0, 3)}, invalid, {"out_channels must be at least 1, but is 0"}));
   EXPECT_TRUE(refuses({image, conv2d(4, 6).name("wide")}, invalid, {"'wide'", "spans 6 cells, but only 5", "axis 3"}));

@@ -32,6 +32,21 @@ void add_elementwise(Rows& rows) {
   unary("tanh", Function::tanh, [](double x) { return std::tanh(x); }, -2);
   unary("sigmoid", Function::sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, -2);
 
+  for (const double exponent : {-1.0, 0.5, 2.0, 2.7, 5.0}) {
+    for (const Function function : {Function::power, Function::odd_power}) {
+      const double sign = function == Function::power ? 1 : -1;
+      rows.push_back({(sign > 0 ? "power_" : "odd_power_") + std::to_string(rows.size()),
+                      {{n, 7, 23}},
+                      [=](const Values& x) {
+                        return ops::apply(function, -x[0], ops::constant(x[0].builder(), x[0].type(), exponent));
+                      },
+                      [=](const Tensors& x) {
+                        return reference::map(x[0], [=](double a) { return sign * std::pow(a, exponent); });
+                      },
+                      0.5});
+    }
+  }
+
   const auto binary = [&](const std::string& name, Function function, double (*plain)(double, double),
                           const Shape& second, double least) {
     rows.push_back({name,
@@ -200,6 +215,68 @@ Row convolution_row(const Setting& setting, Extent outputs, bool last, bool fuse
   return row;
 }
 
+/// Every third cell is masked, and so are the first two rows, which leaves some windows empty.
+Tensor cell_weights(const Index& shape) {
+  Tensor weights(shape);
+  for (std::size_t i = 0; i < weights.values.size(); ++i)
+    weights.values[i] = i % 3 == 1 || i < 2 * 19 ? 0 : static_cast<double>(1 + i % 5) / 4;
+  return weights;
+}
+
+Value weighted_pool(Value x, const PlacedPooling& pooling, const reference::Window& window) {
+  if (!window.weights) return ops::pool(x, pooling.rule, pooling.first_axis);
+  auto weights = std::make_shared<Array>(x.type(), window.weights->shape);
+  copy(view(*window.weights), weights->view());
+  return make_node<ops::Pool>({x, ops::literal(x.builder(), weights)}, pooling, PoolPass::forward, window.fill);
+}
+
+void add_powers_and_weights(Rows& rows) {
+  struct Kind {
+    std::string name;
+    PoolMode mode;
+    double power;
+  };
+  const Setting setting{"", {7, 19}, 5, {{{3, 2, 1, 1, 1}, {3, 1, 1, 1, 1, "periodic"}}}};
+  for (const Kind& kind :
+       {Kind{"max", PoolMode::max, 0}, Kind{"average", PoolMode::average, 0}, Kind{"sum", PoolMode::sum, 0},
+        Kind{"rms", PoolMode::average, 2}, Kind{"l1", PoolMode::sum, 1}, Kind{"lp", PoolMode::sum, 3.5}}) {
+    for (const std::size_t first : {0U, 1U, 2U}) {  // 0 stands for no weights, channels first.
+      if (first == 0 && kind.power == 0) continue;
+      reference::Window window = setting.window;
+      window.is_sum = kind.mode == PoolMode::sum;
+      window.power = kind.power;
+      window.fill = 1.5;
+      if (first > 0) window.weights = cell_weights(first == 1 ? Index{1, 7, 19, 1} : Index{1, 1, 7, 19});
+      const PlacedPooling pooling{{kind.mode, false, setting.placement(), kind.power}, first == 1 ? 1U : 2U};
+      rows.push_back(
+          {kind.name + std::array{"_pool", "_pool_weighted_channels_last", "_pool_weighted_channels_first"}[first],
+           {setting.shape(first == 1)},
+           [=](const Values& x) { return weighted_pool(x[0], pooling, window); },
+           [=](const Tensors& x) {
+             return reference::pool(x[0], window, pooling.first_axis, kind.mode == PoolMode::max).value().output;
+           }});
+    }
+  }
+}
+
+/// The windows overlap, so some positions come twice.
+void add_unpooling(Rows& rows) {
+  const Setting setting{"", {7, 19}, 5, {{{3, 2}, {3, 2}}}};
+  rows.push_back({"unpool",
+                  {setting.shape(false), {n, 5, 3, 9}},
+                  [=](const Values& x) {
+                    const Value maxima = ops::pool(x[0], {PoolMode::max, false, setting.placement()}, 2);
+                    return make_node<ops::Unpool>({x[1], ops::positions_of(maxima)}, x[0].shape(), false);
+                  },
+                  [=](const Tensors& x) {
+                    Tensor y(x[0].shape);
+                    const Index places = reference::pool(x[0], setting.window, 2, true).value().places;
+                    for (std::size_t i = 0; i < places.size(); ++i)
+                      y.values[static_cast<std::size_t>(places[i])] = x[1].values[i];
+                    return y;
+                  }});
+}
+
 void add_convolution(Rows& rows) {
   const std::vector<std::pair<Setting, Extent>> settings{
       {{"dense", {}, 37, {}}, 150},
@@ -221,7 +298,9 @@ void add_convolution(Rows& rows) {
 
 std::vector<Row> operator_table() {
   Rows rows;
-  for (const auto add : {add_elementwise, add_shaping, add_softmax, add_pooling, add_convolution}) add(rows);
+  for (const auto add :
+       {add_elementwise, add_shaping, add_softmax, add_pooling, add_powers_and_weights, add_unpooling, add_convolution})
+    add(rows);
   return rows;
 }
 

@@ -9,7 +9,7 @@ library = ctypes.CDLL(os.environ["NEURTRAN_LIBRARY"])
 library.neurtran_last_error.restype = ctypes.c_char_p
 
 INVALID_ARGUMENT, UNSUPPORTED, FILE_ERROR = 1, 2, 3
-TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4}
+TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4, "uint8": 5, "int8": 6, "float16": 7}
 
 
 class View(ctypes.Structure):
@@ -60,9 +60,17 @@ def call(name, *arguments):
         raise Error(status)
 
 
-def view(array):
+def view_struct(array):
     strides = tuple(stride // array.itemsize for stride in array.strides)
-    return ctypes.byref(View(array.ctypes.data, TYPES[array.dtype.name], array.ndim, array.shape, strides))
+    return View(array.ctypes.data, TYPES[array.dtype.name], array.ndim, array.shape, strides)
+
+
+def view(array):
+    return ctypes.byref(view_struct(array))
+
+
+def views(arrays):
+    return (View * len(arrays))(*map(view_struct, arrays)), ctypes.c_size_t(len(arrays))
 
 
 def describe(kind="", /, **attributes):
@@ -97,12 +105,20 @@ class Network:
         call("network_train_step", self.handle, view(x), view(y), ctypes.byref(loss), None)
         return loss.value
 
-    def predict(self, x):
+    def empty_output(self, index, samples, dtype):
         sample = View()
-        call("network_output_shape", self.handle, ctypes.byref(sample))
-        y = np.empty((len(x), *sample.extents[: sample.rank]), x.dtype)
+        call("network_output_shape", self.handle, ctypes.c_size_t(index), ctypes.byref(sample))
+        return np.empty((samples, *sample.extents[: sample.rank]), dtype)
+
+    def predict(self, x):
+        y = self.empty_output(0, len(x), x.dtype)
         call("network_predict", self.handle, view(x), view(y), None)
         return y
+
+    def predict_many(self, inputs, output_types):
+        outputs = [self.empty_output(index, len(inputs[0]), dtype) for index, dtype in enumerate(output_types)]
+        call("network_predict_many", self.handle, *views(inputs), *views(outputs), None)
+        return outputs
 
 
 def refusal(path, status):

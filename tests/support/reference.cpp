@@ -56,8 +56,34 @@ Gathered gather(const Tensor& x, const Window& window, std::size_t first, const 
     if (inside) gathered.cells.push_back(x.offset(cell));
     if (inside || window.count_padding) ++gathered.divisor;
   });
-  if (window.is_sum) gathered.divisor = 1;
+  gathered.weights.assign(gathered.cells.size(), 1);
   return gathered;
+}
+
+Gathered weighed(const Gathered& all, const Tensor& weights) {
+  Gathered kept;
+  for (const std::size_t cell : all.cells) {
+    if (weights.values[cell] == 0) continue;
+    kept.cells.push_back(cell);
+    kept.divisor += kept.weights.emplace_back(weights.values[cell]);
+  }
+  return kept;
+}
+
+void add_window(const Tensor& x, const Window& window, bool is_max, Pooled& pooled) {
+  const Gathered& gathered = pooled.sources.back();
+  double& result = pooled.output.values[pooled.sources.size() - 1];
+  std::size_t place = gathered.cells.empty() ? 0 : gathered.cells[0];
+  double total = 0;
+  for (std::size_t i = 0; i < gathered.cells.size(); ++i) {
+    const double value = x.values[gathered.cells[i]];
+    if (value > x.values[place] || std::isnan(value)) place = gathered.cells[i];
+    total += gathered.weights[i] * (window.power == 0 ? value : std::pow(std::abs(value), window.power));
+  }
+  result = is_max ? x.values[place] : total / gathered.divisor;
+  if (window.power != 0) result = std::pow(result, 1 / window.power);
+  if (gathered.cells.empty()) result = window.fill;
+  if (is_max) pooled.places.push_back(gathered.cells.empty() ? -1 : static_cast<std::int64_t>(place));
 }
 
 }  // namespace
@@ -86,30 +112,36 @@ std::optional<Pooled> pool(const Tensor& x, const Window& window, std::size_t fi
     if (shape[first + i] < 1) return std::nullopt;
   }
   Pooled pooled{Tensor(shape), {}, {}};
-  for_each_index(shape, [&](const Index& at) { pooled.sources.push_back(gather(x, window, first, at)); });
-  for (std::size_t i = 0; i < pooled.sources.size(); ++i) {
-    const Gathered& gathered = pooled.sources[i];
-    if (gathered.cells.empty()) return std::nullopt;
-    std::size_t place = gathered.cells[0];
-    double total = 0;
-    for (const std::size_t cell : gathered.cells) {
-      if (x.values[cell] > x.values[place] || std::isnan(x.values[cell])) place = cell;
-      total += x.values[cell];
-    }
-    pooled.output.values[i] = is_max ? x.values[place] : total / gathered.divisor;
-    if (is_max) pooled.places.push_back(place);
-  }
-  return pooled;
+  pooled.power = window.power;
+  const Tensor weights = window.weights ? zip(Tensor(x.shape), *window.weights, std::plus<>()) : Tensor();
+  bool is_possible = true;
+  for_each_index(shape, [&](const Index& at) {
+    const Gathered all = gather(x, window, first, at);
+    is_possible = is_possible && !all.cells.empty();
+    pooled.sources.push_back(window.weights ? weighed(all, weights) : all);
+    if (window.is_sum) pooled.sources.back().divisor = 1;
+    add_window(x, window, is_max, pooled);
+  });
+  return is_possible ? std::optional(std::move(pooled)) : std::nullopt;
 }
 
-Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Index& input_shape) {
-  Tensor dx(input_shape);
+Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Tensor& x) {
+  Tensor dx(x.shape);
   for (std::size_t i = 0; i < dy.values.size(); ++i) {
     if (!pooled.places.empty()) {
-      dx.values[pooled.places[i]] += dy.values[i];
+      if (pooled.places[i] >= 0) dx.values[static_cast<std::size_t>(pooled.places[i])] += dy.values[i];
       continue;
     }
-    for (const std::size_t cell : pooled.sources[i].cells) dx.values[cell] += dy.values[i] / pooled.sources[i].divisor;
+    const Gathered& gathered = pooled.sources[i];
+    for (std::size_t j = 0; j < gathered.cells.size(); ++j) {
+      const double value = x.values[gathered.cells[j]];
+      const double y = pooled.output.values[i];
+      double slope = gathered.weights[j] / gathered.divisor;
+      if (pooled.power != 0)
+        slope *=
+            y == 0 ? 0 : std::pow(std::abs(value) / y, pooled.power - 1) * (value == 0 ? 0 : value / std::abs(value));
+      dx.values[gathered.cells[j]] += dy.values[i] * slope;
+    }
   }
   return dx;
 }

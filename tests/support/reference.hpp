@@ -42,23 +42,28 @@ struct Window {
   bool ceil_mode = false;
   bool count_padding = false;
   bool is_sum = false;
+  double power = 0;               ///< If set, the result is the root of the sum or the average of these powers.
+  std::optional<Tensor> weights;  ///< They are broadcast to the input. A cell of weight zero is left out.
+  double fill = 0;
 };
 
 /// How one output element of a pooling comes about.
 struct Gathered {
   std::vector<std::size_t> cells;  ///< The offsets in the input that it reads, in row-major order.
+  std::vector<double> weights;
   double divisor = 0;
 };
 
 struct Pooled {
   Tensor output;
   std::vector<Gathered> sources;
-  std::vector<std::size_t> places;  ///< For a maximum.
+  std::vector<std::int64_t> places;  ///< For a maximum; -1 where no cell is left.
+  double power = 0;
 };
 
 /// Nothing if the window is impossible. The spatial axes start at `first`.
 std::optional<Pooled> pool(const Tensor& x, const Window& window, std::size_t first, bool is_max);
-Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Index& input_shape);
+Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Tensor& x);
 
 /// `x` is (samples, channels, spatial...), and `weights` (outputs, channels, kernel...).
 Tensor convolve(const Tensor& x, const Tensor& weights, const Window& window);

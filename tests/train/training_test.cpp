@@ -23,7 +23,7 @@ double loss_of(Trainer& trainer, const Model& model, const Tensor& x, const Cons
 /// The loss of the network's predictions, from its definition. Cross-entropy takes the classes on axis 1.
 double plain_loss(const Model& model, const std::string& loss, const Tensor& x, const Tensor& target) {
   Tensor y(target.shape);
-  model.predict(view(x), view(y));
+  model.predict(std::array<ConstView, 1>{view(x)}, std::array{view(y)});
   const auto size = static_cast<double>(y.values.size());
   if (loss == "cross_entropy")
     return -reference::dot(target, reference::softmax(y, 1, true)) * static_cast<double>(y.shape[1]) / size;
@@ -41,8 +41,8 @@ void check_gradient(const std::vector<Layer>& layers, const std::string& loss) {
     for (const std::int64_t extent : sample) shape.push_back(extent);
     return random.tensor(shape);
   };
-  const Tensor x = batch_of(model.architecture().input);
-  const Tensor target = reference::softmax(batch_of(model.architecture().output), 1, false);
+  const Tensor x = batch_of(model.architecture().inputs[0].extents);
+  const Tensor target = reference::softmax(batch_of(model.architecture().outputs[0].extents), 1, false);
   Tensor parameters = random.tensor({model.parameters().size()}, -0.4, 0.4);
   copy(view(parameters), model.change_parameters());
   EXPECT_NEAR(loss_of(trainer, model, x, view(target)), plain_loss(model, loss, x, target), 1e-13);

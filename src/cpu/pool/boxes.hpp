@@ -75,4 +75,12 @@ void for_each_row_set(const Stencil& stencil, const Box& box, const Visit& visit
   });
 }
 
+/// Calls `visit(region)` for the part of each region that lies within `box`.
+template <class Visit>
+void for_each_region(const Stencil& stencil, const Box& box, const Visit& visit) {
+  for_each_row_set(stencil, box, [&](const Run& depth, const Run& height) {
+    for_each_run_within(stencil.runs[2], box[3], [&](const Run& width) { visit(Region{depth, height, width}); });
+  });
+}
+
 }  // namespace neurtran::cpu

@@ -1,25 +1,22 @@
 #include <algorithm>
-#include <utility>
 
-#include "cpu/pool/boxes.hpp"
 #include "cpu/pool/gathering.hpp"
 
 namespace neurtran::cpu {
 namespace {
 
-class Direct final : public Gathering {
+class Direct final : public PoolKernel, Gathering {
  public:
   /// With `repeats`, each cell of the job's target stands for that many equal elements.
   Direct(const PoolJob& job, std::int64_t repeats) : Gathering(job), repeats_(repeats), boxes_(cut()) {}
 
-  [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.most_taps()); }
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return tap_bytes(); }
 
-  void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
+  void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
-      for_each_row_set(stencil_, box, [&](const Run& depth, const Run& height) {
-        for_each_run_within(stencil_.runs[2], box[3], [&](const Run& width) {
-          run_region(arrays, {depth, height, width}, box[0], reinterpret_cast<Tap*>(scratch));
-        });
+      if (repeats_ == 1) return sweep_box(arrays, box, scratch.own);
+      for_each_region(stencil_, box, [&](const Region& region) {
+        repeat(arrays, region, box[0], reinterpret_cast<Tap*>(scratch.own));
       });
     });
   }
@@ -34,29 +31,13 @@ class Direct final : public Gathering {
     return {stencil_.target, width, cells / std::min(width, stencil_.target[2])};
   }
 
-  [[nodiscard]] Combine combine() const {
-    if (job_.pass == PoolPass::pick) return Combine::pick;
-    if (is_backward()) return is_max() ? Combine::select : Combine::weighted;
-    if (!is_max()) return Combine::mean;
-    return job_.places == PlaceFormat::none ? Combine::max : Combine::max_with_places;
-  }
-
-  void run_region(const PoolArrays& arrays, const Region& region, Range outer, Tap* taps) const {
+  void repeat(const PoolArrays& arrays, const Region& region, Range outer, Tap* taps) const {
     Sweep sweep = sweep_of(arrays, region, outer, max_spatial_rank, taps);
-    Level& columns = sweep.lines.levels[3];
-    if (repeats_ > 1) {
-      sweep.lines = lattice_of(stencil_, region, outer, 1, repeats_);
-      sweep.line = {repeats_, 0, 1};
-      const double share = job_.rule.mode == PoolMode::average ? 1 / static_cast<double>(repeats_) : 1;
-      for (Tap& tap : std::span(taps, sweep.taps.size())) tap.weight *= share;
-    } else if (columns.source == job_.inner && columns.target == job_.inner) {
-      sweep.line = {std::exchange(columns.count, 1) * job_.inner, 1, 1};
-    } else if (job_.inner == 1) {
-      sweep.line = std::exchange(columns, {});
-    } else {
-      sweep.line = {job_.inner, 1, 1};
-    }
-    sweep_(combine(), sweep);
+    sweep.lines = lattice_of(stencil_.source, stencil_.target, region, outer, 1, repeats_);
+    sweep.line = {repeats_, 0, 1};
+    const double share = job_.rule.mode == PoolMode::average ? 1 / static_cast<double>(repeats_) : 1;
+    for (Tap& tap : std::span(taps, sweep.taps.size())) tap.weight *= share;
+    sweep_(Combine::weighted, sweep);
   }
 
   std::int64_t repeats_;

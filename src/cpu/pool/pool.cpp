@@ -7,7 +7,13 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   for (PlacedAxis& axis : job.rule.placement) {
     if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
   }
-  for (const auto make : {global_average_kernel, walking_kernel, two_stage_kernel}) {
+  for (const auto make : {chunked_kernel, staged_kernel}) {
+    if (auto kernel = make(job)) return kernel;
+  }
+  // In dense arrays, the trailing axes that stay as they are serve as channels.
+  for (Placement& axes = job.rule.placement; axes.size() > 1 && axes.back().is_identity(); axes.pop_back())
+    job.inner *= axes.back().input;
+  for (const auto make : {global_kernel, walking_kernel, placing_kernel, two_stage_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

@@ -4,18 +4,23 @@
 #include <cstdint>
 #include <memory>
 
+#include "base/data_type.hpp"
 #include "base/pooling_rule.hpp"
-#include "base/range.hpp"
+#include "base/team.hpp"
+#include "cpu/pool/field.hpp"
 
 namespace neurtran::cpu {
 
 /// How the places of maxima are kept.
 enum class PlaceFormat : std::uint8_t {
-  none,
+  none,         ///< The backward pass then finds them in the input.
   taps,         ///< Tap numbers, of the rule's `place_type`.
   positions32,  ///< Positions in the whole input. Only the forward pass writes these.
   positions64,
 };
+
+/// Whether the cells have a mask or weights, and the type of the weights. With only a mask, that is float32.
+enum class Weighting : std::uint8_t { none, float32, float64 };
 
 /// One pass of one pooling, for any number of `outer` arrays.
 struct PoolJob {
@@ -23,15 +28,31 @@ struct PoolJob {
   PoolPass pass;
   DataType type;
   std::int64_t inner;
-  PlaceFormat places;
+  PlaceFormat places = PlaceFormat::none;
+  Weighting weighting = Weighting::none;
+  bool is_dense = true;  ///< The source, the target and the places have no gaps.
+
+  [[nodiscard]] bool has_positions() const { return places >= PlaceFormat::positions32; }
+  [[nodiscard]] bool is_global() const { return std::ranges::all_of(rule.placement, &PlacedAxis::is_global); }
+
+  [[nodiscard]] bool needs_staging() const {
+    const bool lacks_places = rule.mode == PoolMode::max && pass == PoolPass::backward && places == PlaceFormat::none;
+    return !is_real(type) || !is_dense || rule.power != 0 || weighting != Weighting::none || lacks_places ||
+           (rule.column_major && has_positions());
+  }
 };
 
 struct PoolArrays {
-  const void* source;
-  void* target;
-  void* places;  ///< Shaped like the pooling's output. Only the forward pass writes it.
-  std::int64_t outer;
-  std::int64_t origin = 0;  ///< What positions count from.
+  Field source;
+  Field target;
+  Field places;  ///< Shaped like the pooling's output. Only the forward pass writes it.
+  std::int64_t outer = 0;
+  std::int64_t origin = 0;        ///< The position of the source's first element.
+  std::int64_t no_position = -1;  ///< That of the maximum of a window with no valid cell.
+  Field input;                    ///< For the backward pass of a power, and of a maximum without places.
+  Field mask;
+  Field weights;
+  double fill = 0;
 };
 
 class PoolKernel {
@@ -44,22 +65,35 @@ class PoolKernel {
   /// What each thread needs, starting on a cache line.
   [[nodiscard]] virtual std::int64_t scratch_bytes() const = 0;
 
-  virtual void run(const PoolArrays& arrays, Share share, std::byte* scratch) const = 0;
+  /// What the threads need in common.
+  [[nodiscard]] virtual std::int64_t shared_bytes() const { return 0; }
+
+  /// All the threads of a team must call it, since they may wait for each other.
+  virtual void run(const PoolArrays& arrays, Share share, Scratch scratch) const = 0;
 };
 
-/// The first of the kernels below that takes the job.
+/// The first of the kernels below that takes the job. Each gives null for a job that it does not take.
 std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job);
 
 /// The work for one `outer` array.
 std::int64_t pool_work(const PoolJob& job);
 
-/// A sum or an average over whole axes is a reduction, and its transpose a broadcast. Null for any other job.
-std::unique_ptr<const PoolKernel> global_average_kernel(const PoolJob& job);
+/// A global pooling of a large field, which threads can share.
+std::unique_ptr<const PoolKernel> chunked_kernel(const PoolJob& job);
 
-/// Channels first, the common small windows in one pass. Null for any other job.
+/// Every other job that needs staging. The kernels after this one take only the data of their fields.
+std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
+
+/// A global pooling is a reduction, and the transpose of a global sum a broadcast.
+std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job);
+
+/// Channels first, the common small windows in one pass.
 std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
 
-/// Channels first, pools the rows into a buffer and then the buffer's columns. Null where that does not pay.
+/// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
+std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job);
+
+/// Channels first, pools the rows into a buffer and then the buffer's columns.
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);
 
 /// Gathers all the taps of each cell at once. Takes every job.

@@ -1,30 +1,43 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
-#include "base/range.hpp"
+#include "base/pooling_rule.hpp"
+#include "base/team.hpp"
 #include "neurtran/view.hpp"
 
 namespace neurtran::cpu {
 
-/// The backward pass of a maximum from positions, which need not lie in their windows: each element of `source`
-/// is added to the element of a cleared `target` that its position names.
+/// Moves values between the elements of `pooled` and their `positions` in `unpooled`, which need not lie in their
+/// windows. The arrays may have any strides. Positions count in row-major order from `origin`, and each must lie in
+/// its own outer array or be `no_position`.
+///
+/// A thread owns stretches of `unpooled`, so sums have one order. A first pass notes the range of each block of
+/// positions, so that a stretch need look at only the few blocks that reach it.
 struct Scatter {
-  const void* source;
-  const void* positions;
-  void* target;
-  DataType type;
-  DataType position_type;  ///< int32 or int64.
+  ScatterPass pass;
+  ConstView pooled;
+  ConstView positions;
+  ConstView unpooled;
   std::int64_t origin;
+  std::int64_t no_position = -1;
   std::int64_t outer;
-  std::int64_t source_size;  ///< The elements of one outer array.
-  std::int64_t target_size;
+  Quantization pooled_scale;
+  Quantization unpooled_scale;
+
+  /// What each thread needs.
+  static std::int64_t scratch_bytes(std::int64_t unpooled_size_of_one);
+
+  /// What the threads need in common.
+  static std::int64_t shared_bytes(std::int64_t pooled_size);
+
+  /// All the threads of a team must call it. If a position is out of its range, it writes nothing and gives false.
+  [[nodiscard]] bool run(Share share, Scratch scratch) const;
 };
 
-/// The first element of this share whose position lies outside its own outer array, or -1.
-std::int64_t first_stray_position(const Scatter& job, Share share);
-
-/// A thread owns a stretch of the target, so sums have one order. No position may be stray.
-void scatter(const Scatter& job, Share share);
+/// Fails unless each position lies in its own of the `outer` arrays, which have `size` elements each, or is `origin -
+/// 1`.
+void require_positions(const ConstView& positions, std::int64_t origin, std::int64_t outer, std::int64_t size);
 
 }  // namespace neurtran::cpu

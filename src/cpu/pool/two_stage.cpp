@@ -10,7 +10,7 @@
 namespace neurtran::cpu {
 namespace {
 
-class TwoStage final : public Gathering {
+class TwoStage final : public PoolKernel, Gathering {
  public:
   explicit TwoStage(const PoolJob& job)
       : Gathering(job),
@@ -25,12 +25,12 @@ class TwoStage final : public Gathering {
            (1 + boxes_.rows() * planes_) * pitch_ * element_size_;
   }
 
-  void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
+  void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     Buffer buffer;
-    buffer.row_taps = reinterpret_cast<Tap*>(scratch);
-    buffer.column_taps = reinterpret_cast<Tap*>(scratch += bytes_of_taps(stencil_.most_taps()));
-    buffer.factors = scratch += bytes_of_taps(along_.kernel);
-    buffer.rows = scratch + pitch_ * element_size_;
+    buffer.row_taps = reinterpret_cast<Tap*>(scratch.own);
+    buffer.column_taps = reinterpret_cast<Tap*>(scratch.own + tap_bytes());
+    buffer.factors = scratch.own + tap_bytes() + bytes_of_taps(along_.kernel);
+    buffer.rows = buffer.factors + pitch_ * element_size_;
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
       if (box[3] != buffer.target_columns)
         prepare(buffer, box[3], std::min(boxes_.rows(), arrays.outer * rows_per_array()));

@@ -7,7 +7,7 @@
 namespace neurtran::cpu {
 namespace {
 
-class Walking final : public Gathering {
+class Walking final : public PoolKernel, Gathering {
  public:
   explicit Walking(const PoolJob& job) : Gathering(job), boxes_(cut()) {
     walk_.rows = stencil_.axes[1];
@@ -30,17 +30,17 @@ class Walking final : public Gathering {
 
   [[nodiscard]] std::int64_t scratch_bytes() const override { return bytes_of_taps(stencil_.runs[0].most_taps()); }
 
-  void run(const PoolArrays& arrays, Share share, std::byte* scratch) const override {
+  void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     Walk walk = walk_;
-    walk.source = arrays.source;
-    walk.target = arrays.target;
-    walk.places = static_cast<const std::uint8_t*>(arrays.places);
+    walk.source = arrays.source.data;
+    walk.target = arrays.target.data;
+    walk.places = static_cast<const std::uint8_t*>(arrays.places.data);
     walk.source_size = arrays.outer * stencil_.source_cells();
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
       walk.target_rows = box[2];
       walk.target_columns = box[3];
       for_each_run_within(stencil_.runs[0], box[1], [&](const Run& depth) {
-        const Sweep planes = sweep_of(arrays, {depth, Run{}, Run{}}, box[0], 1, reinterpret_cast<Tap*>(scratch));
+        const Sweep planes = sweep_of(arrays, {depth, Run{}, Run{}}, box[0], 1, reinterpret_cast<Tap*>(scratch.own));
         walk.outer = planes.lines.levels[0];
         walk.inner = planes.lines.levels[1];
         walk.source_start = planes.lines.source;

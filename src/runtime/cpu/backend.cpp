@@ -13,9 +13,9 @@ bool lower_if(const Node& node, Lowering& lowering) {
 }
 
 constexpr std::array kernel_table{
-    lower_if<ops::Constant>,    lower_if<ops::Reshape>,          lower_if<ops::Permute>, lower_if<ops::Broadcast>,
-    lower_if<ops::Sum>,         lower_if<ops::FusedElementwise>, lower_if<ops::Softmax>, lower_if<ops::Pool>,
-    lower_if<ops::Convolution>, lower_if<ops::FusedConvolution>,
+    lower_if<ops::Constant>,  lower_if<ops::Literal>, lower_if<ops::Reshape>,          lower_if<ops::Permute>,
+    lower_if<ops::Broadcast>, lower_if<ops::Sum>,     lower_if<ops::FusedElementwise>, lower_if<ops::Softmax>,
+    lower_if<ops::Pool>,      lower_if<ops::Unpool>,  lower_if<ops::Convolution>,      lower_if<ops::FusedConvolution>,
 };
 
 class CpuBackend final : public Backend {
@@ -27,9 +27,7 @@ class CpuBackend final : public Backend {
     unsupported("the CPU has no kernel for ", node.op->signature());
   }
 
-  void emit_copy(ValueId from, ValueId to, Lowering& lowering) const override {
-    cpu::emit_permute(from, {product(lowering.type_of(from).shape)}, {0}, to, lowering);
-  }
+  void emit_copy(ValueId from, ValueId to, Lowering& lowering) const override { cpu::emit_copy(from, to, lowering); }
 };
 
 }  // namespace

@@ -11,6 +11,7 @@
 namespace neurtran::cpu {
 
 void lower(const ops::Constant& op, const Node& node, Lowering& lowering);
+void lower(const ops::Literal& op, const Node& node, Lowering& lowering);
 void lower(const ops::Reshape& op, const Node& node, Lowering& lowering);
 void lower(const ops::Permute& op, const Node& node, Lowering& lowering);
 void lower(const ops::Broadcast& op, const Node& node, Lowering& lowering);
@@ -18,8 +19,11 @@ void lower(const ops::Sum& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedElementwise& op, const Node& node, Lowering& lowering);
 void lower(const ops::Softmax& op, const Node& node, Lowering& lowering);
 void lower(const ops::Pool& op, const Node& node, Lowering& lowering);
+void lower(const ops::Unpool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Convolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering);
+
+void emit_copy(ValueId from, ValueId to, Lowering& lowering);
 
 /// `to` becomes `from`, seen as an array of `shape`, with its axes in `order`.
 void emit_permute(ValueId from, const Shape& shape, const ops::AxisOrder& order, ValueId to, Lowering& lowering);

@@ -1,10 +1,34 @@
 #include <algorithm>
+#include <cstring>
 
 #include "cpu/rearrange.hpp"
 #include "cpu/reduce.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {
+namespace {
+
+void copy_bytes(const void* from, void* to, Range bytes) {
+  std::memcpy(advance(to, bytes.begin, 1), advance(from, bytes.begin, 1), static_cast<std::size_t>(bytes.size()));
+}
+
+}  // namespace
+
+void emit_copy(ValueId from, ValueId to, Lowering& lowering) {
+  const TensorType type = lowering.type_of(from);
+  const auto run = [bytes = product(type.shape) * size_of(type.type)](const Call& call) {
+    copy_bytes(call.operands[0], call.operands[1], call.share.of(bytes.at(call.symbols), cache_line));
+  };
+  lowering.emit({run, product(type.shape)}, {from}, {to});
+}
+
+void lower(const ops::Literal& op, const Node& node, Lowering& lowering) {
+  const ConstView values = op.array->view();
+  const auto run = [array = op.array, bytes = values.size() * size_of(values.type())](const Call& call) {
+    copy_bytes(array->view().data(), call.operands[0], call.share.of(bytes, cache_line));
+  };
+  lowering.emit({run, values.size()}, {}, node.outputs);
+}
 
 void lower(const ops::Constant& op, const Node& node, Lowering& lowering) {
   const auto run = [type = op.type, value = op.value](const Call& call) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "neurtran/view.hpp"
+
+namespace neurtran {
+
+/// Which cells of a field count in a pooling, and how much.
+///
+/// Each array has the spatial axes of the input, or more of its innermost axes. An extent of 1 serves a whole axis.
+/// A cell is left out, whatever its value, if its mask or its weight is zero.
+struct Cells {
+  std::optional<ConstView> mask = std::nullopt;     ///< Of any element type, `bool` too.
+  std::optional<ConstView> weights = std::nullopt;  ///< float32 or float64; finite and not negative where not masked.
+  double fill = 0;                                  ///< The result of a window with no cell left. It may be NaN.
+};
+
+}  // namespace neurtran

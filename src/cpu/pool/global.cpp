@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <utility>
+
+#include "cpu/pool/pool.hpp"
+#include "cpu/pool/sweep.hpp"
+#include "cpu/reduce.hpp"
+
+namespace neurtran::cpu {
+namespace {
+
+class GlobalSum final : public PoolKernel {
+ public:
+  explicit GlobalSum(const PoolJob& job)
+      : forward_(job.pass == PoolPass::forward),
+        cells_(tap_count(job.rule.placement)),
+        divisor_(job.rule.mode == PoolMode::sum ? 1 : static_cast<double>(cells_)),
+        inner_(job.inner),
+        reduce_(reduce_kernel(job.type)),
+        sweep_(sweep_kernel(job.type)) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
+
+  void run(const PoolArrays& arrays, Share share, Scratch /*scratch*/) const override {
+    if (forward_)
+      return reduce_({arrays.source.data, arrays.target.data, arrays.outer, cells_, inner_, divisor_}, share);
+
+    const bool by_outer = arrays.outer >= 4 * share.count;
+    const Range outer = by_outer ? share.of(arrays.outer) : Range{0, arrays.outer};
+    const Range cells = by_outer ? Range{0, cells_} : share.of(cells_);
+    if (cells.empty()) return;
+    const Tap tap{0};
+    Sweep sweep{.source = arrays.source.data, .target = arrays.target.data, .taps = {&tap, 1}, .divisor = divisor_};
+    sweep.lines.source = outer.begin * inner_;
+    sweep.lines.target = (outer.begin * cells_ + cells.begin) * inner_;
+    sweep.lines.levels[2] = {outer.size(), inner_, cells_ * inner_};
+    sweep.line = {cells.size(), 0, inner_};
+    if (inner_ == 1) return sweep_(Combine::mean, sweep);
+
+    // Only the first cell of each array is divided. The others are copies of it.
+    sweep.line = {inner_, 1, 1};
+    sweep_(Combine::mean, sweep);
+    sweep.source = arrays.target.data;
+    sweep.lines.source = std::exchange(sweep.lines.target, sweep.lines.target + inner_);
+    sweep.lines.levels[2].source = cells_ * inner_;
+    sweep.lines.levels[3] = {cells.size() - 1, 0, inner_};
+    sweep_(Combine::sum, sweep);
+  }
+
+ private:
+  bool forward_;
+  std::int64_t cells_;
+  double divisor_;
+  std::int64_t inner_;
+  ReduceKernel reduce_;
+  SweepKernel sweep_;
+};
+
+class GlobalMaximum final : public PoolKernel {
+ public:
+  explicit GlobalMaximum(const PoolJob& job) : job_(job), maximum_(maximum_kernel(job.type)) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override {
+    return batch_ * job_.inner * std::int64_t{sizeof(std::int32_t)};
+  }
+
+  void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
+    const std::int64_t inner = job_.inner;
+    if (job_.places == PlaceFormat::none)
+      return maximum_({arrays.source.data, arrays.target.data, arrays.outer, cells_, inner}, share);
+    auto* const places = reinterpret_cast<std::int32_t*>(scratch.own);
+    const bool by_outer = arrays.outer >= 4 * share.count;
+    const Range mine = by_outer ? share.of(arrays.outer) : Range{0, arrays.outer};
+    const Share part = by_outer ? Share{} : share;
+    for (std::int64_t outer = mine.begin; outer < mine.end; outer += batch_) {
+      const std::int64_t count = std::min(batch_, mine.end - outer);
+      maximum_({advance(arrays.source.data, outer * cells_ * inner, size_),
+                advance(arrays.target.data, outer * inner, size_), count, cells_, inner, 1, places},
+               part);
+      write_places(arrays, outer, part.of(count * inner), places);
+    }
+  }
+
+ private:
+  /// For the `results` that are counted from those of the given outer array.
+  void write_places(const PoolArrays& arrays, std::int64_t outer, Range results, const std::int32_t* places) const {
+    const auto write = [&]<class Place>(Place) {
+      Place* const to = static_cast<Place*>(arrays.places.data) + outer * job_.inner;
+      for (std::int64_t i = results.begin; i < results.end; ++i) {
+        const auto position = [&] {
+          return ((outer + i / job_.inner) * cells_ + places[i]) * job_.inner + i % job_.inner;
+        };
+        to[i] = static_cast<Place>(job_.has_positions() ? arrays.origin + position() : places[i]);
+      }
+    };
+    if (job_.places == PlaceFormat::positions64) return write(std::int64_t{});
+    job_.has_positions() || job_.rule.place_type() == DataType::int32 ? write(std::int32_t{}) : write(std::uint8_t{});
+  }
+
+  PoolJob job_;
+  std::int64_t cells_ = tap_count(job_.rule.placement);
+  std::int64_t size_ = size_of(job_.type);
+  std::int64_t batch_ = ceil_divide(256, job_.inner);  ///< The outer arrays whose places are found at once.
+  ReduceKernel maximum_;
+};
+
+}  // namespace
+
+std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job) {
+  if (!job.is_global()) return nullptr;
+  if (job.rule.mode != PoolMode::max) return std::make_unique<GlobalSum>(job);
+  return job.pass == PoolPass::forward ? std::make_unique<GlobalMaximum>(job) : nullptr;
+}
+
+}  // namespace neurtran::cpu

@@ -1,0 +1,113 @@
+#include "cpu/pool/terms.hpp"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pool/terms.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/math-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+struct Steps {
+  using D = hn::ScalableTag<T>;
+  using V = hn::Vec<D>;
+
+  /// `first = change(first, second)`
+  template <class Change>
+  static HWY_INLINE void update(std::int64_t count, void* first, const void* second, const Change& change) {
+    for (std::int64_t i = 0; i < count; i += lanes_of<D>) {
+      T* const at = static_cast<T*>(first) + i;
+      hn::Store(change(hn::Load(D(), at), hn::Load(D(), static_cast<const T*>(second) + i)), D(), at);
+    }
+  }
+
+  static HWY_INLINE hn::Mask<D> counts(V weight) { return hn::Gt(weight, hn::Zero(D())); }
+
+  /// A cell that no window reads has no gradient, even if it is NaN.
+  static HWY_INLINE V scaled(V gradient, V slope) {
+    return hn::IfThenZeroElse(hn::Eq(gradient, hn::Zero(D())), hn::Mul(gradient, slope));
+  }
+
+  static void weigh(std::int64_t count, void* values, const void* weights) {
+    update(count, values, weights, [](V x, V w) HWY_ATTR { return hn::IfThenElseZero(counts(w), hn::Mul(x, w)); });
+  }
+
+  static void divide(std::int64_t count, void* values, const void* totals) {
+    update(count, values, totals, [](V x, V total) HWY_ATTR { return hn::Div(x, total); });
+  }
+
+  static void fill_in(std::int64_t count, void* values, const void* weights, double fill) {
+    const V other = hn::Set(D(), static_cast<T>(fill));
+    update(count, values, weights, [&](V x, V w) HWY_ATTR { return hn::IfThenElse(counts(w), x, other); });
+  }
+
+  /// The squares and their roots have loops of their own, which hold no test of the exponent.
+  static void raise(std::int64_t count, void* values, double exponent) {
+    if (exponent == 2) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Mul(x, x); });
+    if (exponent == 0.5) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Sqrt(x); });
+    update(count, values, values, [=](V x, V) HWY_ATTR { return power(D(), hn::Abs(x), static_cast<T>(exponent)); });
+  }
+
+  static void prepare(const PoolingRule& rule, std::int64_t count, void* cells, const void* weights) {
+    if (rule.power != 0) raise(count, cells, rule.power);
+    if (weights == nullptr) return;
+    if (rule.mode == PoolMode::max) return fill_in(count, cells, weights, -std::numeric_limits<double>::infinity());
+    weigh(count, cells, weights);
+  }
+
+  static void finish(const PoolingRule& rule, std::int64_t count, void* values, const void* totals, double fill) {
+    if (totals != nullptr && rule.mode == PoolMode::average) divide(count, values, totals);
+    if (rule.power != 0) raise(count, values, 1 / rule.power);
+    if (totals != nullptr) fill_in(count, values, totals, fill);
+  }
+
+  // The factor `power` here and its reciprocal in `unprepare` cancel. An empty window may get NaN, which reaches only
+  // masked cells.
+  static void unfinish(const PoolingRule& rule, std::int64_t count, void* gradient, const void* values,
+                       const void* totals) {
+    const bool divides = totals != nullptr && rule.mode == PoolMode::average;
+    const auto exponent = static_cast<T>(rule.power == 0 ? 0 : 1 / rule.power - 1);
+    for (std::int64_t i = 0; rule.power != 0 && i < count; i += lanes_of<D>) {
+      V value = hn::Load(D(), static_cast<const T*>(values) + i);
+      if (divides) value = hn::Div(value, hn::Load(D(), static_cast<const T*>(totals) + i));
+      T* const at = static_cast<T*>(gradient) + i;
+      hn::Store(hn::Mul(hn::Load(D(), at), power(D(), value, exponent)), D(), at);
+    }
+    if (divides) divide(count, gradient, totals);
+  }
+
+  static void unprepare(const PoolingRule& rule, std::int64_t count, void* gradient, const void* cells,
+                        const void* weights) {
+    const auto exponent = static_cast<T>(rule.power - 1);
+    if (rule.power == 2) {
+      update(count, gradient, cells, [](V g, V x) HWY_ATTR { return scaled(g, x); });
+    } else if (rule.power != 0) {
+      update(count, gradient, cells, [=](V g, V x) HWY_ATTR { return scaled(g, odd_power(D(), x, exponent)); });
+    }
+    if (weights == nullptr) return;
+    if (rule.mode == PoolMode::max) return fill_in(count, gradient, weights, 0);
+    weigh(count, gradient, weights);
+  }
+
+  static constexpr Terms table{prepare, finish, unfinish, unprepare};
+};
+
+Terms choose(DataType type) { return type == DataType::float32 ? Steps<float>::table : Steps<double>::table; }
+
+}  // namespace
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace neurtran::cpu {
+
+HWY_EXPORT(choose);
+Terms terms_for(DataType type) { return HWY_DYNAMIC_DISPATCH(choose)(type); }
+
+}  // namespace neurtran::cpu
+#endif

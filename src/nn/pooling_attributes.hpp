@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/pooling_rule.hpp"
+#include "neurtran/description.hpp"
+
+namespace neurtran {
+
+/// The pooling of `layer` on an input whose spatial axes come last or, channels last, just before the last. A global
+/// pooling, and one with no `kernel_shape`, takes the input to have one axis of samples and one of channels.
+/// It allocates nothing unless it fails.
+PlacedPooling place_pooling(const Layer& layer, DataType type, const Shape& input, Layout layout);
+
+/// Warns of the `initializers` that came with a node's attributes.
+void warn_of_initializers(const Layer& layer, const Text& owner);
+
+/// A pooling that comes from a file may not leave its kernel to the default.
+void require_kernel_shape(const Layer& layer);
+
+}  // namespace neurtran

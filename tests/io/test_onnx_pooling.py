@@ -1,0 +1,190 @@
+"""Pooling in ONNX files: ONNX's own node tests, and the types and outputs that only pooling has."""
+
+import os
+from pathlib import Path
+
+import h5py
+import numpy as np
+import onnx
+import pytest
+from binding import FILE_ERROR, INVALID_ARGUMENT, UNSUPPORTED, Error, Network, refusal
+from onnx import TensorProto, helper, numpy_helper
+from onnx_models import make_model, node, random
+
+# `./run test` supplies those of ONNX 1.21. With none, the test is skipped.
+NODE_TESTS = sorted(
+    Path(os.environ.get("ONNX_NODE_TESTS", "/usr/share/libonnx-testdata/data/node")).glob("test_*pool*")
+)
+
+
+def tensors(folder, kind):
+    return [numpy_helper.to_array(onnx.load_tensor(str(path))) for path in sorted(folder.glob(f"*/{kind}_*.pb"))]
+
+
+@pytest.mark.parametrize("folder", NODE_TESTS, ids=lambda folder: folder.name)
+def test_onnx_node_test(folder, write):
+    inputs, expected, path = tensors(folder, "input"), tensors(folder, "output"), folder / "model.onnx"
+    if folder.name == "test_maxunpool_export_with_output_shape":
+        # The known deviation: the indices are positions in the output, as in PyTorch and ONNX Runtime.
+        model = onnx.load(str(path))
+        model.graph.initializer.append(numpy_helper.from_array(inputs.pop(), model.graph.input[2].name))
+        path, expected = write(model), [np.zeros_like(expected[0])]
+        expected[0].put(inputs[1], inputs[0])
+    outputs = Network(path).predict_many(inputs, [array.dtype for array in expected])
+    for output, wanted in zip(outputs, expected, strict=True):
+        np.testing.assert_allclose(output, wanted, rtol=1e-3 if "ceil_last_window" in folder.name else 1e-5, atol=1e-6)
+        assert output.shape == wanted.shape
+
+
+def test_indices_count_through_a_batch_of_any_size(write):
+    nodes = [
+        node("MaxPool", ["x"], ["y", "i"], kernel_shape=[2], strides=[2]),
+        node("MaxUnpool", ["y", "i"], ["z"], kernel_shape=[2], strides=[2]),
+    ]
+    model = make_model(nodes, ["n", 3, 8])
+    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in "iz")
+    x = random(1000, 3, 8)
+    y, indices, unpooled = Network(write(model)).predict_many([x], ["float32", "int64", "float32"])
+    np.testing.assert_array_equal(y, x.reshape(1000, 3, 4, 2).max(-1))
+    np.testing.assert_array_equal(x.ravel()[indices], y)
+    np.testing.assert_array_equal(unpooled, np.where(x == y.repeat(2, -1), x, 0))
+
+    model = make_model([node("MaxUnpool", ["x", "i"], ["y"], kernel_shape=[2], strides=[2])], ["n", 3, 4])
+    model.graph.input.append(helper.make_tensor_value_info("i", TensorProto.INT64, ["n", 3, 4]))
+    network = Network(write(model))
+    np.testing.assert_array_equal(network.predict_many([y, indices], ["float32"])[0], unpooled)
+    indices[999, 0, 0] = 5
+    with pytest.raises(Error, match="element 11988 of indices must be from 23976 to 23999, but is 5"):
+        network.predict_many([y, indices], ["float32"])
+    with pytest.raises(Error, match="has 2 inputs and 1 outputs"):
+        network.predict(y)
+
+
+def test_an_unpooling_must_give_the_shape_that_its_indices_number(write):
+    window = {"kernel_shape": [2], "strides": [2]}
+    nodes = [node("MaxPool", ["x"], ["a", "i"], **window), node("MaxUnpool", ["a", "i"], ["y"], **window)]
+    assert "give it an output_shape" in refusal(write(nodes, [1, 1, 5]), INVALID_ARGUMENT)
+    nodes[1].input.append("shape")
+    y = Network(write(nodes, [1, 1, 5], {"shape": [1, 1, 5]})).predict(np.array([[[1.0, 2, 4, 3, 5]]]))
+    assert y.ravel().tolist() == [0, 2, 4, 0, 0]
+
+
+def test_float16_is_summed_in_float32_and_rounded_after_each_node(write, tmp_path):
+    nodes = [node("AveragePool", ["x"], ["a"], kernel_shape=[64], strides=[64]), node("GlobalMaxPool", ["a"], ["y"])]
+    x = (100 + 50 * random(3, 5, 640)).astype(np.float16)
+    expected = x.reshape(3, 5, 10, 64).mean(-1, np.float64).astype(np.float16).max(-1, keepdims=True)
+    Network(write(nodes, ["n", 5, 640], element_type=TensorProto.FLOAT16)).save(tmp_path / "half.h5")
+    network = Network(tmp_path / "half.h5")
+    np.testing.assert_array_equal(network.predict(x), expected)
+    np.testing.assert_array_equal(network.predict(x.astype(np.float64)), expected)
+
+
+def test_a_float16_model_with_more_than_pooling_runs_only_as_float32(write):
+    path = write(
+        [node("MatMul", ["x", "w"], ["y"])], [1, 2], {"w": np.float16([[3], [0.5]])}, element_type=TensorProto.FLOAT16
+    )
+    assert "choose the dtype float32" in refusal(path, UNSUPPORTED)
+    assert Network(path, dtype="float32").predict(np.array([[1.0, 10]])).item() == 8
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("form", ["pair", "operator", "channels_last"])
+def test_a_quantised_average(write, tmp_path, dtype, form):
+    zero = np.dtype(dtype).type
+    constants = {"xs": np.float32(0.5), "xz": zero(7), "ys": np.float32(0.25), "yz": zero(100)}
+    window = {"kernel_shape": [4], "strides": [4]}
+    nodes = [
+        node("DequantizeLinear", ["x", "xs", "xz"], ["a"]),
+        node("AveragePool", ["a"], ["b"], **window),
+        node("QuantizeLinear", ["b", "ys", "yz"], ["y"]),
+    ]
+    last = form == "channels_last"
+    if form != "pair":
+        nodes = [
+            node(
+                "QLinearAveragePool",
+                ["x", *constants],
+                ["y"],
+                domain="com.microsoft",
+                channels_last=int(last),
+                **window,
+            )
+        ]
+    limits = np.iinfo(dtype)
+    x = np.random.default_rng(1).integers(limits.min, limits.max, (9, 3, 40), dtype, endpoint=True)
+    expected = np.clip(np.rint(((x - 7.0) * 0.5).reshape(9, 3, 10, 4).mean(-1) / 0.25) + 100, limits.min, limits.max)
+    if last:
+        x, expected = x.swapaxes(1, 2), expected.swapaxes(1, 2)
+    Network(write(nodes, x.shape, constants, element_type=getattr(TensorProto, dtype.upper()))).save(tmp_path / "q.h5")
+    network = Network(tmp_path / "q.h5")
+    np.testing.assert_array_equal(network.predict(x), expected)
+    np.testing.assert_array_equal(network.predict(x.astype(np.float32)), expected)
+    with pytest.raises(Error, match=f"must hold the values of {dtype}, but element 0 is 0.5"):
+        network.predict(np.full(x.shape, 0.5))
+
+
+def test_a_pad_node_is_never_folded_into_a_maximum(write):
+    nodes = [node("Pad", ["x", "pads"], ["a"]), node("MaxPool", ["a"], ["y"], kernel_shape=[2], strides=[2])]
+    network = Network(write(nodes, [1, 1, 2], {"pads": [0, 0, 1, 0, 0, 1]}))
+    assert network.predict(np.full((1, 1, 2), -1.0)).ravel().tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
+def test_a_pad_node_pads_as_numpy_does(write, mode):
+    x = random(2, 3, 4, 19)
+    expected = np.pad(x, [(0, 0), (0, 1), (2, 0), (3, 4)], mode)
+    pads = [0, 0, 2, 3, 0, 1, 0, 4]
+    for model in (
+        make_model([node("Pad", ["x"], ["y"], mode=mode, pads=pads)], x.shape, opset=10),
+        make_model([node("Pad", ["x", "p", "v"], ["y"], mode=mode)], x.shape, {"p": pads, "v": np.float32(0)}),
+        make_model(
+            [node("Pad", ["x", "p", "", "a"], ["y"], mode=mode)],
+            x.shape,
+            {"p": [3, 0, 2, 4, 1, 0], "a": [-1, 1, 2]},
+            19,
+        ),
+    ):
+        np.testing.assert_array_equal(Network(write(model)).predict(x), expected)
+    assert "only with zeros" in refusal(
+        write([node("Pad", ["x"], ["y"], pads=pads, value=1.0)], x.shape, opset=10), UNSUPPORTED
+    )
+
+
+def test_ceil_mode_drops_its_last_window_whatever_the_file_declares(write):
+    model = make_model(
+        [node("MaxPool", ["x"], ["y"], kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1)], [1, 1, 5], opset=10
+    )
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 1, 4]))
+    assert Network(write(model)).predict(np.arange(1.0, 6).reshape(1, 1, 5)).ravel().tolist() == [1, 3, 5]
+
+
+def test_an_initialiser_of_a_pooling_is_a_warning(write):
+    network = Network(write([node("MaxPool", ["x", "w"], ["y"], "p", kernel_shape=[2])], [1, 1, 2], {"w": random(2)}))
+    assert network.warnings == ["layer 'p': pooling has no use for the initialisers 'w', which are ignored"]
+    assert network.predict(np.array([[[1.0, 2]]])).item() == 2
+
+
+def test_a_checkpoint_that_lost_a_mask_or_a_kernel_is_refused(tmp_path):
+    with h5py.File(tmp_path / "typed.h5", "w") as file:
+        file.create_group("layers/0").attrs.update(op_type="Input", shape=[1, 4])
+        file.create_group("layers/1").attrs.update(op_type="AveragePool", kernel_shape=[2], strides=[2])
+        file["layers/1"].update(mask=np.int8([1, 0, 0, 0]), fill=-9.0)
+    for lost, status in ("mask", FILE_ERROR), ("fill", FILE_ERROR), ("kernel_shape", INVALID_ARGUMENT):
+        Network(tmp_path / "typed.h5").save(tmp_path / "saved.h5")
+        assert Network(tmp_path / "saved.h5").predict(np.array([[[1.0, 2, 3, 4]]])).ravel().tolist() == [1, -9]
+        with h5py.File(tmp_path / "saved.h5", "r+") as file:
+            del (file["layers/1"].attrs if lost == "kernel_shape" else file["layers/1"])[lost]
+        assert lost in refusal(tmp_path / "saved.h5", status)
+
+
+@pytest.mark.parametrize(
+    ("size", "attributes", "expected", "warning"),
+    [
+        (5, {"strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, [2, 4], "no effect"),
+        (8, {"strides": [4], "auto_pad": "SAME_UPPER"}, [2, 6], "negative"),
+    ],
+)
+def test_a_pooling_on_which_runtimes_disagree_draws_a_warning(write, size, attributes, expected, warning):
+    network = Network(write([node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)], [1, 1, size]))
+    assert network.predict(np.arange(1.0, size + 1).reshape(1, 1, -1)).ravel().tolist() == expected
+    assert [warning in text for text in network.warnings] == [True]
