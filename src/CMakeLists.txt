@@ -9,6 +9,8 @@ set(sources
     cpu/pool/sweep.cpp
     cpu/product.cpp
     cpu/pool/walk.cpp
+    cpu/pool/walk_back.cpp
+    cpu/pool/pixels.cpp
     api/c_api.cpp
     api/c_boundary.cpp
     api/c_pooling.cpp
@@ -36,6 +38,7 @@ set(sources
     cpu/pool/direct.cpp
     cpu/pool/gathering.cpp
     cpu/pool/global.cpp
+    cpu/pool/pixelwise.cpp
     cpu/pool/placing.cpp
     cpu/pool/pool.cpp
     cpu/pool/scatter.cpp

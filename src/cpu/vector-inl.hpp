@@ -22,6 +22,10 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class D>
 inline constexpr auto lanes_of = static_cast<std::int64_t>(hn::MaxLanes(D()));
 
+/// Whether these are the vectors of current CPUs, for which alone code for special cases is worth its size.
+template <class D>
+inline constexpr bool is_wide = lanes_of<D> * sizeof(hn::TFromD<D>) >= (HWY_ARCH_X86 ? 32 : 16);
+
 /// Reads `count` elements, and nothing beyond them. The other lanes get `filler`.
 template <class D>
 HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, std::int64_t count, hn::TFromD<D> filler = 0) {
@@ -62,6 +66,31 @@ HWY_INLINE void store_up_to(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t c
     store_first(v, d, to, count);
   }
 }
+
+/// Divides by a whole number with a multiplication and a multiply-add, which is several times as fast. The reciprocal
+/// is split into two positive parts. For divisors below 2^20 and quotients that are not nearly subnormal, the result
+/// is the correctly rounded one.
+template <class D>
+class Divider {
+ public:
+  using V = hn::Vec<D>;
+
+  Divider() = default;
+  HWY_INLINE explicit Divider(V divisor) : high_(divisor), low_(divisor) {
+    if constexpr (HWY_NATIVE_FMA != 0) {
+      const hn::RebindToSigned<D> bits;
+      const V one = hn::Set(D(), 1);
+      high_ = hn::BitCast(D(), hn::Sub(hn::BitCast(bits, hn::Div(one, divisor)), hn::Set(bits, 1)));
+      low_ = hn::Div(hn::NegMulAdd(high_, divisor, one), divisor);
+    }
+  }
+
+  HWY_INLINE V operator()(V x) const { return HWY_NATIVE_FMA != 0 ? hn::MulAdd(x, high_, hn::Mul(x, low_)) : hn::Div(x, high_); }
+
+ private:
+  V high_;
+  V low_;
+};
 
 /// Keeps a NaN, which Highway's `Max` does only on some instruction sets.
 template <class D>

@@ -28,22 +28,14 @@ class GlobalSum final : public PoolKernel {
     const Range outer = by_outer ? share.of(arrays.outer) : Range{0, arrays.outer};
     const Range cells = by_outer ? Range{0, cells_} : share.of(cells_);
     if (cells.empty()) return;
-    const Tap tap{0};
-    Sweep sweep{.source = arrays.source.data, .target = arrays.target.data, .taps = {&tap, 1}, .divisor = divisor_};
+    const Tap tap{.offset = 0, .weight = 1 / divisor_};
+    Sweep sweep{.source = arrays.source.data, .target = arrays.target.data, .taps = {&tap, 1}};
     sweep.lines.source = outer.begin * inner_;
     sweep.lines.target = (outer.begin * cells_ + cells.begin) * inner_;
     sweep.lines.levels[2] = {outer.size(), inner_, cells_ * inner_};
     sweep.line = {cells.size(), 0, inner_};
-    if (inner_ == 1) return sweep_(Combine::mean, sweep);
-
-    // Only the first cell of each array is divided. The others are copies of it.
-    sweep.line = {inner_, 1, 1};
-    sweep_(Combine::mean, sweep);
-    sweep.source = arrays.target.data;
-    sweep.lines.source = std::exchange(sweep.lines.target, sweep.lines.target + inner_);
-    sweep.lines.levels[2].source = cells_ * inner_;
-    sweep.lines.levels[3] = {cells.size() - 1, 0, inner_};
-    sweep_(Combine::sum, sweep);
+    if (inner_ > 1) sweep.lines.levels[3] = std::exchange(sweep.line, {inner_, 1, 1});
+    sweep_(Combine::weighted, sweep);
   }
 
  private:

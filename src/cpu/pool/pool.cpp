@@ -13,7 +13,7 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   // In dense arrays, the trailing axes that stay as they are serve as channels.
   for (Placement& axes = job.rule.placement; axes.size() > 1 && axes.back().is_identity(); axes.pop_back())
     job.inner *= axes.back().input;
-  for (const auto make : {global_kernel, walking_kernel, placing_kernel, two_stage_kernel}) {
+  for (const auto make : {pixelwise_kernel, global_kernel, walking_kernel, two_stage_kernel, placing_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

@@ -84,17 +84,20 @@ std::unique_ptr<const PoolKernel> chunked_kernel(const PoolJob& job);
 /// Every other job that needs staging. The kernels after this one take only the data of their fields.
 std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
 
+/// Channels last, pixel by pixel.
+std::unique_ptr<const PoolKernel> pixelwise_kernel(const PoolJob& job);
+
 /// A global pooling is a reduction, and the transpose of a global sum a broadcast.
 std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job);
 
 /// Channels first, the common small windows in one pass.
 std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
 
-/// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
-std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job);
-
 /// Channels first, pools the rows into a buffer and then the buffer's columns.
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);
+
+/// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
+std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job);
 
 /// Gathers all the taps of each cell at once. Takes every job.
 std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job);

@@ -77,10 +77,9 @@ HWY_NOINLINE void sweep_plane(const Sweep& sweep, std::int64_t source, std::int6
 
 using PlaneKernel = void (*)(const Sweep&, std::int64_t, std::int64_t);
 
-/// Code for each small number of taps is worth its size only with the vectors that current CPUs have.
 template <class Combiner>
 PlaneKernel unrolled(std::size_t taps) {
-  if constexpr (lanes_of<typename Combiner::D> * sizeof(typename Combiner::T) >= (HWY_ARCH_X86 ? 32 : 16)) {
+  if constexpr (is_wide<typename Combiner::D>) {
     if (taps == 1) return sweep_plane<Combiner, 1>;
     if (taps == 2) return sweep_plane<Combiner, 2>;
     if (taps == 3) return sweep_plane<Combiner, 3>;
@@ -118,7 +117,6 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
     if (sweep.line.source != 1 && taps > 0) {
       if (combine == Combine::pick) return looped<Pick<Reader<D, Step::any>>>;
       using Repeating = Reader<D, Step::zero>;
-      if (sweep.line.source == 0 && combine == Combine::mean) return looped<Mean<Sum<Repeating>>>;
       if (combine == Combine::weighted)
         return taps == 1 ? sweep_plane<Weighted<Repeating>, 1> : looped<Weighted<Repeating>>;
       if (sweep.line.source == 2) return choose_gathering<Reader<D, Step::two>>(combine, taps);

@@ -41,8 +41,20 @@ struct Walk {
 
 using WalkKernel = void (*)(const Walk& walk);
 
-/// For `mean`, `max` or, as the backward pass of a maximum, `select`. Null unless there is code for this window and
-/// the target has a vector's worth of `columns`.
-WalkKernel walk_kernel(DataType type, Combine combine, const WindowAxis& window, std::int64_t columns, bool one_slice);
+struct WalkChoice {
+  DataType type;
+  Combine combine;
+  WindowAxis window;
+  std::int64_t columns;  ///< The fewest that the target of a call has.
+  bool one_slice;
+};
+
+// Each gives null unless there is code for the window, and the target has a vector's worth of columns.
+
+/// For `mean` and `max`.
+WalkKernel walk_kernel(const WalkChoice& choice);
+
+/// For `select`, as the backward pass of a maximum.
+WalkKernel walk_back_kernel(const WalkChoice& choice);
 
 }  // namespace neurtran::cpu

@@ -17,7 +17,7 @@ class Walking final : public PoolKernel, Gathering {
     const std::int64_t narrowest = (stencil_.target[2] - 1) % boxes_.width() + 1;
     const PlacedAxis& depth = stencil_.axes[0];
     const bool one_slice = depth.kernel == 1 && depth.stride == 1 && depth.is_plain();
-    kernel_ = walk_kernel(job.type, combine, walk_.columns, narrowest, one_slice);
+    kernel_ = (combine == Combine::select ? walk_back_kernel : walk_kernel)({job.type, combine, walk_.columns, narrowest, one_slice});
   }
 
   /// An average's transpose is an average only with a stride of 1 and one divisor.
@@ -119,7 +119,7 @@ std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job) {
   const PlacedAxis& columns = axes.back();
   if (rows.kernel != columns.kernel || rows.stride != columns.stride || rows.dilation != 1 || columns.dilation != 1)
     return nullptr;
-  if (!rows.is_plain() || !columns.is_plain()) return nullptr;
+  if (!rows.is_plain() || !columns.is_plain() || columns.kernel > 3 || columns.stride > 2) return nullptr;
   auto kernel = std::make_unique<Walking>(job);
   return kernel->can_run() ? std::move(kernel) : nullptr;
 }

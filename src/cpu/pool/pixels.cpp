@@ -1,0 +1,250 @@
+#include "cpu/pool/pixels.hpp"
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+
+#include "base/memory.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pool/pixels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/pool/places-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+namespace {
+
+/// In pieces of 16 bytes, which is all the alignment that `malloc` and Fortran's `allocate` give.
+template <class D>
+HWY_INLINE void store_past_cache(hn::Vec<D> v, D d, hn::TFromD<D>* to) {
+  if constexpr (lanes_of<D> * sizeof(*to) > 16) {
+#if HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    store_past_cache(hn::LowerHalf(half, v), half, to);
+    store_past_cache(hn::UpperHalf(half, v), half, to + lanes_of<D> / 2);
+#endif
+  } else if constexpr (lanes_of<D> * sizeof(*to) == 16) {
+    hn::Stream(v, d, to);
+  } else {
+    hn::StoreU(v, d, to);
+  }
+}
+
+template <int vectors>
+struct Block {};
+
+template <class D, Combine combine, bool slides>
+class Pixels {
+ public:
+  static void run(const PixelRun& job) {
+    const auto& tables = *static_cast<const Tables*>(job.tables);
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(job.target) % 16 == 0 && tables.inner % lanes == 0;
+    if (is_wide<D> && job.bypasses_cache && is_aligned) {
+      Pixels(job, tables).template run_rows<is_wide<D>>(job.pixels);
+      hwy::FlushStream();
+    } else {
+      Pixels(job, tables).template run_rows<false>(job.pixels);
+    }
+  }
+
+ private:
+  using T = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+  using Tables = PixelTables<T>;
+  using Taps = std::span<const typename Tables::Tap>;
+  static constexpr std::int64_t lanes = lanes_of<D>;
+
+  HWY_INLINE Pixels(const PixelRun& job, const Tables& tables)
+      : tables_(tables),
+        source_(static_cast<const T*>(job.source)),
+        places_(job.places),
+        target_(static_cast<T*>(job.target)),
+        ring_(static_cast<T*>(job.ring)),
+        inner_(tables.inner) {}
+
+  /// Calls `body(block, channel, kept)` for blocks of vectors. The last vector may overlap the one before it,
+  /// but has a place of its own in the ring, at `kept`.
+  template <class Body>
+  HWY_INLINE void for_each_block(const Body& body) const {
+    std::int64_t channel = 0;
+    if constexpr (is_wide<D>) {
+      for (; channel + 4 * lanes <= inner_; channel += 4 * lanes) body(Block<4>(), channel, channel);
+    }
+    for (; channel < inner_; channel += lanes) body(Block<1>(), std::min(channel, inner_ - lanes), channel);
+  }
+
+  [[nodiscard]] HWY_INLINE V term(std::int64_t at, const typename Tables::Tap& tap) const {
+    const V v = hn::LoadU(D(), source_ + at + tap.offset);
+    if constexpr (combine != Combine::select) return v;
+    const auto is_place = hn::Eq(load_codes<D>(places_ + at + tap.offset), hn::Set(hn::RebindToSigned<D>(), tap.code));
+    return hn::IfThenElseZero(hn::RebindMask(D(), is_place), v);
+  }
+
+  /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probe` notices.
+  template <int count, bool careful = false>
+  HWY_INLINE void gather(std::int64_t at, Taps taps, V (&sums)[count]) const {
+    V probes[count];
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      sums[i] = term(at + i * lanes, taps[0]);
+      if (combine == Combine::weighted) sums[i] = hn::Mul(sums[i], hn::Set(D(), taps[0].weight));
+      probes[i] = hn::MulAdd(sums[i], sums[i], hn::Set(D(), 1));
+    }
+#pragma GCC unroll 1
+    for (const auto& tap : taps.subspan(1)) {
+#pragma GCC unroll 4
+      for (int i = 0; i < count; ++i) {
+        const V v = term(at + i * lanes, tap);
+        probes[i] = hn::MulAdd(v, v, probes[i]);
+        if (combine == Combine::max) {
+          sums[i] = careful ? hn::IfThenElse(hn::Or(hn::Gt(v, sums[i]), hn::IsNaN(v)), v, sums[i]) : hn::Max(v, sums[i]);
+        } else {
+          sums[i] = combine == Combine::weighted ? hn::MulAdd(v, hn::Set(D(), tap.weight), sums[i]) : hn::Add(sums[i], v);
+        }
+      }
+    }
+    if constexpr (combine == Combine::max && !careful) {
+#pragma GCC unroll 4
+      for (int i = 1; i < count; ++i) probes[0] = hn::Add(probes[0], probes[i]);
+      if (HWY_UNLIKELY(!hn::AllFalse(D(), hn::IsNaN(probes[0])))) gather<count, true>(at, taps, sums);
+    }
+  }
+
+  template <bool streams, int count>
+  HWY_INLINE void store(const V (&values)[count], T* to) const {
+#pragma GCC unroll 4
+    for (int i = 0; i < count; ++i) {
+      const V v = combine == Combine::mean ? divide_(values[i]) : values[i];
+      streams ? store_past_cache(v, D(), to + i * lanes) : hn::StoreU(v, D(), to + i * lanes);
+    }
+  }
+
+  HWY_INLINE Taps use_set(std::size_t number) {
+    const auto& set = tables_.sets[number];
+    if (combine == Combine::mean && HWY_UNLIKELY(set.divisor != divisor_)) divide_ = Divider<D>(hn::Set(D(), divisor_ = set.divisor));
+    return {tables_.taps.data() + set.first, set.count};
+  }
+
+  template <bool streams>
+  HWY_INLINE void gather_row(typename Tables::Cell row, Range columns, T* to) {
+    for (const auto& cell : std::span(tables_.cells[2].data() + columns.begin, tables_.cells[2].data() + columns.end)) {
+      const Taps taps = use_set(row.set + cell.set);
+      const std::int64_t from = row.source + cell.source;
+      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t /*kept*/) HWY_ATTR __attribute__((always_inline)) {
+        V sums[count];
+        for (V& sum : sums) sum = hn::Zero(D());
+        if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
+        store<streams, count>(sums, to + channel);
+      });
+      to += inner_;
+    }
+  }
+
+  /// The ring holds the last `window - 1` columns, and each new one replaces the oldest.
+  template <bool streams>
+  HWY_INLINE void slide_row(typename Tables::Cell row, Range columns, T* to) {
+    const std::int64_t last = tables_.window - 1;
+    const std::int64_t pitch = round_up(inner_, cache_line / std::int64_t{sizeof(T)});
+    T* const end = ring_ + last * pitch;
+    T* oldest = ring_;
+    for (std::int64_t pixel = columns.begin - last; pixel < columns.end; ++pixel) {
+      const bool is_wanted = pixel >= columns.begin;
+      const auto column = tables_.columns.data()[pixel + last];
+      Taps taps = use_set(row.set + tables_.cells[2].data()[std::max(pixel, columns.begin)].set);
+      if (column.weight == 0) taps = {};
+      T* const next = oldest + pitch == end ? ring_ : oldest + pitch;
+      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t kept) HWY_ATTR __attribute__((always_inline)) {
+        V sums[count];
+        V totals[count];
+        for (V& sum : sums) sum = hn::Zero(D());
+        if (HWY_LIKELY(!taps.empty())) gather<count>(row.source + column.source + channel, taps, sums);
+#pragma GCC unroll 4
+        for (int i = 0; i < count; ++i) {
+          if (combine == Combine::weighted) sums[i] = hn::Mul(sums[i], hn::Set(D(), column.weight));
+          totals[i] = hn::Load(D(), oldest + kept + i * lanes);
+          hn::Store(sums[i], D(), oldest + kept + i * lanes);
+        }
+#pragma GCC unroll 1
+        for (const T* other = next; other != oldest; other = other + pitch == end ? ring_ : other + pitch) {
+#pragma GCC unroll 4
+          for (int i = 0; i < count; ++i) totals[i] = hn::Add(totals[i], hn::Load(D(), other + kept + i * lanes));
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < count; ++i) totals[i] = hn::Add(totals[i], sums[i]);
+        if (HWY_LIKELY(is_wanted)) store<streams, count>(totals, to + channel);
+      });
+      if (is_wanted) to += inner_;
+      oldest = next;
+    }
+  }
+
+  template <bool streams>
+  HWY_INLINE void run_rows(Range pixels) {
+    const auto& [slices, rows, columns] = tables_.cells;
+    const std::int64_t width = std::ssize(columns);
+    std::int64_t column = pixels.begin % width;
+    auto row = static_cast<std::size_t>(pixels.begin / width) % rows.size();
+    auto slice = static_cast<std::size_t>(pixels.begin / width) / rows.size() % slices.size();
+    std::int64_t array = pixels.begin / width / std::ssize(rows) / std::ssize(slices) * tables_.source_size;
+    for (std::int64_t at = pixels.begin; at < pixels.end; column = 0) {
+      const typename Tables::Cell start{array + slices[slice].source + rows[row].source, slices[slice].set + rows[row].set};
+      const Range part{column, std::min(width, column + pixels.end - at)};
+      if constexpr (slides) {
+        slide_row<streams>(start, part, target_ + at * inner_);
+      } else {
+        gather_row<streams>(start, part, target_ + at * inner_);
+      }
+      at += part.size();
+      if (++row < rows.size()) continue;
+      row = 0;
+      if (++slice < slices.size()) continue;
+      slice = 0;
+      array += tables_.source_size;
+    }
+  }
+
+  const Tables& tables_;
+  const T* source_;
+  const std::uint8_t* places_;
+  T* target_;
+  T* ring_;
+  std::int64_t inner_;
+  T divisor_ = 1;
+  Divider<D> divide_{hn::Set(D(), 1)};
+};
+
+template <class D>
+PixelKernel choose_width(Combine combine, std::int64_t inner, bool slides) {
+  using T = hn::TFromD<D>;
+  if constexpr (lanes_of<D> > 1) {
+    constexpr std::size_t narrower = lanes_of<D> * sizeof(T) > 16 ? 16 / sizeof(T) : 1;
+    if (inner < lanes_of<D>) return choose_width<hn::CappedTag<T, narrower>>(combine, inner, slides);
+  }
+  switch (combine) {
+    case Combine::max: return Pixels<D, Combine::max, false>::run;
+    case Combine::select: return Pixels<D, Combine::select, false>::run;
+    case Combine::mean: return slides ? Pixels<D, Combine::mean, true>::run : Pixels<D, Combine::mean, false>::run;
+    default: return slides ? Pixels<D, Combine::weighted, true>::run : Pixels<D, Combine::weighted, false>::run;
+  }
+}
+
+PixelKernel choose(DataType type, Combine combine, std::int64_t inner, bool slides) {
+  return (type == DataType::float32 ? choose_width<hn::ScalableTag<float>> : choose_width<hn::ScalableTag<double>>)(combine, inner, slides);
+}
+
+}  // namespace
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace neurtran::cpu {
+
+HWY_EXPORT(choose);
+PixelKernel pixel_kernel(DataType type, Combine combine, std::int64_t inner, bool slides) {
+  return HWY_DYNAMIC_DISPATCH(choose)(type, combine, inner, slides);
+}
+
+}  // namespace neurtran::cpu
+#endif

@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <array>
+
+#include "cpu/pool/walk.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/pool/walk_back.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/pool/walk-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace neurtran::cpu::HWY_NAMESPACE {
+namespace {
+
+/// The backward pass of a maximum with a stride of 2, for the two vectors of target columns from `column` on.
+/// `parity` is that of the column counted from the start of the padding.
+///
+/// Lane `i` holds two cells, which the windows `first + i` and perhaps `first + i + 1` read.
+template <class D, int kernel, int parity, bool one_slice, Care care>
+class BackStrip {
+ public:
+  static HWY_NOINLINE void run(const Walk& walk, std::int64_t column, Ahead& progress) {
+    const std::int64_t first = (column + walk.columns.before - reach) / 2;
+    BackStrip strip(walk, first, progress);
+    const Range windows = windows_of(walk);
+    const std::int64_t top = walk.rows.start(windows.begin) - walk.target_rows.begin;
+    const std::int64_t present = one_slice || !walk.slices.empty() ? walk.rows.output - windows.begin : 0;
+    const Range middle = intersect({ceil_divide(-top, 2), floor_divide(walk.target_rows.size() - top, 2)}, {0, present});
+    const Level outer = walk.outer;
+    const Level inner = walk.inner;
+    const std::int64_t source = walk.source_start + windows.begin * walk.columns.output + first;
+    const std::int64_t target = walk.target_start + walk.rows.start(windows.begin) * walk.columns.input + column;
+    for (std::int64_t i = 0; i < outer.count; ++i) {
+      for (std::int64_t j = 0; j < inner.count; ++j) {
+        strip.walk_down(source + i * outer.source + j * inner.source, target + i * outer.target + j * inner.target, top,
+                        present, windows.size(), middle);
+      }
+    }
+    progress = strip.ahead_;
+  }
+
+  /// The rows of windows, present or not, whose first two rows of cells cover the target's, and one above them.
+  static Range windows_of(const Walk& walk) {
+    return {std::max<std::int64_t>(0, floor_divide(walk.target_rows.begin + walk.rows.before - (kernel - 2), 2)),
+            (walk.target_rows.end - 1 + walk.rows.before) / 2 + 1};
+  }
+
+ private:
+  using T = hn::TFromD<D>;
+  using V = hn::Vec<D>;
+  using Sums = V[kernel][2];  ///< By the row within the window, and the cell within the lane.
+  static constexpr int reach = parity == 0 && kernel == 3 ? 2 : parity;  ///< The first cell's tap in the first window.
+  static constexpr int shifts = reach == 0 ? 1 : 2;
+
+  HWY_INLINE BackStrip(const Walk& walk, std::int64_t first, const Ahead& ahead)
+      : source_(static_cast<const T*>(walk.source)),
+        places_(walk.places),
+        target_(static_cast<T*>(walk.target)),
+        source_size_(walk.source_size),
+        source_width_(walk.columns.output),
+        target_width_(walk.columns.input),
+        wanted_rows_{0, walk.target_rows.size()},
+        slices_(walk.slices),
+        ahead_(ahead) {
+    for (int shift = 0; shift < shifts; ++shift)
+      inside_[shift] = lanes_within<D>(multiples<D>(1), first + shift, {0, source_width_});
+  }
+
+  template <bool is_first>
+  HWY_INLINE void add_line(std::int64_t at, std::int64_t code, Sums& sums) const {
+    T copy[lanes_of<D> + shifts - 1];
+    std::uint8_t copy_of_places[lanes_of<D> + shifts - 1];
+    const T* const from = elements_at<care>(source_, source_size_, at, copy);
+    const std::uint8_t* const places = elements_at<care>(places_, source_size_, at, copy_of_places);
+#pragma GCC unroll 2
+    for (int shift = 0; shift < shifts; ++shift) {
+      V gradient = hn::LoadU(D(), from + shift);
+      if (care != Care::none) gradient = hn::IfThenElseZero(inside_[shift], gradient);
+      Codes<D> codes = load_codes<D>(places + shift);
+      if (!one_slice) codes = hn::Sub(codes, broadcast_code<D>(code));
+#pragma GCC unroll 8
+      for (int slot = 0; slot < 2 * kernel; ++slot) {
+        const int tap = reach + slot % 2 - 2 * shift;
+        if (tap < 0 || tap >= kernel) continue;
+        const V share = hn::IfThenElseZero(has_code<D>(codes, slot / 2 * kernel + tap), gradient);
+        V& sum = sums[slot / 2][slot % 2];
+        // Row 0 of a window of 3 starts from the last row of the window above.
+        const bool starts = is_first && (shift == 0 || tap + 2 >= kernel) && (kernel == 2 || slot >= 2);
+        sum = starts ? share : hn::Add(sum, share);
+      }
+    }
+  }
+
+  HWY_INLINE void walk_down(std::int64_t from, std::int64_t to, std::int64_t row, std::int64_t present,
+                            std::int64_t count, Range middle) {
+    Sums sums;
+    sums[kernel - 1][0] = sums[kernel - 1][1] = hn::Zero(D());
+    step_through(count, middle, [&](auto checked) HWY_ATTR __attribute__((always_inline)) {
+      if (kernel == 3) sums[0][0] = sums[kernel - 1][0], sums[0][1] = sums[kernel - 1][1];
+      if (!checked || present > 0) {
+        ahead_.source.step();
+        add_line<true>(from, one_slice ? 0 : slices_[0].code, sums);
+        if constexpr (!one_slice) {
+          for (const Tap& slice : slices_.subspan(1)) add_line<false>(from + slice.offset, slice.code, sums);
+        }
+      } else {
+#pragma GCC unroll 4
+        for (int k = kernel - 2; k < kernel; ++k) sums[k][0] = sums[k][1] = hn::Zero(D());
+      }
+#pragma GCC unroll 2
+      for (int k = 0; k < 2; ++k, ++row, to += target_width_) {
+        ahead_.target.step();
+        if (!checked || wanted_rows_.contains(row)) hn::StoreInterleaved2(sums[k][0], sums[k][1], D(), target_ + to);
+      }
+      from += source_width_;
+      --present;
+    });
+  }
+
+  const T* source_;
+  const std::uint8_t* places_;
+  T* target_;
+  std::int64_t source_size_;
+  std::int64_t source_width_;
+  std::int64_t target_width_;
+  Range wanted_rows_;
+  std::span<const Tap> slices_;
+  Ahead ahead_;
+  hn::Mask<D> inside_[shifts];
+};
+
+template <class D, int kernel, int stride, bool one_slice>
+struct BackStrips {
+  template <int parity>
+  static constexpr std::array by_care{BackStrip<D, kernel, parity, one_slice, Care::none>::run,
+                                      BackStrip<D, kernel, parity, one_slice, Care::edges>::run,
+                                      BackStrip<D, kernel, parity, false, Care::all>::run};
+
+  static void run(const Walk& walk) {
+    constexpr std::int64_t cells = 2 * lanes_of<D>;
+    const std::int64_t rows = walk.target_rows.size();
+    const Range windows = intersect(BackStrip<D, kernel, 0, false, Care::all>::windows_of(walk), {0, walk.rows.output});
+    const Care edge_care = has_margins(walk, windows, walk.columns.output) ? Care::edges : Care::all;
+    // NOLINTNEXTLINE(misc-const-correctness): the strips move it on.
+    Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), cells), (rows + 1) / 2, rows);
+    for (std::int64_t next = walk.target_columns.begin; next < walk.target_columns.end; next += cells) {
+      const std::int64_t column = std::min(next, walk.target_columns.end - cells);
+      const std::int64_t padded = column + walk.columns.before;
+      const bool at_edge = padded < kernel - 2 || (padded + cells - 1) / 2 >= walk.columns.output;
+      (padded % 2 == 0 ? by_care<0> : by_care<1>)[static_cast<std::size_t>(at_edge ? edge_care : Care::none)](walk, column, ahead);
+    }
+  }
+
+  static WalkKernel kernel_for(Combine /*combine*/) {
+    if constexpr (stride == 2) return run;
+    return nullptr;
+  }
+};
+
+WalkKernel choose(const WalkChoice& choice) { return choose_walk<BackStrips>(choice, 2); }
+
+}  // namespace
+}  // namespace neurtran::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace neurtran::cpu {
+
+HWY_EXPORT(choose);
+WalkKernel walk_back_kernel(const WalkChoice& choice) { return HWY_DYNAMIC_DISPATCH(choose)(choice); }
+
+}  // namespace neurtran::cpu
+#endif
