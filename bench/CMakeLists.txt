@@ -6,6 +6,9 @@ add_executable(training_benchmark training.cpp)
 target_link_libraries(training_benchmark PRIVATE neurtran)
 
 # pooling.py loads oneDNN and then this module, which so needs only oneDNN's headers.
-add_library(pooling_benchmark MODULE pooling_sides.cpp pooling_onednn.cpp)
+add_library(pooling_benchmark MODULE floor.cpp pooling_sides.cpp pooling_onednn.cpp)
 target_include_directories(pooling_benchmark SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
 target_link_libraries(pooling_benchmark PRIVATE neurtran OpenMP::OpenMP_CXX)
+
+add_executable(pooling_options_benchmark floor.cpp pooling_options.cpp)
+target_link_libraries(pooling_options_benchmark PRIVATE neurtran OpenMP::OpenMP_CXX)

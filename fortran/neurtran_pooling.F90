@@ -18,7 +18,7 @@ module neurtran_pooling
   use neurtran_cells, only: cell_views, cells_to_c
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, read_per_axis, to_c
   use neurtran_layers, only: description_of, neurtran_layer
-  use neurtran_results, only: report
+  use neurtran_results, only: refuse, report
   use neurtran_views, only: shape_in, view_of
   implicit none(type, external)
   private
@@ -30,6 +30,8 @@ module neurtran_pooling
     module procedure forward_r64_i32, forward_r64_i64, forward_r64_i32_l64, forward_r64_i64_l64
     module procedure forward_i8_i32, forward_i8_i64, forward_i8_i32_l64, forward_i8_i64_l64
     module procedure forward_i16_i32, forward_i16_i64, forward_i16_i32_l64, forward_i16_i64_l64
+    module procedure forward_r32w64_i32, forward_r32w64_i64, forward_r32w64_i32_l64, forward_r32w64_i64_l64
+    module procedure forward_r64w32_i32, forward_r64w32_i64, forward_r64w32_i32_l64, forward_r64w32_i64_l64
   end interface pool_forward
 
   !> `pool_backward(layer, dy, dx, indices, x, mask, weights, dtype)` overwrites `dx`. A maximum needs `indices` or `x`,
@@ -39,6 +41,8 @@ module neurtran_pooling
     module procedure backward_r64_i32, backward_r64_i64, backward_r64_i32_l64, backward_r64_i64_l64
     module procedure backward_i8_i32, backward_i8_i64, backward_i8_i32_l64, backward_i8_i64_l64
     module procedure backward_i16_i32, backward_i16_i64, backward_i16_i32_l64, backward_i16_i64_l64
+    module procedure backward_r32w64_i32, backward_r32w64_i64, backward_r32w64_i32_l64, backward_r32w64_i64_l64
+    module procedure backward_r64w32_i32, backward_r64w32_i64, backward_r64w32_i32_l64, backward_r64w32_i64_l64
   end interface pool_backward
 
   !> `unpool_forward(layer, x, y, indices, dtype)` undoes the max pooling `layer`: each element of `x` goes to its
@@ -86,6 +90,10 @@ contains
     x%extents(:min(x%rank, max_rank)) = int(given(:min(x%rank, max_rank)), int64)
     if (.not. is_refused(pooling, "pooling", stat, errmsg)) then
       call report(neurtran_pool_output_shape(to_c(pooling, attributes), x, y), stat, errmsg)
+    end if
+    if (any(y%extents > huge(1))) then
+      call refuse("pooling: an extent of the output is too large for a default integer", stat, errmsg)
+      y%rank = 0
     end if
     extents = shape_in(y)
   end function pool_output_shape
@@ -144,25 +152,40 @@ contains
   end subroutine apply_dtype
 
 #define STEM(text) text
+#define HAS_WEIGHTS present(weights)
 
 #define X_NAME r32
 #define X_TYPE real(real32)
-#define WEIGHT_TYPE real(real32)
+#define WEIGHTS real(real32), optional
 #include "pooling_kinds.inc"
 
 #define X_NAME r64
 #define X_TYPE real(real64)
-#define WEIGHT_TYPE real(real64)
+#define WEIGHTS real(real64), optional
 #include "pooling_kinds.inc"
 
 #define X_NAME i8
 #define X_TYPE integer(int8)
-#define WEIGHT_TYPE real(real32)
+#define WEIGHTS real(real32), optional
 #include "pooling_kinds.inc"
 
 #define X_NAME i16
 #define X_TYPE integer(int16)
-#define WEIGHT_TYPE real(real32)
+#define WEIGHTS real(real32), optional
+#include "pooling_kinds.inc"
+
+#define OTHER_WEIGHTS
+#undef HAS_WEIGHTS
+#define HAS_WEIGHTS .true.
+
+#define X_NAME r32w64
+#define X_TYPE real(real32)
+#define WEIGHTS real(real64)
+#include "pooling_kinds.inc"
+
+#define X_NAME r64w32
+#define X_TYPE real(real64)
+#define WEIGHTS real(real32)
 #include "pooling_kinds.inc"
 
 end module neurtran_pooling

@@ -101,7 +101,8 @@ contains
     layer = layer_from(built)
   end function adaptive_pool
 
-  !> Pools every spatial axis to the extent 1.
+  !> Pools every spatial axis to the extent 1. On its own too, it takes an array to have an axis of channels and one of
+  !> samples. For a field that lacks them, use `adaptive_pool(mode, [1, 1])`.
   function global_pool(mode, p, layout, name) result(layer)
     character(*), intent(in) :: mode
     class(*), intent(in), optional :: p

@@ -1,4 +1,4 @@
-! A generic can leave `indices`, and likewise `mask`, optional for only one of their kinds.
+! A generic can leave `indices`, and likewise `mask` and `weights`, optional for only one of their kinds.
 #if INDEX_BITS == 64
 #define INDICES integer(int64)
 #define HAS_INDICES .true.
@@ -19,7 +19,7 @@
     X_TYPE, intent(inout), target :: y(..)
     INDICES, intent(inout), target :: indices(..)
     MASK, intent(in), target :: mask(..)
-    WEIGHT_TYPE, intent(in), target, optional :: weights(..)
+    WEIGHTS, intent(in), target :: weights(..)
     class(*), intent(in), optional :: fill
     character(*), intent(in), optional :: dtype
     class(*), intent(inout), optional :: stat
@@ -28,7 +28,7 @@
 
     if (HAS_INDICES) given%indices = view_of(indices)
     if (HAS_MASK) given%cells%mask = view_of(mask)
-    if (present(weights)) given%cells%weights = view_of(weights)
+    if (HAS_WEIGHTS) given%cells%weights = view_of(weights)
     call pool(forward, layer, view_of(x), view_of(y), given, fill, dtype, stat, errmsg)
   end subroutine
 
@@ -39,7 +39,7 @@
     INDICES, intent(in), target :: indices(..)
     X_TYPE, intent(in), target, optional :: x(..)
     MASK, intent(in), target :: mask(..)
-    WEIGHT_TYPE, intent(in), target, optional :: weights(..)
+    WEIGHTS, intent(in), target :: weights(..)
     character(*), intent(in), optional :: dtype
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -48,11 +48,11 @@
     if (HAS_INDICES) given%indices = view_of(indices)
     if (present(x)) given%x = view_of(x)
     if (HAS_MASK) given%cells%mask = view_of(mask)
-    if (present(weights)) given%cells%weights = view_of(weights)
+    if (HAS_WEIGHTS) given%cells%weights = view_of(weights)
     call pool(backward, layer, view_of(dy), view_of(dx), given, dtype=dtype, stat=stat, errmsg=errmsg)
   end subroutine
 
-#if MASK_BITS == 32
+#if MASK_BITS == 32 && !defined(OTHER_WEIGHTS)
   subroutine STEM(unpool_)SUFFIX(layer, x, y, indices, dtype, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: x(..)

@@ -23,4 +23,4 @@
 
 #undef X_NAME
 #undef X_TYPE
-#undef WEIGHT_TYPE
+#undef WEIGHTS

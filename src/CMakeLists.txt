@@ -42,6 +42,8 @@ set(sources
     cpu/pool/placing.cpp
     cpu/pool/pool.cpp
     cpu/pool/scatter.cpp
+    cpu/pool/smooth.cpp
+    cpu/pool/smoothing.cpp
     cpu/pool/stage.cpp
     cpu/pool/staged.cpp
     cpu/pool/terms.cpp
@@ -65,6 +67,7 @@ set(sources
     nn/plain_layers.cpp
     nn/pooling_attributes.cpp
     nn/pooling_layers.cpp
+    nn/quantizing_layers.cpp
     nn/window_attributes.cpp
     ops/convolution.cpp
     ops/elementwise.cpp

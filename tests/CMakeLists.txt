@@ -19,6 +19,7 @@ target_link_libraries(test_support PUBLIC neurtran_core GTest::gtest_main)
 
 add_executable(
   unit_tests
+  api/huge_pooling_test.cpp
   api/pooling_options_test.cpp
   api/pooling_test.cpp
   base/attributes_test.cpp

@@ -38,7 +38,8 @@ NEURTRAN_API Layer window_pool(std::string_view mode, const std::vector<std::int
 /// Divides the spatial axes as evenly as it can into windows, so that the output has the given spatial extents.
 NEURTRAN_API Layer adaptive_pool(std::string_view mode, std::vector<std::int64_t> output_shape);
 
-/// Pools every spatial axis to the extent 1.
+/// Pools every spatial axis to the extent 1. On its own too, it takes an array to have an axis of samples and one of
+/// channels. For a field that lacks them, use `adaptive_pool(mode, {1, 1})`.
 NEURTRAN_API Layer global_pool(std::string_view mode);
 
 /// A pooling from an ONNX node: its operator, and its attributes as names with texts, such as {"kernel_shape", "3 3"}.

@@ -146,15 +146,26 @@ void require_same_samples(const ConstView& a, std::string_view a_name, const Con
   }
 }
 
+bool may_overlap(const ConstView& a, const ConstView& b) {
+  const auto bounds = [](const ConstView& view) {
+    Range elements{0, view.is_dense() ? view.size() : 1};
+    for (std::size_t axis = 0; !view.is_dense() && axis < view.extents().size(); ++axis) {
+      const std::int64_t reach = (view.extents()[axis] - 1) * view.strides()[axis];
+      (reach < 0 ? elements.begin : elements.end) += reach;
+    }
+    return std::pair(advance(view.data(), elements.begin, size_of(view.type())),
+                     advance(view.data(), elements.end, size_of(view.type())));
+  };
+  if (a.size() == 0 || b.size() == 0) return false;
+  const auto [a_begin, a_end] = bounds(a);
+  const auto [b_begin, b_end] = bounds(b);
+  return std::less<>()(a_begin, b_end) && std::less<>()(b_begin, a_end);
+}
+
 void require_apart(const ConstView& input, std::string_view input_name, const ConstView& output,
                    std::string_view output_name) {
-  if (!input.is_dense() || !output.is_dense() || input.size() == 0 || output.size() == 0) return;
-  const auto starts_before_end = [](const ConstView& a, const ConstView& b) {
-    return std::less<>()(a.data(), advance(b.data(), b.size(), size_of(b.type())));
-  };
-  if (starts_before_end(input, output) && starts_before_end(output, input)) {
+  if (input.is_dense() && output.is_dense() && may_overlap(input, output))
     invalid(output_name, " must not share memory with ", input_name);
-  }
 }
 
 }  // namespace neurtran

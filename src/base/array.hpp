@@ -76,6 +76,9 @@ void require_array(const ConstView& view, std::span<const std::int64_t> extents,
 /// Refuses two batches of different sizes.
 void require_same_samples(const ConstView& a, std::string_view a_name, const ConstView& b, std::string_view b_name);
 
+/// Whether the stretches of memory from the first to the last element of each overlap.
+bool may_overlap(const ConstView& a, const ConstView& b);
+
 /// Refuses a dense output that shares memory with a dense input.
 void require_apart(const ConstView& input, std::string_view input_name, const ConstView& output,
                    std::string_view output_name);

@@ -33,6 +33,15 @@ ConstView aligned(const ConstView& view, std::string_view name, const PlacedPool
   return {view.data(), view.type(), span_of(extents), span_of(strides)};
 }
 
+void check_fill(double fill, Quantization output, DataType type) {
+  const auto real = [&](std::int64_t code) { return output.scale * (static_cast<double>(code) - output.zero_point); };
+  const double least = real(range_of(type).begin);
+  const double most = real(range_of(type).end - 1);
+  if (std::isnan(fill) || fill < least - output.scale / 2 || fill > most + output.scale / 2)
+    invalid("the fill value must be from ", least, " to ", most, ", which the output's ", type, " stands for, but is ",
+            fill);
+}
+
 /// Calls `change(to[i], value)` for each of the `elements` of `view`.
 template <class Change>
 void combine(const ConstView& view, Range elements, double* to, const Change& change) {
@@ -50,7 +59,7 @@ AlignedCells::AlignedCells(const Cells& given, const PlacedPooling& pooling, Dat
     : Cells(given), extents(input.size(), 1) {
   if (!mask && !weights) return;
   if (!pooling.rule.takes_weights()) invalid("padding has no mask or weight, so count_include_pad cannot go with them");
-  if (is_quantized(type) && std::isnan(fill)) invalid("the fill value cannot be NaN, which ", type, " cannot hold");
+  if (is_quantized(type)) check_fill(fill, pooling.rule.output, type);
   if (weights) require_real(*weights, "weights");
   if (mask) mask = aligned(*mask, "mask", pooling, input);
   if (weights) weights = aligned(*weights, "weights", pooling, input);
@@ -66,7 +75,7 @@ AlignedCells::AlignedCells(const Cells& given, const PlacedPooling& pooling, Dat
 void AlignedCells::read(Range elements, double* to) const {
   if (!weights) std::fill_n(to, elements.size(), 1.0);
   if (weights) combine(*weights, elements, to, [](double& weight, double value) { weight = value; });
-  if (mask) combine(*mask, elements, to, [](double& weight, double value) { weight = value != 0 ? weight : 0; });
+  if (mask) combine(*mask, elements, to, [](double& weight, double value) { weight = is_set(value) ? weight : 0; });
 }
 
 std::int64_t AlignedCells::first_bad_weight(Share share) const {

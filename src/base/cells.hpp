@@ -1,12 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "base/array.hpp"
 #include "base/pooling_rule.hpp"
 #include "neurtran/cells.hpp"
 
 namespace neurtran {
+
+/// Whether a cell with this entry in its mask counts. NaN is how some tools say that it does not.
+template <class Flag>
+bool is_set(Flag flag) {
+  if constexpr (std::is_integral_v<Flag>) return flag != 0;
+  return flag > Flag{} || flag < Flag{};
+}
 
 /// A mask and weights that fit the input of a pooling. Both have its rank, and the same `extents`, each of which is
 /// the input's or 1.

@@ -16,6 +16,7 @@ enum class Function : std::uint8_t {
   odd_power,  ///< The same, times the sign of `a`.
   gate,       ///< The first operand, but zero where the second is zero or negative.
   negate,
+  round,  ///< Ties go to even.
   sqrt,
   exp,
   relu,

@@ -13,6 +13,8 @@ enum class PoolMode : std::uint8_t { max, average, sum };
 struct Quantization {
   double scale = 1;
   double zero_point = 0;
+
+  friend bool operator==(Quantization, Quantization) = default;
 };
 
 /// A pooling over arrays of the form `[outer, spatial..., inner]`. Channels first, `outer` is the samples and

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "base/pooling_rule.hpp"
 #include "cpu/lattice.hpp"
 #include "neurtran/view.hpp"
 
@@ -21,6 +22,9 @@ struct Coding {
   double zero_point = 0;
   double factor = 1;
 };
+
+/// Every pooling commutes with a positive factor, so the scales are applied once, to its result.
+inline Coding coding_of(Quantization own, Quantization other) { return {own.zero_point, other.scale / own.scale}; }
 
 struct Converter {
   void (*load)(const void* stored, const Lines& lines, const Coding& coding, void* buffer);

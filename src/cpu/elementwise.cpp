@@ -24,6 +24,7 @@ HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> a, hn::Vec<D> b) {
     case Function::odd_power: return odd_power(d, a, hn::GetLane(b));
     case Function::gate: return hn::IfThenZeroElse(hn::Le(b, hn::Zero(d)), a);
     case Function::negate: return hn::Neg(a);
+    case Function::round: return hn::Round(a);
     case Function::sqrt: return hn::Sqrt(a);
     case Function::exp: return exp(d, a);
     case Function::relu: return relu(d, a);

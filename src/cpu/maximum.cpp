@@ -61,7 +61,7 @@ void maximize_columns(const T* from, std::int64_t rows, std::int64_t pitch, std:
   const hn::ScalableTag<T> d;
   constexpr std::int64_t rows_at_once = 8;
   HWY_ALIGN T bests[strip];
-  HWY_ALIGN T numbers[strip];  // Exact, since a window has at most 2^24 cells.
+  HWY_ALIGN T numbers[strip];  // Exact, since longer reductions come in chunks.
   for (std::int64_t first = 0; first < rows; first += rows_at_once) {
     for (std::int64_t i = 0; i < width; i += lanes_of<decltype(d)>) {
       auto best = first == 0 ? load_up_to(d, from + i, width - i) : hn::Load(d, bests + i);

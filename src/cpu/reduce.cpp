@@ -53,7 +53,7 @@ void sum_rows(const T* from, std::int64_t rows, std::int64_t pitch, std::int64_t
   const hn::ScalableTag<T> d;
   constexpr std::int64_t lanes = lanes_of<decltype(d)>;
   // Far-apart rows are separate streams, of which the prefetcher follows only a few.
-  const std::int64_t leaf = pitch * std::int64_t{sizeof(T)} > 256 ? 8 : 32;
+  const std::int64_t leaf = pitch * std::int64_t{sizeof(T)} > 256 ? 16 : 32;
   if (rows > leaf) {
     HWY_ALIGN T back[strip_bytes / sizeof(T)];
     const std::int64_t half = round_up(rows / 2, leaf);
@@ -64,15 +64,14 @@ void sum_rows(const T* from, std::int64_t rows, std::int64_t pitch, std::int64_t
     return;
   }
   std::int64_t i = 0;
-  for (; i + 2 * lanes <= width; i += 2 * lanes) {
-    auto left = hn::Zero(d);
-    auto right = hn::Zero(d);
+  for (; i + 4 * lanes <= width; i += 4 * lanes) {
+    hn::Vec<decltype(d)> sums[4]{hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
     for (std::int64_t row = 0; row < rows; ++row) {
-      left = hn::Add(left, hn::LoadU(d, from + row * pitch + i));
-      right = hn::Add(right, hn::LoadU(d, from + row * pitch + i + lanes));
+#pragma GCC unroll 4
+      for (std::int64_t k = 0; k < 4; ++k) sums[k] = hn::Add(sums[k], hn::LoadU(d, from + row * pitch + i + k * lanes));
     }
-    hn::Store(left, d, to + i);
-    hn::Store(right, d, to + i + lanes);
+#pragma GCC unroll 4
+    for (std::int64_t k = 0; k < 4; ++k) hn::Store(sums[k], d, to + i + k * lanes);
   }
   for (; i < width; i += lanes) {
     auto sum = hn::Zero(d);
@@ -107,6 +106,31 @@ void reduce(const Reduction& r, Share share) {
   }
 }
 
+template <class T>
+void repeat(const Reduction& r, Share share) {
+  const hn::ScalableTag<T> d;
+  constexpr std::int64_t lanes = lanes_of<decltype(d)>;
+  const Range mine = share.of(r.outer * r.count, lanes);
+  auto* const to = static_cast<T*>(r.target);
+  const std::int64_t count = r.count;
+  const auto divisor = static_cast<T>(r.divisor);
+  const T* from = static_cast<const T*>(r.source) + mine.begin / count;
+  for (std::int64_t at = mine.begin, end = (at / count + 1) * count; at < mine.end;
+       at = std::exchange(end, end + count)) {
+    const auto v = hn::Set(d, *from++ / divisor);
+    const std::int64_t last = std::min(end, mine.end);
+    if (last - at < lanes) {
+      store_first(v, d, to + at, last - at);
+      continue;
+    }
+#pragma GCC unroll 2
+    for (; at < last - lanes; at += lanes) hn::StoreU(v, d, to + at);
+    hn::StoreU(v, d, to + last - lanes);
+  }
+}
+
+ReduceKernel choose_repeat(DataType type) { return type == DataType::float32 ? repeat<float> : repeat<double>; }
+
 ReduceKernel choose(DataType type) { return type == DataType::float32 ? reduce<float> : reduce<double>; }
 
 }  // namespace
@@ -115,6 +139,9 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace neurtran::cpu {
+
+HWY_EXPORT(choose_repeat);
+ReduceKernel repeat_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose_repeat)(type); }
 
 HWY_EXPORT(choose);
 ReduceKernel reduce_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose)(type); }

@@ -22,6 +22,10 @@ struct Reduction {
 using ReduceKernel = void (*)(const Reduction& reduction, Share share);
 
 ReduceKernel reduce_kernel(DataType type);
+
+/// The transpose of the sum, for an `inner` of 1: the source has one element for each line of the target.
+ReduceKernel repeat_kernel(DataType type);
+
 ReduceKernel maximum_kernel(DataType type);
 
 }  // namespace neurtran::cpu

@@ -67,6 +67,14 @@ HWY_INLINE void store_up_to(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t c
   }
 }
 
+/// The element may lie beyond the end of the array, so its address is worked out as an integer.
+template <class T>
+HWY_INLINE void prefetch(const T* array, std::int64_t element) {
+  const std::uintptr_t address =
+      reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(element) * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Divides by a whole number with a multiplication and a multiply-add, which is several times as fast. The reciprocal
 /// is split into two positive parts. For divisors below 2^20 and quotients that are not nearly subnormal, the result
 /// is the correctly rounded one.
@@ -85,7 +93,9 @@ class Divider {
     }
   }
 
-  HWY_INLINE V operator()(V x) const { return HWY_NATIVE_FMA != 0 ? hn::MulAdd(x, high_, hn::Mul(x, low_)) : hn::Div(x, high_); }
+  HWY_INLINE V operator()(V x) const {
+    return HWY_NATIVE_FMA != 0 ? hn::MulAdd(x, high_, hn::Mul(x, low_)) : hn::Div(x, high_);
+  }
 
  private:
   V high_;

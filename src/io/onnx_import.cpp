@@ -131,6 +131,7 @@ class Importer {
       if (file_.opset < one_axis_since) layer.set("through_last_axis", std::int64_t{1});
     }
     require_kernel_shape(layer);
+    if (has_layouts_) layer.attributes.try_emplace("layout", "channels_first");  // ONNX's nodes do not inherit one.
     return layer.name(std::string(node.label()));
   }
 
@@ -203,6 +204,7 @@ class Importer {
     }
 
     const LayerKind& kind = *find_layer_kind(node.op_type);
+    has_layouts_ = has_layouts_ || node.own_attributes.contains("layout");
     Layer layer = layer_for(node, kind);
     if (kind.name == "Add" && constants_.contains(inputs[0])) std::swap(inputs.front(), inputs.back());
     std::vector sources{layer_of(inputs[0])};
@@ -212,9 +214,7 @@ class Importer {
       if (declared_batch_ > 0) layer.set("batch_size", declared_batch_);
     } else if (kind.name == "MaxUnpool" && (inputs.size() == 2 || inputs.size() == 3)) {
       sources.push_back(layer_of(inputs[1]));
-      const std::vector shape = inputs.size() == 3 ? integers_in(inputs[2]) : std::vector<std::int64_t>();
-      if (inputs.size() == 3 && shape.size() < 3) bad_file("its output_shape needs at least 3 axes, but is ", shape);
-      if (inputs.size() == 3) layer.set("output_shape", std::vector(shape.begin() + 2, shape.end()));
+      if (inputs.size() == 3) layer.set("output_shape", integers_in(inputs[2]));
     } else if (kind.name == "Pad" && inputs.size() <= 4) {
       inputs.resize(4);
       if (!inputs[1].empty()) layer.set("pads", integers_in(inputs[1]));
@@ -239,6 +239,7 @@ class Importer {
   const onnx::File& file_;
   std::filesystem::path path_;
   std::int64_t declared_batch_ = -1;
+  bool has_layouts_ = false;
   std::map<std::string_view, const onnx::Tensor*> constants_;
   std::deque<onnx::Tensor> listed_;
   std::map<std::string_view, std::int64_t> layer_numbers_;
@@ -256,7 +257,7 @@ Model import_onnx(const std::filesystem::path& path, const Overrides& overrides)
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
   const std::string bytes = input.read(0, input.size());
   onnx::File file = onnx::parse(bytes);
-  onnx::fold_quantized_poolings(file, path);
+  onnx::read_quantization(file, path, overrides.type);
   refuse_unsupported(file);
   if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
   return Importer(file, path).import(overrides);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
@@ -55,6 +56,7 @@ struct File {
   std::vector<Tensor> initializers;
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+  std::list<std::string> made_names;  ///< Of values that are not in the file.
 };
 
 File parse(std::string_view contents);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
@@ -10,101 +9,124 @@
 namespace neurtran::io::onnx {
 namespace {
 
-constexpr std::int64_t uint8_type = 2;
+constexpr std::string_view quantize = "QuantizeLinear";
+constexpr std::string_view dequantize = "DequantizeLinear";
 
-class Folder {
- public:
-  Folder(File& file, const std::filesystem::path& path) : file_(file), path_(path) {
-    for (const Tensor& tensor : file.initializers) constants_[tensor.name] = &tensor;
-    for (const ValueInfo& input : file.inputs) {
-      if (!constants_.contains(input.name) && element_type_ == 0) element_type_ = input.element_type;
+bool is(const Node& node, std::string_view op_type) {
+  return node.is_standard() && node.op_type == op_type && !node.inputs.empty() && !node.outputs.empty();
+}
+
+void spell_out_operators(File& file) {
+  constexpr std::string_view prefix = "QLinear";
+  std::vector<Node> nodes;
+  for (Node& node : file.nodes) {
+    const bool is_pooling = node.op_type == "QLinearAveragePool" || node.op_type == "QLinearGlobalAveragePool";
+    if (node.domain != "com.microsoft" || !is_pooling || node.outputs.empty()) {
+      nodes.push_back(std::move(node));
+      continue;
     }
-    for (const ValueInfo& output : file.outputs) readers_.emplace(output.name, nullptr);
-    for (Node& node : file.nodes) {
-      for (const std::string_view input : node.inputs) readers_.emplace(input, &node);
-      if (node.outputs.empty()) continue;
-      producers_[node.outputs[0]] = &node;
-      if (node.op_type == "Constant" && node.tensor) constants_[node.outputs[0]] = &*node.tensor;
-    }
-  }
-
-  void fold() {
-    for (Node& node : file_.nodes) {
-      if (!node.op_type.ends_with("Pool") || node.inputs.empty() || node.outputs.empty()) continue;
-      in_context([&] { node.is_standard() ? fold_neighbours(node) : fold_operands(node); }, "node ",
-                 Quoted{node.label()});
-    }
-    std::vector<Node> kept;
-    for (Node& node : file_.nodes) {
-      if (!folded_.contains(&node)) kept.push_back(std::move(node));
-    }
-    file_.nodes = std::move(kept);
-  }
-
- private:
-  [[nodiscard]] double number(std::string_view name, std::optional<std::int64_t> element_type) const {
-    const auto found = constants_.find(name);
-    if (found == constants_.end()) unsupported(Quoted{name}, " must be an initialiser or a constant, but is not");
-    if (element_type && found->second->element_type != element_type)
-      unsupported("the zero point ", Quoted{name}, " must have the type of the model's input");
-    return only_number(read_values(*found->second, path_).view(), name);
-  }
-
-  /// Reads a scale and, if it follows, a zero point from the inputs of `source`.
-  void read(Node& pooling, const std::string& side, const Node& source, std::size_t first) const {
-    const auto input = [&](std::size_t i) { return i < source.inputs.size() ? source.inputs[i] : std::string_view(); };
-    pooling.own_attributes[side + "_scale"] = number(input(first), std::nullopt);
-    pooling.own_attributes[side + "_zero_point"] =
-        input(first + 1).empty() ? 0 : number(input(first + 1), element_type_);
-  }
-
-  void fold_operands(Node& node) const {
-    constexpr std::string_view prefix = "QLinear";
-    if (node.domain != "com.microsoft" || !node.op_type.starts_with(prefix) || !node.op_type.ends_with("AveragePool"))
-      return;
-    read(node, "x", node, 1);
-    read(node, "y", node, 3);
-    node.own_attributes["layout"] =
-        read_flag(node.attributes, "channels_last").value_or(false) ? "channels_last" : "channels_first";
+    std::vector<std::string_view> inputs = std::move(node.inputs);
+    inputs.resize(5);
+    const std::string_view output = node.outputs[0];
+    const std::string_view before = file.made_names.emplace_back(std::string(output) + " (dequantised input)");
+    const std::string_view after = file.made_names.emplace_back(std::string(output) + " (before quantising)");
+    const bool is_last = in_context([&] { return read_flag(node.attributes, "channels_last").value_or(false); },
+                                    "node ", Quoted{node.label()});
     node.attributes.erase("channels_last");
-    node.op_type.remove_prefix(prefix.size());
-    node.domain = {};
-    node.inputs.resize(1);
+    nodes.push_back({.op_type = dequantize, .inputs = {inputs[0], inputs[1], inputs[2]}, .outputs = {before}});
+    nodes.push_back({.name = node.label(),
+                     .op_type = node.op_type.substr(prefix.size()),
+                     .inputs = {before},
+                     .outputs = {after},
+                     .attributes = node.attributes,
+                     .own_attributes = {{"layout", is_last ? "channels_last" : "channels_first"}}});
+    nodes.push_back({.op_type = quantize, .inputs = {after, inputs[3], inputs[4]}, .outputs = {output}});
   }
+  file.nodes = std::move(nodes);
+}
 
-  void fold_neighbours(Node& node) {
-    const auto producer = producers_.find(node.inputs[0]);
-    if (producer == producers_.end() || readers_.count(node.outputs[0]) != 1) return;
-    const auto is = [](const Node* other, std::string_view op_type) {
-      return other != nullptr && other->is_standard() && other->op_type == op_type && !other->inputs.empty() &&
-             !other->outputs.empty();
-    };
-    const Node* const before = producer->second;
-    const Node* const after = readers_.find(node.outputs[0])->second;
-    if (!is(before, "DequantizeLinear") || !is(after, "QuantizeLinear") || after->inputs[0] != node.outputs[0]) return;
-    const bool has_zero_point = after->inputs.size() > 2 && !after->inputs[2].empty();
-    const std::int64_t stated_type = read_integer(after->attributes, "output_dtype").value_or(0);
-    if (!has_zero_point && (stated_type == 0 ? uint8_type : stated_type) != element_type_) return;
-    read(node, "x", *before, 1);
-    read(node, "y", *after, 1);
-    if (++folded_reads_[before] == readers_.count(node.inputs[0])) folded_.insert(before);
-    folded_.insert(after);
-    node.inputs[0] = before->inputs[0];
-    node.outputs[0] = after->outputs[0];
+using Constants = std::map<std::string_view, const Tensor*>;
+
+Constants constants_of(const File& file) {
+  Constants constants;
+  for (const Tensor& tensor : file.initializers) constants[tensor.name] = &tensor;
+  for (const Node& node : file.nodes) {
+    if (node.op_type == "Constant" && node.tensor && !node.outputs.empty()) constants[node.outputs[0]] = &*node.tensor;
   }
+  return constants;
+}
 
-  File& file_;
-  const std::filesystem::path& path_;
-  std::int64_t element_type_ = 0;
-  std::map<std::string_view, const Tensor*> constants_;
-  std::map<std::string_view, const Node*> producers_;
-  std::multimap<std::string_view, const Node*> readers_;  ///< Null for an output of the graph.
-  std::map<const Node*, std::size_t> folded_reads_;
-  std::set<const Node*> folded_;
-};
+void read_operands(Node& node, const Constants& constants, const std::filesystem::path& path) {
+  const auto operand = [&](std::size_t i) {
+    const auto found = constants.find(node.inputs[i]);
+    if (found == constants.end())
+      unsupported(Quoted{node.inputs[i]}, " must be an initialiser or a constant, but is not");
+    return read_values(*found->second, path);
+  };
+  node.inputs.resize(3);
+  node.own_attributes["scale"] = only_number(operand(1).view(), node.inputs[1]);
+  const std::int64_t stated = read_integer(node.attributes, "output_dtype").value_or(0);
+  DataType type =
+      stated == 0 || node.op_type == dequantize ? DataType::uint8 : data_type(stated, Text::of("its output"));
+  if (!node.inputs[2].empty()) {
+    const Array zero_point = operand(2);
+    node.own_attributes["zero_point"] = only_number(zero_point.view(), node.inputs[2]);
+    type = zero_point.view().type();
+  }
+  if (node.op_type == quantize) node.own_attributes["dtype"] = std::string(name_of(type));
+  // These mean nothing with one scale, and to 8-bit integers.
+  for (const char* name : {"axis", "saturate", "block_size", "output_dtype"}) node.attributes.erase(name);
+  node.inputs.resize(1);
+}
+
+void fold_into_poolings(File& file, DataType type) {
+  std::map<std::string_view, const Node*> producers;
+  std::map<std::string_view, std::ptrdiff_t> uses;
+  for (const ValueInfo& output : file.outputs) ++uses[output.name];
+  for (const Node& node : file.nodes) {
+    for (const std::string_view input : node.inputs) ++uses[input];
+    if (!node.outputs.empty()) producers[node.outputs[0]] = &node;
+  }
+  const auto producer_of = [&](const Node& node) -> const Node* {
+    return node.inputs.empty() || !producers.contains(node.inputs[0]) ? nullptr : producers[node.inputs[0]];
+  };
+  for (Node& last : file.nodes) {
+    const Node* const pooling = is(last, quantize) ? producer_of(last) : nullptr;
+    const Node* const first = pooling == nullptr ? nullptr : producer_of(*pooling);
+    if (first == nullptr || !is(*first, dequantize) || !pooling->op_type.ends_with("Pool")) continue;
+    if (uses[pooling->outputs[0]] != 1 || pooling->outputs.size() != 1 ||
+        read_text(last.own_attributes, "dtype") != name_of(type))
+      continue;
+    Node folded = *pooling;
+    for (const auto& [side, from] : {std::pair("x_", first), std::pair<const char*, const Node*>("y_", &last)}) {
+      for (const std::string name : {"scale", "zero_point"})
+        folded.own_attributes[side + name] = read_real(from->own_attributes, name).value_or(0);
+    }
+    uses[pooling->outputs[0]] = -1;
+    if (--uses[first->outputs[0]] == 0) uses[first->outputs[0]] = -1;
+    folded.inputs[0] = first->inputs[0];
+    folded.outputs = last.outputs;
+    last = std::move(folded);
+  }
+  std::erase_if(file.nodes, [&](const Node& node) { return !node.outputs.empty() && uses[node.outputs[0]] < 0; });
+}
 
 }  // namespace
 
-void fold_quantized_poolings(File& file, const std::filesystem::path& path) { Folder(file, path).fold(); }
+void read_quantization(File& file, const std::filesystem::path& path, std::optional<DataType> type) {
+  spell_out_operators(file);
+  const Constants constants = constants_of(file);
+  bool is_quantized_model = false;
+  for (Node& node : file.nodes) {
+    if (!is(node, quantize) && !is(node, dequantize)) continue;
+    in_context([&] { read_operands(node, constants, path); }, "node ", Quoted{node.label()});
+    is_quantized_model = true;
+  }
+  const auto input =
+      std::ranges::find_if(file.inputs, [&](const ValueInfo& one) { return !constants.contains(one.name); });
+  if (!is_quantized_model || input == file.inputs.end()) return;
+  const DataType held = type.value_or(data_type(input->element_type, Text::of("the input ", Quoted{input->name})));
+  if (is_quantized(held)) fold_into_poolings(file, held);
+}
 
 }  // namespace neurtran::io::onnx

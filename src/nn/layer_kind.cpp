@@ -49,6 +49,7 @@ std::vector<LayerKind> make_kinds() {
                      {"pads", integers, onnx},
                      {"output_shape", integers},
                      {"pooling", text}};
+  const Rules quantization = common + Rules{{"scale", real}, {"zero_point", integer}};
   const Rules softmax = common + Rules{{"axis", integer, onnx}, {"through_last_axis", flag}};
   const Rules gemm{{"out_features", integer},
                    {"alpha", real, onnx},
@@ -59,6 +60,7 @@ std::vector<LayerKind> make_kinds() {
       {"Add", build_add, common, {"B"}, 2},
       of_any_type("AveragePool", build_pool, average, onnx),
       {"Conv", build_conv, trained + window + Rules{{"out_channels", integer}, {"group", integer, onnx}}, {"W", "B"}},
+      {"DequantizeLinear", build_dequantize, quantization},
       of_any_type("Flatten", build_flatten, common + Rules{{"axis", integer, onnx}}, onnx),
       {"Gemm", build_gemm, trained + gemm, {"B", "C"}},
       of_any_type("GlobalAveragePool", build_pool, global_pool, onnx),
@@ -76,6 +78,7 @@ std::vector<LayerKind> make_kinds() {
       of_any_type("Output", build_identity, common, !onnx),
       {"Pad", build_pad,
        common + Rules{{"pads", integers, onnx}, {"mode", text, onnx}, {"value", real, onnx}, {"axes", integers}}},
+      {"QuantizeLinear", build_quantize, quantization + Rules{{"dtype", text}}},
       {"Relu", build_elementwise<Function::relu>, common},
       of_any_type("Reshape", build_reshape,
                   common + Rules{{"shape", integers}, {"batch_size", integer}, {"allowzero", flag, onnx}}, onnx),

@@ -79,6 +79,8 @@ Value build_pool(LayerContext& context);
 Value build_pool_indices(LayerContext& context);
 Value build_unpool(LayerContext& context);
 Value build_pad(LayerContext& context);
+Value build_quantize(LayerContext& context);
+Value build_dequantize(LayerContext& context);
 Value build_softmax(LayerContext& context);
 Value build_flatten(LayerContext& context);
 Value build_reshape(LayerContext& context);

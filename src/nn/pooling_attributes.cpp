@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <optional>
 
 #include "base/attributes.hpp"
@@ -44,7 +45,8 @@ std::size_t spatial_rank_of(const Shape& input, std::string_view pooling) {
 
 /// The extents that a global or an adaptive pooling asks for. Nothing for one with a window.
 std::optional<IntegerList> wanted_extents(const PoolKind& kind, const Attributes& attributes, const Shape& input) {
-  if (kind.is_global) return IntegerList(spatial_rank_of(input, "global pooling"), 1);
+  if (kind.is_global)
+    return IntegerList(spatial_rank_of(input, "global pooling, unlike adaptive pooling to the extent 1,"), 1);
   auto extents = read_integers(attributes, "output_shape");
   if (!extents) return std::nullopt;
   if (extents->empty() || extents->size() > max_spatial_rank)
@@ -110,8 +112,10 @@ PlacedPooling place_pooling(const Layer& layer, DataType type, const Shape& inpu
   rule.placement =
       wanted ? place_adaptive({wanted->data(), wanted->size()}, input, first_axis) : place(window, input, first_axis);
   require_cell_in_every_window(rule.placement, input, first_axis);
-  const bool is_reduction = rule.mode != PoolMode::max && std::ranges::all_of(rule.placement, &PlacedAxis::is_global);
-  if (!is_reduction) require_few_taps(tap_count(rule.placement));
+  const std::int64_t taps = tap_count(rule.placement);
+  if (!std::ranges::all_of(rule.placement, &PlacedAxis::is_global)) require_few_taps(taps);
+  if (constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max(); rule.mode == PoolMode::max && taps > most)
+    unsupported("a global maximum can take at most ", most, " cells, but this one has ", taps);
   return {rule, first_axis};
 }
 

@@ -55,19 +55,23 @@ Value positions_of(Value maxima) {
   return positions;
 }
 
-/// The shape that ONNX's attributes give an unpooling, if it has them.
+/// The shape that ONNX's attributes give an unpooling of the given one, if it has them.
 std::optional<Shape> stated_shape(const LayerContext& context, Shape shape) {
-  const auto extents = read_integers(context.attributes(), "output_shape");
-  if (!extents && !context.attributes().contains("kernel_shape")) return std::nullopt;
-  const Window window = extents ? Window{} : read_window(context.attributes());
-  const std::size_t rank = extents ? extents->size() : window.axes.size();
-  if (shape.size() != rank + 2) invalid("an unpooling in ", rank, "-D cannot take the shape ", shape);
-  for (std::size_t i = 0; i < rank; ++i) {
-    Extent& extent = shape[i + (context.layout == Layout::channels_first ? 2 : 1)];
-    const WindowAxis axis = extents ? WindowAxis{} : window.axes[i];
-    extent = extents ? (*extents)[i]
-                     : checked_product(extent.fixed() - 1, axis.stride) + axis.kernel - axis.before - axis.after;
-    if (extent.factor < 1) invalid("an unpooling cannot give the shape ", shape);
+  const std::size_t channels = channel_axis(context.layout, shape.size());
+  if (const auto extents = read_integers(context.attributes(), "output_shape")) {
+    const Shape stated = shape_of({extents->data(), extents->size()});
+    if (stated.size() != shape.size() || stated[channels] != shape[channels] || std::ranges::min(*extents) < 1)
+      invalid("it cannot take the shape ", shape, " to the output_shape ", stated);
+    return join({shape[0]}, axes_of(stated, 1));
+  }
+  if (!context.attributes().contains("kernel_shape")) return std::nullopt;
+  const Window window = read_window(context.attributes());
+  if (shape.size() != window.axes.size() + 2)
+    invalid("an unpooling in ", window.axes.size(), "-D cannot take the shape ", shape);
+  auto extent = shape.begin() + (channels == 1 ? 2 : 1);
+  for (const WindowAxis& axis : window.axes) {
+    *extent = checked_product(extent->fixed() - 1, axis.stride) + axis.kernel - axis.before - axis.after;
+    if (extent++->factor < 1) invalid("an unpooling cannot give the shape ", shape);
   }
   return shape;
 }

@@ -35,6 +35,7 @@ Value Elementwise::linearize(const Values& inputs, const Values& outputs, std::s
     }
     case Function::gate: return which == 0 ? apply(Function::gate, tangent, inputs[1]) : Value();
     case Function::negate: return -tangent;
+    case Function::round: return {};
     case Function::sqrt: return tangent / (y + y);
     case Function::exp: return tangent * y;
     case Function::relu: return apply(Function::gate, tangent, y);

@@ -56,10 +56,12 @@ std::vector<TensorType> Pool::output_types(const Values& inputs) const {
 Value Pool::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
   if (pass != PoolPass::forward) return Operator::linearize(inputs, outputs, which, tangent);
   if (which != 0 || gives_positions) return {};
-  const Value weights = inputs.size() == 2 ? inputs[1] : Value();
+  // A power of the cells and one of the result nearly cancel, but on its own either may leave the range of float32.
+  const DataType type = rule.power == 0 || (rule.power >= 1 && rule.power <= 2) ? tangent.type() : DataType::float64;
+  const Value weights = cast(inputs.size() == 2 ? inputs[1] : Value(), type);
   const auto gated = [&](Value value, Value by) { return by ? apply(Function::gate, value, by) : value; };
-  const auto number = [&](double value) { return constant(tangent.builder(), tangent.type(), value); };
-  tangent = gated(tangent, weights);
+  const auto number = [&](double value) { return constant(tangent.builder(), type, value); };
+  tangent = gated(cast(tangent, type), weights);
   PoolingRule plain{rule.mode, rule.count_padding, rule.placement};
   if (rule.mode == PoolMode::max)
     return make_node<Pool>({tangent, outputs[1]}, PlacedPooling{plain, first_axis}, PoolPass::pick);
@@ -67,13 +69,15 @@ Value Pool::linearize(const Values& inputs, const Values& outputs, std::size_t w
   if (weights) plain.mode = PoolMode::sum;
   const Value totals = weights ? pool(weights, plain, first_axis) : Value();
   if (rule.power != 0) {
-    const Value x = gated(gated(inputs[0], weights), cells_read(inputs[0], *this));
-    tangent = tangent * apply(Function::odd_power, x, number(rule.power - 1));
+    const Value x = cast(inputs[0], type);
+    tangent =
+        tangent * apply(Function::odd_power, gated(gated(x, weights), cells_read(x, *this)), number(rule.power - 1));
   }
   Value result = pool(weights ? tangent * weights : tangent, plain, first_axis);
   if (weights && rule.mode == PoolMode::average) result = result * apply(Function::power, totals, number(-1));
-  if (rule.power != 0) result = result * apply(Function::power, gated(outputs[0], totals), number(1 - rule.power));
-  return gated(result, totals);
+  if (rule.power != 0)
+    result = result * apply(Function::power, gated(cast(outputs[0], type), totals), number(1 - rule.power));
+  return cast(gated(result, totals), outputs[0].type());
 }
 
 Value Pool::transpose(const Values& inputs, std::size_t which, Value cotangent) const {

@@ -30,6 +30,10 @@ std::vector<TensorType> Literal::output_types(const Values& /*inputs*/) const {
   return {{array->view().type(), shape_of(array->view().extents())}};
 }
 
+Value Cast::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
+  return cast(cotangent, inputs[0].type());
+}
+
 Text Reshape::signature() const { return Text::of("reshape ", shape); }
 
 std::vector<TensorType> Reshape::output_types(const Values& inputs) const {
@@ -82,6 +86,8 @@ Value constant(Builder& builder, DataType type, double value) {
 Value literal(Builder& builder, std::shared_ptr<const Array> array) {
   return builder.apply(std::make_shared<Literal>(std::move(array)), {})[0];
 }
+
+Value cast(Value x, DataType type) { return !x || x.type() == type ? x : make_node<Cast>({x}, type); }
 
 Value zeros_like(Value x) { return broadcast(constant(x.builder(), x.type(), 0), 0, x.shape()); }
 

@@ -30,6 +30,19 @@ class Literal final : public Operator {
   const std::shared_ptr<const Array> array;
 };
 
+/// From float32 to float64, or back.
+class Cast final : public Operator {
+ public:
+  explicit Cast(DataType to) : type(to) {}
+  [[nodiscard]] Text signature() const override { return Text::of("cast ", type); }
+  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override {
+    return {{type, inputs[0].shape()}};
+  }
+  [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
+
+  const DataType type;
+};
+
 class Reshape final : public Operator {
  public:
   explicit Reshape(Shape to) : shape(std::move(to)) {}
@@ -82,6 +95,7 @@ class Sum final : public Operator {
 Value constant(Builder& builder, DataType type, double value);
 Value literal(Builder& builder, std::shared_ptr<const Array> array);
 Value zeros_like(Value x);
+Value cast(Value x, DataType type);
 Value reshape(Value x, const Shape& shape);
 Value permute(Value x, const AxisOrder& order);
 Value move_axis(Value x, std::size_t from, std::size_t to);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <limits>
+#include <optional>
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
@@ -21,6 +22,33 @@ void run_with_memory(std::int64_t work, std::int64_t scratch_bytes, std::int64_t
   std::byte* const memory = thread_workspace().reserve(threads * pitch + shared_bytes);
   run_team(threads, [&](Share share) { body(share, Scratch{memory + share.index * pitch, memory + threads * pitch}); });
 }
+
+bool has_bad_weight(const AlignedCells& cells) {
+  std::atomic<bool> found = false;
+  run_team(threads_for(checked_product(span_of(cells.extents))), [&](Share share) {
+    if (cells.first_bad_weight(share) >= 0) found = true;
+  });
+  return found;
+}
+
+/// An input that the output cannot overwrite. Sections of one array may or may not share elements, so an input among
+/// them is copied.
+class Input {
+ public:
+  Input(const ConstView& view, std::string_view name, const ConstView& output, std::string_view output_name)
+      : view_(view) {
+    require_apart(view, name, output, output_name);
+    if (!may_overlap(view, output)) return;
+    copy(view, copy_.emplace(view.type(), view.extents()).view());
+    view_ = copy_->view();
+  }
+
+  const ConstView& operator*() const { return view_; }
+
+ private:
+  ConstView view_;
+  std::optional<Array> copy_;
+};
 
 }  // namespace
 
@@ -62,7 +90,8 @@ PlaceFormat LonePool::format_of(const ConstView* indices) const {
   std::int64_t reach = 0;
   for (const PlacedAxis& axis : rule.placement)
     reach = reach * axis.input + (axis.edge == Edge::none ? std::min(axis.span(), axis.input) : axis.input) - 1;
-  if (reach * inner_ > int32_limit / 2) unsupported("with indices, a window can reach over at most 2^30 elements");
+  if (reach * inner_ > int32_limit / 2 && !std::ranges::all_of(rule.placement, &PlacedAxis::is_global))
+    unsupported("with indices, a window can reach over at most 2^30 elements");
   if (indices->type() == DataType::int64) return PlaceFormat::positions64;
   if (const std::int64_t size = checked_product(span_of(input_));
       size - 1 > int32_limit - indices->origin() || indices->origin() < -int32_limit) {
@@ -77,7 +106,8 @@ cpu::Field LonePool::field_of(const ConstView* view) const {
 
 cpu::Weighting LonePool::add_cells(const Cells& cells, cpu::PoolArrays& arrays) const {
   if (!cells.mask && !cells.weights) return cpu::Weighting::none;
-  const AlignedCells aligned(cells, given_, type_, shape_of(span_of(input_)));
+  const Shape shape = shape_of(span_of(input_));
+  const AlignedCells aligned(cells, given_, type_, shape);
   const auto repeated = [&](const ConstView& view) {
     const ConstView whole = broadcast(view, span_of(input_));
     return field_of(&whole);
@@ -85,11 +115,10 @@ cpu::Weighting LonePool::add_cells(const Cells& cells, cpu::PoolArrays& arrays) 
   arrays.fill = cells.fill;
   if (aligned.mask) arrays.mask = repeated(*aligned.mask);
   if (!aligned.weights) return cpu::Weighting::float32;
-  std::atomic<bool> has_bad_weight = false;
-  run_team(threads_for(aligned.weights->size()), [&](Share share) {
-    if (aligned.first_bad_weight(share) >= 0) has_bad_weight = true;
-  });
-  if (has_bad_weight) aligned.require_good_weights();
+  // The weights alone are often far fewer than the cells, and only a bad one needs its mask looked at.
+  if (has_bad_weight(AlignedCells({.weights = cells.weights, .fill = cells.fill}, given_, type_, shape)) &&
+      has_bad_weight(aligned))
+    aligned.require_good_weights();
   arrays.weights = repeated(*aligned.weights);
   return aligned.weights->type() == DataType::float32 ? cpu::Weighting::float32 : cpu::Weighting::float64;
 }
@@ -147,8 +176,7 @@ void LonePool::scatter(ScatterPass pass, const ConstView& pooled, const ConstVie
 void LonePool::forward(const ConstView& x, const View& y, const View* indices, const Cells& cells) const {
   check(x, input_, "x");
   check(y, output_, "y");
-  require_apart(x, "x", y, "y");
-  run(PoolPass::forward, {x, y, indices, nullptr}, cells);
+  run(PoolPass::forward, {*Input(x, "x", y, "y"), y, indices, nullptr}, cells);
 }
 
 void LonePool::backward(const ConstView& dy, const View& dx, const ConstView* indices, const ConstView* x,
@@ -156,32 +184,29 @@ void LonePool::backward(const ConstView& dy, const View& dx, const ConstView* in
   require_gradients();
   check(dy, output_, "dy");
   check(dx, input_, "dx");
-  require_apart(dy, "dy", dx, "dx");
-  if (format_of(indices) >= PlaceFormat::positions32) return scatter(ScatterPass::add, dy, dx, *indices);
-  const bool needs_x = indices == nullptr && (given_.rule.mode == PoolMode::max || given_.rule.power != 0);
-  if (x != nullptr) {
-    check(*x, input_, "x");
-    if (needs_x) require_apart(*x, "x", dx, "dx");
-  } else if (needs_x) {
+  const Input gradient(dy, "dy", dx, "dx");
+  if (format_of(indices) >= PlaceFormat::positions32) return scatter(ScatterPass::add, *gradient, dx, *indices);
+  if (x != nullptr) check(*x, input_, "x");
+  if (indices != nullptr || (given_.rule.mode != PoolMode::max && given_.rule.power == 0))
+    return run(PoolPass::backward, {*gradient, dx, indices, nullptr}, cells);
+  if (x == nullptr) {
     invalid(given_.rule.power != 0 ? "the backward pass of Lp or root-mean-square pooling needs x"
                                    : "the backward pass of max pooling needs the indices from the forward pass, or x");
   }
-  run(PoolPass::backward, {dy, dx, indices, x}, cells);
+  run(PoolPass::backward, {*gradient, dx, nullptr, &*Input(*x, "x", dx, "dx")}, cells);
 }
 
 void LonePool::unpool(const ConstView& x, const View& y, const ConstView& indices) const {
   check(x, output_, "x");
   check(y, input_, "y");
-  require_apart(x, "x", y, "y");
-  scatter(ScatterPass::assign, x, y, indices);
+  scatter(ScatterPass::assign, *Input(x, "x", y, "y"), y, indices);
 }
 
 void LonePool::unpool_backward(const ConstView& dy, const View& dx, const ConstView& indices) const {
   require_gradients();
   check(dy, input_, "dy");
   check(dx, output_, "dx");
-  require_apart(dy, "dy", dx, "dx");
-  scatter(ScatterPass::fetch, dx, dy, indices);
+  scatter(ScatterPass::fetch, dx, *Input(dy, "dy", dx, "dx"), indices);
 }
 
 }  // namespace neurtran

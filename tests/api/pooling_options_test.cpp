@@ -58,7 +58,9 @@ TEST(QuantizedPooling, RefusesWhatItCannotHold) {
   };
   EXPECT_TRUE(refuses(avgpool1d(2).input_quantization(0, 0), {}, "x_scale must be from"));
   EXPECT_TRUE(refuses(avgpool1d(2).output_quantization(1, -1), {}, "y_zero_point must be from 0 to 255"));
-  EXPECT_TRUE(refuses(avgpool1d(2), {.mask = ConstView(x.data(), {2}), .fill = nan}, "cannot be NaN"));
+  EXPECT_TRUE(refuses(avgpool1d(2), {.mask = ConstView(x.data(), {2}), .fill = nan}, "must be from 0 to 255"));
+  EXPECT_TRUE(refuses(avgpool1d(2).input_quantization(2, 5), {.mask = ConstView(x.data(), {2}), .fill = -999},
+                      "must be from -10 to 500"));
   const Pooling pooling(avgpool1d(1), {x.data(), {2}});
   EXPECT_TRUE(
       fails([&] { pooling.backward({x.data(), {2}}, {x.data(), {2}}); }, Status::unsupported, {"floating-point"}));
@@ -93,6 +95,8 @@ TEST(Cells, AMaskedValueIsIgnoredAndAnEmptyWindowIsFilled) {
   const List areas{2, nan, 1, 3, -1, 1};
   const Cells cells{ConstView(sea.data(), {6}), ConstView(areas.data(), {6}), -9};
   const auto by = [&](const char* mode) { return pooled(window_pool(mode, {2}), DataType::float64, x, cells); };
+  const List flags{1, nan, -1, 2, nan, 0};
+  EXPECT_EQ(pooled(maxpool1d(2), DataType::float64, x, {.mask = ConstView(flags.data(), {6})}), (List{1, 4, 0}));
   EXPECT_EQ(by("max"), (List{1, 4, -9}));
   EXPECT_EQ(by("sum"), (List{2, -5, -9}));
   EXPECT_EQ(by("average"), (List{1, -1.25, -9}));

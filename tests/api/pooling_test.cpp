@@ -156,6 +156,7 @@ TEST(AveragePooling, LongSumsDoNotDrift) {
 TEST(LpPooling, TakesMagnitudesAndDoesNotDivide) {
   expect(window_pool("lp", {2}).p(1), line({-3, 4}), line({7}));
   expect(window_pool("lp", {2}), line({-3, 4}), line({5}));
+  expect(window_pool("lp", {2}).p(0.5), line({-4, 9}), line({25}));
   expect(window_pool("rms", {2}), line({-3, 4}), line({std::sqrt(12.5)}));
   expect(window_pool("lp", {2}).ceil_mode(), line({3, 4, 5}), line({5, 5}));
   expect(global_pool("lp").p(3), line({-3, 4, 5}), line({6}));
@@ -254,6 +255,17 @@ TEST(Pooling, TakesArraysWithStrides) {
   const ConstView every_other(x.values.data(), DataType::float64, Index{4}, Index{2});
   Pooling(avgpool1d(2), every_other).forward(every_other, {&y[3], DataType::float64, Index{2}, Index{-3}});
   EXPECT_EQ(y, (List{6, -1, -1, 2}));
+}
+
+TEST(Pooling, GivesTheRightResultOnSectionsThatOverlap) {
+  Random random(6);
+  Tensor field = random.tensor({202, 302});
+  const View interior(&field[{1, 1}], DataType::float64, Index{200, 300}, Index{302, 1});
+  const Pooling pooling(avgpool2d(3).stride(1).pads(1), interior);
+  Tensor expected = field;
+  pooling.forward(interior, {&expected[{1, 1}], DataType::float64, interior.extents(), interior.strides()});
+  pooling.forward(interior, interior);
+  EXPECT_TRUE(has_same_bits(field, expected));
 }
 
 TEST(Pooling, RefusesWrongArraysAndLeavesTheResultAlone) {

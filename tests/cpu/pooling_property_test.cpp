@@ -86,9 +86,63 @@ TEST(PoolingProperty, SmallSquareWindowsMatchTheReference) {
   check({{{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, false, true}, {1, 2, 5, 90, 99}, false}, random, true);
 }
 
+TEST(PoolingProperty, CentredWindowsOnSmallPlanesMatchTheReference) {
+  Random random(23);
+  const reference::Axis centred{3, 1, 1, 1, 1};
+  for (int i = 0; i < 200 && !HasFailure(); ++i) {
+    Trial trial{
+        {{centred, centred}, false, random.one_in(2), random.one_in(4)},
+        {random.between(1, 2), i % 20 == 0 ? 150 : random.between(1, 3), random.between(1, 20), random.between(1, 40)},
+        false};
+    if (i % 20 != 0 && random.one_in(2)) {
+      const std::int64_t kernel = random.between(1, 4);
+      trial.window.axes.insert(trial.window.axes.begin(),
+                               {kernel, 1, 1, random.between(0, kernel - 1), random.between(0, kernel - 1)});
+      trial.shape.insert(trial.shape.begin() + 2, random.between(1, 6));
+    }
+    check(trial, random, true);
+  }
+}
+
+TEST(PoolingProperty, LargeWindowsAndStridesMatchTheReference) {
+  Random random(24);
+  for (int i = 0; i < 150 && !HasFailure(); ++i) {
+    Trial trial = random_trial(random, 3);
+    if (trial.window.axes.size() == 3) continue;
+    for (reference::Axis& axis : trial.window.axes) {
+      axis.kernel = random.between(4, trial.window.axes.size() == 1 ? 70 : 12);
+      axis.stride = random.between(1, axis.kernel + 1);
+    }
+    check(trial, random, false);
+  }
+}
+
+// Such a result is written past the caches, so it must equal that of the samples one by one, which is not.
+TEST(PoolingProperty, AHugeBatchHasTheBitsOfItsSamples) {
+  Random random(25);
+  const Tensor sample = random.tensor({1, 32, 33, 32});
+  const std::vector<float> one(sample.values.begin(), sample.values.end());
+  constexpr std::int64_t samples = 130;
+  std::vector<float> x;
+  for (std::int64_t i = 0; i < samples; ++i) x.insert(x.end(), one.begin(), one.end());
+  const Index shape{samples, 32, 33, 32};
+  for (Layer layer : {avgpool2d(3).layout("nchw"), avgpool2d(3).layout("nhwc"), maxpool2d(3).layout("nhwc")}) {
+    layer.stride(1).pads(1);
+    on_each_instruction_set([&] {
+      std::vector<float> expected(one.size());
+      std::vector<float> y(x.size());
+      Pooling(layer, {one.data(), sample.shape}).forward({one.data(), sample.shape}, {expected.data(), sample.shape});
+      Pooling(layer, {x.data(), shape}).forward({x.data(), shape}, {y.data(), shape});
+      for (auto at = y.begin(); at != y.end(); at += std::ssize(one))
+        ASSERT_TRUE(std::equal(expected.begin(), expected.end(), at));
+    });
+  }
+}
+
 TEST(PoolingProperty, WindowsThatTileARowMatchTheReference) {
   Random random(22);
-  for (const std::int64_t side : {3, 4, 5, 8, 19}) {
+  for (const std::int64_t side : {2, 3, 4, 5, 8, 19}) {
+    check({{{{3, 4}, {side, side}}}, {2, 3, 11, 37 * side}}, random, false);
     check({{{{side, side}, {side, side}}, false, false, side == 5}, {2, 3, 2 * side + 1, 7 * side}, false}, random,
           false);
     check({{{{3, 2, 1, 1, 1}, {side, side}}}, {1, 2, 9, 900 * side}, false}, random, true);

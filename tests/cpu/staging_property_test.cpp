@@ -57,7 +57,7 @@ class Staging {
     type_ = one_of(random, {float32, float64, float16, bfloat16, uint8, int8});
     gaps_ = random.one_in(3) ? static_cast<std::uint64_t>(random.between(1, 1000)) : 0;
     if (!trial_.is_max && random.one_in(2))
-      trial_.window.power = trial_.window.is_sum ? one_of(random, {1.0, 2.0, 3.0, 1.5}) : 2;
+      trial_.window.power = trial_.window.is_sum ? one_of(random, {0.5, 1.0, 2.0, 3.0, 1.5}) : 2;
     if (random.one_in(2)) draw_cells();
     layer_ = trial_.layer();
     by_columns_ = trial_.is_max && random.one_in(4);
@@ -117,7 +117,7 @@ class Staging {
     if (kind != 1) draw(weights_, one_of(random_, {DataType::float32, DataType::float64}), 6);
     trial_.window.weights = combined;
     trial_.window.count_padding = false;
-    trial_.window.fill = is_quantized(type_) || random_.one_in(2) ? -2 : nan;
+    trial_.window.fill = random_.one_in(2) ? -2 : nan;
   }
 
   void draw_input() {
@@ -126,8 +126,10 @@ class Staging {
       const auto code = [&](double) { return static_cast<double>(random_.between(codes.begin, codes.end - 1)); };
       scales_ = {one_of(random_, {1.0, 0.25, 0.013}), one_of(random_, {1.0, 0.5, 0.021})};
       zeros_ = {code(0), code(0)};
+      if (random_.one_in(2)) std::tie(scales_[1], zeros_[1]) = std::pair(scales_[0], zeros_[0]);
       layer_.input_quantization(scales_[0], std::llround(zeros_[0]))
           .output_quantization(scales_[1], std::llround(zeros_[1]));
+      trial_.window.fill = (code(0) - zeros_[1]) * scales_[1];
       x_ = reference::map(Tensor(trial_.shape), code);
     } else {
       x_ = stored(awkward_values(random_, trial_.shape));
@@ -284,12 +286,21 @@ Trial large_trial(Random& random, bool is_global) {
 
 TEST(StagingProperty, SmallArraysMatchTheReference) {
   Random random(31);
-  for (int i = 0; i < 1500 && !HasFailure(); ++i) Staging(random_trial(random, 1), random).check(false);
+  for (int i = 0; i < 4000 && !HasFailure(); ++i) Staging(random_trial(random, 1), random).check(false);
 }
 
 TEST(StagingProperty, LargeFieldsMatchTheReferenceOnAnyNumberOfThreads) {
   Random random(32);
   for (int i = 0; i < 60 && !HasFailure(); ++i) Staging(large_trial(random, false), random).check(true);
+}
+
+TEST(StagingProperty, LargeWindowsOnLargeFieldsMatchTheReference) {
+  Random random(34);
+  for (int i = 0; i < 8 && !HasFailure(); ++i) {
+    const reference::Axis rows{5, 1 + i % 2, 1, 2, 2, i % 4 < 2 ? "none" : "reflect"};
+    Staging({{{rows, {6, 1 + i % 3, 1, 3, 2, "periodic"}}}, {1, 1, 130, 257}, i == 7}, random).check(true);
+  }
+  Staging({{{{33000}}}, {1, 1, 33001}, false}, random).check(true);
 }
 
 TEST(StagingProperty, LargeGlobalPoolingsMatchTheReferenceOnAnyNumberOfThreads) {

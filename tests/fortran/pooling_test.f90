@@ -143,7 +143,7 @@ contains
       weights = merge(spread(area(1, 3:), 1, 3), 0.0_real64, sea(:3, 3:, 2))
       call check(abs(y(1, 2, 2) - sum(weights*x(:3, 3:, 2))/sum(weights)) < 1e-15_real64, "a mask for each level")
       call check(y(1, 1, 3) == -9, "the fill value")
-      call pool_backward(avgpool2d([3, 2]), y, dx, mask=sea, weights=area)
+      call pool_backward(avgpool2d([3, 2]), y, dx, mask=sea, weights=real(area, real32))
       call check(all(abs(dx(:3, 3:, 2) - y(1, 2, 2)*weights/sum(weights)) < 1e-15_real64), "its gradient")
 
       call net%init([input([6, 4, 3]), avgpool2d([3, 2], name="coarse")], dtype="float64")

@@ -67,6 +67,7 @@ def test_an_unpooling_must_give_the_shape_that_its_indices_number(write):
     nodes[1].input.append("shape")
     y = Network(write(nodes, [1, 1, 5], {"shape": [1, 1, 5]})).predict(np.array([[[1.0, 2, 4, 3, 5]]]))
     assert y.ravel().tolist() == [0, 2, 4, 0, 0]
+    assert "output_shape (1, 3, 5)" in refusal(write(nodes, [1, 1, 5], {"shape": [1, 3, 5]}), INVALID_ARGUMENT)
 
 
 def test_float16_is_summed_in_float32_and_rounded_after_each_node(write, tmp_path):
@@ -119,8 +120,34 @@ def test_a_quantised_average(write, tmp_path, dtype, form):
     network = Network(tmp_path / "q.h5")
     np.testing.assert_array_equal(network.predict(x), expected)
     np.testing.assert_array_equal(network.predict(x.astype(np.float32)), expected)
+    np.testing.assert_array_equal(
+        Network(tmp_path / "model.onnx", dtype="float32").predict(x.astype(np.float32)), expected
+    )
     with pytest.raises(Error, match=f"must hold the values of {dtype}, but element 0 is 0.5"):
         network.predict(np.full(x.shape, 0.5))
+
+
+def test_a_float_model_may_quantise_around_its_pooling(write):
+    nodes = [
+        node("QuantizeLinear", ["x", "s", "z"], ["a"]),
+        node("DequantizeLinear", ["a", "s", "z"], ["b"]),
+        node("AveragePool", ["b"], ["c"], kernel_shape=[2], strides=[2]),
+        node("QuantizeLinear", ["c", "s"], ["d"]),
+        node("DequantizeLinear", ["d", "s"], ["y"]),
+    ]
+    network = Network(write(nodes, [1, 1, 6], {"s": np.float32(0.5), "z": np.int8(100)}))
+    assert network.predict(np.array([[[0.9, 1.6, np.inf, 20, -3, 1]]])).ravel().tolist() == [1, 13.5, 0]
+
+
+def test_a_later_node_does_not_inherit_channels_last(write):
+    nodes = [
+        node(
+            "QLinearAveragePool", ["x", "s", "", "s"], ["a"], domain="com.microsoft", channels_last=1, kernel_shape=[1]
+        ),
+        node("MaxPool", ["a"], ["y"], kernel_shape=[2]),
+    ]
+    network = Network(write(nodes, [1, 3, 2], {"s": np.float32(1)}, element_type=TensorProto.UINT8))
+    assert network.predict(np.arange(1, 7, dtype=np.uint8).reshape(1, 3, 2)).tolist() == [[[2], [4], [6]]]
 
 
 def test_a_pad_node_is_never_folded_into_a_maximum(write):

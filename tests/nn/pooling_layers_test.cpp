@@ -35,6 +35,14 @@ TEST(PoolingLayers, MaskedNansReachNeitherResultsNorDerivatives) {
   }
 }
 
+TEST(PoolingLayers, AHighPowerHasAGradientInFloat32) {
+  const Network network({input({1, 4}), window_pool("lp", {2}).p(8)});
+  const Tensor x({1, 1, 4}, {1e-7, 1e-7, 1e6, 1e6});
+  Tensor dx(x.shape);
+  network.adjoint(view(x), view(Tensor({1, 1, 2}, {1, 1})), view(dx));
+  EXPECT_TRUE(is_close(dx, Tensor(x.shape, std::vector(4, std::pow(2, -7. / 8))), 1e-6));
+}
+
 TEST(PoolingLayers, CellsAreSavedAndLeaveTheTrainingStateAlone) {
   Random random(1);
   const Tensor x = random.tensor({4, 2, 6, 8});

@@ -3,6 +3,7 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -68,10 +69,8 @@ testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, 
 }
 
 testing::AssertionResult has_same_bits(const Tensor& a, const Tensor& b) {
-  if (a.shape == b.shape &&
-      std::ranges::equal(std::as_bytes(std::span(a.values)), std::as_bytes(std::span(b.values)))) {
-    return testing::AssertionSuccess();
-  }
+  const auto bits = [](double value) { return std::isnan(value) ? -1 : std::bit_cast<std::int64_t>(value); };
+  if (a.shape == b.shape && std::ranges::equal(a.values, b.values, {}, bits, bits)) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "the bits differ; " << is_close(a, b, 0).message();
 }
 

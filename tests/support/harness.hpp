@@ -66,6 +66,8 @@ inline double tolerance(DataType type) { return type == DataType::float32 ? 3e-6
 
 /// Each element must be within `tolerance` times the largest expected one, or be the same NaN or infinity.
 testing::AssertionResult is_close(const Tensor& actual, const Tensor& expected, double tolerance);
+
+/// All NaNs count as one, since the compiler may swap the operands that a NaN takes its sign from.
 testing::AssertionResult has_same_bits(const Tensor& a, const Tensor& b);
 
 /// Whether `body` throws an `Error` of the given status, whose message holds all the `phrases`.

@@ -137,9 +137,10 @@ Tensor pool_backward(const Pooled& pooled, const Tensor& dy, const Tensor& x) {
       const double value = x.values[gathered.cells[j]];
       const double y = pooled.output.values[i];
       double slope = gathered.weights[j] / gathered.divisor;
-      if (pooled.power != 0)
-        slope *=
-            y == 0 ? 0 : std::pow(std::abs(value) / y, pooled.power - 1) * (value == 0 ? 0 : value / std::abs(value));
+      if (pooled.power != 0) {
+        const double inner = value == 0 ? 0 : std::pow(std::abs(value), pooled.power) / value;
+        slope *= inner * (y == 0 ? 0 : std::pow(y, 1 - pooled.power));
+      }
       dx.values[gathered.cells[j]] += dy.values[i] * slope;
     }
   }

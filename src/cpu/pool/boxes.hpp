@@ -37,15 +37,18 @@ class Boxes {
     std::array<std::int64_t, 4> counts{};
     for (std::size_t axis = 0; axis < 4; ++axis) counts[axis] = ceil_divide(extents[axis], sides[axis]);
     const Range mine = share.of(counts[0] * counts[1] * counts[2] * counts[3]);
-    for (std::int64_t index = mine.begin; index < mine.end; ++index) {
-      Box box;
-      std::int64_t rest = index;
-      for (std::size_t axis = 4; axis-- > 0;) {
-        const std::int64_t begin = rest % counts[axis] * sides[axis];
-        box[axis] = {begin, std::min(extents[axis], begin + sides[axis])};
-        rest /= counts[axis];
-      }
+    if (mine.empty()) return;
+    Box box;
+    const auto move_to = [&](std::size_t axis, std::int64_t begin) {
+      box[axis] = {begin, std::min(extents[axis], begin + sides[axis])};
+    };
+    std::int64_t rest = mine.begin;
+    for (std::size_t axis = 4; axis-- > 0; rest /= counts[axis]) move_to(axis, rest % counts[axis] * sides[axis]);
+    for (std::int64_t left = mine.size(); left > 0; --left) {
       visit(box);
+      std::size_t axis = 3;
+      for (; axis > 0 && box[axis].end == extents[axis]; --axis) move_to(axis, 0);
+      move_to(axis, box[axis].end);
     }
   }
 

@@ -262,6 +262,64 @@ struct Interleave : Combiner<Read> {
   }
 };
 
+template <class Read>
+struct SelectPair : Interleave<Read> {
+  using typename Interleave<Read>::D;
+  using typename Interleave<Read>::State;
+
+  explicit SelectPair(const Sweep& sweep) : Interleave<Read>(sweep), places(sweep) {}
+
+  HWY_INLINE State first(const Cursor& at, const Tap& tap) const {
+    const auto v = this->read.load(at, tap);
+    const Codes<D> codes = places.load(tap.offset + at.source);
+    return {hn::IfThenElseZero(has_code<D>(codes, 2 * tap.code), v),
+            hn::IfThenElseZero(has_code<D>(codes, 2 * tap.code + 1), v)};
+  }
+  HWY_INLINE State next(const State& state, const Cursor& at, const Tap& tap) const {
+    const State more = first(at, tap);
+    return {hn::Add(state.even, more.even), hn::Add(state.odd, more.odd)};
+  }
+
+  Places<D> places;
+};
+
+/// It reads up to a vector beyond the last window.
+template <class Read>
+struct Repeat : Combiner<Read> {
+  using typename Combiner<Read>::D;
+  using typename Combiner<Read>::T;
+  using Code = hwy::MakeSigned<T>;
+  struct State {
+    const T* windows;
+    Codes<D> quotients, remainders;
+    hn::Vec<D> sum;
+  };
+
+  explicit Repeat(const Sweep& sweep)
+      : Combiner<Read>(sweep), source(static_cast<const T*>(sweep.source)), repeats(*sweep.repeats) {}
+
+  HWY_INLINE State first(const Cursor& at, const Tap& tap) const {
+    const auto cell = static_cast<std::uint32_t>(at.column + repeats.phase);
+    const auto stride = static_cast<std::uint32_t>(repeats.stride);
+    const auto from = [&](const void* table) HWY_ATTR {
+      return hn::LoadU(hn::RebindToSigned<D>(), static_cast<const Code*>(table) + cell % stride);
+    };
+    return next({source + at.source + cell / stride, from(repeats.quotients), from(repeats.remainders), hn::Zero(D())},
+                at, tap);
+  }
+  HWY_INLINE State next(State state, const Cursor& /*at*/, const Tap& tap) const {
+    const auto v =
+        hn::TableLookupLanes(hn::LoadU(D(), state.windows + tap.offset), hn::IndicesFromVec(D(), state.quotients));
+    const auto reads = hn::RebindMask(D(), hn::Lt(state.remainders, broadcast_code<D>(tap.code)));
+    state.sum = hn::Add(state.sum, hn::IfThenElseZero(reads, v));
+    return state;
+  }
+  HWY_INLINE void finish(const State& state, const Cursor& at) const { this->store(state.sum, at); }
+
+  const T* source;
+  Repeats repeats;
+};
+
 /// For cells that no window reads.
 template <class Read>
 struct Zero : Combiner<Read> {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "cpu/pool/gathering.hpp"
 
@@ -7,10 +8,15 @@ namespace {
 
 class Direct final : public PoolKernel, Gathering {
  public:
-  /// With `repeats`, each cell of the job's target stands for that many equal elements.
-  Direct(const PoolJob& job, std::int64_t repeats) : Gathering(job), repeats_(repeats), boxes_(cut()) {}
+  /// With `repeats`, each cell of the job's target stands for that many elements: the taps of a window along a row.
+  Direct(const PoolJob& job, std::int64_t repeats) : Gathering(job), repeats_(repeats), boxes_(cut()) {
+    std::int64_t widest = 0;
+    for (std::int64_t begin = 0; begin < stencil_.target[2]; begin += boxes_.width())
+      widest = std::max(widest, footprint(stencil_.runs[2], Range{begin, begin + boxes_.width()}).size());
+    scratch_bytes_ = box_bytes(boxes_.rows() * widest);
+  }
 
-  [[nodiscard]] std::int64_t scratch_bytes() const override { return tap_bytes(); }
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return scratch_bytes_; }
 
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
@@ -24,16 +30,23 @@ class Direct final : public PoolKernel, Gathering {
  private:
   /// The regions of a box are done one after another, so a box must stay in the second-level cache.
   [[nodiscard]] Boxes cut() const {
-    constexpr std::int64_t box_bytes = 64 << 10;
+    constexpr std::int64_t budget = 64 << 10;
     const std::int64_t shrinkage = ceil_divide(stencil_.source_cells(), stencil_.target_cells());
-    const std::int64_t cells = box_bytes / (shrinkage * job_.inner * repeats_ * element_size_);
-    const std::int64_t width = std::max<std::int64_t>(cells, 64);
+    const std::int64_t cells = budget / (shrinkage * job_.inner * repeats_ * element_size_);
+    const std::int64_t overlap = stencil_.runs[2].most_taps() * stencil_.target[2] / stencil_.source[2];
+    const std::int64_t width = std::max({cells, std::int64_t{job_.inner == 1 ? 64 : 8}, 4 * overlap});
     return {stencil_.target, width, cells / std::min(width, stencil_.target[2])};
   }
 
   void repeat(const PoolArrays& arrays, const Region& region, Range outer, Tap* taps) const {
     Sweep sweep = sweep_of(arrays, region, outer, max_spatial_rank, taps);
     sweep.lines = lattice_of(stencil_.source, stencil_.target, region, outer, 1, repeats_);
+    if (is_max()) {
+      sweep.line = std::exchange(sweep.lines.levels[3], {});
+      if (!sweep.taps.empty()) return sweep_(Combine::select_pair, sweep);
+      sweep.line = {2 * sweep.line.count, 1, 1};
+      return sweep_(Combine::select, sweep);
+    }
     sweep.line = {repeats_, 0, 1};
     const double share = job_.rule.mode == PoolMode::average ? 1 / static_cast<double>(repeats_) : 1;
     for (Tap& tap : std::span(taps, sweep.taps.size())) tap.weight *= share;
@@ -42,17 +55,23 @@ class Direct final : public PoolKernel, Gathering {
 
   std::int64_t repeats_;
   Boxes boxes_;
+  std::int64_t scratch_bytes_;
 };
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job) {
-  // Channels first, windows that tile a row hand the same gradient to neighbouring elements, which makes a vector.
+bool hands_whole_vectors_back(const PoolJob& job) {
   const PlacedAxis& along = job.rule.placement.back();
   const bool tiles = along.kernel == along.stride && along.dilation == 1 && along.before == 0 && !along.is_adaptive &&
                      along.input == along.output * along.stride;
-  if (job.pass != PoolPass::backward || job.rule.mode == PoolMode::max || job.inner != 1 || !tiles)
-    return std::make_unique<Direct>(job, 1);
+  if (job.pass != PoolPass::backward || job.inner != 1 || !tiles) return false;
+  if (job.rule.mode != PoolMode::max) return along.kernel * size_of(job.type) >= 16;
+  return along.kernel == 2 && job.rule.place_type() == DataType::uint8;
+}
+
+std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job) {
+  if (!hands_whole_vectors_back(job)) return std::make_unique<Direct>(job, 1);
+  const PlacedAxis& along = job.rule.placement.back();
   PoolJob by_windows = job;
   by_windows.rule.placement.back() = {{}, along.output, along.output};
   return std::make_unique<Direct>(by_windows, along.kernel);

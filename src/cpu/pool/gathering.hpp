@@ -11,6 +11,9 @@
 
 namespace neurtran::cpu {
 
+/// The source cells that `targets` gather from.
+CellSet footprint(const Runs& runs, const CellSet& targets);
+
 /// What the kernels that work region by region share: the stencil of a job, and the taps of its regions.
 class Gathering {
  public:
@@ -24,10 +27,11 @@ class Gathering {
 
   [[nodiscard]] const Stencil& stencil() const { return stencil_; }
 
-  /// The scratch memory of `sweep_box`.
-  [[nodiscard]] std::int64_t tap_bytes() const { return bytes_of_taps(stencil_.most_taps()); }
+  /// The scratch memory of `sweep_box`, for a box whose rows, each as long as its footprint, have so many cells.
+  [[nodiscard]] std::int64_t box_bytes(std::int64_t cells) const;
 
-  /// Gathers all the taps of each cell of the box at once.
+  /// Gathers all the taps of each cell of the box at once; or for a large window those of each column into a buffer,
+  /// and then the columns.
   void sweep_box(const PoolArrays& arrays, const Box& box, std::byte* scratch, const Blocks* blocks = nullptr) const;
 
  protected:
@@ -54,6 +58,13 @@ class Gathering {
 
  private:
   [[nodiscard]] Combine combine() const;
+  [[nodiscard]] bool separates() const;
+  [[nodiscard]] std::int64_t most_taps_at_once() const;
+
+  /// Runs the sweep with its innermost loop as the lines.
+  void sweep_lines(Combine how, Sweep sweep) const;
+
+  void sweep_separately(const PoolArrays& arrays, const Box& box, std::byte* scratch, const Blocks* blocks) const;
 };
 
 }  // namespace neurtran::cpu

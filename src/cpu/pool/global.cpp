@@ -15,13 +15,13 @@ class GlobalSum final : public PoolKernel {
         cells_(tap_count(job.rule.placement)),
         divisor_(job.rule.mode == PoolMode::sum ? 1 : static_cast<double>(cells_)),
         inner_(job.inner),
-        reduce_(reduce_kernel(job.type)),
+        reduce_((forward_ ? reduce_kernel : repeat_kernel)(job.type)),
         sweep_(sweep_kernel(job.type)) {}
 
   [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
 
   void run(const PoolArrays& arrays, Share share, Scratch /*scratch*/) const override {
-    if (forward_)
+    if (forward_ || inner_ == 1)
       return reduce_({arrays.source.data, arrays.target.data, arrays.outer, cells_, inner_, divisor_}, share);
 
     const bool by_outer = arrays.outer >= 4 * share.count;
@@ -33,8 +33,8 @@ class GlobalSum final : public PoolKernel {
     sweep.lines.source = outer.begin * inner_;
     sweep.lines.target = (outer.begin * cells_ + cells.begin) * inner_;
     sweep.lines.levels[2] = {outer.size(), inner_, cells_ * inner_};
-    sweep.line = {cells.size(), 0, inner_};
-    if (inner_ > 1) sweep.lines.levels[3] = std::exchange(sweep.line, {inner_, 1, 1});
+    sweep.lines.levels[3] = {cells.size(), 0, inner_};
+    sweep.line = {inner_, 1, 1};
     sweep_(Combine::weighted, sweep);
   }
 
@@ -57,6 +57,7 @@ class GlobalMaximum final : public PoolKernel {
 
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     const std::int64_t inner = job_.inner;
+    if (job_.pass == PoolPass::pick) return pick(arrays, share.of(arrays.outer * inner));
     if (job_.places == PlaceFormat::none)
       return maximum_({arrays.source.data, arrays.target.data, arrays.outer, cells_, inner}, share);
     auto* const places = reinterpret_cast<std::int32_t*>(scratch.own);
@@ -73,6 +74,18 @@ class GlobalMaximum final : public PoolKernel {
   }
 
  private:
+  void pick(const PoolArrays& arrays, Range results) const {
+    with_real_type(job_.type, [&]<class T>(T) {
+      with_place_type(job_.rule, [&]<class Place>(Place) {
+        for (std::int64_t i = results.begin; i < results.end; ++i) {
+          const std::int64_t cell = i / job_.inner * cells_ + static_cast<const Place*>(arrays.places.data)[i];
+          static_cast<T*>(arrays.target.data)[i] =
+              static_cast<const T*>(arrays.source.data)[cell * job_.inner + i % job_.inner];
+        }
+      });
+    });
+  }
+
   /// For the `results` that are counted from those of the given outer array.
   void write_places(const PoolArrays& arrays, std::int64_t outer, Range results, const std::int32_t* places) const {
     const auto write = [&]<class Place>(Place) {
@@ -84,8 +97,8 @@ class GlobalMaximum final : public PoolKernel {
         to[i] = static_cast<Place>(job_.has_positions() ? arrays.origin + position() : places[i]);
       }
     };
-    if (job_.places == PlaceFormat::positions64) return write(std::int64_t{});
-    job_.has_positions() || job_.rule.place_type() == DataType::int32 ? write(std::int32_t{}) : write(std::uint8_t{});
+    if (!job_.has_positions()) return with_place_type(job_.rule, write);
+    job_.places == PlaceFormat::positions64 ? write(std::int64_t{}) : write(std::int32_t{});
   }
 
   PoolJob job_;
@@ -100,7 +113,7 @@ class GlobalMaximum final : public PoolKernel {
 std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job) {
   if (!job.is_global()) return nullptr;
   if (job.rule.mode != PoolMode::max) return std::make_unique<GlobalSum>(job);
-  return job.pass == PoolPass::forward ? std::make_unique<GlobalMaximum>(job) : nullptr;
+  return job.pass != PoolPass::backward ? std::make_unique<GlobalMaximum>(job) : nullptr;
 }
 
 }  // namespace neurtran::cpu

@@ -1,7 +1,5 @@
 #include "cpu/pool/pixels.hpp"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 
 #include "base/memory.hpp"
@@ -10,6 +8,7 @@
 #define HWY_TARGET_INCLUDE "cpu/pool/pixels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/codec-inl.hpp"
 #include "cpu/pool/places-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,15 +34,14 @@ HWY_INLINE void store_past_cache(hn::Vec<D> v, D d, hn::TFromD<D>* to) {
 template <int vectors>
 struct Block {};
 
-template <class D, Combine combine, bool slides>
+template <class D, class Stored, Combine combine, bool slides>
 class Pixels {
  public:
   static void run(const PixelRun& job) {
     const auto& tables = *static_cast<const Tables*>(job.tables);
     const bool is_aligned = reinterpret_cast<std::uintptr_t>(job.target) % 16 == 0 && tables.inner % lanes == 0;
-    if (is_wide<D> && job.bypasses_cache && is_aligned) {
-      Pixels(job, tables).template run_rows<is_wide<D>>(job.pixels);
-      hwy::FlushStream();
+    if (can_stream && job.bypasses_cache && is_aligned) {
+      Pixels(job, tables).template run_rows<can_stream>(job.pixels);
     } else {
       Pixels(job, tables).template run_rows<false>(job.pixels);
     }
@@ -52,17 +50,23 @@ class Pixels {
  private:
   using T = hn::TFromD<D>;
   using V = hn::Vec<D>;
-  using Tables = PixelTables<T>;
+  using Tables = PixelTables<std::conditional_t<sizeof(T) == 8, double, float>>;
   using Taps = std::span<const typename Tables::Tap>;
   static constexpr std::int64_t lanes = lanes_of<D>;
+  static constexpr bool is_real = std::is_floating_point_v<T>;
+  static constexpr bool can_stream = is_wide<D> && std::is_same_v<T, Stored>;
 
   HWY_INLINE Pixels(const PixelRun& job, const Tables& tables)
       : tables_(tables),
-        source_(static_cast<const T*>(job.source)),
+        source_(static_cast<const Stored*>(job.source)),
         places_(job.places),
-        target_(static_cast<T*>(job.target)),
+        target_(static_cast<Stored*>(job.target)),
         ring_(static_cast<T*>(job.ring)),
-        inner_(tables.inner) {}
+        inner_(tables.inner),
+        loading_(job.loading),
+        storing_(job.storing) {
+    if constexpr (combine == Combine::mean) divide_ = Divider<D>(hn::Set(D(), divisor_));
+  }
 
   /// Calls `body(block, channel, kept)` for blocks of vectors. The last vector may overlap the one before it,
   /// but has a place of its own in the ring, at `kept`.
@@ -76,36 +80,47 @@ class Pixels {
   }
 
   [[nodiscard]] HWY_INLINE V term(std::int64_t at, const typename Tables::Tap& tap) const {
-    const V v = hn::LoadU(D(), source_ + at + tap.offset);
-    if constexpr (combine != Combine::select) return v;
-    const auto is_place = hn::Eq(load_codes<D>(places_ + at + tap.offset), hn::Set(hn::RebindToSigned<D>(), tap.code));
-    return hn::IfThenElseZero(hn::RebindMask(D(), is_place), v);
+    const V v = loading_.load(source_ + at + tap.offset);
+    if constexpr (combine == Combine::select) {
+      const auto is_place =
+          hn::Eq(load_codes<D>(places_ + at + tap.offset), hn::Set(hn::RebindToSigned<D>(), tap.code));
+      return hn::IfThenElseZero(hn::RebindMask(D(), is_place), v);
+    }
+    return v;
   }
 
-  /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probe` notices.
+  template <bool careful>
+  [[nodiscard]] static HWY_INLINE V joined(V sofar, V v, const typename Tables::Tap& tap) {
+    if constexpr (combine == Combine::weighted) {
+      return hn::MulAdd(v, hn::Set(D(), tap.weight), sofar);
+    } else if constexpr (careful) {
+      return hn::IfThenElse(hn::Or(hn::Gt(v, sofar), hn::IsNaN(v)), v, sofar);
+    } else {
+      return combine == Combine::max ? hn::Max(v, sofar) : hn::Add(sofar, v);
+    }
+  }
+
+  /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probes` notices.
   template <int count, bool careful = false>
   HWY_INLINE void gather(std::int64_t at, Taps taps, V (&sums)[count]) const {
-    V probes[count];
+    constexpr bool may_lose_nans = combine == Combine::max && is_real && !careful;
+    [[maybe_unused]] V probes[count];
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
       sums[i] = term(at + i * lanes, taps[0]);
-      if (combine == Combine::weighted) sums[i] = hn::Mul(sums[i], hn::Set(D(), taps[0].weight));
-      probes[i] = hn::MulAdd(sums[i], sums[i], hn::Set(D(), 1));
+      if constexpr (combine == Combine::weighted) sums[i] = hn::Mul(sums[i], hn::Set(D(), taps[0].weight));
+      if constexpr (may_lose_nans) probes[i] = hn::MulAdd(sums[i], sums[i], hn::Set(D(), 1));
     }
 #pragma GCC unroll 1
     for (const auto& tap : taps.subspan(1)) {
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) {
         const V v = term(at + i * lanes, tap);
-        probes[i] = hn::MulAdd(v, v, probes[i]);
-        if (combine == Combine::max) {
-          sums[i] = careful ? hn::IfThenElse(hn::Or(hn::Gt(v, sums[i]), hn::IsNaN(v)), v, sums[i]) : hn::Max(v, sums[i]);
-        } else {
-          sums[i] = combine == Combine::weighted ? hn::MulAdd(v, hn::Set(D(), tap.weight), sums[i]) : hn::Add(sums[i], v);
-        }
+        if constexpr (may_lose_nans) probes[i] = hn::MulAdd(v, v, probes[i]);
+        sums[i] = joined<careful>(sums[i], v, tap);
       }
     }
-    if constexpr (combine == Combine::max && !careful) {
+    if constexpr (may_lose_nans) {
 #pragma GCC unroll 4
       for (int i = 1; i < count; ++i) probes[0] = hn::Add(probes[0], probes[i]);
       if (HWY_UNLIKELY(!hn::AllFalse(D(), hn::IsNaN(probes[0])))) gather<count, true>(at, taps, sums);
@@ -113,38 +128,46 @@ class Pixels {
   }
 
   template <bool streams, int count>
-  HWY_INLINE void store(const V (&values)[count], T* to) const {
+  HWY_INLINE void store(const V (&values)[count], Stored* to) const {
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
-      const V v = combine == Combine::mean ? divide_(values[i]) : values[i];
-      streams ? store_past_cache(v, D(), to + i * lanes) : hn::StoreU(v, D(), to + i * lanes);
+      V v = values[i];
+      if constexpr (combine == Combine::mean) v = divide_(v);
+      if constexpr (streams) {
+        store_past_cache(v, D(), to + i * lanes);
+      } else {
+        storing_.store(v, to + i * lanes);
+      }
     }
   }
 
   HWY_INLINE Taps use_set(std::size_t number) {
     const auto& set = tables_.sets[number];
-    if (combine == Combine::mean && HWY_UNLIKELY(set.divisor != divisor_)) divide_ = Divider<D>(hn::Set(D(), divisor_ = set.divisor));
+    if constexpr (combine == Combine::mean) {
+      if (HWY_UNLIKELY(set.divisor != divisor_)) divide_ = Divider<D>(hn::Set(D(), divisor_ = set.divisor));
+    }
     return {tables_.taps.data() + set.first, set.count};
   }
 
   template <bool streams>
-  HWY_INLINE void gather_row(typename Tables::Cell row, Range columns, T* to) {
+  HWY_INLINE void gather_row(typename Tables::Cell row, Range columns, Stored* to) {
     for (const auto& cell : std::span(tables_.cells[2].data() + columns.begin, tables_.cells[2].data() + columns.end)) {
       const Taps taps = use_set(row.set + cell.set);
       const std::int64_t from = row.source + cell.source;
-      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t /*kept*/) HWY_ATTR __attribute__((always_inline)) {
-        V sums[count];
-        for (V& sum : sums) sum = hn::Zero(D());
-        if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
-        store<streams, count>(sums, to + channel);
-      });
+      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t /*kept*/) HWY_ATTR
+                     __attribute__((always_inline)) {
+                       V sums[count];
+                       for (V& sum : sums) sum = hn::Zero(D());
+                       if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
+                       store<streams, count>(sums, to + channel);
+                     });
       to += inner_;
     }
   }
 
   /// The ring holds the last `window - 1` columns, and each new one replaces the oldest.
   template <bool streams>
-  HWY_INLINE void slide_row(typename Tables::Cell row, Range columns, T* to) {
+  HWY_INLINE void slide_row(typename Tables::Cell row, Range columns, Stored* to) {
     const std::int64_t last = tables_.window - 1;
     const std::int64_t pitch = round_up(inner_, cache_line / std::int64_t{sizeof(T)});
     T* const end = ring_ + last * pitch;
@@ -153,9 +176,12 @@ class Pixels {
       const bool is_wanted = pixel >= columns.begin;
       const auto column = tables_.columns.data()[pixel + last];
       Taps taps = use_set(row.set + tables_.cells[2].data()[std::max(pixel, columns.begin)].set);
+      const std::int64_t ahead =
+          row.source + column.source + (taps.empty() ? 0 : taps.back().offset) + 2048 / std::int64_t{sizeof(T)};
       if (column.weight == 0) taps = {};
       T* const next = oldest + pitch == end ? ring_ : oldest + pitch;
-      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t kept) HWY_ATTR __attribute__((always_inline)) {
+      for_each_block([&]<int count>(Block<count>, std::int64_t channel,
+                                    std::int64_t kept) HWY_ATTR __attribute__((always_inline)) {
         V sums[count];
         V totals[count];
         for (V& sum : sums) sum = hn::Zero(D());
@@ -173,6 +199,8 @@ class Pixels {
         }
 #pragma GCC unroll 4
         for (int i = 0; i < count; ++i) totals[i] = hn::Add(totals[i], sums[i]);
+        for (int i = 0; streams && i < count; i += lanes * sizeof(T) < cache_line ? 2 : 1)
+          prefetch(source_, ahead + channel + i * lanes);
         if (HWY_LIKELY(is_wanted)) store<streams, count>(totals, to + channel);
       });
       if (is_wanted) to += inner_;
@@ -189,7 +217,8 @@ class Pixels {
     auto slice = static_cast<std::size_t>(pixels.begin / width) / rows.size() % slices.size();
     std::int64_t array = pixels.begin / width / std::ssize(rows) / std::ssize(slices) * tables_.source_size;
     for (std::int64_t at = pixels.begin; at < pixels.end; column = 0) {
-      const typename Tables::Cell start{array + slices[slice].source + rows[row].source, slices[slice].set + rows[row].set};
+      const typename Tables::Cell start{array + slices[slice].source + rows[row].source,
+                                        slices[slice].set + rows[row].set};
       const Range part{column, std::min(width, column + pixels.end - at)};
       if constexpr (slides) {
         slide_row<streams>(start, part, target_ + at * inner_);
@@ -206,15 +235,31 @@ class Pixels {
   }
 
   const Tables& tables_;
-  const T* source_;
+  const Stored* source_;
   const std::uint8_t* places_;
-  T* target_;
+  Stored* target_;
   T* ring_;
   std::int64_t inner_;
+  Codec<D, Stored> loading_;
+  Codec<D, Stored> storing_;
   T divisor_ = 1;
-  Divider<D> divide_{hn::Set(D(), 1)};
+  Divider<D> divide_{};
 };
 
+template <class D, class Stored>
+PixelKernel choose_combine(Combine combine, bool slides) {
+  if (combine == Combine::mean)
+    return slides ? Pixels<D, Stored, Combine::mean, true>::run : Pixels<D, Stored, Combine::mean, false>::run;
+  if constexpr (std::is_integral_v<Stored>) {
+    return nullptr;
+  } else {
+    if (combine == Combine::max) return Pixels<D, Stored, Combine::max, false>::run;
+    if (combine == Combine::select) return Pixels<D, Stored, Combine::select, false>::run;
+    return slides ? Pixels<D, Stored, Combine::weighted, true>::run : Pixels<D, Stored, Combine::weighted, false>::run;
+  }
+}
+
+/// For arrays of the type that is computed in, which takes narrower vectors for fewer channels.
 template <class D>
 PixelKernel choose_width(Combine combine, std::int64_t inner, bool slides) {
   using T = hn::TFromD<D>;
@@ -222,16 +267,35 @@ PixelKernel choose_width(Combine combine, std::int64_t inner, bool slides) {
     constexpr std::size_t narrower = lanes_of<D> * sizeof(T) > 16 ? 16 / sizeof(T) : 1;
     if (inner < lanes_of<D>) return choose_width<hn::CappedTag<T, narrower>>(combine, inner, slides);
   }
-  switch (combine) {
-    case Combine::max: return Pixels<D, Combine::max, false>::run;
-    case Combine::select: return Pixels<D, Combine::select, false>::run;
-    case Combine::mean: return slides ? Pixels<D, Combine::mean, true>::run : Pixels<D, Combine::mean, false>::run;
-    default: return slides ? Pixels<D, Combine::weighted, true>::run : Pixels<D, Combine::weighted, false>::run;
+  if constexpr (std::is_integral_v<T>) {
+    return Pixels<D, T, Combine::max, false>::run;
+  } else {
+    return choose_combine<D, T>(combine, slides);
   }
 }
 
+template <class Stored>
+PixelKernel choose_stored(Combine combine, std::int64_t inner, bool slides) {
+  using Floats = hn::ScalableTag<float>;
+  if constexpr (std::is_floating_point_v<Stored> || std::is_integral_v<Stored>) {
+    if (std::is_floating_point_v<Stored> || combine == Combine::max)
+      return choose_width<hn::ScalableTag<Stored>>(combine, inner, slides);
+  }
+  if constexpr (!std::is_floating_point_v<Stored> && is_wide<Floats>) {
+    if (inner >= lanes_of<Floats>) return choose_combine<Floats, Stored>(combine, slides);
+  }
+  return nullptr;
+}
+
 PixelKernel choose(DataType type, Combine combine, std::int64_t inner, bool slides) {
-  return (type == DataType::float32 ? choose_width<hn::ScalableTag<float>> : choose_width<hn::ScalableTag<double>>)(combine, inner, slides);
+  switch (type) {
+    case DataType::float64: return choose_stored<double>(combine, inner, slides);
+    case DataType::float16: return choose_stored<Float16>(combine, inner, slides);
+    case DataType::bfloat16: return choose_stored<BFloat16>(combine, inner, slides);
+    case DataType::uint8: return choose_stored<std::uint8_t>(combine, inner, slides);
+    case DataType::int8: return choose_stored<std::int8_t>(combine, inner, slides);
+    default: return choose_stored<float>(combine, inner, slides);
+  }
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/window.hpp"
+#include "cpu/convert.hpp"
 #include "cpu/pool/sweep.hpp"
 
 namespace neurtran::cpu {
@@ -54,18 +55,21 @@ struct PixelTables {
 };
 
 struct PixelRun {
-  const void* tables;  ///< The `PixelTables` of the arrays' type.
+  const void* tables;  ///< The `PixelTables` of double for float64, and otherwise of float.
   const void* source;
   void* target;
   const std::uint8_t* places;  ///< Beside the source, for `select`.
   Range pixels;                ///< Counted through all the outer arrays.
   void* ring;                  ///< `window - 1` pixels, each rounded up to whole cache lines.
-  bool bypasses_cache;         ///< Wanted for a target that no cache could hold.
+  Coding loading;
+  Coding storing;
+  bool bypasses_cache;
 };
 
 using PixelKernel = void (*)(const PixelRun& run);
 
-/// For `mean`, `weighted`, `max` and `select`. Only the first two can slide.
+/// For `mean`, `weighted`, `max` and `select`. Only the first two can slide. The maximum of 8-bit integers is
+/// that of their codes. Null for a narrow type with less than a wide vector of channels.
 PixelKernel pixel_kernel(DataType type, Combine combine, std::int64_t inner, bool slides);
 
 }  // namespace neurtran::cpu

@@ -6,13 +6,14 @@
 #include "base/memory.hpp"
 #include "cpu/pool/pixels.hpp"
 #include "cpu/pool/pool.hpp"
+#include "cpu/streaming.hpp"
 
 namespace neurtran::cpu {
 namespace {
 
 constexpr std::int64_t longest_axis = 1 << 16;
 constexpr std::int64_t largest_table = 1 << 14;
-constexpr std::int64_t longest_sum = 48;  ///< A longer one would need compensation.
+constexpr std::int64_t longest_sum = 48;  ///< A longer one needs compensation, and gains from two stages.
 
 /// What a cell gathers along one axis. Cells that are alike in this share their tap sets.
 struct Pattern {
@@ -54,7 +55,7 @@ class Pixelwise final : public PoolKernel {
       taps = std::min(taps * own, largest_table + 1);
     }
     const std::int64_t most_taps = stencil_.most_taps() / (slides ? stencil_.runs[2].most_taps() : 1);
-    if (taps > largest_table || (!is_max_ && most_taps > longest_sum)) return;
+    if (taps > largest_table || (most_taps > longest_sum && !(is_max_ && backward_))) return;
     for (const Pattern& depth : patterns[0]) {
       for (const Pattern& height : patterns[1]) {
         for (const Pattern& width : patterns[2]) add_set(depth, height, width);
@@ -62,17 +63,19 @@ class Pixelwise final : public PoolKernel {
     }
   }
 
-  [[nodiscard]] bool can_run() const { return !tables_.sets.empty(); }
+  [[nodiscard]] bool can_run() const { return kernel_ != nullptr && !tables_.sets.empty(); }
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
     return (tables_.window - 1) * round_up(job_.inner * std::int64_t{sizeof(T)}, cache_line);
   }
 
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
-    constexpr std::int64_t cache_bytes = 16 << 20;
     const std::int64_t pixels = arrays.outer * stencil_.target_cells();
+    const bool streams = is_beyond_caches(pixels * job_.inner * size_of(job_.type));
     kernel_({&tables_, arrays.source.data, arrays.target.data, static_cast<const std::uint8_t*>(arrays.places.data),
-             share.of(pixels), scratch.own, pixels * job_.inner * std::int64_t{sizeof(T)} > cache_bytes});
+             share.of(pixels), scratch.own, coding_of(job_.rule.input, job_.rule.output),
+             coding_of(job_.rule.output, job_.rule.input), streams});
+    if (streams) finish_streaming();
   }
 
  private:
@@ -118,7 +121,8 @@ class Pixelwise final : public PoolKernel {
       const auto [entry, is_new] = numbers.emplace(pattern_of(axis, run, pitch, slides), patterns.size());
       if (is_new) patterns.push_back(entry->first);
       for (std::int64_t i = 0; i < run.count; ++i)
-        tables_.cells[axis].data()[run.first + i * run.step] = {(run.source + i * run.advance) * pitch, entry->second * spacing};
+        tables_.cells[axis].data()[run.first + i * run.step] = {(run.source + i * run.advance) * pitch,
+                                                                entry->second * spacing};
     }
     return patterns;
   }
@@ -129,8 +133,10 @@ class Pixelwise final : public PoolKernel {
     for (const Pattern::Tap& d : depth.taps) {
       for (const Pattern::Tap& h : height.taps) {
         for (const Pattern::Tap& w : width.taps) {
-          const std::int64_t number = (d.number * stencil_.axes[1].kernel + h.number) * stencil_.axes[2].kernel + w.number;
-          tables_.taps.push_back({d.offset + h.offset + w.offset, T{1} / static_cast<T>(d.divisor * h.divisor * w.divisor),
+          const std::int64_t number =
+              (d.number * stencil_.axes[1].kernel + h.number) * stencil_.axes[2].kernel + w.number;
+          tables_.taps.push_back({d.offset + h.offset + w.offset,
+                                  T{1} / static_cast<T>(d.divisor * h.divisor * w.divisor),
                                   static_cast<typename Tables::Code>(number)});
         }
       }
@@ -159,17 +165,22 @@ bool can_slide(const PoolJob& job) {
 std::unique_ptr<const PoolKernel> pixelwise_kernel(const PoolJob& job) {
   const bool backward = job.pass == PoolPass::backward;
   const bool reads_bytes = backward && job.rule.place_type() == DataType::uint8;
-  if (job.places != PlaceFormat::none && !reads_bytes) return nullptr;
-  // Channels first it has no vectors, and only uneven windows, which no other kernel has vectors for either, gain.
-  if ((job.inner == 1 && !job.rule.placement.back().is_adaptive) || (job.is_global() && !backward)) return nullptr;
+  if (job.needs_more_than_converting() || (job.places != PlaceFormat::none && !reads_bytes)) return nullptr;
+  const bool compares_codes = is_quantized(job.type) && job.rule.mode == PoolMode::max;
+  if ((compares_codes && job.rule.input != job.rule.output) || (!is_real(job.type) && job.inner < 8)) return nullptr;
+  // Channels first it has no vectors, and gains only on small uneven windows, which other kernels take one by one.
+  const bool is_uneven =
+      job.rule.placement.back().is_adaptive && (backward || tap_count(job.rule.placement) <= longest_sum);
+  if ((job.inner == 1 && !is_uneven) || (job.is_global() && !backward)) return nullptr;
   const auto is_long = [&](const PlacedAxis& axis) {
     return std::max(axis.input, axis.output) > longest_axis || axis.kernel * axis.kernel > 4 * largest_table;
   };
   if (std::ranges::any_of(job.rule.placement, is_long)) return nullptr;
-  return with_real_type(job.type, [&]<class T>(T) -> std::unique_ptr<const PoolKernel> {
-    auto kernel = std::make_unique<Pixelwise<T>>(job, can_slide(job));
-    return kernel->can_run() ? std::move(kernel) : nullptr;
-  });
+  return with_real_type(is_real(job.type) ? job.type : DataType::float32,
+                        [&]<class T>(T) -> std::unique_ptr<const PoolKernel> {
+                          auto kernel = std::make_unique<Pixelwise<T>>(job, can_slide(job));
+                          return kernel->can_run() ? std::move(kernel) : nullptr;
+                        });
 }
 
 }  // namespace neurtran::cpu

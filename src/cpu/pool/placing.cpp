@@ -111,11 +111,12 @@ std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job) {
   if (job.pass != PoolPass::backward || job.rule.mode != PoolMode::max || tap_count(axes) > most_taps) return nullptr;
   if (!std::ranges::all_of(axes, &PlacedAxis::is_plain)) return nullptr;
   // A gather looks at every tap, but with a vector of channels or, with a stride of 1, of neighbouring cells.
-  const bool has_vectors = job.inner >= 8 || axes.back().stride == 1;
+  const bool has_vectors = job.inner >= 8 || axes.back().stride == 1 || hands_whole_vectors_back(job);
   if (has_vectors && tap_count(axes) <= 16) return nullptr;
-  return with_real_type(job.type, [&]<class T>(T) -> std::unique_ptr<const PoolKernel> {
-    if (job.rule.place_type() == DataType::uint8) return std::make_unique<Placing<T, std::uint8_t>>(job);
-    return std::make_unique<Placing<T, std::int32_t>>(job);
+  return with_real_type(job.type, [&]<class T>(T) {
+    return with_place_type(job.rule, [&]<class Place>(Place) -> std::unique_ptr<const PoolKernel> {
+      return std::make_unique<Placing<T, Place>>(job);
+    });
   });
 }
 

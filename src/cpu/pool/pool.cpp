@@ -7,13 +7,13 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   for (PlacedAxis& axis : job.rule.placement) {
     if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
   }
-  for (const auto make : {chunked_kernel, staged_kernel}) {
-    if (auto kernel = make(job)) return kernel;
-  }
+  if (auto kernel = chunked_kernel(job)) return kernel;
   // In dense arrays, the trailing axes that stay as they are serve as channels.
-  for (Placement& axes = job.rule.placement; axes.size() > 1 && axes.back().is_identity(); axes.pop_back())
+  for (Placement& axes = job.rule.placement; !job.needs_staging() && axes.size() > 1 && axes.back().is_identity();
+       axes.pop_back())
     job.inner *= axes.back().input;
-  for (const auto make : {pixelwise_kernel, global_kernel, walking_kernel, two_stage_kernel, placing_kernel}) {
+  for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, smoothing_kernel, walking_kernel,
+                          two_stage_kernel, placing_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

@@ -35,12 +35,20 @@ struct PoolJob {
   [[nodiscard]] bool has_positions() const { return places >= PlaceFormat::positions32; }
   [[nodiscard]] bool is_global() const { return std::ranges::all_of(rule.placement, &PlacedAxis::is_global); }
 
-  [[nodiscard]] bool needs_staging() const {
+  [[nodiscard]] bool needs_staging() const { return !is_real(type) || needs_more_than_converting(); }
+
+  [[nodiscard]] bool needs_more_than_converting() const {
     const bool lacks_places = rule.mode == PoolMode::max && pass == PoolPass::backward && places == PlaceFormat::none;
-    return !is_real(type) || !is_dense || rule.power != 0 || weighting != Weighting::none || lacks_places ||
+    return !is_dense || rule.power != 0 || weighting != Weighting::none || lacks_places ||
            (rule.column_major && has_positions());
   }
 };
+
+/// Calls `body` with a zero of the rule's `place_type`.
+template <class Body>
+decltype(auto) with_place_type(const PoolingRule& rule, const Body& body) {
+  return rule.place_type() == DataType::uint8 ? body(std::uint8_t{}) : body(std::int32_t{});
+}
 
 struct PoolArrays {
   Field source;
@@ -81,14 +89,17 @@ std::int64_t pool_work(const PoolJob& job);
 /// A global pooling of a large field, which threads can share.
 std::unique_ptr<const PoolKernel> chunked_kernel(const PoolJob& job);
 
-/// Every other job that needs staging. The kernels after this one take only the data of their fields.
-std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
-
-/// Channels last, pixel by pixel.
+/// Channels last, pixel by pixel, for any type.
 std::unique_ptr<const PoolKernel> pixelwise_kernel(const PoolJob& job);
+
+/// Every other job that needs staging. Only this kernel and the first take more of their fields than the data.
+std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
 
 /// A global pooling is a reduction, and the transpose of a global sum a broadcast.
 std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job);
+
+/// Channels first, the sum or the average of 3 × 3 cells around each cell of small planes.
+std::unique_ptr<const PoolKernel> smoothing_kernel(const PoolJob& job);
 
 /// Channels first, the common small windows in one pass.
 std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
@@ -98,6 +109,9 @@ std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);
 
 /// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
 std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job);
+
+/// Whether this is a backward pass, channels first, whose windows tile the rows, so that the direct kernel has vectors.
+bool hands_whole_vectors_back(const PoolJob& job);
 
 /// Gathers all the taps of each cell at once. Takes every job.
 std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job);

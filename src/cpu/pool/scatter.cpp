@@ -49,7 +49,7 @@ class Values {
   Values(const ConstView& view, Quantization own, Quantization other)
       : view_(view),
         in_place_(view.is_dense() && view.type() == data_type_of<T>()),
-        coding_{own.zero_point, other.scale / own.scale},
+        coding_(coding_of(own, other)),
         converter_(converter(view.type(), data_type_of<T>())) {}
 
   [[nodiscard]] T* place_for(Range elements, T* buffer) const {

@@ -21,11 +21,6 @@ void for_each_element(const Field& field, const Block& block, Entry* buffer, con
   });
 }
 
-template <class Body>
-void with_place_type(const PoolingRule& rule, const Body& body) {
-  rule.place_type() == DataType::uint8 ? body(std::uint8_t{}) : body(std::int32_t{});
-}
-
 bool is_max(const PoolJob& job) { return job.rule.mode == PoolMode::max; }
 
 }  // namespace
@@ -104,9 +99,8 @@ void Stage::load(const Field& field, const Converter& converter, const Block& bl
   });
 }
 
-// Every pooling commutes with a positive factor, so the scales are applied once, to its result.
 void Stage::store(const void* from, const Block& block, const Field& field) const {
-  const Coding coding{job_.rule.output.zero_point, job_.rule.input.scale / job_.rule.output.scale};
+  const Coding coding = coding_of(job_.rule.output, job_.rule.input);
   const std::int64_t stored_size = size_of(field.type);
   const std::int64_t size = size_of(computed_);
   for_each_lines(field, block, [&](std::int64_t offset, std::int64_t place, const Lines& lines) {
@@ -125,11 +119,11 @@ void Stage::load_weights(const PoolArrays& arrays, const Block& cells, void* to)
     if (arrays.weights && is_max(job_)) {
       for (T& weight : weights) weight = weight > 0 ? T{1} : T{0};
     }
-    if (!arrays.mask) return;
-    with_type(arrays.mask.type, [&]<class Flag>(Flag) {
-      for_each_element<Flag>(arrays.mask, cells, weights.data(),
-                             [](Flag flag, T& weight) { weight = flag != Flag{} ? weight : 0; });
-    });
+  });
+  if (!arrays.mask) return;
+  for_each_lines(arrays.mask, cells, [&](std::int64_t offset, std::int64_t place, const Lines& lines) {
+    terms_.mask(advance(arrays.mask.data, offset, size_of(arrays.mask.type)), arrays.mask.type, lines,
+                advance(to, place, size_of(computed_)));
   });
 }
 

@@ -9,22 +9,6 @@
 namespace neurtran::cpu {
 namespace {
 
-/// The source cells that `targets` gather from.
-CellSet footprint(const Runs& runs, const CellSet& targets) {
-  CellSet cells;
-  for (const Range range : targets) {
-    for_each_run_within(runs, range, [&](const Run& run) {
-      run.for_each_piece([&](const Taps& taps) {
-        const std::int64_t first = run.source + taps.offset;
-        const std::int64_t last = first + (taps.count - 1) * taps.gap;
-        if (taps.count > 0)
-          cells.add({std::min(first, last), std::max(first, last) + (run.count - 1) * run.advance + 1});
-      });
-    });
-  }
-  return cells;
-}
-
 /// A plain sum, average or maximum from one buffer to another.
 class Core {
  public:
@@ -43,8 +27,8 @@ class Core {
     }
   }
 
-  [[nodiscard]] std::int64_t scratch_bytes() const {
-    return regions_ ? regions_->tap_bytes() : kernel_->scratch_bytes();
+  [[nodiscard]] std::int64_t scratch_bytes(std::int64_t largest_block) const {
+    return regions_ ? regions_->box_bytes(largest_block) : kernel_->scratch_bytes();
   }
 
   [[nodiscard]] CellSet sources_of(std::size_t axis, const CellSet& targets, std::int64_t extent) const {
@@ -83,6 +67,7 @@ class Staged final : public PoolKernel {
 
     std::int64_t cells = group_ * pitch_;
     std::int64_t windows = cells;
+    hull_ = group_;
     for (std::size_t axis = 0; axis < max_spatial_rank; ++axis) {
       std::int64_t most_cells = 0;
       std::int64_t most_windows = 0;
@@ -93,13 +78,14 @@ class Staged final : public PoolKernel {
       }
       cells *= most_cells;
       windows *= most_windows;
+      hull_ *= std::max(most_cells, most_windows);
     }
     stage_ = std::make_unique<Stage>(job, cells, windows);
   }
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
     return stage_->bytes() +
-           std::max(forward_ ? forward_->scratch_bytes() : 0, transposed_ ? transposed_->scratch_bytes() : 0);
+           std::max(forward_ ? forward_->scratch_bytes(hull_) : 0, transposed_ ? transposed_->scratch_bytes(hull_) : 0);
   }
 
   // The boxes at one place in all the outer arrays follow each other, so that weights which they share are pooled once.
@@ -169,7 +155,8 @@ class Staged final : public PoolKernel {
       windows[axis] = ceil_divide(windows[axis], 2);
     }
     for (std::size_t axis = 0; axis < max_spatial_rank; ++axis)
-      sides_[axis] = std::min(extent(axis), windows[axis] * (backward_ ? stride(axis) : 1));
+      sides_[axis] =
+          windows[axis] == axes_[axis].output ? extent(axis) : windows[axis] * (backward_ ? stride(axis) : 1);
   }
 
   [[nodiscard]] std::int64_t halo(std::size_t axis, std::int64_t stride) const {
@@ -219,6 +206,7 @@ class Staged final : public PoolKernel {
   std::int64_t pitch_;
   Stencil::Triple sides_{};  ///< Of a box of the target.
   std::int64_t group_;       ///< The most outer arrays in a box.
+  std::int64_t hull_;        ///< The cells of a block that is as long as any along each axis.
   std::optional<Core> forward_;
   std::optional<Core> transposed_;
   std::unique_ptr<const Stage> stage_;

@@ -41,7 +41,7 @@ HWY_INLINE Level steps_of(Level line) {
   using Read = decltype(Combiner::read);
   if (lanes_of<typename Combiner::D> == 1) return line;
   if (Read::kind != Step::any) line.source = static_cast<std::int64_t>(Read::kind);
-  line.target = std::is_same_v<Combiner, Interleave<Read>> ? 2 : 1;
+  line.target = std::is_base_of_v<Interleave<Read>, Combiner> ? 2 : 1;
   return line;
 }
 
@@ -109,12 +109,13 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
   using Plain = Reader<D, Step::one>;
   const std::size_t taps = sweep.taps.size();
   if constexpr (lanes_of<D> > 1) {
+    const bool writes_pairs = combine == Combine::interleave || combine == Combine::select_pair;
     // A short line takes narrower vectors, and one that is written with gaps takes single lanes.
     constexpr std::size_t narrower = lanes_of<D> * sizeof(T) > 16 ? lanes_of<D> / 2 : 1;
-    if (sweep.line.count < lanes_of<D> || (sweep.line.target != 1 && combine != Combine::interleave)) {
+    if (sweep.line.count < lanes_of<D> || (sweep.line.target != 1 && !writes_pairs)) {
       return choose_plane<hn::CappedTag<T, narrower>>(combine, sweep);
     }
-    if (sweep.line.source != 1 && taps > 0) {
+    if (sweep.line.source != 1 && taps > 0 && combine != Combine::repeat) {
       if (combine == Combine::pick) return looped<Pick<Reader<D, Step::any>>>;
       using Repeating = Reader<D, Step::zero>;
       if (combine == Combine::weighted)
@@ -130,6 +131,8 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
     case Combine::pick: return looped<Pick<Plain>>;
     case Combine::select: return unrolled<Select<Plain>>(taps);
     case Combine::interleave: return unrolled<Interleave<Plain>>(taps);
+    case Combine::select_pair: return taps == 1 ? sweep_plane<SelectPair<Plain>, 1> : looped<SelectPair<Plain>>;
+    case Combine::repeat: return looped<Repeat<Reader<D, Step::zero>>>;
     default: return choose_gathering<Plain>(combine, taps);
   }
 }

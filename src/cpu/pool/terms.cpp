@@ -2,6 +2,9 @@
 
 #include <limits>
 
+#include "base/cells.hpp"
+#include "base/data_type.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/pool/terms.cpp"
 #include <hwy/foreach_target.h>
@@ -49,8 +52,32 @@ struct Steps {
   /// The squares and their roots have loops of their own, which hold no test of the exponent.
   static void raise(std::int64_t count, void* values, double exponent) {
     if (exponent == 2) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Mul(x, x); });
-    if (exponent == 0.5) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Sqrt(x); });
+    if (exponent == 0.5) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Sqrt(hn::Abs(x)); });
     update(count, values, values, [=](V x, V) HWY_ATTR { return power(D(), hn::Abs(x), static_cast<T>(exponent)); });
+  }
+
+  /// The compiler vectorises this, for any width of the flags.
+  template <class Flag>
+  static HWY_INLINE void mask_line(const Flag* HWY_RESTRICT flags, std::int64_t step, std::int64_t count,
+                                   T* HWY_RESTRICT weights) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      const T weight = weights[i];
+      weights[i] = is_set(flags[i * step]) ? weight : 0;
+    }
+  }
+
+  static void mask(const void* flags, DataType type, const Lines& lines, void* weights) {
+    with_type(type, [&]<class Flag>(Flag) HWY_ATTR {
+      for (std::int64_t row = 0; row < lines.rows.count; ++row) {
+        const Flag* const from = static_cast<const Flag*>(flags) + row * lines.rows.source;
+        T* const to = static_cast<T*>(weights) + row * lines.rows.target;
+        if (lines.line.source == 1) {
+          mask_line(from, 1, lines.line.count, to);
+        } else {
+          mask_line(from, lines.line.source, lines.line.count, to);
+        }
+      }
+    });
   }
 
   static void prepare(const PoolingRule& rule, std::int64_t count, void* cells, const void* weights) {
@@ -94,7 +121,7 @@ struct Steps {
     weigh(count, gradient, weights);
   }
 
-  static constexpr Terms table{prepare, finish, unfinish, unprepare};
+  static constexpr Terms table{mask, prepare, finish, unfinish, unprepare};
 };
 
 Terms choose(DataType type) { return type == DataType::float32 ? Steps<float>::table : Steps<double>::table; }

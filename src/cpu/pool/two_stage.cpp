@@ -18,18 +18,29 @@ class TwoStage final : public PoolKernel, Gathering {
         window_runs_(along_, Direction::forward),
         planes_(is_backward() && is_max() ? along_.kernel : 1),
         boxes_(cut()),
-        pitch_(pitch_for(boxes_.width())) {}
+        pitch_(pitch_for(boxes_.width())) {
+    if (!is_backward() || along_.stride <= 2) return;
+    const std::int64_t count = along_.stride + cache_line;
+    divisions_ = Memory(2 * count * element_size_);
+    with_index_type(element_size_ == 4 ? DataType::int32 : DataType::int64, [&]<class Code>(Code) {
+      auto* const table = reinterpret_cast<Code*>(divisions_.data());
+      for (std::int64_t i = 0; i < count; ++i) {
+        table[i] = static_cast<Code>(i / along_.stride);
+        table[count + i] = static_cast<Code>(i % along_.stride);
+      }
+    });
+  }
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
-    return bytes_of_taps(stencil_.most_taps()) + bytes_of_taps(along_.kernel) +
-           (1 + boxes_.rows() * planes_) * pitch_ * element_size_;
+    return row_tap_bytes() + bytes_of_taps(along_.kernel) + (1 + boxes_.rows() * planes_) * pitch_ * element_size_ +
+           2 * cache_line;
   }
 
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     Buffer buffer;
     buffer.row_taps = reinterpret_cast<Tap*>(scratch.own);
-    buffer.column_taps = reinterpret_cast<Tap*>(scratch.own + tap_bytes());
-    buffer.factors = scratch.own + tap_bytes() + bytes_of_taps(along_.kernel);
+    buffer.column_taps = reinterpret_cast<Tap*>(scratch.own + row_tap_bytes());
+    buffer.factors = scratch.own + row_tap_bytes() + bytes_of_taps(along_.kernel);
     buffer.rows = buffer.factors + pitch_ * element_size_;
     boxes_.for_each(arrays.outer, share, [&](const Box& box) {
       if (box[3] != buffer.target_columns)
@@ -54,6 +65,9 @@ class TwoStage final : public PoolKernel, Gathering {
     std::int64_t origin = 0;  ///< Where source column 0 would lie in a row of the buffer.
   };
 
+  [[nodiscard]] std::int64_t row_tap_bytes() const {
+    return bytes_of_taps(stencil_.runs[0].most_taps() * stencil_.runs[1].most_taps());
+  }
   [[nodiscard]] std::int64_t rows_per_array() const { return stencil_.target[0] * stencil_.target[1]; }
 
   /// The source columns, halo included, that the given target columns gather from.
@@ -76,7 +90,7 @@ class TwoStage final : public PoolKernel, Gathering {
     const std::int64_t elements = buffer_bytes / element_size_ / planes_;
     const std::int64_t width =
         std::min(stencil_.target[2],
-                 std::max<std::int64_t>(64, is_backward() ? elements * along_.stride : elements / along_.stride));
+                 std::max<std::int64_t>(16, is_backward() ? elements * along_.stride : elements / along_.stride));
     return {stencil_.target, width, elements / pitch_for(width)};
   }
 
@@ -149,7 +163,7 @@ class TwoStage final : public PoolKernel, Gathering {
   void combine_columns(Sweep sweep, const Buffer& buffer) const {
     sweep.source = buffer.rows;
     through_buffer(sweep.lines, &Level::source);
-    if (is_backward()) return spread_columns(sweep, buffer);
+    if (is_backward()) return along_.stride > 2 ? repeat_columns(sweep, buffer) : spread_columns(sweep, buffer);
     for (std::int64_t tap = 0; tap < along_.kernel; ++tap) buffer.column_taps[tap] = {tap * along_.dilation};
     sweep.taps = {buffer.column_taps, static_cast<std::size_t>(along_.kernel)};
     sweep.lines.source = buffer.origin + along_.start(buffer.target_columns.begin);
@@ -160,6 +174,20 @@ class TwoStage final : public PoolKernel, Gathering {
       sweep.divisor *= column_divisor(0);
     }
     sweep_(is_max() ? Combine::max : Combine::mean, sweep);
+  }
+
+  void repeat_columns(Sweep sweep, const Buffer& buffer) const {
+    const std::int64_t first = buffer.target_columns.begin + along_.before;
+    const Repeats repeats{along_.stride, divisions_.data(), divisions_.data() + divisions_.size() / 2,
+                          first % along_.stride};
+    const std::int64_t count = ceil_divide(along_.kernel, along_.stride);
+    for (std::int64_t back = 0; back < count; ++back)
+      buffer.column_taps[back] = {-back, along_.kernel - back * along_.stride};
+    sweep.taps = {buffer.column_taps, static_cast<std::size_t>(count)};
+    sweep.repeats = &repeats;
+    sweep.lines.source = buffer.origin + first / along_.stride;
+    sweep.line = {buffer.target_columns.size(), 0, 1};
+    sweep_(Combine::repeat, sweep);
   }
 
   /// The cells of a row that are a stride apart take the same taps from neighbouring windows. With a stride of 2,
@@ -193,18 +221,24 @@ class TwoStage final : public PoolKernel, Gathering {
   std::int64_t planes_;
   Boxes boxes_;
   std::int64_t pitch_;
+  Memory divisions_;  ///< The two tables of `Repeats`.
 };
 
 }  // namespace
 
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job) {
-  constexpr std::int64_t widest_span = 64;  // Keeps the buffer small.
+  constexpr std::int64_t widest_span = 512;   // Keeps the buffer small.
+  constexpr std::int64_t most_selected = 16;  // With more taps, it is quicker to visit the places.
   const PlacedAxis& along = job.rule.placement.back();
-  if (job.inner != 1 || job.pass == PoolPass::pick || along.span() > widest_span || !along.is_plain()) return nullptr;
+  if (job.inner != 1 || job.pass == PoolPass::pick || std::max(along.span(), along.stride) > widest_span ||
+      !along.is_plain())
+    return nullptr;
   const std::int64_t taps = tap_count(job.rule.placement);
   const bool long_lone_row = taps == along.kernel && along.output >= 256;
   if (job.pass == PoolPass::backward) {
-    if (along.stride > 2 || (along.stride == 1 && long_lone_row)) return nullptr;
+    const bool is_max = job.rule.mode == PoolMode::max;
+    if (hands_whole_vectors_back(job) || (along.stride == 1 && long_lone_row)) return nullptr;
+    if ((is_max && taps > most_selected) || (along.stride > 2 && (is_max || along.dilation > 1))) return nullptr;
   } else {
     const bool few_plain_taps = taps <= 4 && Runs(along, Direction::forward).size() == 1;
     if (job.places != PlaceFormat::none || few_plain_taps || long_lone_row) return nullptr;

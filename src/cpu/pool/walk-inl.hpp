@@ -33,7 +33,8 @@ HWY_INLINE const T* elements_at(const T* array, std::int64_t size, std::int64_t 
 /// Whether the given rows of the source planes can be read a few elements beyond their ends.
 inline bool has_margins(const Walk& walk, Range rows, std::int64_t width) {
   constexpr std::int64_t margin = 4;
-  const Range read{rows.begin * width, rows.end * width + (walk.outer.count - 1) * walk.outer.source + (walk.inner.count - 1) * walk.inner.source};
+  const Range read{rows.begin * width, rows.end * width + (walk.outer.count - 1) * walk.outer.source +
+                                           (walk.inner.count - 1) * walk.inner.source};
   return std::ranges::all_of(walk.slices, [&](const Tap& slice) {
     const std::int64_t start = walk.source_start + slice.offset;
     return start + read.begin >= margin && start + read.end + margin <= walk.source_size;
@@ -94,6 +95,28 @@ HWY_INLINE void step_through(std::int64_t count, Range middle, const Step& step)
   }
 }
 
+/// Does `count` neighbouring strips. Only those that need no care come several at once.
+using StripKernel = void (*)(const Walk& walk, std::int64_t column, std::int64_t count, Ahead& ahead);
+
+/// The vectors of a last strip that needs no more than 16 bytes of them.
+template <class D>
+using Narrow = hn::CappedTag<hn::TFromD<D>, 16 / sizeof(hn::TFromD<D>)>;
+
+/// Covers the target's columns with strips of `cells` columns, or last with one of `few`, which may overlap the one
+/// before it. Those within `plain` need no care. `pick(column, care, is_narrow)` gives the kernel.
+template <class Pick>
+HWY_INLINE void for_each_strip(const Walk& walk, std::int64_t cells, std::int64_t few, Range plain, Care edge_care,
+                               Ahead ahead, const Pick& pick) {
+  const std::int64_t end = walk.target_columns.end;
+  for (std::int64_t next = walk.target_columns.begin; next < end;) {
+    const bool is_narrow = end - next <= few;
+    const std::int64_t column = std::min(next, end - (is_narrow ? few : cells));
+    const std::int64_t count = is_narrow || column < plain.begin ? 0 : (std::min(end, plain.end) - column) / cells;
+    pick(column, count > 0 ? Care::none : edge_care, is_narrow)(walk, column, std::max<std::int64_t>(count, 1), ahead);
+    next = column + std::max<std::int64_t>(count, 1) * cells;
+  }
+}
+
 /// Picks `Strips<D, kernel, stride, one_slice>::kernel_for(combine)` with the widest vectors that fit `columns`, where
 /// a lane stands for `cells` of them.
 template <template <class, int, int, bool> class Strips, class D, bool one_slice>
@@ -101,7 +124,9 @@ WalkKernel choose_window(const WalkChoice& choice, std::int64_t cells) {
   if constexpr (is_wide<D>) {
     if (choice.columns < lanes_of<D> * cells)
       return choose_window<Strips, hn::CappedTag<hn::TFromD<D>, lanes_of<D> / 2>, one_slice>(choice, cells);
-    const auto is = [&](int kernel, int stride) { return choice.window.kernel == kernel && choice.window.stride == stride; };
+    const auto is = [&](int kernel, int stride) {
+      return choice.window.kernel == kernel && choice.window.stride == stride;
+    };
     if (is(2, 2)) return Strips<D, 2, 2, one_slice>::kernel_for(choice.combine);
     if (is(3, 2)) return Strips<D, 3, 2, one_slice>::kernel_for(choice.combine);
     if (is(3, 1)) return Strips<D, 3, 1, one_slice>::kernel_for(choice.combine);

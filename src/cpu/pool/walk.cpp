@@ -23,24 +23,29 @@ namespace {
 template <class D, bool is_max, int kernel, int stride, bool one_slice, Care care>
 class Strip {
  public:
-  static HWY_NOINLINE void run(const Walk& walk, std::int64_t column, Ahead& progress) {
+  static HWY_NOINLINE void run(const Walk& walk, std::int64_t column, std::int64_t strips, Ahead& progress) {
     Strip strip(walk, column, progress);
     const std::int64_t first_row = walk.rows.start(walk.target_rows.begin);
     const std::int64_t count = walk.target_rows.size();
-    const Range middle = intersect({ceil_divide(-first_row, stride), floor_divide(walk.rows.input - kernel - first_row, stride) + 1}, {0, count});
+    const Range middle = intersect(
+        {ceil_divide(-first_row, stride), floor_divide(walk.rows.input - kernel - first_row, stride) + 1}, {0, count});
     const Level outer = walk.outer;
     const Level inner = walk.inner;
     const std::int64_t source = walk.source_start + first_row * walk.columns.input + walk.columns.start(column);
     const std::int64_t target = walk.target_start + walk.target_rows.begin * walk.columns.output + column;
+    const std::int64_t end = care == Care::none ? strips * lanes : lanes;
     for (std::int64_t i = 0; i < outer.count; ++i) {
       for (std::int64_t j = 0; j < inner.count; ++j) {
-        strip.walk_down(source + i * outer.source + j * inner.source, target + i * outer.target + j * inner.target,
-                        first_row, count, middle);
+        for (std::int64_t k = 0; k < end; k += lanes) {
+          strip.walk_down(source + i * outer.source + j * inner.source + k * stride,
+                          target + i * outer.target + j * inner.target + k, first_row, count, middle);
+        }
       }
     }
     if constexpr (is_max && care != Care::all) {
-      if (!hn::AllFalse(D(), hn::IsNaN(hn::Add(strip.probes_[0], strip.probes_[1]))))
-        Strip<D, is_max, kernel, stride, false, Care::all>::run(walk, column, progress);
+      const bool may_have_nans = !hn::AllFalse(D(), hn::IsNaN(hn::Add(strip.probes_[0], strip.probes_[1])));
+      for (std::int64_t k = 0; may_have_nans && k < end; k += lanes)
+        Strip<D, is_max, kernel, stride, false, Care::all>::run(walk, column + k, 1, progress);
     }
     progress = strip.ahead_;
   }
@@ -115,7 +120,8 @@ class Strip {
 #pragma GCC unroll 4
     for (int tap = 0; tap < kernel; ++tap) {
       V v = row.parts[tap];
-      if (care != Care::none) v = is_max ? hn::IfThenElse(inside_[tap], v, neutral()) : hn::IfThenElseZero(inside_[tap], v);
+      if (care != Care::none)
+        v = is_max ? hn::IfThenElse(inside_[tap], v, neutral()) : hn::IfThenElseZero(inside_[tap], v);
       result = tap == 0 ? v : join(result, v);
     }
     return result;
@@ -153,7 +159,8 @@ class Strip {
     for (int k = 0; k < shared; ++k, from += source_width_) rows[k] = read<true>(row++, from, probes_[k]);
     step_through(count, middle, [&](auto checked) HWY_ATTR __attribute__((always_inline)) {
 #pragma GCC unroll 4
-      for (int k = shared; k < kernel; ++k, from += source_width_) rows[k] = read<checked>(row++, from, probes_[k - shared]);
+      for (int k = shared; k < kernel; ++k, from += source_width_)
+        rows[k] = read<checked>(row++, from, probes_[k - shared]);
       Row joined = rows[0];
 #pragma GCC unroll 4
       for (int k = 1; k < kernel; ++k) joined = join(joined, rows[k], stride == 1 ? 1 : kernel);
@@ -161,7 +168,8 @@ class Strip {
       for (int k = 0; k < shared; ++k) rows[k] = rows[k + stride];
       V result = stride == 1 ? joined.parts[0] : join_taps(joined);
       if (!is_max && checked && count_edges_) {
-        result = hn::Div(result, hn::Mul(counts_, all(static_cast<T>(intersect({row - kernel, row}, walk_.counted_rows).size()))));
+        result = hn::Div(
+            result, hn::Mul(counts_, all(static_cast<T>(intersect({row - kernel, row}, walk_.counted_rows).size()))));
       } else if (!is_max) {
         result = divide_(result);
       }
@@ -192,19 +200,25 @@ struct Strips {
   static void run(const Walk& walk) {
     constexpr std::int64_t lanes = lanes_of<D>;
     const std::int64_t rows = walk.target_rows.size();
-    const Range read{walk.rows.start(walk.target_rows.begin), walk.rows.start(walk.target_rows.end - 1) + kernel};
+    const Range read{walk.target_rows.begin * stride - walk.rows.before,
+                     (walk.target_rows.end - 1) * stride - walk.rows.before + kernel};
     const Range present = intersect(read, {0, walk.rows.input});
-    const auto edge_strip = has_margins(walk, present, walk.columns.input) ? Strip<D, is_max, kernel, stride, one_slice, Care::edges>::run
-                                : Strip<D, is_max, kernel, stride, false, Care::all>::run;
-    // NOLINTNEXTLINE(misc-const-correctness): the strips move it on.
-    Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), lanes),
-                                           present.size() * (one_slice ? 1 : stride), rows);
-    for (std::int64_t next = walk.target_columns.begin; next < walk.target_columns.end; next += lanes) {
-      const std::int64_t column = std::min(next, walk.target_columns.end - lanes);
-      const bool at_edge =
-          walk.columns.start(column) < 0 || walk.columns.start(column + lanes - 1) + kernel > walk.columns.input;
-      (at_edge ? edge_strip : Strip<D, is_max, kernel, stride, one_slice, Care::none>::run)(walk, column, ahead);
-    }
+    const Range plain{ceil_divide(walk.columns.before, stride),
+                      floor_divide(walk.columns.input + walk.columns.before - kernel, stride) + 1};
+    for_each_strip(walk, lanes, lanes_of<Narrow<D>>, plain,
+                   has_margins(walk, present, walk.columns.input) ? Care::edges : Care::all,
+                   Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), lanes),
+                                            present.size() * (one_slice ? 1 : stride), rows),
+                   [](std::int64_t /*column*/, Care care, bool is_narrow) -> StripKernel {
+                     if (care == Care::none) return Strip<D, is_max, kernel, stride, one_slice, Care::none>::run;
+                     return is_narrow ? at_edge<Narrow<D>, is_max>(care) : at_edge<D, is_max>(care);
+                   });
+  }
+
+  template <class Lanes, bool is_max>
+  static StripKernel at_edge(Care care) {
+    return care == Care::edges ? Strip<Lanes, is_max, kernel, stride, one_slice, Care::edges>::run
+                               : Strip<Lanes, is_max, kernel, stride, false, Care::all>::run;
   }
 
   static WalkKernel kernel_for(Combine combine) { return combine == Combine::max ? run<true> : run<false>; }

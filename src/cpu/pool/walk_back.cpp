@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "cpu/pool/walk.hpp"
 
@@ -20,21 +19,24 @@ namespace {
 template <class D, int kernel, int parity, bool one_slice, Care care>
 class BackStrip {
  public:
-  static HWY_NOINLINE void run(const Walk& walk, std::int64_t column, Ahead& progress) {
+  static HWY_NOINLINE void run(const Walk& walk, std::int64_t column, std::int64_t strips, Ahead& progress) {
     const std::int64_t first = (column + walk.columns.before - reach) / 2;
     BackStrip strip(walk, first, progress);
     const Range windows = windows_of(walk);
     const std::int64_t top = walk.rows.start(windows.begin) - walk.target_rows.begin;
     const std::int64_t present = one_slice || !walk.slices.empty() ? walk.rows.output - windows.begin : 0;
-    const Range middle = intersect({ceil_divide(-top, 2), floor_divide(walk.target_rows.size() - top, 2)}, {0, present});
+    const Range middle =
+        intersect({ceil_divide(-top, 2), floor_divide(walk.target_rows.size() - top, 2)}, {0, present});
     const Level outer = walk.outer;
     const Level inner = walk.inner;
     const std::int64_t source = walk.source_start + windows.begin * walk.columns.output + first;
     const std::int64_t target = walk.target_start + walk.rows.start(windows.begin) * walk.columns.input + column;
     for (std::int64_t i = 0; i < outer.count; ++i) {
       for (std::int64_t j = 0; j < inner.count; ++j) {
-        strip.walk_down(source + i * outer.source + j * inner.source, target + i * outer.target + j * inner.target, top,
-                        present, windows.size(), middle);
+        for (std::int64_t k = 0; k < (care == Care::none ? strips : 1) * lanes_of<D>; k += lanes_of<D>) {
+          strip.walk_down(source + i * outer.source + j * inner.source + k,
+                          target + i * outer.target + j * inner.target + 2 * k, top, present, windows.size(), middle);
+        }
       }
     }
     progress = strip.ahead_;
@@ -132,24 +134,30 @@ class BackStrip {
 
 template <class D, int kernel, int stride, bool one_slice>
 struct BackStrips {
+  template <class Lanes, int parity>
+  static StripKernel at_edge(Care care) {
+    return care == Care::edges ? BackStrip<Lanes, kernel, parity, one_slice, Care::edges>::run
+                               : BackStrip<Lanes, kernel, parity, false, Care::all>::run;
+  }
+
   template <int parity>
-  static constexpr std::array by_care{BackStrip<D, kernel, parity, one_slice, Care::none>::run,
-                                      BackStrip<D, kernel, parity, one_slice, Care::edges>::run,
-                                      BackStrip<D, kernel, parity, false, Care::all>::run};
+  static StripKernel pick(Care care, bool is_narrow) {
+    if (care == Care::none) return BackStrip<D, kernel, parity, one_slice, Care::none>::run;
+    return is_narrow ? at_edge<Narrow<D>, parity>(care) : at_edge<D, parity>(care);
+  }
 
   static void run(const Walk& walk) {
     constexpr std::int64_t cells = 2 * lanes_of<D>;
     const std::int64_t rows = walk.target_rows.size();
     const Range windows = intersect(BackStrip<D, kernel, 0, false, Care::all>::windows_of(walk), {0, walk.rows.output});
     const Care edge_care = has_margins(walk, windows, walk.columns.output) ? Care::edges : Care::all;
-    // NOLINTNEXTLINE(misc-const-correctness): the strips move it on.
-    Ahead ahead = Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), cells), (rows + 1) / 2, rows);
-    for (std::int64_t next = walk.target_columns.begin; next < walk.target_columns.end; next += cells) {
-      const std::int64_t column = std::min(next, walk.target_columns.end - cells);
-      const std::int64_t padded = column + walk.columns.before;
-      const bool at_edge = padded < kernel - 2 || (padded + cells - 1) / 2 >= walk.columns.output;
-      (padded % 2 == 0 ? by_care<0> : by_care<1>)[static_cast<std::size_t>(at_edge ? edge_care : Care::none)](walk, column, ahead);
-    }
+    const std::int64_t before = walk.columns.before;
+    for_each_strip(walk, cells, 2 * lanes_of<Narrow<D>>, {kernel - 2 - before, 2 * walk.columns.output - before},
+                   edge_care,
+                   Ahead::of<hn::TFromD<D>>(walk, ceil_divide(walk.target_columns.size(), cells), (rows + 1) / 2, rows),
+                   [=](std::int64_t column, Care care, bool is_narrow) {
+                     return (column + before) % 2 == 0 ? pick<0>(care, is_narrow) : pick<1>(care, is_narrow);
+                   });
   }
 
   static WalkKernel kernel_for(Combine /*combine*/) {

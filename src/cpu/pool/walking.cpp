@@ -17,7 +17,8 @@ class Walking final : public PoolKernel, Gathering {
     const std::int64_t narrowest = (stencil_.target[2] - 1) % boxes_.width() + 1;
     const PlacedAxis& depth = stencil_.axes[0];
     const bool one_slice = depth.kernel == 1 && depth.stride == 1 && depth.is_plain();
-    kernel_ = (combine == Combine::select ? walk_back_kernel : walk_kernel)({job.type, combine, walk_.columns, narrowest, one_slice});
+    kernel_ = (combine == Combine::select ? walk_back_kernel
+                                          : walk_kernel)({job.type, combine, walk_.columns, narrowest, one_slice});
   }
 
   /// An average's transpose is an average only with a stride of 1 and one divisor.
@@ -40,13 +41,7 @@ class Walking final : public PoolKernel, Gathering {
       walk.target_rows = box[2];
       walk.target_columns = box[3];
       for_each_run_within(stencil_.runs[0], box[1], [&](const Run& depth) {
-        const Sweep planes = sweep_of(arrays, {depth, Run{}, Run{}}, box[0], 1, reinterpret_cast<Tap*>(scratch.own));
-        walk.outer = planes.lines.levels[0];
-        walk.inner = planes.lines.levels[1];
-        walk.source_start = planes.lines.source;
-        walk.target_start = planes.lines.target;
-        walk.slices = planes.taps;
-        walk.divisor = walk_.divisor * (is_backward() ? divisor({}, 1) : planes.divisor);
+        choose_planes(box[0], depth, reinterpret_cast<Tap*>(scratch.own), walk);
         look_ahead(box, depth, walk);
         kernel_(walk);
       });
@@ -56,14 +51,29 @@ class Walking final : public PoolKernel, Gathering {
  private:
   /// Every strip passes over the whole box, so a box must stay in the first-level cache.
   [[nodiscard]] Boxes cut() const {
-    constexpr std::int64_t box_bytes = 24 << 10;
+    constexpr std::int64_t budget = 24 << 10;
     const std::int64_t least_rows =
         stencil_.axes[0].kernel > 1 ? 32 : 16;  // A band repeats the rows that it shares with its neighbours.
     const std::int64_t stride = stencil_.axes[2].stride;
     const std::int64_t per_cell = 1 + (is_backward() ? 0 : stride * stride * stencil_.axes[0].kernel);
-    const std::int64_t cells = box_bytes / (element_size_ * per_cell);
+    const std::int64_t cells = budget / (element_size_ * per_cell);
     const std::int64_t width = std::min<std::int64_t>(stencil_.target[2], 2048);
     return {stencil_.target, width, std::max(least_rows, cells / width)};
+  }
+
+  void choose_planes(Range outer, const Run& depth, Tap* slices, Walk& walk) const {
+    const std::int64_t source_plane = stencil_.source[1] * stencil_.source[2];
+    const std::int64_t target_plane = stencil_.target[1] * stencil_.target[2];
+    walk.outer = {outer.size(), stencil_.source[0] * source_plane, stencil_.target[0] * target_plane};
+    walk.inner = {depth.count, depth.advance * source_plane, depth.step * target_plane};
+    walk.source_start = outer.begin * walk.outer.source + depth.source * source_plane;
+    walk.target_start = outer.begin * walk.outer.target + depth.first * target_plane;
+    std::size_t count = 0;
+    depth.for_each_tap([&](std::int64_t source, std::int64_t number) {
+      slices[count++] = {(source - depth.source) * source_plane, number * walk_.rows.kernel * walk_.columns.kernel};
+    });
+    walk.slices = {slices, count};
+    if (!is_max()) walk.divisor = walk_.divisor * divisor({is_backward() ? 0 : depth.first}, 1);
   }
 
   /// Guesses that the next box is as large as this one, and starts where it ends.

@@ -13,9 +13,10 @@ bool lower_if(const Node& node, Lowering& lowering) {
 }
 
 constexpr std::array kernel_table{
-    lower_if<ops::Constant>,  lower_if<ops::Literal>, lower_if<ops::Reshape>,          lower_if<ops::Permute>,
-    lower_if<ops::Broadcast>, lower_if<ops::Sum>,     lower_if<ops::FusedElementwise>, lower_if<ops::Softmax>,
-    lower_if<ops::Pool>,      lower_if<ops::Unpool>,  lower_if<ops::Convolution>,      lower_if<ops::FusedConvolution>,
+    lower_if<ops::Constant>,         lower_if<ops::Literal>,   lower_if<ops::Cast>,   lower_if<ops::Reshape>,
+    lower_if<ops::Permute>,          lower_if<ops::Broadcast>, lower_if<ops::Sum>,    lower_if<ops::FusedElementwise>,
+    lower_if<ops::Softmax>,          lower_if<ops::Pool>,      lower_if<ops::Unpool>, lower_if<ops::Convolution>,
+    lower_if<ops::FusedConvolution>,
 };
 
 class CpuBackend final : public Backend {

@@ -12,6 +12,7 @@ namespace neurtran::cpu {
 
 void lower(const ops::Constant& op, const Node& node, Lowering& lowering);
 void lower(const ops::Literal& op, const Node& node, Lowering& lowering);
+void lower(const ops::Cast& op, const Node& node, Lowering& lowering);
 void lower(const ops::Reshape& op, const Node& node, Lowering& lowering);
 void lower(const ops::Permute& op, const Node& node, Lowering& lowering);
 void lower(const ops::Broadcast& op, const Node& node, Lowering& lowering);

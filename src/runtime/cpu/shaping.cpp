@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/convert.hpp"
 #include "cpu/rearrange.hpp"
 #include "cpu/reduce.hpp"
 #include "runtime/cpu/lowerings.hpp"
@@ -35,6 +36,18 @@ void lower(const ops::Constant& op, const Node& node, Lowering& lowering) {
     with_real_type(type, [&]<class T>(T) { *static_cast<T*>(call.operands[0]) = static_cast<T>(value); });
   };
   lowering.emit({run}, {}, node.outputs);
+}
+
+void lower(const ops::Cast& op, const Node& node, Lowering& lowering) {
+  const TensorType input = lowering.type_of(node.inputs[0]);
+  const auto run = [=, to = op.type, size = product(input.shape),
+                    floats = converter(DataType::float32, DataType::float64)](const Call& call) {
+    const Range mine = call.share.of(size.at(call.symbols), cache_line);
+    (to == DataType::float64 ? floats.load : floats.store)(advance(call.operands[0], mine.begin, size_of(input.type)),
+                                                           {{}, {mine.size(), 1, 1}}, {},
+                                                           advance(call.operands[1], mine.begin, size_of(to)));
+  };
+  lowering.emit({run, product(input.shape)}, node.inputs, node.outputs);
 }
 
 void lower(const ops::Reshape& /*op*/, const Node& node, Lowering& lowering) {
