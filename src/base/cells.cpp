@@ -64,8 +64,8 @@ AlignedCells::AlignedCells(const Cells& given, const PlacedPooling& pooling, Dat
   if (mask) mask = aligned(*mask, "mask", pooling, input);
   if (weights) weights = aligned(*weights, "weights", pooling, input);
   for (const auto& view : {mask, weights}) {
-    for (std::size_t axis = 0; view && axis < extents.size(); ++axis) {
-      if (view->extents()[axis] != 1) extents[axis] = view->extents()[axis];
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (view && view->extents()[axis] != 1) extents[axis] = view->extents()[axis];
     }
   }
   if (mask) mask = broadcast(*mask, span_of(extents));

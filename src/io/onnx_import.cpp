@@ -63,7 +63,7 @@ class Importer {
       if (constants_.contains(input.name)) continue;  // Old files list their initialisers as inputs too.
       const Text title = Text::of("the input ", Quoted{input.name});
       const DataType type = onnx::data_type(input.element_type, title);
-      if (!is_index(type) && common.value_or(type) != type)
+      if (!is_index(type) && common && *common != type)
         unsupported(title, " holds ", type, ", but an earlier one ", *common);
       if (!is_index(type)) common = type;
       if (!input.has_shape) unsupported(title, " must declare its shape");

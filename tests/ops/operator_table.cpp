@@ -219,7 +219,7 @@ Row convolution_row(const Setting& setting, Extent outputs, bool last, bool fuse
 Tensor cell_weights(const Index& shape) {
   Tensor weights(shape);
   for (std::size_t i = 0; i < weights.values.size(); ++i)
-    weights.values[i] = i % 3 == 1 || i < 2 * 19 ? 0 : static_cast<double>(1 + i % 5) / 4;
+    weights.values[i] = i % 3 == 1 || i < 38 ? 0 : static_cast<double>(1 + i % 5) / 4;
   return weights;
 }
 

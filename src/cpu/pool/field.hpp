@@ -69,7 +69,7 @@ class CellSet {
       std::size_t nearest = 1;
       const auto gap = [&](std::size_t i) { return ranges_[i].begin - ranges_[i - 1].end; };
       for (std::size_t i = 2; i < ranges_.size(); ++i) nearest = gap(i) < gap(nearest) ? i : nearest;
-      if (gap(nearest) > 0 && ranges_.size() < ranges_.capacity()) break;
+      if (gap(nearest) > 0 && ranges_.size() < capacity) break;
       ranges_[nearest - 1].end = std::max(ranges_[nearest - 1].end, ranges_[nearest].end);
       ranges_.erase(ranges_.begin() + static_cast<std::ptrdiff_t>(nearest));
     }
@@ -87,7 +87,9 @@ class CellSet {
   [[nodiscard]] auto end() const { return ranges_.end(); }
 
  private:
-  ShortList<Range, 4> ranges_;
+  static constexpr std::size_t capacity = 4;
+
+  ShortList<Range, capacity> ranges_;
 };
 
 /// A part of a field. In a buffer it is a dense array, but for the gaps that make each cell `pitch` elements long.

@@ -69,7 +69,8 @@ Combine Gathering::combine() const {
 bool Gathering::separates() const {
   const std::int64_t across = stencil_.runs[2].most_taps();
   const std::int64_t down = stencil_.most_taps() / across;
-  return job_.places == PlaceFormat::none && across * down > 2 * (across + down);
+  const bool gathers_lanes = !is_backward() && job_.inner == 1 && stencil_.axes[2].stride > 2;  // Which is slow.
+  return job_.places == PlaceFormat::none && (across * down > 2 * (across + down) || (gathers_lanes && down > 1));
 }
 
 std::int64_t Gathering::most_taps_at_once() const {

@@ -104,7 +104,7 @@ class Pixels {
   template <int count, bool careful = false>
   HWY_INLINE void gather(std::int64_t at, Taps taps, V (&sums)[count]) const {
     constexpr bool may_lose_nans = combine == Combine::max && is_real && !careful;
-    [[maybe_unused]] V probes[count];
+    [[maybe_unused]] V probes[count];  // NOLINT(misc-const-correctness): only some forms write it.
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
       sums[i] = term(at + i * lanes, taps[0]);
@@ -131,7 +131,7 @@ class Pixels {
   HWY_INLINE void store(const V (&values)[count], Stored* to) const {
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
-      V v = values[i];
+      V v = values[i];  // NOLINT(misc-const-correctness): only some forms write it.
       if constexpr (combine == Combine::mean) v = divide_(v);
       if constexpr (streams) {
         store_past_cache(v, D(), to + i * lanes);

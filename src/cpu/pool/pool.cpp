@@ -1,6 +1,19 @@
 #include "cpu/pool/pool.hpp"
 
 namespace neurtran::cpu {
+namespace {
+
+/// Such windows share nothing, so the quickest way through them is in the order of memory.
+bool halves_long_rows(const PoolJob& job) {
+  const auto halves = [](const PlacedAxis& axis) {
+    return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
+           2 * axis.output <= axis.input;
+  };
+  return job.pass == PoolPass::forward && job.inner == 1 && !job.needs_staging() &&
+         job.rule.placement.back().output >= 32 && std::ranges::all_of(job.rule.placement, halves);
+}
+
+}  // namespace
 
 std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   // The stride of a lone window means nothing, and a transposed pass is quickest if no cell needs a second look.
@@ -12,6 +25,7 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   for (Placement& axes = job.rule.placement; !job.needs_staging() && axes.size() > 1 && axes.back().is_identity();
        axes.pop_back())
     job.inner *= axes.back().input;
+  if (halves_long_rows(job)) return direct_kernel(job);
   for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, smoothing_kernel, walking_kernel,
                           two_stage_kernel, placing_kernel}) {
     if (auto kernel = make(job)) return kernel;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <limits>
-#include <span>
 #include <utility>
 
 #include "base/array.hpp"
@@ -81,15 +80,13 @@ class Values {
 template <class T, class Index>
 class Scattering {
  public:
-  Scattering(const Scatter& job, std::byte* shared)
-      : job_(job),
-        reaches_(reinterpret_cast<Range*>(shared), static_cast<std::size_t>(ceil_divide(job.pooled.size(), block))) {}
+  Scattering(const Scatter& job, std::byte* shared) : job_(job), reaches_(reinterpret_cast<Range*>(shared)) {}
 
   bool run(Share share, T* buffer) {
-    const Range blocks = share.of(std::ssize(reaches_));
-    for (std::int64_t i = blocks.begin; i < blocks.end; ++i) reaches_.data()[i] = reach_of(elements_of(i));
+    const Range blocks = share.of(blocks_);
+    for (std::int64_t i = blocks.begin; i < blocks.end; ++i) reaches_[i] = reach_of(elements_of(i));
     wait_for_team(share);
-    if (std::ranges::find(reaches_, stray) != reaches_.end()) return false;
+    if (std::count(reaches_, reaches_ + blocks_, stray) > 0) return false;
     if (job_.pass == ScatterPass::fetch) {
       values_.fill(0);
       for (std::int64_t i = blocks.begin; i < blocks.end; ++i) pooled_.store(values_.data(), elements_of(i));
@@ -143,7 +140,7 @@ class Scattering {
     const Range wanted{job_.origin + stretch.begin, job_.origin + stretch.end};
     const bool adds = job_.pass == ScatterPass::add;
     for (std::int64_t number = blocks.begin; number < blocks.end; ++number) {
-      if (intersect(reaches_.data()[number], stretch).empty()) continue;
+      if (intersect(reaches_[number], stretch).empty()) continue;
       const Range elements = elements_of(number);
       const Index* const positions = read_(elements);
       T* const values = pooled_.place_for(elements, values_.data());
@@ -163,7 +160,7 @@ class Scattering {
     const Range blocks = blocks_near(stretch);
     const Range wanted{job_.origin + stretch.begin, job_.origin + stretch.end};
     for (std::int64_t number = blocks.end; number-- > blocks.begin;) {
-      if (intersect(reaches_.data()[number], stretch).empty()) continue;
+      if (intersect(reaches_[number], stretch).empty()) continue;
       const Range elements = elements_of(number);
       const Index* const positions = read_(elements);
       for (std::int64_t i = elements.size(); i-- > 0;) {
@@ -177,7 +174,8 @@ class Scattering {
   }
 
   const Scatter& job_;
-  std::span<Range> reaches_;
+  Range* reaches_;  ///< By block.
+  std::int64_t blocks_ = ceil_divide(job_.pooled.size(), block);
   std::int64_t pooled_size_ = job_.pooled.size() / job_.outer;
   std::int64_t unpooled_size_ = job_.unpooled.size() / job_.outer;
   PositionReader<Index> read_{job_.positions};

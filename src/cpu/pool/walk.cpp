@@ -139,9 +139,10 @@ class Strip {
     ahead_.source.step();
     row = load(at, probe);
     if constexpr (!one_slice) {
-      if (slices_.size() == kernel) {
+      if (std::ssize(slices_) == kernel) {
 #pragma GCC unroll 4
-        for (std::size_t i = 1; i < kernel; ++i) row = join(row, load(at + slices_[i].offset, probe), kernel);
+        for (std::size_t i = 1; i < std::size_t{kernel}; ++i)
+          row = join(row, load(at + slices_[i].offset, probe), kernel);
       } else {
 #pragma GCC unroll 1
         for (const Tap& slice : slices_.subspan(1)) row = join(row, load(at + slice.offset, probe), kernel);
