@@ -51,8 +51,11 @@ class Pixels {
   using T = hn::TFromD<D>;
   using V = hn::Vec<D>;
   using Tables = PixelTables<std::conditional_t<sizeof(T) == 8, double, float>>;
-  using Taps = std::span<const typename Tables::Tap>;
+  using Tap = typename Tables::Tap;
+  using Taps = std::span<const Tap>;
   static constexpr std::int64_t lanes = lanes_of<D>;
+  static constexpr std::int64_t line = cache_line / sizeof(Stored);
+  static constexpr bool is_forward = combine == Combine::mean || combine == Combine::max;
   static constexpr bool is_real = std::is_floating_point_v<T>;
   static constexpr bool can_stream = is_wide<D> && std::is_same_v<T, Stored>;
 
@@ -63,6 +66,7 @@ class Pixels {
         target_(static_cast<Stored*>(job.target)),
         ring_(static_cast<T*>(job.ring)),
         inner_(tables.inner),
+        prefetches_(ceil_divide(job.shrinkage * 4 * lanes, line)),
         loading_(job.loading),
         storing_(job.storing) {
     if constexpr (combine == Combine::mean) divide_ = Divider<D>(hn::Set(D(), divisor_));
@@ -79,7 +83,7 @@ class Pixels {
     for (; channel < inner_; channel += lanes) body(Block<1>(), std::min(channel, inner_ - lanes), channel);
   }
 
-  [[nodiscard]] HWY_INLINE V term(std::int64_t at, const typename Tables::Tap& tap) const {
+  [[nodiscard]] HWY_INLINE V term(std::int64_t at, const Tap& tap) const {
     const V v = loading_.load(source_ + at + tap.offset);
     if constexpr (combine == Combine::select) {
       const auto is_place =
@@ -90,7 +94,7 @@ class Pixels {
   }
 
   template <bool careful>
-  [[nodiscard]] static HWY_INLINE V joined(V sofar, V v, const typename Tables::Tap& tap) {
+  [[nodiscard]] static HWY_INLINE V joined(V sofar, V v, const Tap& tap) {
     if constexpr (combine == Combine::weighted) {
       return hn::MulAdd(v, hn::Set(D(), tap.weight), sofar);
     } else if constexpr (careful) {
@@ -101,8 +105,8 @@ class Pixels {
   }
 
   /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probes` notices.
-  template <int count, bool careful = false>
-  HWY_INLINE void gather(std::int64_t at, Taps taps, V (&sums)[count]) const {
+  template <int count, bool careful = false, std::size_t extent>
+  HWY_INLINE void gather(std::int64_t at, std::span<const Tap, extent> taps, V (&sums)[count]) const {
     constexpr bool may_lose_nans = combine == Combine::max && is_real && !careful;
     [[maybe_unused]] V probes[count];  // NOLINT(misc-const-correctness): only some forms write it.
 #pragma GCC unroll 4
@@ -149,18 +153,38 @@ class Pixels {
     return {tables_.taps.data() + set.first, set.count};
   }
 
+  /// With a fixed `extent`, the taps live in registers.
+  template <bool streams, std::size_t extent>
+  HWY_INLINE void gather_pixel(std::int64_t from, Taps given, Stored* to) {
+    constexpr bool fixed = extent != std::dynamic_extent;
+    Tap copies[fixed ? extent : 1];
+    if (fixed) std::copy_n(given.begin(), std::size(copies), copies);
+    const std::span<const Tap, extent> taps(fixed ? copies : given.data(), given.size());
+    for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t /*kept*/) HWY_ATTR
+                   __attribute__((always_inline)) {
+                     V sums[count];
+                     for (V& sum : sums) sum = hn::Zero(D());
+                     if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
+                     store<streams, count>(sums, to + channel);
+                     if constexpr (is_forward && count > 1) {
+#pragma GCC unroll 1
+                       for (std::int64_t i = 0; i < prefetches_; ++i, ahead_ += line) prefetch(source_, ahead_);
+                     }
+                   });
+  }
+
   template <bool streams>
   HWY_INLINE void gather_row(typename Tables::Cell row, Range columns, Stored* to) {
+    ahead_ = row.source + tables_.reach;
     for (const auto& cell : std::span(tables_.cells[2].data() + columns.begin, tables_.cells[2].data() + columns.end)) {
       const Taps taps = use_set(row.set + cell.set);
-      const std::int64_t from = row.source + cell.source;
-      for_each_block([&]<int count>(Block<count>, std::int64_t channel, std::int64_t /*kept*/) HWY_ATTR
-                     __attribute__((always_inline)) {
-                       V sums[count];
-                       for (V& sum : sums) sum = hn::Zero(D());
-                       if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
-                       store<streams, count>(sums, to + channel);
-                     });
+      if (!is_forward && taps.size() == 1) {
+        gather_pixel<streams, 1>(row.source + cell.source, taps, to);
+      } else if (!is_forward && is_wide<D> && taps.size() == 2) {
+        gather_pixel<streams, 2>(row.source + cell.source, taps, to);
+      } else {
+        gather_pixel<streams, std::dynamic_extent>(row.source + cell.source, taps, to);
+      }
       to += inner_;
     }
   }
@@ -240,6 +264,8 @@ class Pixels {
   Stored* target_;
   T* ring_;
   std::int64_t inner_;
+  std::int64_t prefetches_;  ///< For each block.
+  std::int64_t ahead_ = 0;
   Codec<D, Stored> loading_;
   Codec<D, Stored> storing_;
   T divisor_ = 1;

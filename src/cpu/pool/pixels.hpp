@@ -44,6 +44,7 @@ struct PixelTables {
 
   std::int64_t inner = 1;
   std::int64_t source_size = 0;  ///< Of an outer array.
+  std::int64_t reach = 0;        ///< Forward, from the start of the rows of one pixel to their end.
   std::vector<Tap> taps;
   std::vector<TapSet> sets;
   std::array<std::vector<Cell>, max_spatial_rank> cells;
@@ -64,6 +65,7 @@ struct PixelRun {
   Coding loading;
   Coding storing;
   bool bypasses_cache;
+  std::int64_t shrinkage;  ///< If not zero, so many pixels beyond `reach` are prefetched for each pixel.
 };
 
 using PixelKernel = void (*)(const PixelRun& run);

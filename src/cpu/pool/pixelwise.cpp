@@ -48,6 +48,7 @@ class Pixelwise final : public PoolKernel {
     std::int64_t taps = 1;
     for (std::size_t axis = max_spatial_rank; axis-- > 0;) {
       patterns[axis] = add_cells(axis, tables_.source_size, sets, slides && axis == 2);
+      if (axis < 2) tables_.reach += (stencil_.axes[axis].span() - (axis == 0 ? 1 : 0)) * tables_.source_size;
       tables_.source_size *= stencil_.source[axis];
       sets *= patterns[axis].size();
       std::int64_t own = 0;
@@ -72,9 +73,14 @@ class Pixelwise final : public PoolKernel {
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     const std::int64_t pixels = arrays.outer * stencil_.target_cells();
     const bool streams = is_beyond_caches(pixels * job_.inner * size_of(job_.type));
+    // The hardware does not follow several taps that take turns within long pixels.
+    const bool prefetches = job_.inner * size_of(job_.type) >= 512 &&
+                            stencil_.axes[1].stride * stencil_.axes[2].stride <= 4 &&
+                            is_beyond_caches(arrays.outer * tables_.source_size * size_of(job_.type));
     kernel_({&tables_, arrays.source.data, arrays.target.data, static_cast<const std::uint8_t*>(arrays.places.data),
              share.of(pixels), scratch.own, coding_of(job_.rule.input, job_.rule.output),
-             coding_of(job_.rule.output, job_.rule.input), streams});
+             coding_of(job_.rule.output, job_.rule.input), streams,
+             prefetches ? stencil_.axes[1].stride * stencil_.axes[2].stride : 0});
     if (streams) finish_streaming();
   }
 

@@ -95,19 +95,25 @@ HWY_NOINLINE void smooth_vectors(const Smooth& job, std::int64_t first, std::int
   const std::int64_t ahead = (extent == 1 ? 0 : slices.back()) + width + 2048 / std::int64_t{sizeof(T)};
   std::int64_t cell = first % plane;
   std::int64_t column = first % width;
-  const std::int64_t column_step = lanes % width;
   Neighbours<D> sums(column_sums(from - lanes, (cell + plane - lanes) % plane), column_sums(from, cell));
-#pragma GCC unroll 2
-  for (T* const end = to + vectors * lanes; to != end; to += lanes) {
-    const auto [left, own, right] = sums.step(column_sums(from += lanes, cell + lanes));
-    const V sum = hn::Add(hn::Add(hn::And(left, hn::LoadU(d, column_masks + column)), own),
-                          hn::And(right, hn::LoadU(d, column_masks + column + 1)));
-    const V result = is_even ? divide(sum) : hn::Div(sum, hn::Mul(divisor, hn::LoadU(d, divisors + cell)));
-    hn::StoreU(result, d, to);
-    if (prefetches) prefetch(from, ahead);
-    cell = wrapped(cell + lanes, plane);
+  const auto write = [&](std::int64_t at) HWY_ATTR __attribute__((always_inline)) {
+    const auto [left, own, right] = sums.step(column_sums(from + at + lanes, cell + at + lanes));
+    const V sum = hn::Add(hn::Add(hn::And(left, hn::LoadU(d, column_masks + column + at)), own),
+                          hn::And(right, hn::LoadU(d, column_masks + column + at + 1)));
+    hn::StoreU(is_even ? divide(sum) : hn::Div(sum, hn::Mul(divisor, hn::LoadU(d, divisors + cell + at))), d, to + at);
+    if (prefetches && at % (64 / std::int64_t{sizeof(T)}) == 0) prefetch(from, ahead + at);
+  };
+  constexpr std::int64_t turn = Smooth::vectors_per_turn * lanes;
+  const std::int64_t cell_step = turn % plane;
+  const std::int64_t column_step = turn % width;
+  for (; vectors >= Smooth::vectors_per_turn; vectors -= Smooth::vectors_per_turn, from += turn, to += turn) {
+#pragma GCC unroll 4
+    for (std::int64_t at = 0; at < turn; at += lanes) write(at);
+    cell = wrapped(cell + cell_step, plane);
     column = wrapped(column + column_step, width);
   }
+#pragma GCC unroll 1
+  for (std::int64_t at = 0; at < vectors * lanes; at += lanes) write(at);
 }
 
 template <class D, std::size_t extent, bool is_even>

@@ -11,11 +11,11 @@ namespace neurtran::cpu {
 /// their rows are, every vector is then full, and is stored aligned and in order. Masks keep the neighbouring rows and
 /// planes out.
 struct Smooth {
-  /// The most lanes of a vector. A plane has at least so many cells, and each table runs on for `margin` entries.
-  static constexpr std::int64_t most_lanes = 16;
+  static constexpr std::int64_t most_lanes = 16;  ///< Of a vector. A plane has at least so many cells.
+  static constexpr std::int64_t vectors_per_turn = 4;
 
-  /// How far beyond its planes the source is read.
-  static constexpr std::int64_t margin(std::int64_t width) { return width + 2 * most_lanes; }
+  /// The source, and each table, is read at most this far beyond its ends.
+  static constexpr std::int64_t margin(std::int64_t width) { return width + (vectors_per_turn + 1) * most_lanes; }
 
   const void* source;
   void* target;
