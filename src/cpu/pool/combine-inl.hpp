@@ -32,7 +32,9 @@ class Reader {
   static constexpr Step kind = step;
 
   explicit Reader(const Sweep& sweep)
-      : source_(static_cast<const T*>(sweep.source)), offsets_(multiples<D>(sweep.line.source)) {}
+      : source_(static_cast<const T*>(sweep.source)),
+        gap_(sweep.line.source - 1),
+        offsets_(multiples<D>(sweep.line.source)) {}
 
   [[nodiscard]] HWY_INLINE V load(const Cursor& at, const Tap& tap) const {
     const T* from = source_ + tap.offset + at.source;
@@ -42,6 +44,13 @@ class Reader {
       return hn::LoadU(D(), from);
     } else if constexpr (step == Step::two) {
       return load_every_other(D(), from);
+    } else if constexpr (lanes_of<D> <= 8) {
+      // Each lane comes from a load that has it in place, which beats a gather of so few.
+      V v = hn::LoadU(D(), from);
+#pragma GCC unroll 8
+      for (std::size_t lane = 1; lane < hn::MaxLanes(D()); ++lane)
+        v = hn::IfThenElse(hn::FirstN(D(), lane), v, hn::LoadU(D(), from += gap_));
+      return v;
     } else {
       return hn::GatherIndex(D(), from, offsets_);
     }
@@ -54,6 +63,7 @@ class Reader {
 
  private:
   const T* source_;
+  std::int64_t gap_;
   Codes<D> offsets_;
 };
 
