@@ -61,13 +61,15 @@ AlignedCells::AlignedCells(const Cells& given, const PlacedPooling& pooling, Dat
   if (!pooling.rule.takes_weights()) invalid("padding has no mask or weight, so count_include_pad cannot go with them");
   if (is_quantized(type)) check_fill(fill, pooling.rule.output, type);
   if (weights) require_real(*weights, "weights");
-  if (mask) mask = aligned(*mask, "mask", pooling, input);
-  if (weights) weights = aligned(*weights, "weights", pooling, input);
-  for (const auto& view : {mask, weights}) {
+  const auto add = [&](const ConstView& view, std::string_view name) {
+    const ConstView result = aligned(view, name, pooling, input);
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-      if (view && view->extents()[axis] != 1) extents[axis] = view->extents()[axis];
+      if (result.extents()[axis] != 1) extents[axis] = result.extents()[axis];
     }
-  }
+    return result;
+  };
+  if (mask) mask = add(*mask, "mask");
+  if (weights) weights = add(*weights, "weights");
   if (mask) mask = broadcast(*mask, span_of(extents));
   if (weights) weights = broadcast(*weights, span_of(extents));
 }
