@@ -93,6 +93,12 @@ set(sources
     transform/layouts.cpp
 )
 
+# Optimising these with every access instrumented takes many minutes.
+if(NEURTRAN_SANITIZE)
+  set_source_files_properties(cpu/pool/walk.cpp cpu/pool/walk_back.cpp cpu/pool/pixels.cpp
+                              PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize-address-use-after-scope")
+endif()
+
 # The tests link these objects, to reach what the shared library hides.
 add_library(neurtran_core OBJECT ${sources})
 target_include_directories(neurtran_core PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
