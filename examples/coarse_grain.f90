@@ -35,6 +35,7 @@ program coarse_grain
   print "(a, es22.14)", "integral on the fine grid:  ", fine_integral
   print "(a, es22.14)", "integral on the coarse grid:", coarse_integral
   if (.not. abs(coarse_integral/fine_integral - 1) < 1e-12_real64) error stop "the integral is not conserved"
+  deallocate (sst, area, sea, coarse_sst, sea_area)
 
 contains
 
