@@ -1,8 +1,8 @@
-"""The structs of neurtran.h that the benchmarks use, for ctypes."""
+"""The structs of neurtran.h that the benchmarks and the tests use, for ctypes."""
 
 import ctypes
 
-TYPES = {"float32": 1, "float64": 2, "int64": 4, "uint8": 5, "float16": 7}
+TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4, "uint8": 5, "int8": 6, "float16": 7, "bool": 5}
 
 
 class View(ctypes.Structure):

@@ -22,9 +22,9 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
-import gpu_neurtran
+import network_sides
 import numpy as np
-from gpu_rows import ROWS, Array, Row, model_of
+from network_rows import ROWS, Array, Row, model_of
 
 ROUNDS = 4
 SECONDS = 0.02  # Of a turn.
@@ -38,7 +38,7 @@ stack = ExitStack()
 
 @cache
 def engine(library: str, name: str) -> Any:  # noqa: ANN401
-    return importlib.import_module("gpu_pytorch").Engine() if name == "pytorch" else gpu_neurtran.Engine(library, name)
+    return importlib.import_module("gpu_pytorch").Engine() if name == "pytorch" else network_sides.Engine(library, name)
 
 
 def title(library: str, name: str) -> str:

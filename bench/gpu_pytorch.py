@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 import onnx
 import torch
-from gpu_rows import CHECKED_STEPS, LEARNING_RATE, Row, Side, model_of
+from network_rows import CHECKED_STEPS, LEARNING_RATE, Row, Side, model_of
 from torch import nn
 
 

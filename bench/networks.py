@@ -1,4 +1,4 @@
-"""The networks that inference.py, column.py and gpu_networks.py measure, as ONNX models with random weights."""
+"""The networks that the benchmarks measure, as ONNX models with random weights."""
 
 from itertools import pairwise
 from typing import Any
@@ -112,6 +112,12 @@ def cyclone() -> Net:
     net.conv(width, 1, 1, 0)
     net.add("Sigmoid")
     net.add("Transpose", perm=[0, 2, 3, 1])
+    return net
+
+
+def pooling(kind: str, channels: int, side: int, stride: int, pad: int, **attributes: int) -> Net:
+    net = Net(channels, side, side)
+    net.add(kind, kernel_shape=[3, 3], strides=[stride] * 2, pads=[pad] * 4, **attributes)
     return net
 
 

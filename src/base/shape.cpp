@@ -44,7 +44,7 @@ Shape axes_of(const Shape& shape, std::size_t first, std::size_t last) {
 
 Extent product(const Shape& shape, std::size_t first, std::size_t last) {
   Extent result;
-  for (const Extent extent : axes_of(shape, first, last)) result = result * extent;
+  for (std::size_t axis = first; axis < std::min(last, shape.size()); ++axis) result = result * shape[axis];
   return result;
 }
 

@@ -1,7 +1,9 @@
 #include "graph/builder.hpp"
 
 #include <algorithm>
+#include <boost/container_hash/hash.hpp>
 #include <optional>
+#include <string>
 
 #include "graph/operator.hpp"
 
@@ -34,15 +36,24 @@ Values Builder::values(const std::vector<ValueId>& ids) {
 }
 
 Values Builder::apply(std::shared_ptr<const Operator> op, const Values& inputs) {
-  std::pair key(op->signature().str(), std::vector<ValueId>());
-  for (const Value input : inputs) key.second.push_back(input.id());
-  if (const auto found = known_.find(key); found != known_.end()) return values(found->second->outputs);
+  const Text signature = op->signature();
+  std::vector<ValueId> ids(inputs.size());
+  std::ranges::transform(inputs, ids.begin(), &Value::id);
+  std::size_t hash = std::hash<std::string>{}(signature.str());
+  boost::hash_range(hash, ids.begin(), ids.end());
+  const std::pair key(ids.empty() ? 0 : std::ranges::max(ids), hash);
+  auto place = known_.lower_bound(key);
+  for (; place != known_.end() && place->first == key; ++place) {
+    const Node& earlier = *place->second;
+    if (earlier.inputs == ids && earlier.op->signature().str() == signature.str()) return values(earlier.outputs);
+  }
 
+  if (nodes_.size() == max_nodes_) unsupported("a network can come to at most ", max_nodes_, " primitive operations");
   const std::vector<TensorType> types = op->output_types(inputs);
   for (const TensorType& type : types) product(type.shape);
-  Node& node = nodes_.emplace_back(Node{std::move(op), key.second, {}, layer_});
+  Node& node = nodes_.emplace_back(Node{std::move(op), std::move(ids), {}, layer_});
   for (const TensorType& type : types) node.outputs.push_back(add_value(type, &node));
-  known_.emplace(std::move(key), &node);
+  known_.emplace_hint(place, key, &node);
   return values(node.outputs);
 }
 

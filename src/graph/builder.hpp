@@ -3,9 +3,10 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <map>
 #include <memory>
-#include <string>
+#include <memory_resource>
 #include <utility>
 #include <vector>
 
@@ -52,6 +53,7 @@ using Rewrite = std::function<Values(const Node& node, const Values& inputs)>;
 class Builder {
  public:
   Builder() = default;
+  explicit Builder(std::size_t max_nodes) : max_nodes_(max_nodes) {}
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
   ~Builder() = default;
@@ -89,10 +91,13 @@ class Builder {
 
   ValueId add_value(const TensorType& type, const Node* producer);
 
+  std::size_t max_nodes_ = std::numeric_limits<std::size_t>::max();
   std::size_t layer_ = 0;
   std::deque<Entry> entries_;
   std::deque<Node> nodes_;
-  std::map<std::pair<std::string, std::vector<ValueId>>, const Node*> known_;
+  std::pmr::monotonic_buffer_resource known_memory_;
+  /// By the latest input, so that a search stays near the last one, and then by a hash of the signature and the inputs.
+  std::pmr::multimap<std::pair<ValueId, std::size_t>, const Node*> known_{&known_memory_};
 };
 
 /// A copy of `graph`, with the same inputs and outputs, in which `rewrite` has had its say on each node.

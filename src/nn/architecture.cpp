@@ -109,7 +109,7 @@ void build_base(Architecture& architecture, bool is_fresh) {
         if (is_fresh && is_free) require_no_guess(architecture, axes, guess, assembly.weights());
         return assembly.update(architecture);
       } catch (const Error& error) {
-        if (error.status() == Status::out_of_memory) throw;
+        if (error.status() == Status::out_of_memory || assembly.is_full()) throw;
         const bool is_trial = is_fresh && is_free && error.status() == Status::invalid_argument;
         if (!is_trial) failure = std::current_exception();
         if (is_trial && !failure) {
@@ -187,10 +187,11 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
       misfit = misfit.value_or(request.samples.size());
       continue;
     }
+    Assembly assembly(*this, request);
     try {
-      return Assembly(*this, request).build();
+      return assembly.build();
     } catch (const Error& error) {
-      if (error.status() == Status::out_of_memory) throw;
+      if (error.status() == Status::out_of_memory || assembly.is_full()) throw;
       // That the samples do not lie here says less than what an earlier reading found.
       if (!failure || is_whole) failure = std::current_exception();
     }

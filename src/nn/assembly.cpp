@@ -101,8 +101,6 @@ Value Assembly::declare_parameter(std::size_t index) {
 }
 
 void Assembly::check_new_nodes(std::size_t first) {
-  if (builder_.nodes().size() > max_nodes)
-    unsupported("a network can come to at most ", max_nodes, " primitive operations");
   for (std::size_t i = first; i < builder_.nodes().size(); ++i) {
     const Node& node = builder_.nodes()[i];
     if (has_samples({builder_, node.outputs[0]})) continue;

@@ -15,7 +15,7 @@ class LayerContext;
 struct LayerKind;
 
 /// Of primitives, in the graph of one network.
-inline constexpr std::size_t max_nodes = 1'000'000;
+inline constexpr std::size_t max_nodes = 250'000;
 
 /// For each input, the axis of its samples, if it has one.
 using SampleAxes = std::vector<std::optional<std::size_t>>;
@@ -43,6 +43,9 @@ class Assembly {
 
   /// Whether it failed because a shape depends on the values of an input.
   [[nodiscard]] bool needs_values() const { return evaluator_.lacked_values(); }
+
+  /// Whether it has reached `max_nodes`, so that another reading of the inputs is not worth the time.
+  [[nodiscard]] bool is_full() const { return builder_.nodes().size() == max_nodes; }
 
  private:
   friend class LayerContext;
@@ -72,7 +75,7 @@ class Assembly {
   std::vector<Layer> layers_;
   std::vector<Weight> weights_;
   Specialization result_;
-  Builder builder_;
+  Builder builder_{max_nodes};
   Evaluator evaluator_;
   Values inputs_;
   Values weight_values_;

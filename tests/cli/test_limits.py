@@ -88,7 +88,7 @@ AXIS = {"axis": np.int64(1)}
 CASES = {
     "bytes": (huge_file, "2 GB"),
     "nodes": (lambda: chain(100_001, "Relu"), "100000"),
-    "operations": (lambda: chain(200, "CumSum", "axis", shape=["n", 10_000], constants=AXIS), "1000000"),
+    "operations": (lambda: chain(200, "CumSum", "axis", shape=["n", 10_000], constants=AXIS), "250000"),
     "axes": (lambda: chain(1, "Relu", shape=["n"] + [1] * 8), "at most 8"),
     "inputs": (many_inputs, "128"),
     "recurrent steps": (long_sequence, "10000"),

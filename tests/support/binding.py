@@ -4,39 +4,12 @@ import ctypes
 import os
 
 import numpy as np
+from c_abi import TYPES, Attribute, Description, View
 
 library = ctypes.CDLL(os.environ["NEURTRAN_LIBRARY"])
 library.neurtran_last_error.restype = ctypes.c_char_p
 
 INVALID_ARGUMENT, UNSUPPORTED, FILE_ERROR, NOT_FINITE = 1, 2, 3, 6
-TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4, "uint8": 5, "int8": 6, "float16": 7, "bool": 5}
-
-
-class View(ctypes.Structure):
-    _fields_ = (
-        ("data", ctypes.c_void_p),
-        ("type", ctypes.c_int32),
-        ("rank", ctypes.c_int32),
-        ("extents", ctypes.c_int64 * 8),
-        ("strides", ctypes.c_int64 * 8),
-        ("origin", ctypes.c_int64),
-        ("device", ctypes.c_int32),
-        ("name", ctypes.c_char_p),
-        ("samples_last", ctypes.c_int32),
-    )
-
-
-class Attribute(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("text", ctypes.c_char_p),
-        ("numbers", ctypes.c_void_p),
-        ("count", ctypes.c_size_t),
-    )
-
-
-class Description(ctypes.Structure):
-    _fields_ = (("name", ctypes.c_char_p), ("attributes", ctypes.POINTER(Attribute)), ("count", ctypes.c_size_t))
 
 
 class Samples(ctypes.Structure):

@@ -1,4 +1,4 @@
-"""The rows of gpu_networks.py, and what a side makes of one."""
+"""The rows of gpu_networks.py and scaling.py, and what a side makes of one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +19,9 @@ NETWORKS: dict[str, Callable[[], networks.Net]] = {
     "volume": partial(networks.classifier, 3, 32),
     "ocean": networks.ocean,
     "climsim": networks.climsim,
+    "cyclone": networks.cyclone,
+    "stem1": partial(networks.pooling, "MaxPool", 64, 147, stride=2, pad=0),
+    "a": partial(networks.pooling, "AveragePool", 384, 35, stride=1, pad=1, count_include_pad=1),
 }
 
 Array = NDArray[Any]

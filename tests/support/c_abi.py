@@ -1,0 +1,1 @@
+../../bench/c_abi.py
