@@ -130,11 +130,35 @@ TEST(PoolingProperty, AHugeBatchHasTheBitsOfItsSamples) {
     layer.stride(1).padding(1);
     on_each_instruction_set([&] {
       std::vector<float> expected(one.size());
-      std::vector<float> y(x.size());
+      std::vector<float> room(x.size() + 32);
       Pooling(layer, {one.data(), sample.shape}).forward({one.data(), sample.shape}, {expected.data(), sample.shape});
-      Pooling(layer, {x.data(), shape}).forward({x.data(), shape}, {y.data(), shape});
-      for (auto at = y.begin(); at != y.end(); at += std::ssize(one))
-        ASSERT_TRUE(std::equal(expected.begin(), expected.end(), at));
+      const std::size_t line_start = (64 - reinterpret_cast<std::uintptr_t>(room.data()) % 64) / sizeof(float);
+      for (const std::size_t start : {line_start, line_start + 4}) {
+        std::ranges::fill(room, 9.0F);
+        const auto y = std::span(room).subspan(start, x.size());
+        Pooling(layer, {x.data(), shape}).forward({x.data(), shape}, {y.data(), shape});
+        for (auto at = y.begin(); at != y.end(); at += std::ssize(one))
+          ASSERT_TRUE(std::equal(expected.begin(), expected.end(), at));
+      }
+    });
+  }
+}
+
+TEST(PoolingProperty, ALoneNanReachesTheMaximaOfItsWindows) {
+  Random random(26);
+  for (int i = 0; i < 60; ++i) {
+    const std::int64_t kernel = random.between(1, 3);
+    const Trial trial{{{{kernel, 2}, {2, 1}}}, {2, 7, 5, random.between(60, 90)}, true, true};
+    Tensor x = random.tensor(trial.shape);
+    x.values.data()[random.between(0, std::ssize(x.values) - 1)] = std::numeric_limits<double>::quiet_NaN();
+    const Tensor expected = reference::pool(x, trial.window, trial.first_axis(), true).value().output;
+    on_each_instruction_set([&] {
+      for (const DataType type : real_types) {
+        Buffer source(type, x);
+        Buffer y(type, expected.shape);
+        Pooling(trial.layer(), source.view()).forward(source.view(), y.view());
+        ASSERT_TRUE(has_same_bits(y.tensor(), expected));
+      }
     });
   }
 }

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
 namespace {
 
-/// In pieces of 16 bytes, which is all the alignment that `malloc` and Fortran's `allocate` give.
+/// In pieces of 16 bytes, which is all the alignment that `malloc` and Fortran's `allocate` promise.
 template <class D>
 HWY_INLINE void store_past_cache(hn::Vec<D> v, D d, hn::TFromD<D>* to) {
   if constexpr (lanes_of<D> * sizeof(*to) > 16) {
@@ -58,18 +58,30 @@ class Pixels {
   static constexpr bool is_forward = combine == Combine::mean || combine == Combine::max;
   static constexpr bool is_real = std::is_floating_point_v<T>;
   static constexpr bool can_stream = is_wide<D> && std::is_same_v<T, Stored>;
+  static constexpr bool may_lose_nans = combine == Combine::max && is_real;
+  static constexpr std::int64_t lead = 2048 / sizeof(Stored);  ///< How far ahead memory is asked for.
 
   HWY_INLINE Pixels(const PixelRun& job, const Tables& tables)
       : tables_(tables),
+        taps_(tables.taps.data()),
+        sets_(tables.sets.data()),
         source_(static_cast<const Stored*>(job.source)),
         places_(job.places),
         target_(static_cast<Stored*>(job.target)),
         ring_(static_cast<T*>(job.ring)),
         inner_(tables.inner),
+        has_whole_vectors_(reinterpret_cast<std::uintptr_t>(job.target) % sizeof(V) == 0),
         prefetches_(ceil_divide(job.shrinkage * 4 * lanes, line)),
         loading_(job.loading),
         storing_(job.storing) {
     if constexpr (combine == Combine::mean) divide_ = Divider<D>(hn::Set(D(), divisor_));
+    for (V& probe : probes_) probe = hn::Set(D(), 1);
+  }
+
+  template <int count>
+  static HWY_INLINE void prefetch_block(const Stored* array, std::int64_t at) {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count * lanes; i += line) prefetch(array, at + i + lead);
   }
 
   /// Calls `body(block, channel, kept)` for blocks of vectors. The last vector may overlap the one before it,
@@ -104,41 +116,41 @@ class Pixels {
     }
   }
 
-  /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probes` notices.
+  /// There is at least one tap. The vector maximum loses NaNs, which the sum of squares in `probes_` notices.
   template <int count, bool careful = false, std::size_t extent>
-  HWY_INLINE void gather(std::int64_t at, std::span<const Tap, extent> taps, V (&sums)[count]) const {
-    constexpr bool may_lose_nans = combine == Combine::max && is_real && !careful;
-    [[maybe_unused]] V probes[count];  // NOLINT(misc-const-correctness): only some forms write it.
+  HWY_INLINE void gather(std::int64_t at, std::span<const Tap, extent> taps, V (&sums)[count]) {
+    constexpr bool probes = may_lose_nans && !careful;
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
       sums[i] = term(at + i * lanes, taps[0]);
       if constexpr (combine == Combine::weighted) sums[i] = hn::Mul(sums[i], hn::Set(D(), taps[0].weight));
-      if constexpr (may_lose_nans) probes[i] = hn::MulAdd(sums[i], sums[i], hn::Set(D(), 1));
+      if constexpr (probes) probes_[i] = hn::MulAdd(sums[i], sums[i], probes_[i]);
     }
 #pragma GCC unroll 1
     for (const auto& tap : taps.subspan(1)) {
 #pragma GCC unroll 4
       for (int i = 0; i < count; ++i) {
         const V v = term(at + i * lanes, tap);
-        if constexpr (may_lose_nans) probes[i] = hn::MulAdd(v, v, probes[i]);
+        if constexpr (probes) probes_[i] = hn::MulAdd(v, v, probes_[i]);
         sums[i] = joined<careful>(sums[i], v, tap);
       }
     }
-    if constexpr (may_lose_nans) {
-#pragma GCC unroll 4
-      for (int i = 1; i < count; ++i) probes[0] = hn::Add(probes[0], probes[i]);
-      if (HWY_UNLIKELY(!hn::AllFalse(D(), hn::IsNaN(probes[0])))) gather<count, true>(at, taps, sums);
-    }
+  }
+
+  [[nodiscard]] HWY_INLINE bool has_met_nan() const {
+    const V all = hn::Add(hn::Add(probes_[0], probes_[1]), hn::Add(probes_[2], probes_[3]));
+    return HWY_UNLIKELY(!hn::AllFalse(D(), hn::IsNaN(all)));
   }
 
   template <bool streams, int count>
   HWY_INLINE void store(const V (&values)[count], Stored* to) const {
+    if constexpr (!streams && count > 1) prefetch_block<count>(to, 0);
 #pragma GCC unroll 4
     for (int i = 0; i < count; ++i) {
       V v = values[i];  // NOLINT(misc-const-correctness): only some forms write it.
       if constexpr (combine == Combine::mean) v = divide_(v);
       if constexpr (streams) {
-        store_past_cache(v, D(), to + i * lanes);
+        has_whole_vectors_ ? hn::Stream(v, D(), to + i * lanes) : store_past_cache(v, D(), to + i * lanes);
       } else {
         storing_.store(v, to + i * lanes);
       }
@@ -146,15 +158,15 @@ class Pixels {
   }
 
   HWY_INLINE Taps use_set(std::size_t number) {
-    const auto& set = tables_.sets[number];
+    const auto& set = sets_[number];
     if constexpr (combine == Combine::mean) {
       if (HWY_UNLIKELY(set.divisor != divisor_)) divide_ = Divider<D>(hn::Set(D(), divisor_ = set.divisor));
     }
-    return {tables_.taps.data() + set.first, set.count};
+    return {taps_ + set.first, set.count};
   }
 
   /// With a fixed `extent`, the taps live in registers.
-  template <bool streams, std::size_t extent>
+  template <bool streams, bool careful, std::size_t extent>
   HWY_INLINE void gather_pixel(std::int64_t from, Taps given, Stored* to) {
     constexpr bool fixed = extent != std::dynamic_extent;
     Tap copies[fixed ? extent : 1];
@@ -164,7 +176,11 @@ class Pixels {
                    __attribute__((always_inline)) {
                      V sums[count];
                      for (V& sum : sums) sum = hn::Zero(D());
-                     if (HWY_LIKELY(!taps.empty())) gather<count>(from + channel, taps, sums);
+                     if (HWY_LIKELY(!taps.empty())) {
+                       gather<count, careful>(from + channel, taps, sums);
+                       if (!is_forward && count > 1)
+                         prefetch_block<count>(source_, from + channel + taps.back().offset);
+                     }
                      store<streams, count>(sums, to + channel);
                      if constexpr (is_forward && count > 1) {
 #pragma GCC unroll 1
@@ -173,17 +189,17 @@ class Pixels {
                    });
   }
 
-  template <bool streams>
+  template <bool streams, bool careful = false>
   HWY_INLINE void gather_row(typename Tables::Cell row, Range columns, Stored* to) {
     ahead_ = row.source + tables_.reach;
     for (const auto& cell : std::span(tables_.cells[2].data() + columns.begin, tables_.cells[2].data() + columns.end)) {
       const Taps taps = use_set(row.set + cell.set);
       if (!is_forward && taps.size() == 1) {
-        gather_pixel<streams, 1>(row.source + cell.source, taps, to);
-      } else if (!is_forward && is_wide<D> && taps.size() == 2) {
-        gather_pixel<streams, 2>(row.source + cell.source, taps, to);
+        gather_pixel<streams, careful, 1>(row.source + cell.source, taps, to);
+      } else if (!careful && is_wide<D> && taps.size() == 2) {
+        gather_pixel<streams, careful, 2>(row.source + cell.source, taps, to);
       } else {
-        gather_pixel<streams, std::dynamic_extent>(row.source + cell.source, taps, to);
+        gather_pixel<streams, careful, std::dynamic_extent>(row.source + cell.source, taps, to);
       }
       to += inner_;
     }
@@ -196,12 +212,13 @@ class Pixels {
     const std::int64_t pitch = round_up(inner_, cache_line / std::int64_t{sizeof(T)});
     T* const end = ring_ + last * pitch;
     T* oldest = ring_;
+    const auto* const sources = tables_.columns.data() + last;
+    const auto* const cells = tables_.cells[2].data();
     for (std::int64_t pixel = columns.begin - last; pixel < columns.end; ++pixel) {
       const bool is_wanted = pixel >= columns.begin;
-      const auto column = tables_.columns.data()[pixel + last];
-      Taps taps = use_set(row.set + tables_.cells[2].data()[std::max(pixel, columns.begin)].set);
-      const std::int64_t ahead =
-          row.source + column.source + (taps.empty() ? 0 : taps.back().offset) + 2048 / std::int64_t{sizeof(T)};
+      const auto column = sources[pixel];
+      Taps taps = use_set(row.set + cells[std::max(pixel, columns.begin)].set);
+      const std::int64_t newest = row.source + column.source + (taps.empty() ? 0 : taps.back().offset);
       if (column.weight == 0) taps = {};
       T* const next = oldest + pitch == end ? ring_ : oldest + pitch;
       for_each_block([&]<int count>(Block<count>, std::int64_t channel,
@@ -223,8 +240,7 @@ class Pixels {
         }
 #pragma GCC unroll 4
         for (int i = 0; i < count; ++i) totals[i] = hn::Add(totals[i], sums[i]);
-        for (int i = 0; streams && i < count; i += lanes * sizeof(T) < cache_line ? 2 : 1)
-          prefetch(source_, ahead + channel + i * lanes);
+        if constexpr (streams) prefetch_block<count>(source_, newest + channel);
         if (HWY_LIKELY(is_wanted)) store<streams, count>(totals, to + channel);
       });
       if (is_wanted) to += inner_;
@@ -246,6 +262,9 @@ class Pixels {
       const Range part{column, std::min(width, column + pixels.end - at)};
       if constexpr (slides) {
         slide_row<streams>(start, part, target_ + at * inner_);
+      } else if constexpr (may_lose_nans) {
+        if (!has_met_nan()) gather_row<streams>(start, part, target_ + at * inner_);
+        if (has_met_nan()) gather_row<streams, true>(start, part, target_ + at * inner_);
       } else {
         gather_row<streams>(start, part, target_ + at * inner_);
       }
@@ -259,17 +278,21 @@ class Pixels {
   }
 
   const Tables& tables_;
+  const Tap* taps_;
+  const typename Tables::TapSet* sets_;
   const Stored* source_;
   const std::uint8_t* places_;
   Stored* target_;
   T* ring_;
   std::int64_t inner_;
+  bool has_whole_vectors_;   ///< The target is aligned to them.
   std::int64_t prefetches_;  ///< For each block.
   std::int64_t ahead_ = 0;
   Codec<D, Stored> loading_;
   Codec<D, Stored> storing_;
   T divisor_ = 1;
   Divider<D> divide_{};
+  V probes_[4];
 };
 
 template <class D, class Stored>

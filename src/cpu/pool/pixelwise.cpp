@@ -74,7 +74,7 @@ class Pixelwise final : public PoolKernel {
     const std::int64_t pixels = arrays.outer * stencil_.target_cells();
     const bool streams = is_beyond_caches(pixels * job_.inner * size_of(job_.type));
     // The hardware does not follow several taps that take turns within long pixels.
-    const bool prefetches = job_.inner * size_of(job_.type) >= 512 &&
+    const bool prefetches = job_.inner * size_of(job_.type) >= 256 &&
                             stencil_.axes[1].stride * stencil_.axes[2].stride <= 4 &&
                             is_beyond_caches(arrays.outer * tables_.source_size * size_of(job_.type));
     kernel_({&tables_, arrays.source.data, arrays.target.data, static_cast<const std::uint8_t*>(arrays.places.data),
