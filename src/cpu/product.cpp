@@ -25,7 +25,7 @@ constexpr std::int64_t prefetched_terms = 24;
 
 /// Computes the rows from `row` to `end_row`, `rows` at a time, of `vectors` vectors of columns from `column` on.
 /// With `ragged`, the last vector of a row of B may be read only in part.
-template <class T, int rows, int vectors, bool ragged>
+template <class T, int rows, int vectors, bool ragged, bool fetches_next = false>
 HWY_NOINLINE void tiles(const Product& product, std::int64_t row, std::int64_t end_row, std::int64_t column) {
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
@@ -49,11 +49,14 @@ HWY_NOINLINE void tiles(const Product& product, std::int64_t row, std::int64_t e
       for (int v = 0; v < vectors; ++v) sums[m][v] = hn::Zero(d);
     }
 
+    // The tiles take turns at the lines of the next B, so that those arrive at an even pace.
+    const std::int64_t next = p.b_next + row / rows % vectors * lanes;
     for (const Segment& segment : p.segments) {
       std::int64_t a_at = segment.a;
       std::int64_t b_at = segment.b;
       for (std::int64_t left = segment.length; left > 0; --left, a_at += p.a_step, b_at += p.b_step) {
         V b[vectors];
+        if (fetches_next) prefetch<Cache::second>(panel, b_at + next);
 #pragma GCC unroll 8
         for (int v = 0; v < vectors; ++v) {
           const T* from = panel + b_at + v / panel_vectors * p.b_panel + v % panel_vectors * lanes;
@@ -116,6 +119,9 @@ void tiles_of(std::int64_t wanted_rows, std::int64_t wanted_vectors, bool ragged
   if constexpr (vectors > 1) {
     if (wanted_vectors < vectors)
       return tiles_of<T, rows, vectors - 1>(rows, wanted_vectors, ragged, p, row, end_row, column);
+  }
+  if constexpr (rows == tile_rows && vectors == panel_vectors) {
+    if (!ragged && p.b_next != 0) return tiles<T, rows, vectors, false, true>(p, row, end_row, column);
   }
   (ragged ? tiles<T, rows, vectors, true> : tiles<T, rows, vectors, false>)(p, row, end_row, column);
 }

@@ -30,6 +30,7 @@ struct Product {
   std::int64_t b_step = 0;
   std::int64_t b_panel = 0;
   bool b_is_padded = false;  ///< Whole vectors may be read from the end of a row.
+  std::int64_t b_next = 0;   ///< If not 0, the next product's B lies so far on, and is fetched meanwhile.
 
   void* c = nullptr;
   const std::int64_t* c_rows = nullptr;

@@ -67,12 +67,15 @@ HWY_INLINE void store_up_to(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t c
   }
 }
 
+enum class Cache : std::uint8_t { first = 3, second = 2 };
+
 /// The element may lie beyond the end of the array, so its address is worked out as an integer.
-template <class T>
+template <Cache cache = Cache::first, class T>
 HWY_INLINE void prefetch(const T* array, std::int64_t element) {
   const std::uintptr_t address =
       reinterpret_cast<std::uintptr_t>(array) + static_cast<std::uintptr_t>(element) * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 3);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(cache));
 }
 
 /// Divides by a whole number with a multiplication and a multiply-add, which is several times as fast. The reciprocal

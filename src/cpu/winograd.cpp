@@ -127,6 +127,7 @@ WinogradKernel::WinogradKernel(const ConvolutionShape& shape, DataType type, Dir
       inputs_(shape.input_channels),
       outputs_(shape.output_channels),
       side_(outputs_along(axes_[0].kernel)),
+      block_tiles_(type == DataType::float64 ? most_tiles : most_tiles / 2),
       direct_(as_forward(shape_of_tile(shape), direction), direction, type),
       product_(product_kernel(type)),
       transforms_(tile_transforms(type, side_)) {
@@ -134,7 +135,7 @@ WinogradKernel::WinogradKernel(const ConvolutionShape& shape, DataType type, Dir
   const std::int64_t c_row = round_up(outputs_, product_.lanes);
   // An odd number of lines spreads the points of a tile over the sets of the cache.
   const std::int64_t line = cache_line / element_size_;
-  pitch_ = round_up(block_tiles * std::max(a_row, c_row), 2 * line) + line;
+  pitch_ = round_up(block_tiles_ * std::max(a_row, c_row), 2 * line) + line;
   for (std::size_t tile = 0; tile < a_rows_.size(); ++tile) {
     a_rows_[tile] = static_cast<std::int64_t>(tile) * a_row;
     c_rows_[tile] = static_cast<std::int64_t>(tile) * c_row;
@@ -145,7 +146,7 @@ WinogradKernel::WinogradKernel(const ConvolutionShape& shape, DataType type, Dir
 // memory for their pixels, and then more for their outputs.
 std::array<std::int64_t, 4> WinogradKernel::buffer_bytes() const {
   const auto bytes = [&](std::int64_t elements) { return round_up(elements * element_size_, cache_line); };
-  const std::int64_t direct = block_tiles * (tile_pixels * inputs_ + side_ * side_ * outputs_);
+  const std::int64_t direct = block_tiles_ * (tile_pixels * inputs_ + side_ * side_ * outputs_);
   return {bytes(inputs_), bytes(outputs_), bytes(std::max((tile_pixels + 1) * pitch_, direct)),
           direct_.scratch_bytes()};
 }
@@ -211,16 +212,16 @@ void WinogradKernel::run(const ConvolutionArrays& arrays, Share share, std::byte
   const std::int64_t count = arrays.samples * down * along;
   const std::int64_t panels = std::max<std::int64_t>(1, outputs_ / direct_.panel_width());
   const GridShare grid(share,
-                       std::min(panels, ceil_divide(share.count * block_tiles / 2, std::max<std::int64_t>(1, count))));
+                       std::min(panels, ceil_divide(share.count * block_tiles_ / 2, std::max<std::int64_t>(1, count))));
   const Range parts = grid.columns.of(panels);
   const Range columns{parts.begin * direct_.panel_width(),
                       parts.end == panels ? outputs_ : parts.end * direct_.panel_width()};
   const Range mine = grid.rows.of(count, tile_rows);
   Tile tile{mine.begin / (down * along), mine.begin / along % down * side_, mine.begin % along * side_};
-  for (std::int64_t begin = mine.begin; begin < mine.end; begin += block_tiles) {
-    ShortList<Tile, block_tiles> even;
-    ShortList<Tile, block_tiles> uneven;
-    for (std::int64_t left = std::min(block_tiles, mine.end - begin); left > 0; --left) {
+  for (std::int64_t begin = mine.begin; begin < mine.end; begin += block_tiles_) {
+    ShortList<Tile, most_tiles> even;
+    ShortList<Tile, most_tiles> uneven;
+    for (std::int64_t left = std::min(block_tiles_, mine.end - begin); left > 0; --left) {
       const auto pixels = sources(arrays.source, tile, buffers);
       void* const to = advance(buffers.points, pitch_ + a_rows_[even.size()], element_size_);
       (is_even(transforms_.input(pixels, inputs_, to, pitch_), pixels, buffers.zeros) ? even : uneven).push_back(tile);
@@ -240,6 +241,7 @@ void WinogradKernel::finish_transformed(const ConvolutionArrays& arrays, std::sp
                   .b_step = direct_.panel_width(),
                   .b_panel = inputs_ * direct_.panel_width(),
                   .b_is_padded = true,
+                  .b_next = point_size(),
                   .c_rows = c_rows_.data(),
                   .rows = std::ssize(tiles),
                   .columns = round_up(columns.size(), product_.lanes),

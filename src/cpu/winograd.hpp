@@ -30,9 +30,7 @@ class WinogradKernel {
   /// `shape` is that of the forward convolution that does the same.
   WinogradKernel(const ConvolutionShape& shape, DataType type, Direction direction);
 
-  /// The tiles that pass through the products together. With few channels they stay in the second-level cache, and
-  /// with many they pay for reading the weights.
-  static constexpr std::int64_t block_tiles = 4 * tile_rows;
+  static constexpr std::int64_t most_tiles = 8 * tile_rows;
 
   /// A tile, by its sample and its first output.
   struct Tile {
@@ -64,13 +62,16 @@ class WinogradKernel {
   std::int64_t element_size_;
   std::int64_t inputs_;
   std::int64_t outputs_;
-  std::int64_t side_;         ///< Of the outputs of a tile.
+  std::int64_t side_;  ///< Of the outputs of a tile.
+  /// The tiles that pass through the products together. With few channels they stay in the second-level cache, and
+  /// with many they pay for reading the weights, which in float64 leave that cache sooner.
+  std::int64_t block_tiles_;
   ConvolutionKernel direct_;  ///< Its samples are tiles.
   ProductKernel product_;
   TileTransforms transforms_;
   std::int64_t pitch_ = 0;  ///< From the tiles of one point to those of the next.
-  std::array<std::int64_t, block_tiles> a_rows_{};
-  std::array<std::int64_t, block_tiles> c_rows_{};
+  std::array<std::int64_t, most_tiles> a_rows_{};
+  std::array<std::int64_t, most_tiles> c_rows_{};
 };
 
 }  // namespace neurtran::cpu

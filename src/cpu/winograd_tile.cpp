@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/memory.hpp"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/winograd_tile.cpp"
 #include <hwy/foreach_target.h>
@@ -81,13 +83,21 @@ TileTransforms::Energy transform_input(const TilePixels<const void*>& pixels, st
         V& sum = row / 2 == 1 && i / 2 == 1 ? central[row % 2 * 2 + i % 2] : squares;
         sum = hn::MulAdd(x[i], x[i], sum);
       }
+#pragma GCC unroll 2
+      for (std::size_t i = tile_side - 2; i < tile_side; ++i)  // The next tile reads two more columns, or four.
+        prefetch<Cache::second>(static_cast<const T*>(pixels[row * tile_side + i]), channel + 2 * channels);
       total = hn::Add(total, squares);
       spread(d, x, columns + row * lanes, tile_side * lanes);
     }
 #pragma GCC unroll 1
     for (std::int64_t column = 0; column < tile_side; ++column) {
 #pragma GCC unroll 8
-      for (int i = 0; i < tile_side; ++i) x[i] = hn::Load(d, columns + (column * tile_side + i) * lanes);
+      for (int i = 0; i < tile_side; ++i) {
+        x[i] = hn::Load(d, columns + (column * tile_side + i) * lanes);
+        // The points are more streams than the hardware follows.
+        prefetch(static_cast<T*>(to),
+                 (column * tile_side + i) * pitch + channel + cache_line / std::int64_t{sizeof(T)});
+      }
       spread(d, x, static_cast<T*>(to) + column * tile_side * pitch + channel, pitch);
     }
   }
