@@ -74,7 +74,9 @@ def main(library: str) -> None:
     print("|---|---|" + "--:|" * (2 + len(headings)))
     for row in ROWS:
         alone, *others = measure(engine, row, settings + [(1, AVX512)] * bool(supported))
-        gains = [alone / each for each in others[: len(counts) - 1]] + [each / alone for each in others[len(counts) - 1 :]]
+        gains = [alone / each for each in others[: len(counts) - 1]] + [
+            each / alone for each in others[len(counts) - 1 :]
+        ]
         cells = (f"{gain:.2f}" for gain in gains)
         print(f"| {row.work}", row.network, row.batch, f"{alone * 1e3:.3g}", *cells, sep=" | ", end=" |\n", flush=True)
 

@@ -14,11 +14,11 @@ namespace {
 template <class T, Function function>
 void activate(void* values, std::int64_t count) {
   const hn::ScalableTag<T> d;
-  for (std::int64_t i = 0; i < count; i += lanes_of<decltype(d)>) {
-    T* const at = static_cast<T*>(values) + i;
-    const auto x = load_up_to(d, at, count - i);
-    store_columns(function == Function::tanh ? tanh(d, x) : sigmoid(d, x), d, at, count - i);
-  }
+  constexpr std::int64_t lanes = lanes_of<decltype(d)>;
+  const auto of = [&](auto x) HWY_ATTR { return function == Function::tanh ? tanh(d, x) : sigmoid(d, x); };
+  T* at = static_cast<T*>(values);
+  for (; count >= lanes; count -= lanes, at += lanes) hn::StoreU(of(hn::LoadU(d, at)), d, at);
+  if (count > 0) store_columns(of(load_first(d, at, count)), d, at, count);
 }
 
 template <class T>

@@ -12,12 +12,13 @@ bool DenseKernel::takes(const ConvolutionShape& shape) {
   return shape.groups == 1 && std::ranges::all_of(shape.placement, &PlacedAxis::is_identity);
 }
 
-DenseKernel::DenseKernel(const ConvolutionShape& shape, Direction direction, DataType type, Activation activation)
+DenseKernel::DenseKernel(const ConvolutionShape& shape, Direction direction, DataType type,
+                         std::optional<Function> activation)
     : transposed_(direction == Direction::transposed),
       element_size_(size_of(type)),
       cells_(checked_product(span_of(each(shape.placement, &PlacedAxis::input)))),
       product_(product_kernel(type)),
-      activate_(activation),
+      activate_(activation ? activation_kernel(*activation, type) : nullptr),
       rearrange_(rearrange_kernel(type)) {
   const std::int64_t depth = transposed_ ? shape.output_channels : shape.input_channels;
   const std::int64_t columns = transposed_ ? shape.input_channels : shape.output_channels;
@@ -35,6 +36,8 @@ DenseKernel::DenseKernel(const ConvolutionShape& shape, Direction direction, Dat
         shape.placement.empty() && depth <= word_terms / 2 && columns <= most_paired_vectors * product_.lanes;
   }
   strips_ = ceil_divide(columns, layout_.strip_width);
+  if (layout_.in_pairs && strips_ == 1 && activate_ != nullptr)
+    activated_row_ = activation == Function::tanh ? sparse_.tanh_row : sparse_.sigmoid_row;
 
   // A block of the source stays in the second-level cache while the weights pass.
   constexpr std::int64_t block_bytes = 320 << 10;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "cpu/activation.hpp"
 #include "cpu/convolution.hpp"
@@ -16,8 +17,9 @@ class DenseKernel {
  public:
   static bool takes(const ConvolutionShape& shape);
 
-  /// `activation`, unless it is null, is applied to the results.
-  DenseKernel(const ConvolutionShape& shape, Direction direction, DataType type, Activation activation = nullptr);
+  /// An `activation` that has an `activation_kernel` is applied to the results.
+  DenseKernel(const ConvolutionShape& shape, Direction direction, DataType type,
+              std::optional<Function> activation = {});
 
   [[nodiscard]] std::int64_t packed_size() const { return strips_ * layout_.strip_size; }
   [[nodiscard]] std::int64_t scratch_bytes() const;
@@ -25,19 +27,9 @@ class DenseKernel {
   void pack(const void* weights, void* packed, Share share) const;
   void run(const ConvolutionArrays& arrays, Share share, std::byte* scratch) const {
     if (arrays.samples * cells_ * share.count != 1) return run_rows(arrays, share, scratch);
+    if (activated_row_ != nullptr) return activated_row_(layout_, arrays);
     if (is_narrow_) {
-      const Segment segment{0, 0, layout_.depth};
-      product_.multiply({.a = arrays.source,
-                         .a_rows = a_rows_.data(),
-                         .b = arrays.packed,
-                         .b_panel = layout_.strip_size,
-                         .c = arrays.target,
-                         .c_rows = c_rows_.data(),
-                         .rows = 1,
-                         .columns = layout_.columns,
-                         .segments = {&segment, 1},
-                         .bias = arrays.bias,
-                         .relu = arrays.relu});
+      product_.multiply_row(arrays.source, arrays.packed, arrays.bias, arrays.target, layout_.depth, arrays.relu);
     } else {
       sparse_.multiply_row(layout_, arrays, {0, strips_});
     }
@@ -57,6 +49,7 @@ class DenseKernel {
   ProductKernel product_;
   SparseRowsKernel sparse_{};
   Activation activate_;
+  ActivatedRow activated_row_ = nullptr;
   RearrangeKernel rearrange_;
   bool is_narrow_ = false;  ///< A strip is one column, for the narrow kernel.
   SparseRows::Layout layout_{};

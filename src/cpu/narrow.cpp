@@ -1,5 +1,7 @@
 #include "cpu/product.hpp"
 
+#include <array>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/narrow.cpp"
 #include <hwy/foreach_target.h>
@@ -12,7 +14,7 @@ namespace {
 
 /// Computes the rows from `row` on, while `rows` of them are left. Returns the first that is not done.
 template <class T, int rows, int columns>
-HWY_NOINLINE std::int64_t dots(const Product& p, std::int64_t row) {
+HWY_INLINE std::int64_t dots(const Product& p, std::int64_t row) {
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
   const D d;
@@ -57,10 +59,27 @@ HWY_NOINLINE std::int64_t dots(const Product& p, std::int64_t row) {
   return row;
 }
 
+template <class T, int columns>
+void dots_of_row(const void* a, const void* b, const void* bias, void* c, std::int64_t depth, bool rectify) {
+  const std::int64_t start = 0;
+  const Segment segment{0, 0, depth};
+  dots<T, 1, columns>({.a = a,
+                       .a_rows = &start,
+                       .b = b,
+                       .b_panel = depth,
+                       .c = c,
+                       .c_rows = &start,
+                       .rows = 1,
+                       .segments = {&segment, 1},
+                       .bias = bias,
+                       .relu = rectify},
+                      0);
+}
+
 constexpr int most_columns = 4;
 
 template <class T, int columns = most_columns>
-void multiply(const Product& p) {
+HWY_NOINLINE void multiply(const Product& p) {
   if constexpr (columns > 1) {
     if (p.columns < columns) return multiply<T, columns - 1>(p);
   }
@@ -73,7 +92,8 @@ template <class T>
 std::optional<ProductKernel> kernel(std::int64_t depth, std::int64_t columns) {
   constexpr std::int64_t lanes = lanes_of<hn::ScalableTag<T>>;
   if (columns > most_columns || 2 * columns > lanes || depth < 2 * lanes) return {};
-  return ProductKernel{multiply<T>, 1, 1};
+  const std::array for_row{dots_of_row<T, 1>, dots_of_row<T, 2>, dots_of_row<T, 3>, dots_of_row<T, most_columns>};
+  return ProductKernel{multiply<T>, 1, 1, for_row.at(static_cast<std::size_t>(columns - 1))};
 }
 
 std::optional<ProductKernel> choose_narrow(DataType type, std::int64_t depth, std::int64_t columns) {

@@ -51,6 +51,10 @@ struct ProductKernel {
   void (*multiply)(const Product&);
   std::int64_t lanes;
   std::int64_t panel_width;  ///< The columns of one register tile.
+
+  /// Only of the narrow kernel: `multiply` for one row and one segment, with the columns of B right after each other.
+  void (*multiply_row)(const void* a, const void* b, const void* bias, void* c, std::int64_t depth,
+                       bool relu) = nullptr;
 };
 
 /// The microkernel for the best instruction set of this CPU.

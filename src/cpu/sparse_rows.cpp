@@ -5,12 +5,14 @@
 #include <bit>
 #include <cstring>
 
+#include "base/element_program.hpp"
 #include "base/memory.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/sparse_rows.cpp"
 #include <hwy/foreach_target.h>
 
+#include "cpu/math-inl.hpp"
 #include "cpu/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -91,11 +93,18 @@ class StripSums {
 
   HWY_INLINE void add_in_pairs(const T* row, std::int64_t depth) {
     StripSums odd = *this;
-    for (std::int64_t k = 1; k < depth; k += 2) {
-      add_term(row, k - 1);
-      odd.add_term(row, k);
+    constexpr std::int64_t batch = 8;
+    std::int64_t k = 0;
+    const auto add_pair = [&]() HWY_ATTR __attribute__((always_inline)) {
+      add_term(row, k++);
+      odd.add_term(row, k++);
+    };
+    while (k + batch <= depth) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < batch; i += 2) add_pair();
     }
-    if (depth % 2 == 1) add_term(row, depth - 1);
+    while (k + 2 <= depth) add_pair();
+    if (k < depth) add_term(row, k);
 #pragma GCC unroll 16
     for (int v = 0; v < vectors; ++v) sums_[v] = hn::Add(sums_[v], odd.sums_[v]);
   }
@@ -125,6 +134,17 @@ class StripSums {
     }
 #pragma GCC unroll 16
     for (int v = 0; v < vectors; ++v) finish(sums_[v], bias, rectify, row, v * lanes<T>, lanes<T>);
+  }
+
+  /// For the only strip.
+  template <Function function>
+  HWY_INLINE void activate(const void* bias, std::int64_t columns, T* row) const {
+#pragma GCC unroll 4
+    for (std::int64_t v = 0, at = 0; v < vectors; ++v, at += lanes<T>) {
+      if (at >= columns) break;
+      const auto sum = hn::Add(sums_[v], load_bias(d, bias, at, columns - at));
+      store_columns(function == Function::tanh ? tanh(d, sum) : sigmoid(d, sum), d, row + at, columns - at);
+    }
   }
 
  private:
@@ -160,6 +180,14 @@ void multiply_row(const SparseRows::Layout& layout, const ConvolutionArrays& arr
     }
     sums.finish(arrays.bias, arrays.relu, static_cast<T*>(arrays.target));
   }
+}
+
+template <class T, int vectors, Function function>
+void activated_row(const SparseRows::Layout& layout, const ConvolutionArrays& arrays) {
+  StripSums<T, vectors> sums(layout, arrays.packed, 0);
+  sums.clear();
+  sums.add_in_pairs(static_cast<const T*>(arrays.source), layout.depth);
+  sums.template activate<function>(arrays.bias, layout.columns, static_cast<T*>(arrays.target));
 }
 
 /// As `multiply_row` in pairs, for as many rows at once as the registers hold.
@@ -270,7 +298,11 @@ void mark(const SparseRows::Layout& layout, void* strip) {
 /// Strips are all alike, so the best width is the one that needs the fewest loads for a term.
 template <class T, int vectors = most_vectors>
 SparseRowsKernel kernel(std::int64_t columns) {
-  const SparseRowsKernel own{multiply<T, vectors>, multiply_row<T, vectors>, pays<T>, mark<T>, vectors * lanes<T>};
+  SparseRowsKernel own{multiply<T, vectors>, multiply_row<T, vectors>, pays<T>, mark<T>, vectors * lanes<T>};
+  if constexpr (vectors <= most_paired_vectors) {
+    own.tanh_row = activated_row<T, vectors, Function::tanh>;
+    own.sigmoid_row = activated_row<T, vectors, Function::sigmoid>;
+  }
   if constexpr (vectors > grain) {
     const auto loads = [&](std::int64_t width) { return ceil_divide(columns, width) * (width + grain * lanes<T>); };
     const SparseRowsKernel narrower = kernel<T, vectors - grain>(columns);

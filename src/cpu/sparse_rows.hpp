@@ -43,6 +43,8 @@ struct SparseRows {
   void* sums;            ///< Scratch for `(rows, strip_width)`, on a cache line.
 };
 
+using ActivatedRow = void (*)(const SparseRows::Layout&, const ConvolutionArrays&);
+
 struct SparseRowsKernel {
   void (*multiply)(const SparseRows&);
 
@@ -56,6 +58,10 @@ struct SparseRowsKernel {
   void (*mark)(const SparseRows::Layout&, void* strip);
 
   std::int64_t strip_width;
+
+  /// `multiply_row` in pairs and an activation, for a layer of one strip. They are null where a strip is too wide.
+  ActivatedRow tanh_row = nullptr;
+  ActivatedRow sigmoid_row = nullptr;
 };
 
 SparseRowsKernel sparse_rows_kernel(DataType type, std::int64_t columns);

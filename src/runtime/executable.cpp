@@ -198,10 +198,8 @@ bool Executable::run_column(const void* weights, std::uint64_t version, const Co
   const Column input = usable(x, arguments_[1]);
   const Column output = usable(y, arguments_[2]);
   if (input.data != x.data) copy_column(x, input);
-  IndexFault fault;
-  const std::array pointers{const_cast<void*>(weights), input.data, output.data};
-  plan_.run(Plan::main, {pointers, prepared_.data(), workspace.data() + buffer_bytes_, with_samples(1), fault}, {});
-  fault.raise_if_reported();
+  plan_.run_column({const_cast<void*>(weights), input.data, output.data}, prepared_.data(),
+                   workspace.data() + buffer_bytes_);
   if (output.data != y.data) copy_column(output, y);
   return true;
 }

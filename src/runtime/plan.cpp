@@ -1,6 +1,7 @@
 #include "runtime/plan.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <utility>
 
@@ -144,6 +145,16 @@ class Plan::Compiler {
 
 Plan::Plan(const Graph& graph, const Ports& ports, const Backend& backend) {
   Compiler(fuse(graph), ports, backend).write(*this);
+  std::array<std::int64_t, symbol_count> starts{};
+  std::exclusive_scan(arena_bytes_.begin(), arena_bytes_.end(), starts.begin(), std::int64_t{0});
+  column_scratch_ = starts.back() + arena_bytes_.back();
+  for (const Step& step : steps_[main]) {
+    for (const Location& at : step.operands) {
+      spots_.push_back(at.space == Location::argument   ? Spot{at.index, at.offset}
+                       : at.space == Location::prepared ? Spot{3, at.offset}
+                                                        : Spot{4, starts[at.index] + at.offset});
+    }
+  }
 }
 
 std::int64_t Plan::work(Stage stage, const SymbolValues& symbols) const {
@@ -162,6 +173,23 @@ std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t thr
   for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)
     bytes += checked_product(arena_bytes_[symbol], symbols[symbol]);
   return bytes;
+}
+
+void Plan::run_column(const std::array<void*, 3>& arguments, std::byte* prepared_memory, std::byte* memory) const {
+  static constexpr SymbolValues symbols = with_samples(1);
+  const std::array<void*, 5> bases{arguments[0], arguments[1], arguments[2], prepared_memory, memory};
+  std::array<void*, max_operands> operands;
+  IndexFault fault;
+  const Call call{operands.data(), symbols, {}, memory + column_scratch_, 0, fault, nullptr};
+  const Spot* spot = spots_.data();
+  for (const Step& step : steps_[main]) {
+    for (void*& operand : std::span(operands).first(step.operands.size())) {
+      operand = static_cast<std::byte*>(bases[spot->base]) + spot->offset;
+      ++spot;
+    }
+    step.kernel.run(call);
+  }
+  fault.raise_if_reported();
 }
 
 void Plan::run(Stage stage, Range steps, const Frame& frame, Share share) const {

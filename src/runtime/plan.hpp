@@ -77,6 +77,9 @@ class Plan {
   }
   void run(Stage stage, Range steps, const Frame& frame, Share share) const;
 
+  /// The main stage for one sample on this thread, with the least set-up. The arguments are weights, input and output.
+  void run_column(const std::array<void*, 3>& arguments, std::byte* prepared_memory, std::byte* memory) const;
+
   /// The steps of the main stage that call the host. A team cannot run them.
   [[nodiscard]] const std::vector<std::int64_t>& host_steps() const { return host_steps_; }
 
@@ -112,7 +115,15 @@ class Plan {
     std::vector<Location> operands;
   };
 
+  /// An operand of `run_column`: bytes into an argument, or after those, into the prepared memory or the workspace.
+  struct Spot {
+    std::size_t base;
+    std::int64_t offset;
+  };
+
   std::array<std::vector<Step>, 2> steps_;
+  std::vector<Spot> spots_;  ///< Of all the steps of the main stage, in order.
+  std::int64_t column_scratch_ = 0;
   std::vector<std::int64_t> host_steps_;
   std::vector<std::size_t> layers_;
   std::array<std::array<double, symbol_count>, 2> work_{};

@@ -115,8 +115,18 @@ TEST(DenseKernel, ASumThatUnderflowsHasOneSign) {
 TEST(DenseKernel, AFoldedActivationHasTheBitsOfASeparateOne) {
   Random random(7);
   for (const Function function : {Function::tanh, Function::sigmoid}) {
-    for (const auto& [outputs, samples] : {std::pair{3, 1}, {3, 9}, {37, 1}, {37, 200}, {1003, 1}, {1003, 5}}) {
-      const ConvolutionCase each{{}, {}, 700, outputs};
+    for (const auto& [terms, outputs, samples] : {std::tuple{700, 3, 1},
+                                                  {700, 3, 9},
+                                                  {700, 37, 1},
+                                                  {700, 37, 200},
+                                                  {700, 1003, 1},
+                                                  {700, 1003, 5},
+                                                  {5, 7, 1},
+                                                  {8, 16, 1},
+                                                  {19, 21, 1},
+                                                  {32, 32, 1},
+                                                  {31, 61, 1}}) {
+      const ConvolutionCase each{{}, {}, terms, outputs};
       Tensors operands = random_operands(each, samples, random);
       for (double& weight : operands[1].values) weight /= 8;
       on_every_kernel([&](DataType type) {

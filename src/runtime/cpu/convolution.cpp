@@ -41,10 +41,8 @@ void emit_product(const Op& op, std::optional<Function> activation, const Node& 
   const TensorType weights = lowering.type_of(node.inputs[1]);
   const ConvolutionShape shape{op.placement, weights.shape[1].fixed() * op.groups, weights.shape[0].fixed(), op.groups};
   const auto emit = [&](const auto& kernel) { emit_with(kernel, shape, activation == Function::relu, node, lowering); };
-  if (DenseKernel::takes(shape)) {
-    const Activation smooth = activation ? activation_kernel(*activation, weights.type) : nullptr;
-    return emit(std::make_shared<const DenseKernel>(shape, direction, weights.type, smooth));
-  }
+  if (DenseKernel::takes(shape))
+    return emit(std::make_shared<const DenseKernel>(shape, direction, weights.type, activation));
   if (WinogradKernel::takes(shape, direction))
     return emit(std::make_shared<const WinogradKernel>(shape, direction, weights.type));
   emit(std::make_shared<const ConvolutionKernel>(shape, direction, weights.type));
