@@ -70,6 +70,7 @@ set(sources
     cpu/pool/stage.cpp
     cpu/pool/staged.cpp
     cpu/pool/terms.cpp
+    cpu/pool/turned.cpp
     cpu/pool/two_stage.cpp
     cpu/pool/walking.cpp
     cpu/rearrange.cpp

@@ -104,6 +104,17 @@ TEST(PoolingProperty, CentredWindowsOnSmallPlanesMatchTheReference) {
   }
 }
 
+TEST(PoolingProperty, ManySmallPlanesMatchTheReferenceOnAnyNumberOfThreads) {
+  Random random(27);
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    Trial trial = random_trial(random, 1);
+    if (trial.channels_last) continue;
+    trial.shape[1] = random.between(5, 150);
+    for (std::int64_t& extent : std::span(trial.shape).subspan(2)) extent = std::min<std::int64_t>(extent, 9);
+    check(trial, random, true);
+  }
+}
+
 TEST(PoolingProperty, LargeWindowsAndStridesMatchTheReference) {
   Random random(24);
   for (int i = 0; i < 150 && !HasFailure(); ++i) {

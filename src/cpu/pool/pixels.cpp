@@ -110,7 +110,8 @@ class Pixels {
     if constexpr (combine == Combine::weighted) {
       return hn::MulAdd(v, hn::Set(D(), tap.weight), sofar);
     } else if constexpr (careful) {
-      return hn::IfThenElse(hn::Or(hn::Gt(v, sofar), hn::IsNaN(v)), v, sofar);
+      // The same `Max` as below, so that a NaN elsewhere cannot change the sign of a zero.
+      return hn::IfThenElse(hn::IsNaN(v), v, hn::IfThenElse(hn::IsNaN(sofar), sofar, hn::Max(v, sofar)));
     } else {
       return combine == Combine::max ? hn::Max(v, sofar) : hn::Add(sofar, v);
     }

@@ -76,7 +76,7 @@ class Pixelwise final : public PoolKernel {
     // The hardware does not follow several taps that take turns within long pixels.
     const bool prefetches = job_.inner * size_of(job_.type) >= 256 &&
                             stencil_.axes[1].stride * stencil_.axes[2].stride <= 4 &&
-                            is_beyond_caches(arrays.outer * tables_.source_size * size_of(job_.type));
+                            is_beyond_caches(arrays.outer * tables_.source_size * size_of(job_.type) / share.count);
     kernel_({&tables_, arrays.source.data, arrays.target.data, static_cast<const std::uint8_t*>(arrays.places.data),
              share.of(pixels), scratch.own, coding_of(job_.rule.input, job_.rule.output),
              coding_of(job_.rule.output, job_.rule.input), streams,

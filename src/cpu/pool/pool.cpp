@@ -27,7 +27,7 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
     job.inner *= axes.back().input;
   if (halves_long_rows(job)) return direct_kernel(job);
   for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, smoothing_kernel, walking_kernel,
-                          two_stage_kernel, placing_kernel}) {
+                          turned_kernel, two_stage_kernel, placing_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

@@ -104,6 +104,9 @@ std::unique_ptr<const PoolKernel> smoothing_kernel(const PoolJob& job);
 /// Channels first, the common small windows in one pass.
 std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
 
+/// Channels first, small planes, as the channels of the pixelwise kernel.
+std::unique_ptr<const PoolKernel> turned_kernel(const PoolJob& job);
+
 /// Channels first, pools the rows into a buffer and then the buffer's columns.
 std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);
 
