@@ -1,7 +1,6 @@
 #include "graph/builder.hpp"
 
 #include <algorithm>
-#include <boost/container_hash/hash.hpp>
 #include <optional>
 #include <string>
 
@@ -40,7 +39,7 @@ Values Builder::apply(std::shared_ptr<const Operator> op, const Values& inputs) 
   std::vector<ValueId> ids(inputs.size());
   std::ranges::transform(inputs, ids.begin(), &Value::id);
   std::size_t hash = std::hash<std::string>{}(signature.str());
-  boost::hash_range(hash, ids.begin(), ids.end());
+  for (const ValueId id : ids) hash = hash * 1'000'003 + id;
   const std::pair key(ids.empty() ? 0 : std::ranges::max(ids), hash);
   auto place = known_.lower_bound(key);
   for (; place != known_.end() && place->first == key; ++place) {
