@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 LEFT, TOP, PANEL, GAP, LINE = 100, 40, 170, 20, 20
-LOWEST, HIGHEST = 0.7, 8
+LOWEST, HIGHEST = 0.6, 8
 COLOURS = {"1": "#0072b2", "16": "#d55e00"}  # By batch.
 
 
