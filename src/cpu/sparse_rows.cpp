@@ -95,15 +95,15 @@ class StripSums {
     StripSums odd = *this;
     constexpr std::int64_t batch = 8;
     std::int64_t k = 0;
-    const auto add_pair = [&]() HWY_ATTR __attribute__((always_inline)) {
-      add_term(row, k++);
-      odd.add_term(row, k++);
+    const auto add_pair = [&](std::int64_t first) HWY_ATTR __attribute__((always_inline)) {
+      add_term(row, first);
+      odd.add_term(row, first + 1);
     };
-    while (k + batch <= depth) {
+    for (; k + batch <= depth; k += batch) {
 #pragma GCC unroll 4
-      for (std::int64_t i = 0; i < batch; i += 2) add_pair();
+      for (std::int64_t i = 0; i < batch; i += 2) add_pair(k + i);
     }
-    while (k + 2 <= depth) add_pair();
+    for (; k + 2 <= depth; k += 2) add_pair(k);
     if (k < depth) add_term(row, k);
 #pragma GCC unroll 16
     for (int v = 0; v < vectors; ++v) sums_[v] = hn::Add(sums_[v], odd.sums_[v]);

@@ -161,7 +161,7 @@ TEST(PoolingProperty, ALoneNanReachesTheMaximaOfItsWindows) {
     const std::int64_t kernel = random.between(1, 3);
     const Trial trial{{{{kernel, 2}, {2, 1}}}, {2, 7, 5, random.between(60, 90)}, true, true};
     Tensor x = random.tensor(trial.shape);
-    x.values.data()[random.between(0, std::ssize(x.values) - 1)] = std::numeric_limits<double>::quiet_NaN();
+    *(x.values.begin() + random.between(0, std::ssize(x.values) - 1)) = std::numeric_limits<double>::quiet_NaN();
     const Tensor expected = reference::pool(x, trial.window, trial.first_axis(), true).value().output;
     on_each_instruction_set([&] {
       for (const DataType type : real_types) {

@@ -263,7 +263,7 @@ class Pixels {
       const Range part{column, std::min(width, column + pixels.end - at)};
       if constexpr (slides) {
         slide_row<streams>(start, part, target_ + at * inner_);
-      } else if constexpr (may_lose_nans) {
+      } else if constexpr (may_lose_nans) {  // The first row with a NaN is done again, and later ones only with care.
         if (!has_met_nan()) gather_row<streams>(start, part, target_ + at * inner_);
         if (has_met_nan()) gather_row<streams, true>(start, part, target_ + at * inner_);
       } else {
