@@ -9,16 +9,15 @@ import ctypes
 import math
 import os
 import sys
-import time
-from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 from c_abi import call
+from inference import best_call
 from network_rows import Row
 from network_sides import Engine
 
 ROUNDS = 3
-SECONDS = 0.3  # Of a turn. Training needs some steps to settle on a number of threads.
 AVX512 = (1 << 9) - 1  # Highway's targets above AVX2.
 
 ROWS = [
@@ -37,14 +36,6 @@ ROWS = [
 ]
 
 
-def best_call(run: Callable[[int], None]) -> float:
-    best, end = math.inf, time.perf_counter() + SECONDS
-    while (start := time.perf_counter()) < end:
-        run(1)
-        best = min(best, time.perf_counter() - start)
-    return best
-
-
 def measure(engine: Engine, row: Row, settings: list[tuple[int, int]]) -> list[float]:
     """The seconds of a call, for each number of threads and set of disabled targets."""
 
@@ -57,7 +48,7 @@ def measure(engine: Engine, row: Row, settings: list[tuple[int, int]]) -> list[f
         runs = {}
         for setting in settings:
             choose(*setting)
-            runs[setting] = engine.side(row, False, stack)[1]
+            runs[setting] = partial(engine.side(row, False, stack)[1], 1)
         for setting in settings * ROUNDS:
             choose(*setting)
             best[setting] = min(best[setting], best_call(runs[setting]))
