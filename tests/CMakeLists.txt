@@ -31,38 +31,9 @@ add_executable(
   cpu/staging_property_test.cpp
   ops/indexing_test.cpp
   ops/operator_test.cpp)
-add_executable(
-  unit_tests
-  api/huge_pooling_test.cpp
-  api/parameters_test.cpp
-  api/pooling_options_test.cpp
-  api/pooling_test.cpp
-  base/attributes_test.cpp
-  base/runs_test.cpp
-  io/checkpoint_test.cpp
-  nn/layer_graph_test.cpp
-  nn/activations_test.cpp
-  nn/derivatives_test.cpp
-  nn/initializers_test.cpp
-  nn/mistakes_test.cpp
-  nn/network_test.cpp
-  nn/pooling_layers_test.cpp
-  nn/sequence_layers_test.cpp
-  nn/spatial_layers_test.cpp
-  runtime/arena_test.cpp
-  runtime/guest_test.cpp
-  train/lbfgs_test.cpp
-  train/loss_test.cpp
-  train/optimizer_test.cpp
-  train/fit_test.cpp
-  train/order_test.cpp
-  train/pacer_test.cpp
-  train/ranks_test.cpp
-  train/step_test.cpp
-  train/training_layers_test.cpp
-  train/training_test.cpp
-  transform/rewriting_test.cpp
-  transform/transform_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(FILTER sources EXCLUDE REGEX "^(cpu|ops|gpu|mpi)/|/(allocation|saving)_test")
+add_executable(unit_tests ${sources})
 target_compile_definitions(unit_tests PRIVATE NEURTRAN_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 add_executable(allocation_tests runtime/allocation_test.cpp)
 target_link_options(allocation_tests PRIVATE LINKER:--wrap=calloc,--wrap=_Znwm)
@@ -124,7 +95,9 @@ needs_device(c_device)
 # Files as h5py and onnx write them, through the C ABI.
 execute_process(COMMAND ${Python3_EXECUTABLE} -c "import h5py, onnx, pytest" RESULT_VARIABLE python_status OUTPUT_QUIET ERROR_QUIET)
 if(python_status EQUAL 0)
-  set(environment NEURTRAN_LIBRARY=$<TARGET_FILE:neurtran> PYTHONDONTWRITEBYTECODE=1)
+  add_executable(read_dataset io/read_dataset.cpp)
+  target_link_libraries(read_dataset PRIVATE neurtran_core)
+  set(environment NEURTRAN_LIBRARY=$<TARGET_FILE:neurtran> NEURTRAN_READ_DATASET=$<TARGET_FILE:read_dataset> PYTHONDONTWRITEBYTECODE=1)
   if(NEURTRAN_SANITIZE MATCHES address)
     # Python is not built with the sanitizer, so its run-time library must be loaded first, and Python's own leaks
     # ignored.
@@ -135,31 +108,29 @@ if(python_status EQUAL 0)
     list(APPEND environment LD_PRELOAD=${preload} ASAN_OPTIONS=detect_leaks=0)
   endif()
   function(add_python_tests folder)
-    foreach(topic ${ARGN})
-      add_test(NAME ${topic} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/test_${topic}.py)
+    file(GLOB files CONFIGURE_DEPENDS ${folder}/test_*.py)
+    foreach(file IN LISTS files)
+      string(REGEX REPLACE ".*/test_(.*)[.]py" "\\1" topic ${file})
+      add_test(NAME ${topic} COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${file})
       set_tests_properties(${topic} PROPERTIES ENVIRONMENT "${environment}")
     endforeach()
   endfunction()
-  add_python_tests(io checkpoint_files foreign_files keras_files onnx_files onnx_models onnx_nodes onnx_pooling imported_parameters streaming)
-  add_python_tests(nn derivatives expressions graph_networks operator_layers)
+  add_python_tests(io)
+  add_python_tests(nn)
   if(NEURTRAN_PROGRAM)
     list(APPEND environment NEURTRAN_PROGRAM=$<TARGET_FILE:neurtran_program>)
-    add_python_tests(cli array_files commands limits train_command)
+    add_python_tests(cli)
     set_tests_properties(limits PROPERTIES SKIP_REGULAR_EXPRESSION "skipped in")
   endif()
   if(NEURTRAN_PYTHON)
     list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python NEURTRAN_EXAMPLES=${PROJECT_BINARY_DIR}/examples)
-    add_python_tests(python package package_arrays package_training)
+    add_python_tests(python)
   else()
     add_skipped_test(package "the Python package is not built")
   endif()
   add_subdirectory(manual)
   add_test(NAME graphs_on_a_device COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/gpu/test_graphs.py)
   set_tests_properties(graphs_on_a_device PROPERTIES ENVIRONMENT "${environment}" SKIP_REGULAR_EXPRESSION "1 skipped")
-  add_executable(read_dataset io/read_dataset.cpp)
-  target_link_libraries(read_dataset PRIVATE neurtran_core)
-  add_test(NAME datasets COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/io/test_datasets.py)
-  set_tests_properties(datasets PROPERTIES ENVIRONMENT "${environment};NEURTRAN_READ_DATASET=$<TARGET_FILE:read_dataset>")
 else()
   add_skipped_test(model_files "there is no Python with h5py, onnx and pytest")
   add_skipped_test(manual "there is no Python with h5py, onnx and pytest")
