@@ -21,8 +21,9 @@ namespace neurtran {
 
 struct NetworkOptions {
   std::optional<DataType> dtype = std::nullopt;  ///< float32 or float64. Left out: the file's, or float32.
-  std::optional<std::int64_t> seed =
-      std::nullopt;            ///< Of the first weights and the shuffling. Left out: the file's, or 0.
+  /// It fixes the first weights, the shuffling and the dropout. Left out, it is the checkpoint's, or else another for
+  /// each network that the program makes, and the same ones in each run.
+  std::optional<std::int64_t> seed = std::nullopt;
   std::string device = "cpu";  ///< Or "cuda" or "opencl", perhaps with an index, as in "cuda:1".
   bool tf32 = false;  ///< Lets CUDA's libraries round the factors of float32 products to 10 bits, which is faster.
 };
@@ -56,6 +57,9 @@ class NEURTRAN_API Network {
   /// Reads a checkpoint, an ONNX file or a Keras file.
   static Network load(const std::filesystem::path& path, const NetworkOptions& options = {});
 
+  /// From the bytes of a checkpoint, as `to_bytes` gives them.
+  static Network from_bytes(std::string bytes, const NetworkOptions& options = {});
+
   Network(const Network& other);
   Network(Network&& other) noexcept;
   Network& operator=(const Network& other);
@@ -64,9 +68,14 @@ class NEURTRAN_API Network {
 
   /// "cpu", or a name such as "cuda:0".
   [[nodiscard]] std::string device() const;
+  [[nodiscard]] bool tf32() const;
 
-  /// Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically.
+  /// Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically, and replaces
+  /// only a file of its own kind or an empty one.
   void save(const std::filesystem::path& path) const;
+
+  /// The bytes of a checkpoint.
+  [[nodiscard]] std::string to_bytes() const;
 
   /// Takes the weights of a Keras file whose layers are like this network's.
   void load_weights(const std::filesystem::path& path);
@@ -81,6 +90,9 @@ class NEURTRAN_API Network {
   /// Chooses how to train, and starts the optimiser afresh. A checkpoint of a compiled network loads compiled. `loss`
   /// is one name for all the outputs or, with blanks between, one for each; or "custom", for that of `set_loss`.
   void compile(std::string_view loss, const Optimizer& optimizer, const CompileOptions& options = {});
+
+  /// Empty until the network is compiled.
+  [[nodiscard]] std::optional<CompileSettings> settings() const;
 
   /// The function behind the loss "custom". No checkpoint holds it, so set it again after `load`.
   void set_loss(LossFunction function);
@@ -175,6 +187,10 @@ class NEURTRAN_API Network {
   /// In the order of the file.
   [[nodiscard]] std::span<const std::string> input_names() const;
   [[nodiscard]] std::span<const std::string> output_names() const;
+
+  /// Names the elements of a sample, as a table's header does. Checkpoints keep the names, and `outline` gives them.
+  void set_input_columns(std::size_t index, std::vector<std::string> names);
+  void set_output_columns(std::size_t index, std::vector<std::string> names);
 
   /// The extents of one sample. A free extent of an input is -1, and the outputs' shapes then need the call below.
   [[nodiscard]] std::vector<std::int64_t> input_shape(std::size_t index = 0) const;

@@ -21,6 +21,7 @@ struct Outline {
     std::optional<std::vector<std::int64_t>> shape;  ///< Of a whole batch. An output may have none before a call.
     std::optional<std::size_t> sample_axis;          ///< None if one array serves the whole batch.
     std::string counts = "samples";                  ///< What that axis counts; or "nodes", or "edges".
+    std::vector<std::string> columns;                ///< The names of a sample's elements, if they are known.
   };
 
   /// A layer that depends on the values of an input. The weights of the others count for their first user.

@@ -63,6 +63,13 @@ struct CompileOptions {
   std::string metrics{};               ///< Any of "mse", "mae", "rmse" and "accuracy", with blanks between.
 };
 
+/// What `compile` was given, with the defaults filled in and with any later `set_learning_rate`.
+struct CompileSettings {
+  std::string loss;
+  Optimizer optimizer;
+  CompileOptions options;
+};
+
 /// A batch, for a loss of the host's own. Each array has a row for each sample. A row holds, one after another, the
 /// elements of every output that has a target, or those of the targets, which may have any shape.
 struct LossBatch {

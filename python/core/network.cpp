@@ -133,10 +133,22 @@ void bind_network(const nb::module_& module) {
             return SharedNetwork(Network::load(path, options_of(dtype, seed, device, tf32)));
           },
           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), Released())
+      .def_static("from_bytes",
+                  [](const nb::bytes& given, const std::string& device, bool tf32) {
+                    std::string bytes(given.c_str(), given.size());
+                    const nb::gil_scoped_release released;
+                    return SharedNetwork(Network::from_bytes(std::move(bytes), {.device = device, .tf32 = tf32}));
+                  })
+      .def("to_bytes",
+           [](SharedNetwork& self) {
+             const std::string bytes = asked<&Network::to_bytes>(self);
+             return nb::bytes(bytes.data(), bytes.size());
+           })
       .def("copy", [](SharedNetwork& self) { return self.read([](const Network& net) { return SharedNetwork(net); }); })
       .def("save",
            [](SharedNetwork& self, const Path& path) { self.read([&](const Network& net) { net.save(path); }); })
       .def("device", asked<&Network::device>)
+      .def("tf32", asked<&Network::tf32>)
       .def("summary", asked<&Network::summary>)
       .def("outline",
            [](SharedNetwork& self) {

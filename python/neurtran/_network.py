@@ -12,7 +12,7 @@ from ._descriptions import pair
 from ._graphs import LayerGraph
 from ._layer_options import Layer
 from ._model import Model
-from ._training import Training
+from ._training import LossFunction, Training
 
 
 class Network(Derivatives, Training):
@@ -36,12 +36,18 @@ class Network(Derivatives, Training):
 
     def copy(self) -> Network:
         """An independent copy, with the optimiser's state."""
-        return adopted(self._native.copy())
+        network = adopted(self._native.copy())
+        network._own_loss = self._own_loss
+        return network
 
     __copy__ = copy
 
     def __deepcopy__(self, memo: object) -> Network:
         return self.copy()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickle holds a checkpoint, the device, and any function that is the loss."""
+        return unpickled, (self._native.to_bytes(), self.device, self._native.tf32(), self._own_loss)
 
     def __repr__(self) -> str:
         return f"<neurtran.Network from {self.input_names} to {self.output_names}, {self.dtype}>"
@@ -50,6 +56,13 @@ class Network(Derivatives, Training):
 def adopted(native: _core.Network) -> Network:
     network = Network.__new__(Network)
     Model.__init__(network, native)
+    return network
+
+
+def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | None) -> Network:
+    network = adopted(_core.Network.from_bytes(checkpoint, device, tf32))
+    if loss is not None:
+        network.set_loss(loss)
     return network
 
 

@@ -44,6 +44,8 @@ class Progress(NamedTuple):
 
 
 class Training(Model):
+    _own_loss: LossFunction | None = None
+
     def compile(
         self,
         loss: str | LossFunction,
@@ -63,6 +65,8 @@ class Training(Model):
         metrics = metrics if isinstance(metrics, str) else " ".join(metrics)
         rules = pair(optimizer, Optimizer), pair(schedule or Schedule("constant"), Schedule)
         self._native.compile("custom" if callable(loss) else loss, *rules, locals())
+        if loss != "custom":
+            self._own_loss = None
         if callable(loss):
             self.set_loss(loss)
 
@@ -79,6 +83,7 @@ class Training(Model):
             losses[:, 0], gradient[...] = values.ravel(), slopes
 
         self._native.set_loss(fill)
+        self._own_loss = loss
 
     def fit(
         self,

@@ -4,7 +4,9 @@
 
 #include "api/network_state.hpp"
 #include "base/float_mode.hpp"
+#include "base/seeds.hpp"
 #include "gpu/devices.hpp"
+#include "io/checkpoint.hpp"
 #include "io/model_file.hpp"
 
 namespace neurtran {
@@ -17,12 +19,23 @@ void require_place(std::size_t index, std::size_t count, std::string_view kind) 
     invalid("there is no ", kind, " ", Position{static_cast<std::int64_t>(index)}, ": the network has ", count);
 }
 
+void name_columns(ColumnNames& columns, std::size_t index, std::vector<std::string> names) {
+  if (columns.size() <= index) columns.resize(index + 1);
+  columns[index] = std::move(names);
+}
+
+/// A checkpoint uses up a seed too, though it has its own. A job that restarts by loading some members of an ensemble
+/// then makes the others as its first run would have.
+io::Overrides overrides_of(const NetworkOptions& options) {
+  return {options.dtype, options.seed, options.seed ? 0 : next_seed()};
+}
+
 /// `state`, but with `model`, which is like its own. The optimiser starts afresh if there are more weights.
 template <class State>
 std::shared_ptr<State> with_model(const State& state, Model model) {
   state.require_idle();
   model.move_to(state.model.target());
-  Learner changed{std::move(model), nullptr};
+  Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns};
   if (const Trainer* trainer = state.trainer.get()) {
     changed.trainer = std::make_unique<Trainer>(changed.model, trainer->goal().name(),
                                                 trainer->updater().rule().description(), trainer->options());
@@ -39,15 +52,24 @@ Network::Network(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const OwnFloatMode mode;
   const Target target = target_of(options);
+  const std::int64_t seed = options.seed ? *options.seed : next_seed();
   state_ = std::make_shared<State>(
-      Learner{Model(std::move(layers), options.dtype.value_or(DataType::float32), options.seed.value_or(0)), nullptr});
+      Learner{Model(std::move(layers), options.dtype.value_or(DataType::float32), seed), nullptr});
   state_->model.move_to(target);
 }
 
 Network Network::load(const std::filesystem::path& path, const NetworkOptions& options) {
   const OwnFloatMode mode;
   const Target target = target_of(options);
-  Learner learner = io::load(path, {options.dtype, options.seed});
+  Learner learner = io::load(path, overrides_of(options));
+  learner.model.move_to(target);
+  return Network(std::make_shared<State>(std::move(learner)));
+}
+
+Network Network::from_bytes(std::string bytes, const NetworkOptions& options) {
+  const OwnFloatMode mode;
+  const Target target = target_of(options);
+  Learner learner = io::read_checkpoint_image(bytes, {options.dtype, options.seed});
   learner.model.move_to(target);
   return Network(std::make_shared<State>(std::move(learner)));
 }
@@ -55,7 +77,8 @@ Network Network::load(const std::filesystem::path& path, const NetworkOptions& o
 Network::Network(const Network& other) {
   const State& original = other.state();
   state_ = std::make_shared<State>(
-      Learner{original.model, original.trainer ? std::make_unique<Trainer>(*original.trainer) : nullptr},
+      Learner{original.model, original.trainer ? std::make_unique<Trainer>(*original.trainer) : nullptr,
+              original.input_columns, original.output_columns},
       original.host);
 }
 
@@ -77,9 +100,16 @@ const std::shared_ptr<Network::State>& Network::shared_state() const {
 
 std::string Network::device() const { return state().device() == nullptr ? "cpu" : state().device()->name(); }
 
+bool Network::tf32() const { return state().model.target().allows_tf32; }
+
 void Network::save(const std::filesystem::path& path) const {
   const OwnFloatMode mode;
   state().save(path);
+}
+
+std::string Network::to_bytes() const {
+  const OwnFloatMode mode;
+  return io::checkpoint_image(state());
 }
 
 void Network::set_cells(std::string_view layer, const Cells& cells) {
@@ -130,6 +160,16 @@ void Network::predict(std::span<const ConstView> x, std::span<const View> y) con
 std::span<const std::string> Network::input_names() const { return state().model.architecture().input_names; }
 
 std::span<const std::string> Network::output_names() const { return state().model.architecture().output_names; }
+
+void Network::set_input_columns(std::size_t index, std::vector<std::string> names) {
+  require_place(index, input_names().size(), "input");
+  name_columns(state().input_columns, index, std::move(names));
+}
+
+void Network::set_output_columns(std::size_t index, std::vector<std::string> names) {
+  require_place(index, output_names().size(), "output");
+  name_columns(state().output_columns, index, std::move(names));
+}
 
 std::vector<std::int64_t> Network::input_shape(std::size_t index) const {
   const Architecture& architecture = state().model.architecture();

@@ -12,6 +12,9 @@ Outline Network::outline() const {
   const OwnFloatMode mode;
   Outline outline = outline_of(state().model.architecture());
   if (state().trainer) outline.loss = state().trainer->goal().name();
+  for (std::size_t i = 0; i < state().input_columns.size(); ++i) outline.inputs[i].columns = state().input_columns[i];
+  for (std::size_t i = 0; i < state().output_columns.size(); ++i)
+    outline.outputs[i].columns = state().output_columns[i];
   return outline;
 }
 

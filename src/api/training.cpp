@@ -67,6 +67,12 @@ void Network::compile(std::string_view loss, const Optimizer& optimizer, const C
   state().trainer = std::make_unique<Trainer>(state().model, loss, optimizer, options);
 }
 
+std::optional<CompileSettings> Network::settings() const {
+  const Trainer* const trainer = state().trainer.get();
+  if (trainer == nullptr) return std::nullopt;
+  return CompileSettings{trainer->goal().name(), trainer->updater().rule().description(), trainer->options()};
+}
+
 void Network::set_loss(LossFunction function) {
   state().require_idle();
   state().host.loss = std::move(function);
@@ -164,7 +170,7 @@ void Network::distribute(std::shared_ptr<Communicator> ranks) {
     if (host.ranks.is_alone()) return;
     std::string image = host.ranks.broadcast(host.ranks.is_first() ? io::checkpoint_image(state()) : "");
     if (host.ranks.is_first()) return;
-    received = std::make_shared<State>(io::read_checkpoint_image(image));
+    received = std::make_shared<State>(io::read_checkpoint_image(image, {}));
     received->model.move_to(state().model.target());
   });
   if (received) state_ = std::move(received);

@@ -19,7 +19,19 @@ namespace {
 
 using hdf5::Object;
 
-constexpr std::int64_t format_version = 1;
+constexpr std::int64_t format_version = 2;
+
+constexpr std::array<AttributeRule, 11> header_rules{{{"format", AttributeRule::text},
+                                                      {"format_version", AttributeRule::integer},
+                                                      {"dtype", AttributeRule::text},
+                                                      {"seed", AttributeRule::integer},
+                                                      {"layer_count", AttributeRule::integer},
+                                                      {"parameter_count", AttributeRule::integer},
+                                                      {"loss", AttributeRule::text},
+                                                      {"steps", AttributeRule::integer},
+                                                      {"epochs", AttributeRule::integer},
+                                                      {"has_training", AttributeRule::flag},
+                                                      {"has_columns", AttributeRule::flag}}};
 
 void write_layers(const Object& root, const Model& model) {
   const Architecture& architecture = model.architecture();
@@ -87,6 +99,31 @@ Contents read_layers(const Object& root) {
   return contents;
 }
 
+/// Each name is an attribute that is called by its place, since a user's text must not become a name in the file.
+void write_columns(const Object& group, const ColumnNames& columns) {
+  group.write_attributes({{"count", std::ssize(columns)}});
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    Attributes names{{"count", std::ssize(columns[i])}};
+    for (std::size_t place = 0; place < columns[i].size(); ++place) names[std::to_string(place)] = columns[i][place];
+    group.create_group(std::to_string(i)).write_attributes(names);
+  }
+}
+
+ColumnNames read_columns(const Object& group, std::size_t most) {
+  const auto count_of = [](const Attributes& attributes) {
+    return static_cast<std::size_t>(required(read_integer(attributes, "count"), "count"));
+  };
+  const std::size_t count = count_of(group.attributes());
+  if (count > most) bad_file("they are for ", count, " arrays, but the network has ", most);
+  ColumnNames columns(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    Attributes names = group.child(std::to_string(i)).attributes();
+    while (columns[i].size() < count_of(names))
+      columns[i].push_back(take_text(names, std::to_string(columns[i].size())));
+  }
+  return columns;
+}
+
 /// A file that states a count must hold that many. This is what tells a checkpoint that has lost something from a
 /// file that never had it.
 void require_count(const Attributes& header, std::string_view name, std::int64_t found) {
@@ -108,17 +145,6 @@ void check_format(const Object& root, const Attributes& header) {
 }
 
 Learner read_learner(const Object& root, std::string_view title, const Overrides& overrides) {
-  using enum AttributeRule::Kind;
-  constexpr std::array<AttributeRule, 10> header_rules{{{"format", text},
-                                                        {"format_version", integer},
-                                                        {"dtype", text},
-                                                        {"seed", integer},
-                                                        {"layer_count", integer},
-                                                        {"parameter_count", integer},
-                                                        {"loss", text},
-                                                        {"steps", integer},
-                                                        {"epochs", integer},
-                                                        {"has_training", flag}}};
   const Attributes stated = root.attributes();
   check_format(root, stated);
   const Attributes header = normalize(stated, header_rules, Text::of("the root of ", Quoted{title}));
@@ -133,14 +159,29 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
   }
   if (!has_weights) contents.weights.clear();
   const DataType type = parse_type(read_text(header, "dtype").value_or(name_of(stored_type)));
-  Learner learner{Model(std::move(contents.layers), overrides.type.value_or(type),
-                        overrides.seed.value_or(read_integer(header, "seed").value_or(0)), contents.weights),
-                  nullptr};
+  Learner learner{
+      Model(std::move(contents.layers), overrides.type.value_or(type),
+            overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)), contents.weights),
+      nullptr};
   require_count(header, "parameter_count", learner.model.architecture().parameter_count);
   if (header.contains("loss") || root.has_child("optimizer")) {
     learner.trainer = in_context([&] { return read_trainer(root, header, learner.model); }, "the training state");
   }
+  if (header.contains("has_columns")) {
+    const Architecture& architecture = learner.model.architecture();
+    const auto read = [&] {
+      learner.input_columns = read_columns(root.child("columns/inputs"), architecture.input_names.size());
+      learner.output_columns = read_columns(root.child("columns/outputs"), architecture.output_names.size());
+    };
+    in_context(read, "the names of the columns");
+  }
   return learner;
+}
+
+void require_children_among(const Object& group, std::string_view path, std::initializer_list<std::string_view> own) {
+  for (const std::string& name : group.child_names()) {
+    if (std::ranges::count(own, name) == 0) bad_file("it has the object ", Quoted{std::string(path) + name});
+  }
 }
 
 }  // namespace
@@ -157,6 +198,11 @@ std::string checkpoint_image(const Learner& learner) {
                            {"parameter_count", architecture.parameter_count}});
     write_layers(root, learner.model);
     if (learner.trainer) write_trainer(root, *learner.trainer);
+    if (learner.input_columns.empty() && learner.output_columns.empty()) return;
+    root.write_attributes({{"has_columns", std::int64_t{1}}});
+    const Object columns = root.create_group("columns");
+    write_columns(columns.create_group("inputs"), learner.input_columns);
+    write_columns(columns.create_group("outputs"), learner.output_columns);
   });
 }
 
@@ -165,9 +211,27 @@ Learner read_checkpoint(const std::filesystem::path& path, const Overrides& over
   return read_learner(Object::open_file(path), path.native(), overrides);
 }
 
-Learner read_checkpoint_image(std::string& bytes) {
+Learner read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
   const hdf5::Session session;
-  return read_learner(Object::open_image(bytes), "a checkpoint", {});
+  return read_learner(Object::open_image(bytes), "a checkpoint", overrides);
+}
+
+void require_only_checkpoint(const std::filesystem::path& path) {
+  const hdf5::Session session;
+  const Object root = Object::open_file(path);
+  require_children_among(root, "/", {"layers", "optimizer", "training", "columns"});
+  const Attributes header = root.attributes();
+  check_format(root, header);
+  for (const auto& entry : header) {
+    if (std::ranges::count(header_rules, entry.first, &AttributeRule::name) == 0)
+      bad_file("it has the attribute ", Quoted{entry.first});
+  }
+  const Object layers = root.child("layers");
+  for (const auto& entry : numbered_children(layers)) {
+    if (!layers.child(entry.second).has_attribute("op_type")) bad_file("/layers/", entry.second, " is no layer");
+  }
+  if (root.has_child("training"))
+    require_children_among(root.child("training"), "/training/", {"schedule", "state", "history"});
 }
 
 }  // namespace neurtran::io

@@ -15,6 +15,9 @@ std::string checkpoint_image(const Learner& learner);
 Learner read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
 
 /// From the bytes that `checkpoint_image` gives.
-Learner read_checkpoint_image(std::string& bytes);
+Learner read_checkpoint_image(std::string& bytes, const Overrides& overrides);
+
+/// Fails, and names the object, if this HDF5 file holds anything that is no part of a checkpoint.
+void require_only_checkpoint(const std::filesystem::path& path);
 
 }  // namespace neurtran::io

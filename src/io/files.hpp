@@ -15,6 +15,9 @@ template <class... Parts>
   fail(Status::file_error, parts...);
 }
 
+/// The message is "cannot `action`", with the system's reason.
+[[noreturn]] void fail_with_errno(std::string_view action);
+
 /// A regular file, open for reading.
 class InputFile {
  public:
@@ -37,8 +40,13 @@ void require_backed(std::uint64_t claimed, std::uint64_t stored, std::int64_t fi
 /// file behind it.
 std::filesystem::path file_beside(const std::filesystem::path& owner, const std::filesystem::path& name);
 
+/// Whether `path` is written to and not replaced: a terminal, a pipe, a device such as /dev/null, an open descriptor
+/// such as /dev/stdout, or the file that this process's standard output or error goes to.
+bool is_stream(const std::filesystem::path& path);
+
 /// Replaces the file at `path`, or the one that it links to. Whenever the process or the machine stops, the file is
 /// either the old one or the new one, whole. It removes what killed writers of the same file have left beside it.
+/// A stream gets `contents` after what it has already.
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace neurtran::io

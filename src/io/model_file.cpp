@@ -16,8 +16,25 @@ namespace {
 Learner load_any(const std::filesystem::path& path, const Overrides& overrides) {
   const Format format = format_of(path);
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
-  if (format == Format::onnx) return {import_onnx(path, overrides), nullptr};
-  return {keras::import_model(keras::read_file(path, format), overrides), nullptr};
+  const Overrides seeded{overrides.type, overrides.seed.value_or(overrides.spare_seed)};
+  if (format == Format::onnx) return {import_onnx(path, seeded), nullptr};
+  return {keras::import_model(keras::read_file(path, format), seeded), nullptr};
+}
+
+/// Refuses a `path` whose contents would be lost if a file of this format took its place.
+void require_replaceable(const std::filesystem::path& path, Format format) {
+  std::error_code error;
+  if (is_stream(path) || !is_regular_file(path, error) || file_size(path, error) == 0) return;
+  std::string reason;
+  try {
+    if (format_of(path) == format && format == Format::onnx) return;
+    if (format == Format::checkpoint && format_of(path) == format) return require_only_checkpoint(path);
+  } catch (const Error& failure) {
+    if (failure.status() == Status::out_of_memory) throw;
+    if (InputFile file(path); is_hdf5(file)) reason = Text::of(" (", failure.what(), ")").str();
+  }
+  bad_file("it exists, and holds something else than ", format == Format::onnx ? "an ONNX model" : "a checkpoint",
+           reason, ", so it is not replaced; choose another name, or remove it");
 }
 
 }  // namespace
@@ -41,6 +58,7 @@ void save(const std::filesystem::path& path, const Learner& learner) {
     if (is_one_of(path.extension().native(), {".keras"}))
       unsupported("Keras files cannot be written, so choose a name such as model.h5 or model.onnx");
     const bool is_onnx = is_one_of(path.extension().native(), {".onnx"});
+    require_replaceable(path, is_onnx ? Format::onnx : Format::checkpoint);
     write_atomically(path, is_onnx ? onnx_image(learner.model) : checkpoint_image(learner));
   };
   in_context(write, "saving ", Quoted{path.native()});
@@ -52,6 +70,7 @@ void require_checkpoint_path(const std::filesystem::path& path) {
   std::error_code error;
   if (!is_directory(std::filesystem::absolute(path, error).parent_path(), error) || is_directory(path, error))
     bad_file("the checkpoint ", Quoted{path.native()}, " must name a file in a folder that exists");
+  in_context([&] { require_replaceable(path, Format::checkpoint); }, "the checkpoint ", Quoted{path.native()});
 }
 
 }  // namespace neurtran::io

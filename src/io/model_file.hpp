@@ -12,6 +12,7 @@ namespace neurtran::io {
 struct Overrides {
   std::optional<DataType> type;
   std::optional<std::int64_t> seed;
+  std::int64_t spare_seed = 0;  ///< It serves if neither the caller nor the file has a seed.
 };
 
 /// Reads a checkpoint, an ONNX file or a Keras model, telling which by its contents.
@@ -20,6 +21,7 @@ Learner load(const std::filesystem::path& path, const Overrides& overrides);
 /// `model` with the weights in a Keras file of the same structure.
 Model load_weights(const std::filesystem::path& path, const Model& model);
 
+/// Replaces only a file of the kind that it writes, or an empty one.
 void save(const std::filesystem::path& path, const Learner& learner);
 
 /// Refuses a path at which no checkpoint could be written, before hours of training depend on it.

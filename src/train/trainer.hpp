@@ -89,10 +89,16 @@ class Trainer {
   Scratch scratch_;
 };
 
+/// For each input, or each output, the names of the columns that it was trained on. The lists are empty, or left out
+/// at the end, where those are not known.
+using ColumnNames = std::vector<std::vector<std::string>>;
+
 /// A model and, once it has a loss and an optimiser, its trainer: what a file holds.
 struct Learner {
   Model model;
   std::unique_ptr<Trainer> trainer;
+  ColumnNames input_columns{};   // NOLINT(readability-redundant-member-init): so that it can be left out.
+  ColumnNames output_columns{};  // NOLINT(readability-redundant-member-init): as above.
 };
 
 }  // namespace neurtran
