@@ -16,16 +16,25 @@ HWY_INLINE std::uint32_t scramble(std::uint32_t z) {
   return z ^ (z >> 16U);
 }
 
-template <class T>
+template <class T, bool is_uniform>
 void draw(std::uint64_t key, std::uint32_t bound, Range places, void* row) {
   const auto low = static_cast<std::uint32_t>(key);
   const auto high = static_cast<std::uint32_t>(key >> 32U);
   auto counter = static_cast<std::uint32_t>(places.begin) + low;
-  for (std::int64_t i = places.begin; i < places.end; ++i)
-    static_cast<T*>(row)[i] = scramble(scramble(counter++) ^ high) < bound ? T{1} : T{0};
+  for (std::int64_t i = places.begin; i < places.end; ++i) {
+    const std::uint32_t bits = scramble(scramble(counter++) ^ high);
+    if constexpr (is_uniform) {
+      static_cast<T*>(row)[i] = static_cast<T>(static_cast<std::int32_t>(bits >> 8U | 1U)) * T{0x1p-24};
+    } else {
+      static_cast<T*>(row)[i] = bits < bound ? T{1} : T{0};
+    }
+  }
 }
 
-BernoulliKernel choose_bernoulli(DataType type) { return type == DataType::float32 ? draw<float> : draw<double>; }
+NoiseKernel choose_noise(DataType type, bool is_uniform) {
+  if (is_uniform) return type == DataType::float32 ? draw<float, true> : draw<double, true>;
+  return type == DataType::float32 ? draw<float, false> : draw<double, false>;
+}
 
 }  // namespace
 }  // namespace neurtran::cpu::HWY_NAMESPACE
@@ -34,8 +43,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace neurtran::cpu {
 
-HWY_EXPORT(choose_bernoulli);
-BernoulliKernel bernoulli_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose_bernoulli)(type); }
+HWY_EXPORT(choose_noise);
+NoiseKernel noise_kernel(DataType type, bool is_uniform) {
+  return HWY_DYNAMIC_DISPATCH(choose_noise)(type, is_uniform);
+}
 
 }  // namespace neurtran::cpu
 #endif

@@ -7,9 +7,10 @@
 
 namespace neurtran::cpu {
 
-/// Writes the elements `places` of `row`: each is 1 if a hash of `key` and its place is below `bound`, and else 0.
-using BernoulliKernel = void (*)(std::uint64_t key, std::uint32_t bound, Range places, void* row);
+/// Writes the elements `places` of `row`, each from a hash of `key` and its place. It is 1 if the hash is below
+/// `bound`, and else 0; or, from a uniform kernel, one of 2^23 evenly spaced numbers between 0 and 1.
+using NoiseKernel = void (*)(std::uint64_t key, std::uint32_t bound, Range places, void* row);
 
-BernoulliKernel bernoulli_kernel(DataType type);
+NoiseKernel noise_kernel(DataType type, bool is_uniform);
 
 }  // namespace neurtran::cpu

@@ -34,7 +34,7 @@ constexpr std::array kernel_table{
     lower_if<ops::ScatterMax>,
     lower_if<ops::FusedElementwise>,
     lower_if<ops::Softmax>,
-    lower_if<ops::Bernoulli>,
+    lower_if<ops::Noise>,
 
     // Pooling.
     lower_if<ops::Pool>,

@@ -29,7 +29,7 @@ void lower(const ops::ScatterAdd& op, const Node& node, const Emitter& emitter);
 void lower(const ops::ScatterMax& op, const Node& node, const Emitter& emitter);
 void lower(const ops::FusedElementwise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter);
-void lower(const ops::Bernoulli& op, const Node& node, const Emitter& emitter);
+void lower(const ops::Noise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Unpool& op, const Node& node, const Emitter& emitter);
 
 void lower(const ops::Pool& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);

@@ -6,6 +6,7 @@
 #include "nn/activations.hpp"
 #include "nn/graph_parts.hpp"
 #include "nn/layer_kind.hpp"
+#include "nn/regularization.hpp"
 #include "nn/window_attributes.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/pooling.hpp"
@@ -204,6 +205,19 @@ std::shared_ptr<const Specialization> Assembly::build() {
   for (const auto& [place, value] : lesson_.findings) {
     result_.findings.push_back(place);
     outputs.push_back(value);
+  }
+  if (has_activity_penalty(architecture_) &&
+      (request_.purpose == Purpose::training || request_.purpose == Purpose::evaluation)) {
+    // The first of these sums is to be divided by the number of samples, and the second is not.
+    Values sums(2, ops::constant(builder_, DataType::float64, 0));
+    for (std::size_t index = 0; index < layers_.size(); ++index) {
+      const Attributes& attributes = layers_[index].attributes;
+      if (!attributes.contains("activity_penalty")) continue;
+      Value& sum = sums[read_flag(attributes, "activity_summed").value_or(false) ? 1 : 0];
+      sum = sum + in_context([&] { return activity_penalty(attributes, results_[index].value); }, "layer ",
+                             Quoted{architecture_.name_of_layer(index)});
+    }
+    outputs.insert(outputs.end(), sums.begin(), sums.end());
   }
   result_.graph = builder_.finish(all, outputs);
   return std::make_shared<Specialization>(std::move(result_));

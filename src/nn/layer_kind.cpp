@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "nn/activations.hpp"
+#include "nn/regularization.hpp"
 
 namespace neurtran {
 namespace {
@@ -18,7 +19,7 @@ LayerKinds make_kinds() {
     for (LayerKind& kind : family()) {
       kind.rules =
           Rules{{"name", text}, {"inputs", integers}, {"layout", text}, {"frozen", flag}, {"weights_of", integer}} +
-          kind.rules;
+          kind.rules + regularization_rules(kind);
       if (std::ranges::count(kind.slots, Slot::weight, &Slot::role) > 0)
         kind.rules = kind.rules + Rules{{"init", text}, {"bias_init", text}};
       admit_activations(kind);

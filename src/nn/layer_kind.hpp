@@ -99,6 +99,11 @@ Layer onnx_recurrence(const Attributes& recurrent);
 /// The axes that an operand of `rank` axes lacks beside one of `full_rank`, in a layer with `per_sample`.
 Range missing_axes(Layout layout, std::size_t rank, std::size_t full_rank);
 
+/// For training: ones with the given `chance` and else zeros or, with no chance, numbers that are uniform between 0
+/// and 1. A layer tells its draws apart by their `number`.
+Value random_numbers(const LayerContext& context, const Shape& shape, std::optional<double> chance,
+                     std::int64_t number = 0);
+
 /// The attributes of a sliding window.
 Rules window_rules();
 

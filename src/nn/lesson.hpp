@@ -10,8 +10,9 @@ namespace neurtran {
 
 enum class Purpose : std::uint8_t {
   prediction,
-  training,  ///< Dropout drops, and batch normalisation looks at the batch.
-  adapting,  ///< As for prediction, but the graph also gives what each `Standardize` layer takes.
+  training,    ///< Dropout drops, and batch normalisation looks at the batch.
+  evaluation,  ///< As for prediction, but the graph also gives the activity penalties, as in training.
+  adapting,    ///< As for prediction, but the graph also gives what each `Standardize` layer takes.
 };
 
 /// What the layers that differ in training read and write.

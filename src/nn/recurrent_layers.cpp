@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM, unrolled in time: ONNX's nodes, and our own layer `Recurrent` around them.
 #include <algorithm>
+#include <numeric>
 
 #include "nn/layer_kind.hpp"
 #include "ops/elementwise.hpp"
@@ -22,6 +23,15 @@ struct Weights {
 /// The hidden state and, for an LSTM, the cell's. Each is (samples, hidden).
 using State = std::array<Value, 2>;
 
+/// The rates at which the input and the state are dropped now.
+std::array<double, 2> dropout_rates(const LayerContext& context, const Attributes& attributes) {
+  const std::vector<double> rates = read_real_list(attributes, "gate_dropout").value_or(std::vector<double>(2));
+  if (rates.size() != 2 || !std::ranges::all_of(rates, [](double rate) { return rate >= 0 && rate < 1; }))
+    invalid("gate_dropout must be two rates that are at least 0 and below 1");
+  if (context.lesson().purpose != Purpose::training) return {};
+  return {rates[0], rates[1]};
+}
+
 /// One direction of a layer.
 class Cell {
  public:
@@ -35,7 +45,8 @@ class Cell {
         weights_(weights),
         direction_(direction),
         hidden_(weights.state.shape()[2].fixed()),
-        activations_(activations) {}
+        activations_(activations),
+        dropout_(dropout_rates(context, attributes)) {}
 
   /// This direction's part of an operand that has the directions first.
   [[nodiscard]] Value own(Value all) const {
@@ -50,7 +61,8 @@ class Cell {
   /// `x` times the weights of some gates, plus their biases. Those of the state follow those of the input.
   [[nodiscard]] Value affine(Value x, Operand which, std::int64_t first, std::int64_t count) const {
     const Value weights = own(which == state_weights ? weights_.state : weights_.input);
-    const Value y = dense_product(x, gates(weights, 0, first, count));
+    const Value y = dropout_[which] == 0 ? dense_product(x, gates(weights, 0, first, count))
+                                         : dropped_product(x, weights, which, first, count);
     const std::int64_t skipped = which == state_weights ? weights.shape()[0].fixed() / hidden_ : 0;
     return weights_.biases ? y + gates(own(weights_.biases), 0, skipped + first, count) : y;
   }
@@ -96,12 +108,28 @@ class Cell {
  private:
   [[nodiscard]] bool has(std::string_view name) const { return read_flag(attributes_, name).value_or(false); }
 
+  /// Each gate sees `x` through a mask of its own, which is the same at every step.
+  [[nodiscard]] Value dropped_product(Value x, Value weights, Operand which, std::int64_t first,
+                                      std::int64_t count) const {
+    constexpr std::int64_t most_gates = 4;
+    const double kept = 1 - dropout_[which];
+    Shape shape = x.shape();
+    if (which == input_weights) shape[1] = 1;
+    Values parts;
+    for (std::int64_t gate = first; gate < first + count; ++gate) {
+      const Value mask = random_numbers(context_, shape, kept, (2 * direction_ + which) * most_gates + gate);
+      parts.push_back(dense_product(x * (mask / kept), gates(weights, 0, gate)));
+    }
+    return ops::concatenate(parts, x.rank() - 1);
+  }
+
   const LayerContext& context_;
   const Attributes& attributes_;
   const Weights& weights_;
   std::int64_t direction_;
   std::int64_t hidden_;
   std::span<const Layer> activations_;
+  std::array<double, 2> dropout_;  ///< By operand.
 };
 
 struct Recurrence {
@@ -176,7 +204,22 @@ Value unrolled(const LayerContext& context, const Recurrence& recurrence, const 
     }
     state = next;
   }
+  // A sequence of no steps ends in a state of zeros, and not in its first one.
+  for (std::size_t part = 0; lengths && part < state.size() && state[part]; ++part)
+    state[part] = ops::apply(Function::gate, state[part],
+                             ops::reshape(ops::cast(lengths, x.type()), {product(lengths.shape()), 1}));
   return stacked(outputs, 1);
+}
+
+/// Looks each length up among those from 0 to `steps`, so that any other is an error.
+Value checked_lengths(const LayerContext& context, Value lengths, std::int64_t steps) {
+  if (!lengths || steps > max_unrolled_steps) return lengths;
+  std::vector<double> allowed(static_cast<std::size_t>(steps) + 1);
+  std::iota(allowed.begin(), allowed.end(), 0.0);
+  const Value given = ops::cast(lengths, DataType::float64);
+  // A gather would count a negative one from the end.
+  return ops::gather(context.list(allowed), 0,
+                     given - static_cast<double>(steps + 1) * truth_of(ops::apply(Function::relu, -given)));
 }
 
 /// W, R and B, which lie in the slots from `first` on.
@@ -243,7 +286,8 @@ Value build_node(LayerContext& context) {
     weights.peepholes = context.weight(peepholes, {shape[0].fixed(), 3 * shape[2].fixed()});
   State states;
   for (std::size_t part = 0; part < parts; ++part) states[part] = with_batch_first(context.inputs[initial_h + part]);
-  const Value y = run(context, node, weights, x, context.inputs[lengths], states);
+  const Value y =
+      run(context, node, weights, x, checked_lengths(context, context.inputs[lengths], x.shape()[1].fixed()), states);
   for (std::size_t part = 0; part < parts; ++part)
     context.later_results.emplace_back(with_batch_first(states[part]), Holds::reals);
   context.channels = 3;
@@ -306,10 +350,13 @@ LayerKinds recurrent_kinds() {
   std::vector<Slot> lstm_slots = slots;
   lstm_slots.insert(lstm_slots.end(), {"initial_c", {"P", Slot::weight}});
   const Rules trained{{"hidden_size", integer, in_onnx}, {"use_bias", flag}, {"recurrent_init", text}};
-  const Rules rules =
-      trained +
-      Rules{{"direction", text, in_onnx},        {"activations", text, in_onnx}, {"activation_alpha", reals, in_onnx},
-            {"activation_beta", reals, in_onnx}, {"clip", real, in_onnx},        {"batch_first", flag}};
+  const Rules rules = trained + Rules{{"direction", text, in_onnx},
+                                      {"activations", text, in_onnx},
+                                      {"activation_alpha", reals, in_onnx},
+                                      {"activation_beta", reals, in_onnx},
+                                      {"clip", real, in_onnx},
+                                      {"batch_first", flag},
+                                      {"gate_dropout", reals}};
   return {
       {"GRU", build_node, slots, rules + Rules{{"linear_before_reset", flag, in_onnx}}},
       {"LSTM", build_node, lstm_slots, rules + Rules{{"input_forget", flag, in_onnx}}},

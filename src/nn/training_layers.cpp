@@ -1,5 +1,7 @@
 // The layers that differ in training, or that take statistics from the data.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "nn/layer_kind.hpp"
 #include "ops/elementwise.hpp"
@@ -37,7 +39,8 @@ Value build_batch_normalization(LayerContext& context) {
   Lesson& lesson = context.lesson();
   const std::optional mean_place = context.place_of_weight(3);
   const std::optional variance_place = context.place_of_weight(4);
-  if (lesson.purpose != Purpose::training || !mean_place || !variance_place || context.flag("frozen")) {
+  if (lesson.purpose != Purpose::training || !mean_place || !variance_place || context.flag("frozen") ||
+      context.flag("fixed_statistics")) {
     const Value x = context.inputs[0];
     return (x - along(mean, x, axis)) * along(scale / square_root(variance + epsilon), x, axis) + along(bias, x, axis);
   }
@@ -47,8 +50,9 @@ Value build_batch_normalization(LayerContext& context) {
   const Value count = ops::cast(
       ops::sum_over_ranks(static_cast<double>(product(x.shape(), 0, last).factor) * lesson.samples), x.type());
   const auto average = [&](Value values) { return ops::sum_over_ranks(ops::sum(values, 0, last)) / count; };
-  // One value has no spread, and would ruin the running statistics, so they stand in for those of its batch.
-  const Value is_lone = ops::apply(Function::less, count, context.number(2));
+  // One value has no unbiased variance, so the running statistics stand in for those of its batch.
+  const bool is_biased = context.flag("biased_variance");
+  const Value is_lone = ops::apply(Function::less, count, context.number(is_biased ? 1 : 2));
   const auto follow = [&](std::size_t place, Value stored, Value found, Value correction) {
     Value& running = lesson.findings.try_emplace(place, stored).first->second;  // A shared layer comes here twice.
     running = ops::select(is_lone, running, momentum * running + (1 - momentum) * (found * correction));
@@ -57,7 +61,7 @@ Value build_batch_normalization(LayerContext& context) {
   const Value one = context.number(1);
   const Value centered = x - follow(*mean_place, mean, average(x), one);
   const Value spread = follow(*variance_place, variance, average(centered * centered),
-                              count / ops::apply(Function::maximum, count - 1, one));
+                              is_biased ? one : count / ops::apply(Function::maximum, count - 1, one));
   return ops::move_axis(centered * (scale / square_root(spread + epsilon)) + bias, last, axis);
 }
 
@@ -88,11 +92,38 @@ double dropping_rate(const LayerContext& context) {
   return context.lesson().purpose == Purpose::training ? rate : 0;
 }
 
-/// Ones with the given chance, and else zeros. The layers draw them channels last, so that the layout changes nothing.
-Value draw(const LayerContext& context, const Shape& shape, double chance) {
-  return ops::reshape(make_node<ops::Bernoulli>({context.lesson().keys}, context.inputs[0].type(),
-                                                product(shape).factor, chance, context.number_of_layer()),
-                      shape);
+/// Normal numbers of the variance 1, by the transform of Box and Muller.
+Value normal_noise(const LayerContext& context, const Shape& shape) {
+  const Value radius = square_root(-2.0 * ops::apply(Function::log, random_numbers(context, shape, std::nullopt, 0)));
+  return radius * ops::apply(Function::cos, (2 * std::numbers::pi) * random_numbers(context, shape, std::nullopt, 1));
+}
+
+/// What `draw` makes for the input of a layer, in a shape that broadcasts to it. It draws with the channels last, so
+/// that the layout changes nothing.
+template <class Draw>
+Value noise_for_input(LayerContext& context, const Draw& draw) {
+  const Value x = context.inputs[0];
+  const std::size_t last = std::max<std::size_t>(1, x.rank()) - 1;
+  const bool is_per_channel = last > 1 && context.flag("per_channel");
+  const std::size_t channels = is_per_channel ? channels_of(context) : std::min(context.channels, last);
+  Shape shape = ops::move_axis(x, channels, last).shape();
+  for (std::size_t axis = 1; is_per_channel && axis < last; ++axis) shape[axis] = 1;
+  for (const std::size_t axis :
+       axes_in(x, read_integer_list(context.attributes(), "shared_axes").value_or(std::vector<std::int64_t>()))) {
+    if (!x.shape()[axis].is_fixed()) invalid("shared_axes cannot name the axis of the samples");
+    shape[axis == channels ? last : axis > channels ? axis - 1 : axis] = 1;
+  }
+  return ops::move_axis(draw(shape), last, channels);
+}
+
+Value build_gaussian_noise(LayerContext& context) {
+  require_samples(context);
+  const double deviation = context.real("deviation", 0);
+  if (!(deviation >= 0) || std::isinf(deviation))
+    invalid("deviation must be finite and not negative, but is ", deviation);
+  const Value x = context.inputs[0];
+  if (context.lesson().purpose != Purpose::training || deviation == 0) return x;
+  return x + deviation * noise_for_input(context, [&](const Shape& shape) { return normal_noise(context, shape); });
 }
 
 Value build_dropout(LayerContext& context) {
@@ -104,15 +135,18 @@ Value build_dropout(LayerContext& context) {
   const Value x = context.inputs[0];
   context.later_results = {{ops::broadcast_to(context.number(1), x.shape()), Holds::truths}};
   const double rate = dropping_rate(context);
+  enum Form : std::uint8_t { plain, gaussian, alpha };
+  const std::size_t form = context.choice("form", {"plain", "gaussian", "alpha"});
   if (rate == 0) return x;
-  const std::size_t last = std::max<std::size_t>(1, x.rank()) - 1;
-  const bool is_per_channel = last > 1 && context.flag("per_channel");
-  const std::size_t axis = is_per_channel ? channels_of(context) : std::min(context.channels, last);
-  const Shape shape = ops::move_axis(x, axis, last).shape();
-  const Value kept = is_per_channel
-                         ? ops::broadcast(draw(context, {shape[0], shape[last]}, 1 - rate), 1, axes_of(shape, 1, last))
-                         : draw(context, shape, 1 - rate);
-  return x * ops::move_axis(kept, last, axis) * (1 / (1 - rate));
+  const Value noise = noise_for_input(context, [&](const Shape& shape) {
+    return form == gaussian ? normal_noise(context, shape) : random_numbers(context, shape, 1 - rate);
+  });
+  if (form == plain) return x * noise * (1 / (1 - rate));
+  if (form == gaussian) return x * (std::sqrt(rate / (1 - rate)) * noise + 1);
+  // What is dropped becomes the limit of selu. The rest keeps a mean of 0 and a variance of 1.
+  constexpr double limit = -1.7580993408473766;
+  const double gain = 1 / std::sqrt((1 - rate) * (1 + rate * limit * limit));
+  return gain * (x * noise + limit * (1 - noise)) - gain * limit * rate;
 }
 
 /// Blocks start at random cells where they fit whole, so many that they would cover `rate` of a channel if none
@@ -135,7 +169,8 @@ Value build_drop_block(LayerContext& context) {
     chance *= static_cast<double>(extent) / static_cast<double>(block * starts[i].factor);
     window.axes.push_back({.kernel = block, .before = block - 1, .after = block - 1});
   }
-  const Value covers = ops::pool(draw(context, starts, chance), {PoolMode::sum, false, place(window, starts, 1)}, 1);
+  const Value covers =
+      ops::pool(random_numbers(context, starts, chance), {PoolMode::sum, false, place(window, starts, 1)}, 1);
   const Value kept = 1 - truth_of(covers);
   const Value gain = static_cast<double>(product(x.shape(), 1).fixed()) /
                      ops::apply(Function::maximum, ops::sum(kept, 1, x.rank()), context.number(1));
@@ -144,6 +179,14 @@ Value build_drop_block(LayerContext& context) {
 
 }  // namespace
 
+Value random_numbers(const LayerContext& context, const Shape& shape, std::optional<double> chance,
+                     std::int64_t number) {
+  const std::int64_t stream = context.number_of_layer() + number * static_cast<std::int64_t>(max_layers);
+  return ops::reshape(
+      make_node<ops::Noise>({context.lesson().keys}, context.inputs[0].type(), product(shape).factor, chance, stream),
+      shape);
+}
+
 LayerKinds training_kinds() {
   const auto weight = [](const char* name) { return Slot(name, Slot::weight); };
   const auto statistic = [](const char* name) { return Slot(name, Slot::statistic); };
@@ -151,14 +194,24 @@ LayerKinds training_kinds() {
       {"BatchNormalization",
        build_batch_normalization,
        {"X", weight("scale"), weight("B"), statistic("input_mean"), statistic("input_var")},
-       {{"epsilon", real, in_onnx}, {"momentum", real, in_onnx}, {"training_mode", flag, in_onnx}},
+       {{"epsilon", real, in_onnx},
+        {"momentum", real, in_onnx},
+        {"training_mode", flag, in_onnx},
+        {"biased_variance", flag},
+        {"fixed_statistics", flag}},
        LayerKind::learns_from_batch},
       {"DropBlock", build_drop_block, {"X"}, {{"rate", real}, {"block_size", integer}}, LayerKind::not_in_onnx},
       {"Dropout",
        build_dropout,
        {"data", {"ratio", Slot::setting}, {"training_mode", Slot::setting}},
-       {{"ratio", real, in_onnx}, {"seed", integer, in_onnx}, {"rate", real}, {"per_channel", flag}},
+       {{"ratio", real, in_onnx},
+        {"seed", integer, in_onnx},
+        {"rate", real},
+        {"per_channel", flag},
+        {"shared_axes", integers},
+        {"form", text}},
        LayerKind::moves},
+      {"GaussianNoise", build_gaussian_noise, {"X"}, {{"deviation", real}}, LayerKind::not_in_onnx},
       {"Standardize",
        build_standardize,
        {"X", statistic("mean"), statistic("deviation"), statistic("fitted")},

@@ -1,14 +1,18 @@
 #include "ops/training.hpp"
 
-#include <bit>
+#include <algorithm>
 
 namespace neurtran::ops {
 
-Text Bernoulli::signature() const {
-  return Text::of("bernoulli ", type, " ", count, " ", std::bit_cast<std::uint64_t>(chance), " ", stream);
+Text Noise::signature() const {
+  return Text::of(chance ? "bernoulli " : "uniform ", type, " ", count, " ", bound(), " ", stream);
 }
 
-std::vector<TensorType> Bernoulli::output_types(const Values& inputs) const {
+std::uint32_t Noise::bound() const {
+  return static_cast<std::uint32_t>(std::min(chance.value_or(0) * 0x1p32, 0x1p32 - 1));
+}
+
+std::vector<TensorType> Noise::output_types(const Values& inputs) const {
   return {{type, join(inputs[0].shape(), {count})}};
 }
 

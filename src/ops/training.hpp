@@ -2,23 +2,28 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "graph/operator.hpp"
 
 namespace neurtran::ops {
 
-/// For each of the int64 keys of its operand, `count` numbers that are 1 with the chance `chance`, and else 0. Each
-/// depends only on its key, on `stream` and on its place.
-class Bernoulli final : public Operator {
+/// For each of the int64 keys of its operand, `count` random numbers. With a `chance` they are 1 with that chance, and
+/// else 0. Without one they are uniform between 0 and 1, and never either. Each depends only on its key, on `stream`
+/// and on its place.
+class Noise final : public Operator {
  public:
-  Bernoulli(DataType of_type, std::int64_t numbers, double probability, std::int64_t number)
+  Noise(DataType of_type, std::int64_t numbers, std::optional<double> probability, std::int64_t number)
       : type(of_type), count(numbers), chance(probability), stream(number) {}
   [[nodiscard]] Text signature() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
 
+  /// A number is 1 if its 32 random bits lie below this.
+  [[nodiscard]] std::uint32_t bound() const;
+
   const DataType type;
   const std::int64_t count;
-  const double chance;
+  const std::optional<double> chance;
   const std::int64_t stream;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
+#include "nn/regularization.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -18,9 +19,12 @@
 namespace neurtran {
 namespace {
 
-// The argument `numbers` holds float64: the count of samples, and for each output the scale and the sum of its loss.
-constexpr std::size_t place_of_scale(std::size_t output) { return 1 + 2 * output; }
-constexpr std::size_t place_of_sum(std::size_t output) { return 2 + 2 * output; }
+// The argument `numbers` holds float64: the count of samples, that on all the ranks, and the activity penalty; and then
+// for each output the scale and the sum of its loss.
+constexpr std::size_t place_of_total = 1;
+constexpr std::size_t place_of_activity = 2;
+constexpr std::size_t place_of_scale(std::size_t output) { return 3 + 2 * output; }
+constexpr std::size_t place_of_sum(std::size_t output) { return 4 + 2 * output; }
 constexpr std::int64_t bytes_before(std::size_t place) { return static_cast<std::int64_t>(place * sizeof(double)); }
 
 bool sums_over_ranks(const Node& node) {
@@ -33,6 +37,25 @@ bool keeps_samples_apart(const Specialization& shapes) {
   return shapes.has_samples && !shapes.has_graphs && shapes.findings.empty() &&
          std::ranges::all_of(shapes.outputs, is_plain) &&
          std::ranges::count(shapes.inputs, 0, &Terminal::positions) == std::ssize(shapes.inputs);
+}
+
+std::shared_ptr<const Specialization> graph_for_loss(const Model& model, std::span<const ConstView> x,
+                                                     bool is_training) {
+  const Architecture& architecture = model.architecture();
+  if (is_training) {
+    require_trainable(architecture);
+    return architecture.specialize(x, Purpose::training);
+  }
+  require_known_penalties(architecture);
+  return has_activity_penalty(architecture) ? architecture.specialize(x, Purpose::evaluation)
+                                            : model.specialization_for(x);
+}
+
+/// `gradient`, with zeros after its first `count` elements.
+Value with_zeros_after(Value gradient, std::int64_t count) {
+  const std::int64_t size = product(gradient.shape()).fixed();
+  const Value flat = ops::reshape(gradient, {size});
+  return ops::concatenate({ops::slice(flat, 0, {0, count}), ops::zeros_like(ops::slice(flat, 0, {count, size}))}, 0);
 }
 
 void clear(const View& dense) {
@@ -77,7 +100,7 @@ double call_own_loss(const LossFunction& function, const Examples& examples, con
 
 Objective::Objective(const Model& model, std::span<const ConstView> x, const Goal& goal, Wants wants)
     : wants_(std::move(wants)),
-      shapes_(wants_.is_training ? model.architecture().specialize(x, Purpose::training) : model.specialization_for(x)),
+      shapes_(graph_for_loss(model, x, wants_.is_training)),
       demands_(shapes_->outputs.size()),
       thresholds_(demands_.size()) {
   compile(model, goal);
@@ -124,7 +147,7 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
   });
   calls_ranks_ = std::ranges::any_of(graph.nodes, sums_over_ranks);
   draws_noise_ = std::ranges::any_of(
-      graph.nodes, [](const Node& node) { return dynamic_cast<const ops::Bernoulli*>(node.op.get()) != nullptr; });
+      graph.nodes, [](const Node& node) { return dynamic_cast<const ops::Noise*>(node.op.get()) != nullptr; });
   return wants_.is_training ? pool_early(choose_layouts(graph)) : fold_scales(choose_layouts(graph));
 }
 
@@ -133,7 +156,8 @@ void Objective::compile(const Model& model, const Goal& goal) {
   Ports ports{.weights = values};
   while (ports.inputs.size() < shapes_->inputs.size()) ports.inputs.push_back({first_input + ports.inputs.size()});
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
-  if (wants_.is_training) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
+  const bool has_activity = has_activity_penalty(architecture);
+  if (wants_.is_training || has_activity) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
   const Graph forward = loss_graph(goal, ports.inputs);
 
   Builder builder;
@@ -162,15 +186,26 @@ void Objective::compile(const Model& model, const Goal& goal) {
   const std::int64_t bytes = size_of(architecture.type);
   for (const std::size_t place : shapes_->findings)
     give(*result++, {statistics, (architecture.weights[place].offset - architecture.parameter_count) * bytes});
+  if (has_activity) {
+    const Value total = inputs.emplace_back(builder.input({DataType::float64, {}}));
+    ports.inputs.push_back({numbers, bytes_before(place_of_total)});
+    give(losses.emplace_back(result[0] / total + result[1]), {numbers, bytes_before(place_of_activity)});
+    scales.push_back(ops::constant(builder, DataType::float64, 1));
+  }
   if (wants_.is_training) {
     Values weights;
+    std::vector<const Weight*> trained;
     for (std::size_t i = 0; i < architecture.weights.size(); ++i) {
       if (!architecture.trains(architecture.weights[i])) continue;
       weights.push_back(inputs[shapes_->inputs.size() + i]);
-      ports.outputs.push_back({gradient, architecture.weights[i].offset * bytes});
+      trained.push_back(&architecture.weights[i]);
     }
     if (weights.empty()) invalid("all the weights of this network are frozen");
-    std::ranges::copy(pull_back(losses, weights, scales), std::back_inserter(outputs));
+    const Values slopes = pull_back(losses, weights, scales);
+    for (std::size_t i = 0; i < slopes.size(); ++i) {
+      const std::optional<std::int64_t> count = Regularization(architecture, *trained[i]).trained_count;
+      give(count ? with_zeros_after(slopes[i], *count) : slopes[i], {gradient, trained[i]->offset * bytes});
+    }
   }
   const Graph graph = builder.finish(inputs, outputs);
   plan_ = std::make_unique<Executable>(graph, ports, model.target());
@@ -242,6 +277,8 @@ Tallies Objective::run(const Model& model, const Goal& goal, const Examples& exa
   auto* const figures =
       reinterpret_cast<double*>(scratch.numbers.reserve(bytes_before(place_of_scale(demands_.size()))));
   figures[0] = static_cast<double>(sample_count.at(rows));
+  figures[place_of_total] = static_cast<double>(batch.total());
+  figures[place_of_activity] = 0;
   scratch.keys.assign(static_cast<std::size_t>(sample_count.at(rows)), 0);
   if (training) {
     std::ranges::transform(batch.places(), scratch.keys.begin(),
@@ -284,6 +321,7 @@ Tallies Objective::run(const Model& model, const Goal& goal, const Examples& exa
   if (!is_idle) {
     for (std::size_t i = 0; i < demands_.size() && !goal.is_custom(); ++i)
       tallies[goal.place_of(i)] = figures[place_of_sum(i)];
+    tallies[goal.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
     count_metrics(goal, batch, scratch, tallies);
   }
   scratch.is_own_loss_finite = std::isfinite(goal.total_loss(tallies));

@@ -59,7 +59,8 @@ class Objective {
   [[nodiscard]] const std::shared_ptr<const Specialization>& shapes() const { return shapes_; }
   [[nodiscard]] std::span<const Demand> demands() const { return demands_; }
 
-  /// All the ranks run it together, and get the same tallies, gradient and statistics.
+  /// All the ranks run it together, and get the same tallies, gradient and statistics. Of the penalties, those hold
+  /// only the ones on activity, whose tally has no weight yet.
   Tallies run(const Model& model, const Goal& goal, const Examples& examples, const Batch& batch, const Host& host,
               const std::optional<Training>& training, Scratch& scratch) const;
 

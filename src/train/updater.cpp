@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include "base/data_type.hpp"
+#include "nn/regularization.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
+#include "train/constraints.hpp"
 
 namespace neurtran {
 namespace {
@@ -25,12 +27,19 @@ Updater::Updater(const Architecture& architecture, const Optimizer& optimizer, c
       clip_value_(options.clip_value),
       accumulate_(options.accumulate),
       vectors_(trained_parts(architecture), {options.l1, options.l2}),
+      penalties_(architecture, {options.l1, options.l2}),
+      has_constraints_(first_constrained(architecture) != nullptr),
       scalars_(Array(architecture.type, std::array<std::int64_t, 1>{UpdateRule::Scalars::static_capacity})) {
   require_positive(clip_norm_, "clip_norm");
   require_positive(clip_value_, "clip_value");
   if (accumulate_ < 1) invalid("accumulate must be at least 1, but is ", accumulate_);
   if (rule_.is_lbfgs() && (clip_norm_ || clip_value_ || accumulate_ > 1))
     invalid("lbfgs needs the true gradient of one batch, so it takes no clipping and no accumulation");
+  if (rule_.is_lbfgs() && has_constraints_) {
+    unsupported("lbfgs cannot keep the constraint on the weights of layer ",
+                Quoted{architecture.name_of_layer(first_constrained(architecture)->layer)},
+                "; choose another optimiser, or freeze that layer");
+  }
 }
 
 double Updater::rate(const TrainingState& state) const {
@@ -45,6 +54,7 @@ void Updater::set_rate(double rate) {
 
 std::unique_ptr<const Executable> Updater::compile(const Model& model) const {
   const Architecture& architecture = model.architecture();
+  require_trainable(architecture);
   enum Argument : std::uint8_t { parameters, gradient, slots, scalars };
   const DataType type = architecture.type;
   Builder builder;
@@ -83,6 +93,8 @@ void Updater::apply(Model& model, const ConstView& gradient, double loss, Traini
                     Memory& workspace) const {
   if (rule_.is_lbfgs()) unsupported("lbfgs needs the loss at other points too, so it works only in train_step and fit");
   const Executable& plan = plan_.get([&] { return compile(model); });
+  const Executable* const constraints =
+      has_constraints_ ? &constraints_.get([&] { return compile_constraints(model); }) : nullptr;
   const Target& target = model.target();
   std::optional<Mirror> sum = state.pending_gradient;
   if (accumulate_ > 1) {
@@ -107,6 +119,7 @@ void Updater::apply(Model& model, const ConstView& gradient, double loss, Traini
       state.slots.change(target.device).mutable_data(), const_cast<void*>(scalars_.data(target.device))};
   // Where a gradient stays zero, its moments decay to subnormal numbers, and rounding keeps them there.
   plan.run(arguments, 0, 0, workspace, {.flushes_subnormals = true});
+  if (constraints != nullptr) constraints->run(std::span(arguments).first(1), 0, 0, workspace);
   count_step((std::exchange(state.pending_loss, 0) + loss) / batches, state);
   state.pending = 0;
   state.pending_gradient.reset();

@@ -6,13 +6,14 @@
 #include "base/lazy.hpp"
 #include "nn/model.hpp"
 #include "train/optimizer.hpp"
+#include "train/penalties.hpp"
 #include "train/state.hpp"
 #include "train/vectors.hpp"
 
 namespace neurtran {
 
-/// Takes gradients to new parameters: it accumulates them, clips them, and applies the optimiser at the rate of the
-/// schedule.
+/// Takes gradients to new parameters: it accumulates them, clips them, applies the optimiser at the rate of the
+/// schedule, and then the constraints.
 class Updater {
  public:
   Updater(const Architecture& architecture, const Optimizer& optimizer, const CompileOptions& options);
@@ -20,6 +21,7 @@ class Updater {
   [[nodiscard]] const UpdateRule& rule() const { return rule_; }
   [[nodiscard]] const RateSchedule& schedule() const { return schedule_; }
   [[nodiscard]] const Vectors& vectors() const { return vectors_; }
+  [[nodiscard]] const Penalties& penalties() const { return penalties_; }
   [[nodiscard]] Parts parts() const { return vectors_.parts(); }
 
   /// Of the next update.
@@ -44,7 +46,10 @@ class Updater {
   std::optional<double> clip_value_;
   std::int64_t accumulate_;
   Vectors vectors_;
+  Penalties penalties_;
+  bool has_constraints_;
   Lazy<Executable> plan_;
+  Lazy<Executable> constraints_;
   mutable Mirror scalars_;
 };
 

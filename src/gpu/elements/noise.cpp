@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 
 #include "base/random.hpp"
@@ -29,16 +28,17 @@ FUNCTION u32 draw(u64 stream, i64 row, u32 place) {
 
 }  // namespace
 
-void lower(const ops::Bernoulli& op, const Node& node, const Emitter& emitter) {
+void lower(const ops::Noise& op, const Node& node, const Emitter& emitter) {
   const auto stream = std::bit_cast<std::uint64_t>(RandomStream(0, RandomStream::Use::noise, op.stream));
-  const auto bound = static_cast<std::uint32_t>(std::min(op.chance * 0x1p32, 0x1p32 - 1));
+  const std::string bits = cat("draw(", stream, "UL, x0[k], (u32)(at % ", op.count, "))");
   Step step(emitter);
   step.read("keys", node.inputs[0]);
   step.write("out", node.outputs[0]);
   step.source.head = noise_functions;
-  emit_elements(step, emitter, product(emitter.type_of(node.outputs[0]).shape), DataType::int64,
-                std::array{cat("keys[at / ", op.count, "]")},
-                cat("draw(", stream, "UL, x0[k], (u32)(at % ", op.count, ")) < ", bound, "U ? 1 : 0"));
+  emit_elements(
+      step, emitter, product(emitter.type_of(node.outputs[0]).shape), DataType::int64,
+      std::array{cat("keys[at / ", op.count, "]")},
+      op.chance ? cat(bits, " < ", op.bound(), "U ? 1 : 0") : cat("(float)(", bits, " >> 8 | 1U) * (1.0f / 16777216)"));
 }
 
 }  // namespace neurtran::gpu

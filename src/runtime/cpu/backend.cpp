@@ -31,7 +31,7 @@ constexpr std::array kernel_table{
     lower_if<ops::ScatterAdd>,
     lower_if<ops::ScatterMax>,
     lower_if<ops::Matmul>,
-    lower_if<ops::Bernoulli>,
+    lower_if<ops::Noise>,
 };
 
 class CpuBackend final : public Backend {

@@ -30,7 +30,7 @@ void lower(const ops::Pool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Unpool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Convolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering);
-void lower(const ops::Bernoulli& op, const Node& node, Lowering& lowering);
+void lower(const ops::Noise& op, const Node& node, Lowering& lowering);
 
 void emit_copy(ValueId from, ValueId to, Lowering& lowering);
 

@@ -1,15 +1,13 @@
-#include <algorithm>
-
 #include "base/random.hpp"
 #include "cpu/noise.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {
 
-void lower(const ops::Bernoulli& op, const Node& node, Lowering& lowering) {
+void lower(const ops::Noise& op, const Node& node, Lowering& lowering) {
   const Extent size = product(lowering.type_of(node.outputs[0]).shape);
-  const auto run = [size, count = op.count, bytes = size_of(op.type), draw = bernoulli_kernel(op.type),
-                    bound = static_cast<std::uint32_t>(std::min(op.chance * 0x1p32, 0x1p32 - 1)),
+  const auto run = [size, count = op.count, bytes = size_of(op.type), draw = noise_kernel(op.type, !op.chance),
+                    bound = op.bound(),
                     random = RandomStream(0, RandomStream::Use::noise, op.stream)](const Call& call) {
     const Range mine = call.share.of(size.at(call.symbols), cache_line);
     for (std::int64_t row = mine.begin / count; row * count < mine.end; ++row) {
