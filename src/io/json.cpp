@@ -78,6 +78,8 @@ Json Json::operator[](std::string_view key) const {
   return {member == nullptr ? nullptr : std::shared_ptr<const boost::json::value>(value_, member), key};
 }
 
+bool Json::contains(std::string_view key) const { return (*this)[key].value_ != nullptr; }
+
 std::vector<Json> Json::items() const {
   if (!is_list()) refuse("a list");
   std::vector<Json> items;

@@ -34,6 +34,9 @@ class Json {
   /// Null unless this is an object with that key.
   Json operator[](std::string_view key) const;
 
+  /// Whether this is an object with that key, even if its value is null.
+  [[nodiscard]] bool contains(std::string_view key) const;
+
   /// This, or `other` if this is null.
   [[nodiscard]] Json otherwise(const Json& other) const { return is_null() ? other : *this; }
 

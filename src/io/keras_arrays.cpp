@@ -82,6 +82,17 @@ ConstView as_grouped(const ConstView& depthwise) {
   return {depthwise.data(), depthwise.type(), span_of(extents)};
 }
 
+ConstView with_window_flipped(const ConstView& kernel) {
+  Extents strides(kernel.strides().begin(), kernel.strides().end());
+  std::int64_t last = 0;
+  for (std::size_t axis = 0; axis + 2 < strides.size() && kernel.size() > 0; ++axis) {
+    last += (kernel.extents()[axis] - 1) * strides[axis];
+    strides[axis] = -strides[axis];
+  }
+  return {static_cast<const std::byte*>(kernel.data()) + last * size_of(kernel.type()), kernel.type(), kernel.extents(),
+          span_of(strides)};
+}
+
 Array deviation_from(const ConstView& variance) {
   constexpr double least = 1e-7;
   Array deviation = Array::from(variance, DataType::float64);

@@ -17,6 +17,9 @@ Array operand_from(const Layer& layer, std::string_view operand, const ConstView
 /// A depthwise kernel, (window..., channels, multiplier), as that of a convolution with a group for each channel.
 ConstView as_grouped(const ConstView& depthwise);
 
+/// A kernel with each axis of its window reversed. Theano convolves, where the other back ends correlate.
+ConstView with_window_flipped(const ConstView& kernel);
+
 /// What Keras's Normalization divides by.
 Array deviation_from(const ConstView& variance);
 

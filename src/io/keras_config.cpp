@@ -34,7 +34,8 @@ std::vector<Json> tensor_parts(const Json& value) {
 }
 
 /// Appends the tensors within `value`, in the order in which Keras flattens. Tells whether there are any.
-bool flatten(const Json& wrapped, std::vector<Argument>& arguments, Json& keywords, const std::string& key = "") {
+bool flatten(const Json& wrapped, std::vector<Argument>& arguments, Json& keywords, const std::string& key = "",
+             const std::string& path = "") {
   const Json value = unwrapped(wrapped);
   if (const std::vector<Json> parts = tensor_parts(value); !parts.empty()) {
     if (parts.size() == 4) keywords = parts[3];
@@ -42,20 +43,30 @@ bool flatten(const Json& wrapped, std::vector<Argument>& arguments, Json& keywor
       arguments.push_back({.constant = parts[2]});
     } else {
       arguments.push_back(
-          {Reference{std::string(parts[0].text()), small_integer(parts[1]), small_integer(parts[2]), key}});
+          {Reference{std::string(parts[0].text()), small_integer(parts[1]), small_integer(parts[2]), key, path}});
     }
     return true;
   }
   if (!value.is_list() && !value.is_object()) return false;
   bool has_tensors = false;
-  for (const Json& item : value.is_list() ? value.items() : value.members())
-    has_tensors = flatten(item, arguments, keywords, value.is_list() ? key : item.key()) || has_tensors;
+  for (const Json& item : value.is_list() ? value.items() : value.members()) {
+    has_tensors = (value.is_list() ? flatten(item, arguments, keywords, key, path)
+                                   : flatten(item, arguments, keywords, item.key(), path + "/" + item.key())) ||
+                  has_tensors;
+  }
   return has_tensors;
 }
 
 bool is_none(const Json& wrapped) {
   const Json value = unwrapped(wrapped);
   return value.is_null() || (value.is_list() && std::ranges::all_of(value.items(), is_none));
+}
+
+/// Keras 3 passes a dictionary of empty masks along with one of tensors.
+bool is_empty_mask(const Json& option) {
+  if (is_none(option)) return true;
+  if (!option.is_list() && !option.is_object()) return false;
+  return std::ranges::all_of(option.is_list() ? option.items() : option.members(), is_empty_mask);
 }
 
 Invocation parse_invocation(const Json& node) {
@@ -74,7 +85,7 @@ Invocation parse_invocation(const Json& node) {
                                                          "x2",     "key",       "slice_spec", "initial_state"};
   for (const std::string_view name : operands) add(keywords[name]);
   for (const Json& option : keywords.is_object() ? keywords.members() : std::vector<Json>()) {
-    if (!is_one_of(option.key(), operands) && option.key() != "name" && !is_none(option))
+    if (!is_one_of(option.key(), operands) && option.key() != "name" && !is_empty_mask(option))
       invocation.options.push_back(option);
   }
   return invocation;
@@ -118,12 +129,10 @@ void number_calls_from_zero(Node& model, bool is_keras_3) {
   }
 }
 
-void classify(Node& node, const Json& serialized, bool is_keras_3) {
+void classify(Node& node, const Json& serialized, const Release& release) {
   node.kind = node.class_name == "Model" ? "Functional" : node.class_name;
-  // A subclass that only builds a functional model has the configuration of one.
-  if (!node.config["input_layers"].is_null()) {
-    node.kind = "Functional";
-  } else if (!is_built_in(serialized) || node.kind == "Functional") {
+  node.is_custom = !release.is_built_in(serialized, node.class_name);
+  if (node.is_custom || (node.kind == "Functional" && node.config["input_layers"].is_null())) {
     node.kind.clear();
   } else if (node.kind == "TFOpLambda" || node.kind == "SlicingOpLambda") {
     const std::string_view function = node.config["function"].text();
@@ -131,7 +140,7 @@ void classify(Node& node, const Json& serialized, bool is_keras_3) {
     const std::size_t dot = function.rfind('.');
     if (dot == std::string_view::npos || is_one_of(function.substr(0, dot), {"math", "nn", "__operators__"}))
       node.kind = "op " + bare_word(function.substr(dot + 1));
-  } else if (is_keras_3 && node.config["trainable"].is_null() && node.config["dtype"].is_null() &&
+  } else if (release.is_keras_3() && node.config["trainable"].is_null() && node.config["dtype"].is_null() &&
              node.kind != "InputLayer" && !node.is_model()) {
     // In an .h5 file, nothing else tells the operation Add from the layer.
     node.kind = "op " + bare_word(node.class_name);
@@ -144,7 +153,7 @@ void classify(Node& node, const Json& serialized, bool is_keras_3) {
 
 class Parser {
  public:
-  explicit Parser(bool is_keras_3) : is_keras_3_(is_keras_3) {}
+  explicit Parser(const Release& release) : release_(release) {}
 
   std::shared_ptr<Node> parse(const Json& serialized) {
     auto node = std::make_shared<Node>();
@@ -155,7 +164,7 @@ class Parser {
                           .otherwise(node->config["batch_input_shape"])
                           .otherwise(node->config["build_input_shape"])
                           .otherwise(serialized["build_config"]["input_shape"]);
-    classify(*node, serialized, is_keras_3_);
+    classify(*node, serialized, release_);
     parse_members(*node);
     node->size += std::ssize(node->outputs);
     for (const Member& member : node->members) {
@@ -187,7 +196,7 @@ class Parser {
     if (node.kind == "Functional") {
       node.inputs = parse_terminals(config["input_layers"]);
       node.outputs = parse_terminals(config["output_layers"]);
-      number_calls_from_zero(node, is_keras_3_);
+      number_calls_from_zero(node, release_.is_keras_3());
     }
   }
 
@@ -206,7 +215,7 @@ class Parser {
     return member;
   }
 
-  bool is_keras_3_;
+  const Release& release_;
   std::map<std::pair<std::int64_t, std::string>, std::shared_ptr<Node>> shared_;
 };
 
@@ -224,24 +233,28 @@ void collect_numbers(const Json& wrapped, std::size_t axis, Extents& extents, st
 
 }  // namespace
 
-std::shared_ptr<Node> parse_node(const Json& serialized, bool is_keras_3) {
-  return Parser(is_keras_3).parse(serialized);
+std::shared_ptr<Node> parse_node(const Json& serialized, const Release& release) {
+  return Parser(release).parse(serialized);
 }
 
-bool is_built_in(const Json& serialized) {
-  const std::string_view module = serialized["module"].text_or("keras");
-  return is_one_of(module.substr(0, module.find('.')), {"keras", "tf_keras", "tensorflow"});
+std::string_view type_name(const Json& config) {
+  const Json type = config["dtype"];
+  return (type.is_object() ? type["config"]["name"] : type).text_or("float32");
 }
 
 Json unwrapped(const Json& value) {
-  if (!has_class(value, "__tuple__") && !has_class(value, "__numpy__") && !has_class(value, "__tensor__")) return value;
+  if (value["type"].is_text() && value.contains("value")) return value["value"];
+  if (!has_class(value, "__tuple__") && !has_class(value, "__numpy__") && !has_class(value, "__tensor__") &&
+      !has_class(value, "TensorShape"))
+    return value;
   return value["items"].otherwise(value["config"]["value"]).otherwise(value["config"]);
 }
 
 Integers integers_of(const Json& value) {
   const Json list = unwrapped(value);
   Integers integers;
-  for (const Json& item : list.is_list() ? list.items() : std::vector{list}) integers.push_back(small_integer(item));
+  for (const Json& item : list.is_list() ? list.items() : std::vector{list})
+    integers.push_back(small_integer(unwrapped(item)));
   return integers;
 }
 

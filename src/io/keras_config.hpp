@@ -10,6 +10,7 @@
 
 #include "base/array.hpp"
 #include "io/json.hpp"
+#include "io/keras_release.hpp"
 
 namespace neurtran::io::keras {
 
@@ -20,7 +21,8 @@ struct Reference {
   std::string layer;
   std::int64_t call;
   std::int64_t result;
-  std::string key;  ///< Its key, if a model has a dictionary of inputs or outputs.
+  std::string key;   ///< Its key, if it lies in a dictionary of inputs, outputs or arguments.
+  std::string path;  ///< The keys of all the dictionaries around it, each after a slash.
 };
 
 /// A tensor, or else a constant.
@@ -53,7 +55,8 @@ struct Node {
   std::string kind;
   std::size_t spatial_rank = 0;
   Json config;
-  Json built_for;  ///< The shape of its input, if the file gives it.
+  Json built_for;          ///< The shape of its input, if the file gives it.
+  bool is_custom = false;  ///< It is the code of the model's author.
   bool is_frozen = false;
   bool is_turned = false;  ///< It is the backward half of a Bidirectional, and `config` is that of the forward half.
   std::vector<Member> members;
@@ -68,12 +71,12 @@ struct Node {
 };
 
 /// `serialized` has a `class_name` and a `config`.
-std::shared_ptr<Node> parse_node(const Json& serialized, bool is_keras_3);
+std::shared_ptr<Node> parse_node(const Json& serialized, const Release& release);
 
-/// Whether the object's `module`, if it has one, belongs to Keras or TensorFlow.
-bool is_built_in(const Json& serialized);
+/// A layer's `dtype` is a name, or a policy that has one.
+std::string_view type_name(const Json& config);
 
-/// Without the object that Keras wraps around a tuple or an array.
+/// Without the object that Keras wraps around a tuple, an array or a number of NumPy's.
 Json unwrapped(const Json& value);
 
 /// One integer or a list of them, each small enough to compute with.

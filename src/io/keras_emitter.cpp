@@ -28,18 +28,29 @@ Arrays holding(Array value) {
   return arrays;
 }
 
+Array operand_of(const Call& call, const Layer& user, const Variable& variable) {
+  const bool is_flipped =
+      call.release().ran_on_theano() && variable.role == "kernel" && user.op_type.starts_with("Conv");
+  return operand_from(user, variable.operand, is_flipped ? with_window_flipped(variable.values) : variable.values);
+}
+
 /// All the calls of a layer take their weights from one place, so that they train as one.
 std::int64_t shared_variable(const Call& call, const Layer& user, const Variable& variable) {
   const auto found = call.network.shared.find(variable.values.data());
   if (found != call.network.shared.end()) return found->second;
-  const bool trains = !is_one_of(variable.operand, {"input_mean", "input_var"});
+  Arrays arrays = holding(operand_of(call, user, variable));
   Layer layer{"Constant"};
-  if (trains) layer.set("trainable", std::int64_t{1});
-  return call.network.shared[variable.values.data()] =
-             append(call, std::move(layer), holding(operand_from(user, variable.operand, variable.values)), trains);
+  layer.set("trainable", std::int64_t{1});
+  add_weight_rules(call, user, variable, "value", layer.attributes);
+  return call.network.shared[variable.values.data()] = append(call, std::move(layer), std::move(arrays), true);
 }
 
 }  // namespace
+
+Call Call::inner(const Node& member, std::string member_name, Tensors member_inputs) const {
+  return {network, member,       std::move(member_name), is_frozen || member.is_frozen, std::move(member_inputs),
+          nullptr, is_inference, is_time_distributed};
+}
 
 Tensor Call::x() const {
   if (inputs.size() != 1) bad_file("it takes one input, but gets ", inputs.size());
@@ -72,10 +83,19 @@ Tensor Call::add(std::string op_type, const std::vector<Operand>& operands, Attr
     if (const auto* tensor = std::get_if<Tensor>(&operand)) {
       sources.push_back(tensor->layer);
       highest = std::max(highest, tensor->rank);
-    } else if (const auto& variable = std::get<Variable>(operand); node.uses > 1) {
+      continue;
+    }
+    const auto& variable = std::get<Variable>(operand);
+    const bool is_statistic = is_one_of(variable.operand, {"input_mean", "input_var"});
+    if (node.uses > 1 && !is_statistic) {
       sources.push_back(shared_variable(*this, layer, variable));
+    } else if (const auto holder = network.shared.find(variable.values.data()); holder != network.shared.end()) {
+      layer.set("weights_of", holder->second);
     } else {
-      arrays.emplace(variable.operand, operand_from(layer, variable.operand, variable.values));
+      arrays.emplace(variable.operand, operand_of(*this, layer, variable));
+      add_weight_rules(*this, layer, variable, std::string(variable.operand), layer.attributes);
+      // The statistics are the last operands, so no other layer comes before this one.
+      if (is_statistic) network.shared[variable.values.data()] = std::ssize(network.layers);
     }
   }
   while (!sources.empty() && sources.back() < 0) sources.pop_back();
@@ -105,6 +125,11 @@ Tensor Call::as_real(Tensor tensor) const {
   return tensor.is_integer ? add("Cast", {tensor}, {{"to", std::int64_t{1}}}) : tensor;
 }
 
+Tensor Call::truncated(Tensor tensor) const {
+  if (tensor.is_integer) return tensor;
+  return add("Cast", {add("Cast", {tensor}, {{"to", std::int64_t{7}}})}, {{"to", std::int64_t{1}}});
+}
+
 Tensor Call::transposed(Tensor tensor, const Integers& order) const {
   return std::ranges::is_sorted(order) ? tensor : add("Transpose", {tensor}, {{"perm", order}});
 }
@@ -120,6 +145,25 @@ Tensor Call::unsqueezed(Tensor tensor, std::int64_t axis) const {
 // Not a Flatten node, after which `with_weights` reorders the rows of a dense layer.
 Tensor Call::flattened(Tensor tensor) const {
   return tensor.rank == 2 ? tensor : add("Reshape", {tensor}, {{"shape", Integers{0, -1}}}, 2);
+}
+
+const Rule* find_rule(const Node& node) {
+  for (const std::span<const Rule> rules : {weighted_rules(), shaping_rules(), activation_rules(), noise_rules()}) {
+    if (const auto found = std::ranges::find(rules, node.kind, &Rule::kind); found != rules.end()) return &*found;
+  }
+  return nullptr;
+}
+
+VariableCount variable_count(const Node& node) {
+  const Rule* rule = find_rule(node);
+  return rule != nullptr && rule->count != nullptr ? rule->count(node.config) : VariableCount{};
+}
+
+void require_known_padding(const Call& call, const Integers& spans, const Integers& strides) {
+  const bool is_symmetric =
+      std::ranges::max(strides) == 1 && std::ranges::all_of(spans, [](std::int64_t span) { return span % 2 == 1; });
+  if (const std::string& backend = call.release().backend(); !is_symmetric && is_one_of(backend, {"cntk", "mxnet"}))
+    unsupported("the back end ", Quoted{backend}, " has its own padding 'same' for strides and even windows");
 }
 
 std::int64_t axis_in(Tensor tensor, std::int64_t axis) {

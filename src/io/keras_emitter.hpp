@@ -19,6 +19,8 @@ struct Tensor {
   std::int64_t layer = -1;  ///< -1 for an omitted operand.
   std::int64_t rank = 0;    ///< With the samples.
   bool is_integer = false;
+  bool is_narrow = false;   ///< Keras holds it in 8 or 16 bits, or without a sign, where arithmetic wraps around.
+  std::string_view path{};  // NOLINT(readability-redundant-member-init): that of the `Reference` that passed it on.
 };
 
 using Tensors = std::vector<Tensor>;
@@ -27,24 +29,31 @@ using Tensors = std::vector<Tensor>;
 struct Variable {
   std::string_view operand;
   ConstView values;
+  std::string_view role{};  // NOLINT(readability-redundant-member-init): "kernel" has the setting `kernel_constraint`.
 };
 
 using Operand = std::variant<Tensor, Variable>;
 
 /// The network so far.
 struct Network {
-  std::string version;  ///< Of Keras.
-  bool is_keras_3 = false;
+  Release release;
+  bool has_channels_first = false;  ///< Some layer of the model states this `data_format`.
+  bool has_channels_last = false;
   std::vector<Layer> layers;
   StoredWeights stored;
   std::int64_t constant_count = 0;             ///< Numbers, which each call of a layer makes again.
-  std::map<const void*, std::int64_t> shared;  ///< The `Constant` layer of each variable that several calls use.
+  std::map<const void*, std::int64_t> shared;  ///< The layer that holds each variable that several calls use.
 };
 
 /// One call of a Keras layer. The nodes that it adds all have its name.
 struct Call {
   /// A setting of the layer.
-  Json operator[](std::string_view key) const { return node.config[key]; }
+  Json operator[](std::string_view key) const { return unwrapped(node.config[key]); }
+
+  [[nodiscard]] const Release& release() const { return network.release; }
+
+  /// The call of a layer within this one.
+  [[nodiscard]] Call inner(const Node& member, std::string member_name, Tensors member_inputs) const;
 
   /// The one input.
   [[nodiscard]] Tensor x() const;
@@ -66,6 +75,7 @@ struct Call {
   [[nodiscard]] Tensor constant(double value) const;
 
   [[nodiscard]] Tensor as_real(Tensor tensor) const;
+  [[nodiscard]] Tensor truncated(Tensor tensor) const;
   [[nodiscard]] Tensor transposed(Tensor tensor, const Integers& order) const;
   [[nodiscard]] Tensor squeezed(Tensor tensor, std::int64_t axis) const;
   [[nodiscard]] Tensor unsqueezed(Tensor tensor, std::int64_t axis) const;
@@ -77,6 +87,8 @@ struct Call {
   bool is_frozen = false;
   Tensors inputs;
   const Invocation* invocation = nullptr;  ///< For an operation, which has no `inputs` for its constants.
+  bool is_inference = false;               ///< It, or a model around it, is called with `training=False`.
+  bool is_time_distributed = false;
 };
 
 /// The axis, counted from the front. It cannot be that of the samples.
@@ -105,17 +117,36 @@ struct Rule {
 std::span<const Rule> weighted_rules();
 std::span<const Rule> shaping_rules();
 std::span<const Rule> activation_rules();
+std::span<const Rule> noise_rules();
+
+/// Null if there is none.
+const Rule* find_rule(const Node& node);
+VariableCount variable_count(const Node& node);
 
 /// Operations are one family, with a table of their own.
 bool is_known_operation(const Node& node);
 Tensors convert_operation(const Call& call);
 
 /// What to call an activation that has no rule; empty if it has one. Null is the linear one.
-std::string unknown_activation(const Json& activation, bool is_keras_3);
+std::string unknown_activation(const Json& activation, const Release& release);
 Tensor activated(const Call& call, const Json& activation, Tensor x);
 
 /// Adds an activation to the attributes of a recurrent node.
 void add_gate_activation(const Call& call, const Json& activation, std::string_view fallback, Attributes& attributes);
+
+/// Adds the regulariser and the constraint of a variable to the `attributes` of the layer that holds it in `slot`.
+/// `user` is the node that takes it as an operand.
+void add_weight_rules(const Call& call, const Layer& user, const Variable& variable, const std::string& slot,
+                      Attributes& attributes);
+
+/// The `results` of a layer, under its activity regulariser if it has one.
+Tensors with_activity_penalty(const Call& call, Tensors results);
+
+/// Applies the dropout of a recurrent layer: to its input `x`, or through the `attributes` of its node.
+Tensor with_recurrent_dropout(const Call& call, Tensor x, Attributes& attributes);
+
+/// Refuses the padding "same" for these windows if the file's back end placed it in a way that is not known here.
+void require_known_padding(const Call& call, const Integers& spans, const Integers& strides);
 
 /// Applies a recurrent layer. With `is_backward_half`, its sequence comes reversed, as Bidirectional merges it.
 Tensors convert_recurrent(const Call& call, bool is_backward_half);

@@ -60,6 +60,7 @@ class Reader {
     } else {
       bad_file("it holds no weights in a form that Keras writes");
     }
+    if (weights_.backend.empty()) weights_.backend = text_of(root, "backend");
   }
 
   Weights take() { return std::move(weights_); }
@@ -83,6 +84,7 @@ class Reader {
 
   void read_listed(const Object& top) {
     weights_.is_listed = true;
+    weights_.backend = text_of(top, "backend");
     for (const std::string& layer : name_list(top, "layer_names")) {
       const auto read_layer = [&] {
         const Object object = open(top, layer);
@@ -210,6 +212,7 @@ File read_file(const fs::path& path, Format format) {
     file.version = read("metadata.json")["keras_version"].text();
   }
   file.weights = read_weights(path, format);
+  if (file.weights.backend.empty()) file.weights.backend = file.architecture["backend"].text_or("");
   return file;
 }
 

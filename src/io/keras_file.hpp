@@ -42,6 +42,7 @@ struct Weights {
   /// The older form, with `layer_names`. It has a group for each layer of the outermost model, in their order.
   bool is_listed = false;
   std::vector<Group> groups;  ///< None is empty.
+  std::string backend;        ///< Only a listed file states it.
 };
 
 struct File {

@@ -1,36 +1,49 @@
 #include "io/keras_import.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <deque>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "base/attributes.hpp"
 #include "io/files.hpp"
 #include "io/keras_emitter.hpp"
+#include "io/keras_variables.hpp"
 
 namespace neurtran::io::keras {
 namespace {
 
-const Rule* find_rule(const Node& node) {
-  for (const std::span<const Rule> rules : {weighted_rules(), shaping_rules(), activation_rules()}) {
-    if (const auto found = std::ranges::find(rules, node.kind, &Rule::kind); found != rules.end()) return &*found;
-  }
-  return nullptr;
+bool is_wide_integer(std::string_view dtype) { return dtype == "int32" || dtype == "int64"; }
+
+bool is_narrow_integer(std::string_view dtype) {
+  return dtype == "int8" || dtype == "int16" || dtype == "bool" || dtype.starts_with("uint");
 }
 
-/// A layer's `dtype` is a name, or a policy that has one.
-std::string_view type_name(const Json& config) {
-  const Json type = config["dtype"];
-  return (type.is_object() ? type["config"]["name"] : type).text_or("float32");
+/// Whether all the numbers of its result are among those of its inputs, or zero.
+bool only_selects(const Node& node) {
+  const Json activation = node.config["activation"];
+  if (node.kind == "Activation") return activation.is_text() && is_one_of(activation.text(), {"linear", "relu"});
+  if (node.kind == "UpSamplingND") return node.config["interpolation"].text_or("nearest") == "nearest";
+  return is_one_of(node.kind, {"Identity", "Flatten", "Reshape", "Permute", "RepeatVector", "ZeroPaddingND",
+                               "CroppingND", "Concatenate", "Maximum", "Minimum", "MaxPoolingND", "GlobalMaxPoolingND",
+                               "op getitem", "op concat", "op concatenate"});
+}
+
+bool is_sum_or_product(const Node& node) { return is_one_of(node.kind, {"Add", "Subtract", "Multiply"}); }
+
+/// Keras 3 truncates the inputs of a layer whose `dtype` is one of integers. Keras 2 casts only within some layers.
+bool can_have_integers(const Node& node, std::string_view dtype, const Release& release) {
+  if (node.kind == "InputLayer") return true;
+  if (release.is_keras_3()) return is_wide_integer(dtype) && (only_selects(node) || is_sum_or_product(node));
+  return node.kind == "Embedding" ||
+         (variable_count(node).trainable == 0 && !node.kind.ends_with("Normalization") && node.kind != "Rescaling");
 }
 
 /// One pass over the whole tree, before anything is built.
 class Survey {
  public:
-  Survey(Node& root, bool is_keras_3) : is_keras_3_(is_keras_3) {
+  Survey(Node& root, Network& network) : network_(network) {
     visit(root, std::string(root.config["name"].text_or("model")), 1);
     if (refused_.empty()) return;
     Text list;
@@ -50,142 +63,72 @@ class Survey {
     node.uses += uses;
     const auto refuse = [&](const auto&... what) { refused_[Text::of(what...).str()].push_back(name); };
     if (!node.is_model() && node.kind != "InputLayer" && find_rule(node) == nullptr && !is_known_operation(node))
-      return refuse(Quoted{node.class_name});
+      return refuse(node.is_custom ? "the author's own " : "", Quoted{node.class_name});
     for (const std::string_view key : {"activation", "recurrent_activation"}) {
-      const std::string unknown = unknown_activation(node.config[key], is_keras_3_);
-      if (!unknown.empty()) refuse("the activation ", Quoted{unknown});
+      const std::string unknown = unknown_activation(node.config[key], network_.release);
+      if (!unknown.empty()) refuse(unknown);
     }
-    for (const std::string_view key :
-         {"stateful", "mask_zero", "time_major", "rms_scaling", "renorm", "ragged", "sparse"}) {
-      if (node.config[key].flag_or(false)) refuse(key, "=True");
-    }
+    if (const std::string unknown = node.is_model() ? "" : unknown_setting(node.kind, node.config); !unknown.empty())
+      refuse(unknown);
     const std::string_view dtype = type_name(node.config);
     if (dtype == "float64" && node.kind != "InputLayer") type = DataType::float64;
-    if (dtype.find("_from_") != std::string_view::npos || dtype.starts_with("complex") || dtype == "string")
+    const bool is_integer = is_wide_integer(dtype) || is_narrow_integer(dtype);
+    if (dtype.find("_from_") != std::string_view::npos || dtype.starts_with("complex") || dtype == "string" ||
+        (is_integer && !can_have_integers(node, dtype, network_.release)))
       refuse("the dtype ", Quoted{dtype});
+    if (const Json format = node.config["data_format"]; format.is_text())
+      (format.text() == "channels_first" ? network_.has_channels_first : network_.has_channels_last) = true;
     for (const Member& member : node.members) {
       visit(*member.node, member.name.empty() ? name : member.name,
             uses * std::max<std::int64_t>(1, std::ssize(member.invocations)));
     }
   }
 
-  bool is_keras_3_;
+  Network& network_;
   std::map<std::string, std::vector<std::string>> refused_;
 };
 
-VariableCount variable_count(const Node& node) {
-  const Rule* rule = find_rule(node);
-  return rule != nullptr && rule->count != nullptr ? rule->count(node.config) : VariableCount{};
+/// What a model's `input` layer makes of the tensor that it is given.
+Tensor entered(const Call& call, const Member& input, Tensor given) {
+  const std::string_view dtype = type_name(input.node->config);
+  if (is_narrow_integer(dtype) && !given.is_narrow)
+    unsupported("its input ", Quoted{input.name}, " casts to ", Quoted{dtype});
+  if (is_wide_integer(dtype)) return call.truncated(given);
+  given.is_narrow = is_narrow_integer(dtype);
+  return given;
 }
 
-/// A variable, by its layer and its number there.
-using Place = std::pair<Node*, std::size_t>;
-
-/// The variables within a layer: in a listed file, all the first kind come before all the second.
-struct Listing {
-  std::vector<Place> trainable;
-  std::vector<Place> fixed;
-};
-
-/// Keras 2 puts a frozen model's trainable weights before its others. Keras 3 goes by each layer's own flag, unless the
-/// outermost one is frozen.
-Listing listing_of(Node& node, bool is_keras_3, bool is_all_frozen, std::set<const Node*>& seen) {
-  Listing listing;
-  if (!seen.insert(&node).second) return listing;
-  const VariableCount count = variable_count(node);
-  for (std::size_t i = 0; i < count.trainable + count.fixed; ++i)
-    (i < count.trainable && !node.is_frozen && !is_all_frozen ? listing.trainable : listing.fixed)
-        .emplace_back(&node, i);
-  for (const Member& member : node.members) {
-    const Listing inner = listing_of(*member.node, is_keras_3, is_all_frozen, seen);
-    std::ranges::copy(inner.trainable, std::back_inserter(listing.trainable));
-    std::ranges::copy(inner.fixed, std::back_inserter(listing.fixed));
+/// The arguments of a functional model in the order of its inputs. Those from a dictionary go by the keys of the inputs
+/// or, if the model has no such keys, by their names. Where those are not all there, Keras goes by the order.
+Tensors paired_with_inputs(const Call& call) {
+  const std::vector<Reference>& inputs = call.node.inputs;
+  const bool has_keys = std::ranges::any_of(inputs, [](const Reference& input) { return !input.path.empty(); });
+  std::multimap<std::string_view, Tensor> left;
+  for (const Tensor& given : call.inputs) left.emplace(given.path, given);
+  Tensors paired;
+  for (const Reference& input : inputs) {
+    const auto [first, last] = left.equal_range(has_keys ? input.path : "/" + input.layer);
+    if (first == last) return call.inputs;
+    paired.push_back(left.extract(first).mapped());
   }
-  if (node.is_frozen && !is_keras_3) {
-    listing.fixed.insert(listing.fixed.begin(), listing.trainable.begin(), listing.trainable.end());
-    listing.trainable.clear();
-  }
-  return listing;
+  return paired;
 }
-
-[[noreturn]] void refuse_count(std::string_view layer, std::size_t wanted, std::size_t found) {
-  bad_file("layer ", Quoted{layer}, " needs ", wanted, " arrays of weights, but the file has ", found, " for it");
-}
-
-/// Pairs by order, as Keras does.
-void assign_listed(const Node& root, std::vector<Group>& groups, bool is_keras_3) {
-  auto group = groups.begin();
-  for (const Member& member : root.members) {
-    std::set<const Node*> seen;
-    Listing listing = listing_of(*member.node, is_keras_3, is_keras_3 && member.node->is_frozen, seen);
-    std::vector<Place>& places = listing.trainable;
-    std::ranges::copy(listing.fixed, std::back_inserter(places));
-    if (places.empty()) continue;
-    const std::size_t found = group == groups.end() ? 0 : group->arrays.size();
-    if (found != places.size()) refuse_count(member.name, places.size(), found);
-    for (std::size_t i = 0; i < found; ++i) {
-      // A layer that is in two models has its weights in the file twice.
-      std::vector<Array>& variables = places[i].first->variables;
-      if (variables.size() == places[i].second) variables.push_back(std::move(group->arrays[i]));
-    }
-    ++group;
-  }
-  if (group != groups.end()) bad_file("no layer has a use for the weights of ", Quoted{group->title});
-}
-
-/// Finds each layer's weights by its class and its number among those of that class.
-class TreeAssignment {
- public:
-  TreeAssignment(Node& root, std::vector<Group>& groups, bool is_keras_3) : is_keras_3_(is_keras_3) {
-    for (Group& group : groups) left_.emplace(group.path, &group);
-    assign(root, "", {});
-    if (!left_.empty()) bad_file("no layer has a use for the weights in ", Quoted{left_.begin()->second->title});
-  }
-
- private:
-  static Path extended(Path path, std::initializer_list<Step> steps) {
-    path.insert(path.end(), steps);
-    return path;
-  }
-
-  void assign(Node& node, std::string_view name, const Path& path) {
-    if (!seen_.insert(&node).second) return;
-    if (const VariableCount count = variable_count(node); count.trainable + count.fixed > 0) {
-      const bool has_cell = is_one_of(node.kind, {"LSTM", "GRU", "SimpleRNN"});
-      const Path holder = has_cell ? extended(path, {{"cell"}}) : path;
-      if (const auto entry = left_.extract(holder)) node.variables = std::move(entry.mapped()->arrays);
-      if (node.variables.size() != count.trainable + count.fixed)
-        refuse_count(name, count.trainable + count.fixed, node.variables.size());
-    }
-    if (node.kind == "TimeDistributed") return assign(*node.members[0].node, name, extended(path, {{"layer"}}));
-    if (node.kind == "Bidirectional") {
-      assign(*node.members[0].node, name, extended(path, {{"forwardlayer"}}));
-      return assign(*node.members[1].node, name, extended(path, {{"backwardlayer"}}));
-    }
-    std::map<std::string, std::int64_t> counts;
-    for (const Member& member : node.members) {
-      if (member.node->kind.starts_with("op ") || (!is_keras_3_ && seen_.contains(member.node.get()))) continue;
-      const std::string word = bare_word(member.node->class_name);
-      assign(*member.node, member.name, extended(path, {{"layers"}, {word, counts[word]++}}));
-    }
-  }
-
-  bool is_keras_3_;
-  std::map<Path, Group*> left_;
-  std::set<const Node*> seen_;
-};
 
 /// Runs the calls of a functional model in the order of its layers, each as soon as its arguments are there.
 class Flow {
  public:
   explicit Flow(const Call& call) : call_(call) {
     const Node& model = call.node;
-    if (call.inputs.size() != model.inputs.size())
-      bad_file("it takes ", model.inputs.size(), " inputs, but gets ", call.inputs.size());
-    for (std::size_t i = 0; i < model.inputs.size(); ++i) results_[{model.inputs[i].layer, 0}] = {call.inputs[i]};
+    const Tensors inputs = paired_with_inputs(call);
+    if (inputs.size() != model.inputs.size())
+      bad_file("it takes ", model.inputs.size(), " inputs, but gets ", inputs.size());
+    for (std::size_t i = 0; i < model.inputs.size(); ++i) results_[{model.inputs[i].layer, 0}] = {inputs[i]};
     for (const Member& member : model.members) {
-      if (const auto given = results_.find({member.name, 0}); given != results_.end())
+      if (const auto given = results_.find({member.name, 0});
+          given != results_.end() && member.node->kind == "InputLayer") {
         check_input(member, given->second[0]);
+        given->second[0] = entered(call, member, given->second[0]);
+      }
       for (std::size_t number = 0; number < member.invocations.size(); ++number) {
         for (ready_.push_back({&member, number}); !ready_.empty(); ready_.pop_front()) attempt(ready_.front());
       }
@@ -197,7 +140,9 @@ class Flow {
     if (found == results_.end() || reference.result < 0 || reference.result >= std::ssize(found->second))
       bad_file("the result of ", Quoted{reference.layer},
                " is used, but cannot be computed: a layer is missing, or they form a cycle");
-    return found->second[static_cast<std::size_t>(reference.result)];
+    Tensor result = found->second[static_cast<std::size_t>(reference.result)];
+    result.path = reference.path;
+    return result;
   }
 
  private:
@@ -248,7 +193,11 @@ Tensors convert_model(const Call& call) {
   }
   results = call.inputs;
   for (const Member& member : call.node.members) {
-    if (member.node->kind != "InputLayer") results = convert_member(call, member, results);
+    if (member.node->kind != "InputLayer") {
+      results = convert_member(call, member, results);
+    } else if (results.size() == 1) {
+      results[0] = entered(call, member, results[0]);
+    }
   }
   return results;
 }
@@ -261,6 +210,44 @@ void refuse_options(const Invocation& invocation, std::size_t tensors) {
       unsupported("it is called with training=True, so it would differ from call to call");
     unsupported("it is called with the argument ", Quoted{option.key()});
   }
+}
+
+/// Up to 3.15, Keras 3 overrides this argument in training, and writes it by itself for dropouts and recurrent layers.
+bool is_called_for_inference(const Call& call) {
+  const Release& release = call.release();
+  if (release.is_keras_3() &&
+      (release.is_known_exactly() ? !release.is_at_least(3, 16)
+                                  : !call.node.is_model() && call.node.kind != "BatchNormalization"))
+    return false;
+  return std::ranges::count(call.invocation->options, "training", &Json::key) > 0;
+}
+
+/// Whether Keras computes the result in a type of few bits, where it may wrap around.
+bool may_wrap_around(const Call& call) {
+  if (!std::ranges::all_of(call.inputs, &Tensor::is_narrow)) return false;
+  if (is_sum_or_product(call.node) || is_one_of(call.node.kind, {"Average", "Dot"})) return true;
+  const auto is_fraction = [](const Argument& one) {
+    const Json constant = unwrapped(one.constant);
+    return constant.is_number() && constant.real() != std::trunc(constant.real());
+  };
+  return is_one_of(call.node.kind,
+                   {"op add", "op subtract", "op multiply", "op power", "op pow", "op square", "op negative"}) &&
+         call.invocation != nullptr && std::ranges::none_of(call.invocation->arguments, is_fraction);
+}
+
+Tensors convert_layer(Call& call) {
+  const Node& node = call.node;
+  if (is_known_operation(node) && node.kind != "op getitem" && std::ranges::any_of(call.inputs, &Tensor::is_integer))
+    unsupported("it computes with integers");
+  if (may_wrap_around(call)) unsupported("it computes with integers that may wrap around; cast its inputs to float32");
+  const bool truncates =
+      call.release().is_keras_3() && is_wide_integer(type_name(node.config)) && call["autocast"].flag_or(true);
+  for (Tensor& input : call.inputs) {
+    if (truncates) input = call.truncated(input);
+    if (node.kind != "Embedding") input = call.as_real(input);
+  }
+  if (is_known_operation(node)) return convert_operation(call);
+  return with_activity_penalty(call, find_rule(node)->convert(call));
 }
 
 /// An input of the whole model: what knows its shape, and its name.
@@ -297,10 +284,12 @@ Tensor add_input(Network& network, const Entrance& entrance) {
   for (const Json& extent : shape.items()) extents.push_back(extent.integer_or(-1));
   extents.erase(extents.begin());
   Attributes attributes{{"shape", extents}, {"layout", "channels_last"}};
-  const bool is_integer = is_one_of(type_name(entrance.node->config), {"int32", "int64"});
+  const std::string_view dtype = type_name(entrance.node->config);
+  const bool is_integer = is_wide_integer(dtype);
   if (is_integer) attributes["element_type"] = std::int64_t{7};
   Tensor x = Call{network, *entrance.node, entrance.name}.add("Input", {}, attributes, std::ssize(extents) + 1);
   x.is_integer = is_integer;
+  x.is_narrow = is_narrow_integer(dtype);
   return x;
 }
 
@@ -309,6 +298,8 @@ void add_outputs(const Call& model, const Tensors& results) {
   std::map<std::string, std::int64_t> counts;
   for (std::size_t i = 0; i < results.size(); ++i) {
     std::string name = root.outputs.empty() ? root.members.back().name : root.outputs[i].key;
+    if (const std::string_view path = results[i].path; root.outputs.empty() && !path.empty())
+      name = path.substr(path.rfind('/') + 1);
     if (name.empty() && !root.outputs.empty()) name = root.outputs[i].layer;
     if (const std::int64_t earlier = counts[name]++; earlier > 0) name.append("_").append(std::to_string(earlier));
     static_cast<void>(model.add("Output", {model.as_real(results[i])}, {{"name", name}}));
@@ -321,39 +312,33 @@ Tensors convert_member(const Call& call, const Member& member, const Tensors& in
   const Node& node = *member.node;
   const std::string name =
       call.name.empty() || member.name.empty() ? call.name + member.name : call.name + "/" + member.name;
-  Call inner{call.network, node, name, call.is_frozen || node.is_frozen, inputs, invocation};
+  Call inner = call.inner(node, name, inputs);
+  inner.invocation = invocation;
   const auto convert = [&] {
     if (inputs.empty() || node.kind == "InputLayer") bad_file("it has no input, or is one in the wrong place");
-    if (!node.is_model() && node.kind != "Embedding") {
-      for (Tensor& input : inner.inputs) input = inner.as_real(input);
+    if (invocation != nullptr && !is_known_operation(node)) {
+      refuse_options(*invocation, inputs.size());
+      inner.is_inference = inner.is_inference || is_called_for_inference(inner);
     }
-    if (is_known_operation(node)) {
-      if (std::ranges::any_of(inputs, &Tensor::is_integer) && node.kind != "op getitem")
-        unsupported("it computes with integers");
-      return convert_operation(inner);
-    }
-    if (invocation != nullptr) refuse_options(*invocation, inputs.size());
-    return node.is_model() ? convert_model(inner) : find_rule(node)->convert(inner);
+    if (node.is_model()) return convert_model(inner);
+    Tensors results = convert_layer(inner);
+    for (Tensor& result : results)
+      result.is_narrow = only_selects(node) && std::ranges::all_of(inputs, &Tensor::is_narrow);
+    return results;
   };
   return member.name.empty() ? convert() : in_context(convert, "layer ", Quoted{member.name});
 }
 
 Model import_model(File file, const Overrides& overrides) {
-  if (!file.version.starts_with('2') && !file.version.starts_with('3'))
-    unsupported("it must come from Keras 2 or 3, but comes from version ", Quoted{file.version});
-  Network network{file.version, file.version.starts_with('3')};
-  const std::shared_ptr<Node> root = parse_node(file.architecture, network.is_keras_3);
+  Network network{Release(file.version, file.weights.backend)};
+  const std::shared_ptr<Node> root = parse_node(file.architecture, network.release);
   if (!root->is_model()) {
-    unsupported("the model is a ", Quoted{root->class_name},
-                ", whose computation is Python code that the file does not ",
-                "hold; build it as a Sequential or functional model, or export it to ONNX");
+    unsupported("the model is the author's own ", Quoted{root->class_name},
+                ", whose computation is Python code that the file does not hold; save it as a plain Sequential or "
+                "functional model, or export it to ONNX");
   }
-  const DataType type = Survey(*root, network.is_keras_3).type;
-  if (file.weights.is_listed) {
-    assign_listed(*root, file.weights.groups, network.is_keras_3);
-  } else {
-    const TreeAssignment assignment(*root, file.weights.groups, network.is_keras_3);
-  }
+  const DataType type = Survey(*root, network).type;
+  assign_variables(*root, file.weights, network.release.is_keras_3());
   Call model{network, *root, "", root->is_frozen};
   for (const Entrance& entrance : entrances_of(*root)) model.inputs.push_back(add_input(network, entrance));
   add_outputs(model, convert_model(model));

@@ -24,6 +24,8 @@ struct Bundle {
   std::string_view op_type;  ///< Empty if the file does not tell.
   std::string queue;         ///< The file gives the order only among bundles that agree in this.
   std::vector<ConstView> variables;
+  bool is_from_theano = false;
+  bool is_depthwise = false;  ///< Known only for a listed file.
 };
 
 /// An array of the network, and the operand that it is.
@@ -99,6 +101,7 @@ void add_listed_bundles(const Group& group, std::vector<Bundle>& bundles) {
     Bundle& bundle = bundles[place->second];
     bundle.variables.push_back(group.arrays[i].view());
     if (name.substr(slash + 1).starts_with("moving_")) bundle.queue = bundle.op_type = "BatchNormalization";
+    if (name.substr(slash + 1).starts_with("depthwise")) bundle.is_depthwise = true;
     if (name.substr(slash + 1).starts_with("variance")) bundle.queue = bundle.op_type = statistics;
   }
 }
@@ -120,6 +123,7 @@ std::vector<Bundle> bundles_of(const Weights& weights) {
   std::vector<Bundle> bundles;
   for (Bundle& layer : layers) {
     std::vector<ConstView>& variables = layer.variables;
+    layer.is_from_theano = weights.backend == "theano";
     if (variables.size() == 3 && variables[2].extents().empty()) variables.pop_back();  // A Normalization's count.
     if (variables.size() > 1 && variables[0].extents().size() > 2 && variables[1].extents().size() > 2) {
       bundles.emplace_back(layer).variables = {variables[0]};
@@ -151,6 +155,7 @@ class Pairing {
     std::vector<const Bundle*> chosen = by_name(bundles);
     if (chosen.size() != seats_.size()) chosen = by_order(bundles);
     for (std::size_t i = 0; i < seats_.size(); ++i) {
+      if (chosen[i]->is_from_theano) require_theano_padding(seats_[i]);
       std::vector<Array> arrays = converted(seats_[i], *chosen[i]);
       for (std::size_t j = 0; j < arrays.size(); ++j) *seats_[i].targets[j].array = std::move(arrays[j]);
     }
@@ -283,6 +288,17 @@ class Pairing {
     return Array::from({array.view().data(), array.view().type(), span_of(wanted)}, array.view().type());
   }
 
+  /// With a stride or an even window, "same" puts Theano's windows elsewhere than ours.
+  void require_theano_padding(const Seat& seat) const {
+    if (!architecture_.base || !read_text(layers_[seat.layer].attributes, "auto_pad").value_or("").starts_with("SAME"))
+      return;
+    for (const PlacedAxis& axis : architecture_.base->results[seat.layer].placement) {
+      if (axis.before == axis.span() / 2 && (architecture_.is_fixed || axis.stride == 1)) continue;
+      unsupported("layer ", Quoted{seat.name}, " has the padding \"same\", for which Theano puts ", axis.span() / 2,
+                  " cells in front; give that layer its padding as numbers, or open the whole model with load");
+    }
+  }
+
   /// Empty if the bundle does not fit.
   [[nodiscard]] std::vector<Array> converted(const Seat& seat, const Bundle& bundle) const {
     if (bundle.variables.size() != seat.targets.size() || (!bundle.op_type.empty() && bundle.op_type != seat.op_type))
@@ -293,7 +309,12 @@ class Pairing {
       return {};
     std::vector<Array> arrays;
     for (const Target& target : seat.targets) {
-      std::optional<Array> array = converted(target, bundle.variables[arrays.size()]);
+      const ConstView& variable = bundle.variables[arrays.size()];
+      std::optional<Array> flipped;
+      // Keras on Theano flips a depthwise kernel itself.
+      if (bundle.is_from_theano && !bundle.is_depthwise && seat.op_type.starts_with("Conv") && target.operand == "W")
+        flipped = Array::from(with_window_flipped(variable), variable.type());
+      std::optional<Array> array = converted(target, flipped ? flipped->view() : variable);
       if (!array) return {};
       arrays.push_back(std::move(*array));
     }

@@ -13,25 +13,34 @@ namespace {
 
 Tensors identity(const Call& call) { return call.inputs; }
 
-Tensors dropout(const Call& call) {
-  const double rate = call["rate"].real_or(0);
-  if (rate <= 0 || rate >= 1 || call.x().is_integer || !call["noise_shape"].is_null()) return call.inputs;
-  if (call.node.kind == "Dropout") return {call.add("Dropout", {call.x()}, {{"rate", rate}})};
-  const char* const layout = call.is_channels_last() ? "channels_last" : "channels_first";
-  return {call.add("Dropout", {call.x()}, {{"rate", rate}, {"per_channel", std::int64_t{1}}, {"layout", layout}})};
-}
-
 std::string pooling_op(const Call& call) {
   return call.node.kind.find("Max") != std::string::npos ? "MaxPool" : "AveragePool";
+}
+
+/// For "same", Theano puts nearly all of the padding in front, whatever the stride.
+Integers theano_pooling_pads(const Call& call, const Integers& window) {
+  if (call.node.kind == "AveragePoolingND" && !call.release().is_at_least(2, 2, 4))
+    unsupported("before Keras 2.2.4, releases differ in whether an average on Theano counts the padding 'same'");
+  Integers pads(2 * window.size());
+  for (std::size_t axis = 0; axis < window.size(); ++axis) {
+    pads[window.size() + axis] = window[axis] > 1 ? window[axis] % 2 : 0;
+    pads[axis] = window[axis] - 1 - pads[window.size() + axis];
+  }
+  return pads;
 }
 
 Tensors pooling(const Call& call) {
   const std::string_view padding = call["padding"].text_or("valid");
   if (padding != "valid" && padding != "same") unsupported("the padding cannot be ", Quoted{padding});
-  Attributes attributes{{"kernel_shape", call.per_axis(call["pool_size"])},
-                        {"strides", call.per_axis(call["strides"].otherwise(call["pool_size"]))},
-                        {"layout", call.layout()}};
-  if (padding == "same") attributes["auto_pad"] = "SAME_UPPER";
+  const Integers window = call.per_axis(call["pool_size"]);
+  const Integers strides = call.per_axis(call["strides"].otherwise(call["pool_size"]));
+  Attributes attributes{{"kernel_shape", window}, {"strides", strides}, {"layout", call.layout()}};
+  if (padding == "same" && call.release().ran_on_theano()) {
+    attributes["pads"] = theano_pooling_pads(call, window);
+  } else if (padding == "same") {
+    require_known_padding(call, window, strides);
+    attributes["auto_pad"] = "SAME_UPPER";
+  }
   return {call.add(pooling_op(call), {call.field()}, attributes)};
 }
 
@@ -108,17 +117,15 @@ Tensors cropping(const Call& call) {
   return {call.add("Slice", {call.x()}, {{"starts", starts}, {"ends", ends}, {"axes", axes}})};
 }
 
-/// Keras 2.2 and 2.3, outside TensorFlow, do not take pixels by their centres.
-bool resizes_from_corners(std::string_view version) {
-  return (version.starts_with("2.2.") || version.starts_with("2.3.")) && !version.ends_with("-tf");
-}
-
 Tensors up_sampling(const Call& call) {
   std::vector<double> scales(static_cast<std::size_t>(call.field().rank), 1);
   std::size_t axis = first_spatial_axis(call);
   for (const std::int64_t factor : call.per_axis(call["size"])) scales[axis++] = static_cast<double>(factor);
   const std::string_view method = call["interpolation"].text_or("nearest");
-  const bool from_corners = method == "nearest" || resizes_from_corners(call.network.version);
+  if (method != "nearest" && call.release().ran_on_theano())
+    unsupported("Theano has its own ", method, " interpolation");
+  // The standalone Keras 2 does not take pixels by their centres.
+  const bool from_corners = method == "nearest" || call.release().is_standalone();
   Attributes attributes{{"scales", scales},
                         {"coordinate_transformation_mode", from_corners ? "asymmetric" : "half_pixel"}};
   if (method == "nearest") {
@@ -133,8 +140,46 @@ Tensors up_sampling(const Call& call) {
   return {call.add("Resize", {call.x()}, attributes)};
 }
 
+/// The shape of the input, which follows from the nodes so far.
+Shape input_shape_of(const Call& call) {
+  std::vector<Layer> layers = call.network.layers;
+  StoredWeights stored = call.network.stored;
+  layers.push_back(Layer{"Output"}.set("inputs", Integers{call.x().layer}));
+  stored.emplace_back();
+  const Architecture start(std::move(layers), DataType::float32, stored);
+  if (!start.base) unsupported("the shape of its input is not known");
+  return start.base->results.back().shape;
+}
+
+/// Keras 3 lines a scale of one or two axes up with the channels of an image if its global `image_data_format` is
+/// "channels_first", and else with the last axes. No file holds that setting, so the shapes or the other layers must
+/// tell.
+bool scales_channels_first(const Call& call, const Extents& scale) {
+  const Network& network = call.network;
+  if (!call.release().is_keras_3() || call.x().rank < 4 || scale.size() > 2 || checked_product(span_of(scale)) == 1 ||
+      (network.has_channels_last && !network.has_channels_first))
+    return false;
+  const Shape shape = input_shape_of(call);
+  // An extent of 1 in the input would stretch to fit, which counts only where other layers have the channels first.
+  const auto fits_from = [&](std::size_t first, bool may_stretch) {
+    return std::ranges::equal(scale, axes_of(shape, first, first + scale.size()), [&](std::int64_t own, Extent given) {
+      return given == own || own == 1 || (may_stretch && given == 1);
+    });
+  };
+  if (!fits_from(shape.size() - 3, network.has_channels_first)) return false;
+  if (!fits_from(shape.size() - scale.size(), true)) return true;
+  unsupported("its scale fits both the channels and the last axes of the shape ", shape,
+              ", and Keras chooses by a global setting that the file does not hold; give the scale three axes, as in "
+              "(channels, 1, 1) or (1, 1, channels), and save the model again");
+}
+
 Tensors rescaling(const Call& call) {
-  const Tensor scaled = call.add("Mul", {call.x(), call.constant(array_of(call["scale"]))});
+  Array scale = array_of(call["scale"]);
+  if (Extents extents = scale.extents(); scales_channels_first(call, extents)) {
+    extents.resize(3, 1);
+    scale = Array::from({scale.view().data(), DataType::float64, span_of(extents)}, DataType::float64);
+  }
+  const Tensor scaled = call.add("Mul", {call.x(), call.constant(std::move(scale))});
   return {call.add("Add", {scaled, call.constant(array_of(call["offset"]))})};
 }
 
@@ -145,7 +190,7 @@ Tensor of_unit_length(const Call& call, Tensor x, const Integers& axes, double l
 }
 
 Tensors unit_normalization(const Call& call) {
-  return {of_unit_length(call, call.x(), axes_in(call.x(), call["axis"]), call.network.is_keras_3 ? 1e-24 : 1e-12)};
+  return {of_unit_length(call, call.x(), axes_in(call.x(), call["axis"]), call.release().is_keras_3() ? 1e-24 : 1e-12)};
 }
 
 /// An input with fewer axes than another gains them after the samples.
@@ -177,7 +222,10 @@ Tensors dot(const Call& call) {
     axes[i] = axis_in(sides[i], axes[i]);
     if (sides[i].rank > 3) unsupported("its inputs must have vectors or matrices as samples");
     if (call["normalize"].flag_or(false))
-      sides[i] = of_unit_length(call, sides[i], {axes[i]}, call.network.is_keras_3 ? 1e-14 : 1e-12);
+      sides[i] = of_unit_length(call, sides[i], {axes[i]},
+                                call.release().is_keras_3()      ? 1e-14
+                                : call.release().ran_on_theano() ? 1e-7
+                                                                 : 1e-12);
   }
   const Tensor a =
       sides[0].rank == 2 ? call.unsqueezed(sides[0], 1) : call.transposed(sides[0], {0, 3 - axes[0], axes[0]});
@@ -193,10 +241,9 @@ Tensors bidirectional(const Call& call) {
   if (call.inputs.size() % 2 == 0) bad_file("it needs as many initial states for each direction");
   std::array<Tensors, 2> halves;
   for (std::size_t side = 0; side < 2; ++side) {
-    Call half{call.network, *call.node.members[side].node, call.name, call.is_frozen, {call.inputs[0]}};
-    half.is_frozen = half.is_frozen || half.node.is_frozen;
+    Call half = call.inner(*call.node.members[side].node, call.name, {call.inputs[0]});
     std::ranges::copy(std::span(call.inputs).subspan(1 + side * states, states), std::back_inserter(half.inputs));
-    halves[side] = convert_recurrent(half, side == 1);
+    halves[side] = with_activity_penalty(half, convert_recurrent(half, side == 1));
   }
   Tensors results{halves[0][0], halves[1][0]};
   const std::string_view mode = call["merge_mode"].text_or("none");
@@ -218,7 +265,13 @@ Tensors time_distributed(const Call& call) {
   const Tensor x = call.x();
   const Member& member = call.node.members[0];
   if (x.rank < 3) bad_file("its input must have samples, steps and at least one more axis");
-  if (is_one_of(member.node->kind, {"Dense", "Activation", "Dropout"})) return convert_member(call, member, {x});
+  Call wrapper = call;
+  wrapper.is_time_distributed = true;
+  // These treat the steps alike as they are, unless a setting counts axes.
+  const Json& config = member.node->config;
+  if (is_one_of(member.node->kind, {"Dense", "Activation", "Dropout"}) && !config["activation"].is_object() &&
+      config["noise_shape"].is_null())
+    return convert_member(wrapper, member, {x});
   const auto extents = [&](Tensor of, std::int64_t start, std::int64_t end) {
     return call.add("Shape", {of}, {{"start", start}, {"end", end}}, 1);
   };
@@ -227,18 +280,13 @@ Tensors time_distributed(const Call& call) {
     return call.add("Reshape", {what, shape}, {}, rank);
   };
   const Tensor steps = reshaped(x, call.add("Mul", {extents(x, 0, 1), extents(x, 1, 2)}), 2, x.rank - 1);
-  Tensors results = convert_member(call, member, {steps});
+  Tensors results = convert_member(wrapper, member, {steps});
   for (Tensor& y : results) y = reshaped(y, extents(x, 0, 2), 1, y.rank + 1);
   return results;
 }
 
 constexpr auto shaping_table = std::to_array<Rule>({
     {"Identity", identity},
-    {"Dropout", dropout},
-    {"SpatialDropoutND", dropout},
-    {"AlphaDropout", identity},
-    {"GaussianDropout", identity},
-    {"GaussianNoise", identity},
     {"ActivityRegularization", identity},
     {"MaxPoolingND", pooling},
     {"AveragePoolingND", pooling},

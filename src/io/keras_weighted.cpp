@@ -40,7 +40,7 @@ ConstView variable(const Call& call, std::size_t index, std::optional<std::size_
 
 /// The variable after the kernels, if there is one.
 Operand bias(const Call& call, std::string_view operand, std::size_t kernels) {
-  return call.node.variables.size() > kernels ? Operand(Variable{operand, variable(call, kernels)}) : Tensor{};
+  return call.node.variables.size() > kernels ? Operand(Variable{operand, variable(call, kernels), "bias"}) : Tensor{};
 }
 
 /// A setting that repeats an extent of a weight must agree with it.
@@ -51,7 +51,7 @@ void require_setting(const Call& call, std::string_view key, std::int64_t found)
 
 Tensors dense(const Call& call) {
   const Tensor x = call.x();
-  const Variable kernel{"B", variable(call, 0, 2)};
+  const Variable kernel{"B", variable(call, 0, 2), "kernel"};
   require_setting(call, "units", kernel.values.extents()[1]);
   if (call.node.variables.size() > 1) require_setting(call, "units", variable(call, 1, 1).size());
   Tensor y = x.rank == 2 ? call.add("Gemm", {x, kernel, bias(call, "C", 1)}) : call.add("MatMul", {x, kernel});
@@ -72,6 +72,7 @@ struct Footprint {
     padding = call["padding"].text_or("valid");
     if (padding != "valid" && padding != "same" && (padding != "causal" || call.node.kind == "ConvNDTranspose"))
       unsupported("the padding cannot be ", Quoted{padding});
+    if (padding == "same") require_known_padding(call, spans, strides);
   }
 
   Integers strides;
@@ -80,18 +81,24 @@ struct Footprint {
   Attributes attributes;
 };
 
-Tensor convolve(const Call& call, const ConstView& kernel, std::int64_t groups, const Operand& added) {
-  Footprint window(call, kernel);
+Tensor convolve(const Call& call, const Variable& kernel, std::int64_t groups, const Operand& added) {
+  Footprint window(call, kernel.values);
   window.attributes["group"] = groups;
-  if (window.padding == "same" && std::ranges::max(window.strides) > 1) {
+  const bool is_theano = call.release().ran_on_theano();
+  if (window.padding == "same" && std::ranges::max(window.strides) > 1 && !is_theano) {
     window.attributes["auto_pad"] = "SAME_UPPER";
   } else if (window.padding != "valid") {
-    Integers pads;
-    for (const std::int64_t span : window.spans) pads.push_back(window.padding == "same" ? (span - 1) / 2 : span - 1);
-    for (const std::int64_t span : window.spans) pads.push_back(window.padding == "same" ? span / 2 : 0);
+    const std::size_t rank = window.spans.size();
+    Integers pads(2 * rank);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      const std::int64_t span = window.spans[axis];
+      // Theano centres the first window on the first cell, whatever the stride, and has an odd cell in front.
+      pads[axis] = window.padding == "causal" ? span - 1 : is_theano ? span / 2 : (span - 1) / 2;
+      pads[rank + axis] = span - 1 - pads[axis];
+    }
     window.attributes["pads"] = pads;
   }
-  return call.add("Conv", {call.field(), Variable{"W", kernel}, added}, window.attributes);
+  return call.add("Conv", {call.field(), kernel, added}, window.attributes);
 }
 
 ConstView kernel_at(const Call& call, std::size_t index) { return variable(call, index, call.node.spatial_rank + 2); }
@@ -99,14 +106,14 @@ ConstView kernel_at(const Call& call, std::size_t index) { return variable(call,
 Tensors convolution(const Call& call) {
   const ConstView kernel = kernel_at(call, 0);
   require_setting(call, "filters", kernel.extents().back());
-  return {
-      activated(call, call["activation"], convolve(call, kernel, call["groups"].integer_or(1), bias(call, "B", 1)))};
+  return {activated(call, call["activation"],
+                    convolve(call, {"W", kernel, "kernel"}, call["groups"].integer_or(1), bias(call, "B", 1)))};
 }
 
 Tensor convolve_each_channel(const Call& call, const Operand& added) {
   const ConstView kernel = kernel_at(call, 0);
   require_setting(call, "depth_multiplier", kernel.extents().back());
-  return convolve(call, as_grouped(kernel), kernel.extents()[call.node.spatial_rank], added);
+  return convolve(call, {"W", as_grouped(kernel), "depthwise"}, kernel.extents()[call.node.spatial_rank], added);
 }
 
 Tensors depthwise(const Call& call) {
@@ -114,7 +121,7 @@ Tensors depthwise(const Call& call) {
 }
 
 Tensors separable(const Call& call) {
-  const Variable pointwise{"W", kernel_at(call, 1)};
+  const Variable pointwise{"W", kernel_at(call, 1), "pointwise"};
   require_setting(call, "filters", pointwise.values.extents().back());
   const Tensor y = call.add("Conv", {convolve_each_channel(call, Tensor{}), pointwise, bias(call, "B", 2)},
                             {{"kernel_shape", Integers(call.node.spatial_rank, 1)}, {"layout", call.layout()}});
@@ -138,15 +145,15 @@ Tensors transposed_convolution(const Call& call) {
     // The output has `(n - 1) * stride + last` cells.
     const std::int64_t last =
         given.is_null() ? (is_same ? stride : std::max(span, stride)) : (is_same ? span % 2 : span) + extra[axis];
-    const std::int64_t cut = std::max<std::int64_t>(span - last, 0);
-    pads[axis] = cut / 2;
-    pads[rank + axis] = cut - cut / 2;
-    extra[axis] = std::max<std::int64_t>(last - span, 0);
+    pads[axis] = is_same && call.release().ran_on_theano() ? span / 2 : std::max<std::int64_t>(span - last, 0) / 2;
+    const std::int64_t cut_after = span - last - pads[axis];
+    pads[rank + axis] = std::max<std::int64_t>(cut_after, 0);
+    extra[axis] = std::max<std::int64_t>(-cut_after, 0);
   }
   window.attributes["pads"] = pads;
   window.attributes["output_padding"] = extra;
   const Tensor y =
-      call.add("ConvTranspose", {call.field(), Variable{"W", kernel}, bias(call, "B", 1)}, window.attributes);
+      call.add("ConvTranspose", {call.field(), Variable{"W", kernel, "kernel"}, bias(call, "B", 1)}, window.attributes);
   return {activated(call, call["activation"], y)};
 }
 
@@ -157,7 +164,7 @@ Tensor normalized(const Call& call, std::string op_type, Tensor x, std::array<st
   const std::vector<Array>& variables = call.node.variables;
   std::size_t next = 0;
   const auto weight = [&](std::string_view flag, std::string_view operand, double neutral) -> Operand {
-    if (call[flag].flag_or(true)) return Variable{operand, variable(call, next++)};
+    if (call[flag].flag_or(true)) return Variable{operand, variable(call, next++), flag == "scale" ? "gamma" : "beta"};
     const Extents extents = variables.empty() ? Extents{1} : variables[0].extents();
     const Extents strides(extents.size(), 0);
     return call.constant(
@@ -184,7 +191,22 @@ Tensors normalized_by_channel(const Call& call, std::string op_type, std::string
 }
 
 Tensors batch_normalization(const Call& call) {
-  return normalized_by_channel(call, "BatchNormalization", "B", {{"momentum", call["momentum"].real_or(0.99)}});
+  const Release& release = call.release();
+  Attributes attributes{{"momentum", call["momentum"].real_or(0.99)}};
+  // In TensorFlow's Keras 2, only the fused kernel for images and volumes keeps the unbiased variance.
+  const std::int64_t rank = call.x().rank;
+  const std::int64_t axis = axes_in(call.x(), call["axis"])[0];
+  const bool is_fused = !release.is_keras_3() && (rank == 4 || rank == 5) && (axis == 1 || axis == rank - 1) &&
+                        type_name(call.node.config) != "float64";
+  if (release.is_standalone() ? !release.is_at_least(2, 1, 3) : !is_fused) attributes["biased_variance"] = yes;
+  if (call.is_inference) {
+    attributes["fixed_statistics"] = yes;
+  } else if (!call["virtual_batch_size"].is_null()) {
+    attributes["unsupported_in_training"] = "a virtual_batch_size";
+  } else if (call.is_time_distributed && release.is_keras_3()) {
+    attributes["unsupported_in_training"] = "statistics for each step of a TimeDistributed";
+  }
+  return normalized_by_channel(call, "BatchNormalization", "B", std::move(attributes));
 }
 
 Tensors group_normalization(const Call& call) {
@@ -210,7 +232,7 @@ Tensors layer_normalization(const Call& call) {
 
 /// A statistic of a Normalization, with its axes where the input has them.
 Array spread(const Call& call, const ConstView& statistic) {
-  const Json axis = unwrapped(call["axis"]);
+  const Json axis = call["axis"];
   const bool is_scalar = statistic.size() == 1;
   const Integers axes = is_scalar ? Integers() : axes_in(call.x(), axis);
   Extents extents(is_scalar ? 0 : static_cast<std::size_t>(call.x().rank - axes[0]), 1);
@@ -236,16 +258,18 @@ Tensors normalization(const Call& call) {
   };
   const Tensor mean = statistic(0, "mean", mean_suffix);
   const Tensor deviation = statistic(1, "variance", deviation_suffix);
-  if (call["invert"].flag_or(false)) return {call.add("Add", {call.add("Mul", {call.x(), deviation}), mean})};
-  return {call.add("Div", {call.add("Sub", {call.x(), mean}), deviation})};
+  if (!call["invert"].flag_or(false)) return {call.add("Div", {call.add("Sub", {call.x(), mean}), deviation})};
+  if (call.release().is_at_least(2, 10) && !call.release().is_at_least(2, 11))  // That release adds the mean first.
+    return {call.add("Mul", {call.add("Add", {call.x(), mean}), deviation})};
+  return {call.add("Add", {call.add("Mul", {call.x(), deviation}), mean})};
 }
 
 Tensors prelu(const Call& call) {
-  return {call.add("PRelu", {call.x(), Variable{"slope", variable(call, 0, call.x().rank - 1)}})};
+  return {call.add("PRelu", {call.x(), Variable{"slope", variable(call, 0, call.x().rank - 1), "alpha"}})};
 }
 
 Tensors embedding(const Call& call) {
-  const Variable table{"data", variable(call, 0, 2)};
+  const Variable table{"data", variable(call, 0, 2), "embeddings"};
   require_setting(call, "input_dim", table.values.extents()[0]);
   require_setting(call, "output_dim", table.values.extents()[1]);
   const Tensor x = call.x().is_integer ? call.x() : call.add("Cast", {call.x()}, {{"to", std::int64_t{7}}});
@@ -291,8 +315,9 @@ Tensors convert_recurrent(const Call& call, bool is_backward_half) {
   if (kind != "SimpleRNN") add_gate_activation(call, call["recurrent_activation"], "sigmoid", attributes);
   for (std::size_t i = 0; i < states; ++i) add_gate_activation(call, call["activation"], "tanh", attributes);
 
-  std::vector<Operand> operands{call.inputs[0], Variable{"W", variable(call, 0)}, Variable{"R", variable(call, 1)},
-                                bias(call, "B", 2), Tensor{}};
+  std::vector<Operand> operands{with_recurrent_dropout(call, call.inputs[0], attributes),
+                                Variable{"W", variable(call, 0), "kernel"},
+                                Variable{"R", variable(call, 1), "recurrent"}, bias(call, "B", 2), Tensor{}};
   for (const Tensor state : std::span(call.inputs).subspan(1)) operands.emplace_back(call.unsqueezed(state, 1));
   const Tensor steps = call.add(kind == "SimpleRNN" ? "RNN" : kind, operands, attributes, 4);
   const auto state = [&](std::int64_t index) {

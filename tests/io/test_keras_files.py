@@ -156,7 +156,7 @@ def test_the_type_may_be_a_policy(write_model):
         ("3.0.0", layer("Activation", activation="hard_sigmoid"), np.clip(X / 6 + 0.5, 0, 1)),
         ("3.0.0", layer("Activation", activation="leaky_relu"), np.maximum(X, 0.2 * X)),
         ("3.0.0", layer("LeakyReLU"), np.maximum(X, 0.3 * X)),
-        ("2.4.0", layer("ReLU", max_value=float("inf"), note=[float("nan"), 'a "NaN" \\']), np.maximum(X, 0)),
+        ("2.4.0", {**layer("ReLU", max_value=float("inf")), "note": [float("nan"), 'a "NaN" \\']}, np.maximum(X, 0)),
         ("2.4.0", layer("Normalization", axis=[-1], mean=[1, 2, 3], variance=[4, 4, 16]), (X - [1, 2, 3]) / [2, 2, 4]),
         (
             "2.4.0",
