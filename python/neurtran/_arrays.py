@@ -1,5 +1,6 @@
 """The arrays of NumPy, PyTorch and CuPy, as the core takes them, and new ones like them."""
 
+import contextlib
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -27,6 +28,14 @@ def library_of(array: Array) -> Any:  # noqa: ANN401
     return np
 
 
+def on_device_of(array: Array) -> contextlib.AbstractContextManager[object]:
+    """Makes the array's GPU the current one. CuPy allocates on that, and both libraries lend arrays only from it."""
+    library = library_of(array)
+    if library.__name__ == "cupy":
+        return array.device  # type: ignore[no-any-return]
+    return library.cuda.device(array.device) if library is not np and array.is_cuda else contextlib.nullcontext()
+
+
 def dtype_name(dtype: object) -> str:
     text = dtype if isinstance(dtype, str) else str(dtype)
     return text.removeprefix("torch.") if isinstance(dtype, str) or text.startswith("torch.") else np.dtype(dtype).name  # type: ignore[call-overload]
@@ -51,7 +60,8 @@ def usable(array: Array, real: str | None = None) -> Array:
     if kind not in "fiub" or array.itemsize > 8:
         raise Error(f"an array must hold reals, integers or truth values, but holds {array.dtype}")
     if array.dtype.name not in (real, *REALS) if real else array.dtype.name in WIDENED:
-        return array.astype(real or "int64")
+        with on_device_of(array):
+            return array.astype(real or "int64")
     if library is np and not (array.dtype.isnative and array.flags.aligned):
         return array.astype(array.dtype.newbyteorder("="))
     return array
@@ -64,12 +74,13 @@ def device_of(array: Array) -> str:
 
 def wrapped(array: Array, name: str = "") -> _core.Array:
     """For one that is `usable`."""
-    library, stream = library_of(array), 0
-    if library.__name__ == "cupy":
-        stream = library.cuda.get_current_stream().ptr
-    elif library is not np and array.is_cuda:
-        stream = library.cuda.current_stream(array.device).cuda_stream
-    return _core.Array(array, name, stream)
+    library = library_of(array)
+    if library is np or (library.__name__ == "torch" and not array.is_cuda):
+        return _core.Array(array, name, 0)
+    with on_device_of(array):
+        if library.__name__ == "cupy":
+            return _core.Array(array, name, library.cuda.get_current_stream().ptr)
+        return _core.Array(array, name, library.cuda.current_stream(array.device).cuda_stream)
 
 
 def all_wrapped(arrays: Mapping[str, Array]) -> list[_core.Array]:
@@ -80,7 +91,10 @@ def empty(like: Array, shape: Iterable[int], dtype: str) -> Array:
     library = library_of(like)
     if library.__name__ == "torch":
         return like.new_empty(tuple(shape), dtype=getattr(library, dtype))
-    return library.empty(tuple(shape), dtype)
+    if library is np:
+        return np.empty(tuple(shape), dtype)
+    with on_device_of(like):
+        return library.empty(tuple(shape), dtype)
 
 
 def by_name(given: Arrays, names: Sequence[str]) -> dict[str, Array]:
