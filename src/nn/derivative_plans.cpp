@@ -7,7 +7,6 @@
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
 #include "transform/differentiate.hpp"
-#include "transform/fold.hpp"
 #include "transform/layouts.hpp"
 
 namespace neurtran {
@@ -30,12 +29,11 @@ class Draft {
     Values tangents;
   };
 
-  Draft(const Model& model, const Specialization& shapes, bool varies_weights) : model_(model) {
+  Draft(const Model& model, const Specialization& shapes, bool varies_weights, bool folds_scales) : model_(model) {
     const Values inputs = builder_.inputs_like(shapes.graph);
     x.assign(inputs.begin(), inputs.begin() + std::ssize(shapes.inputs));
     weights_.assign(inputs.begin() + std::ssize(x), inputs.end());
-    const Graph laid_out = choose_layouts(shapes.graph);
-    y = builder_.include(varies_weights ? laid_out : fold_scales(laid_out), inputs);
+    y = builder_.include(varies_weights ? choose_layouts(shapes.graph) : folded_graph(shapes, folds_scales), inputs);
   }
 
   [[nodiscard]] Values outputs(const Places& places) const {
@@ -99,7 +97,7 @@ bool is_differentiable(const Terminal& terminal) {
 
 DerivativePlan::DerivativePlan(const Model& model, const Specialization& shapes, const Derivative& wanted)
     : derivative(wanted) {
-  Draft draft(model, shapes, (wanted.moved | wanted.examined)[shapes.inputs.size()]);
+  Draft draft(model, shapes, (wanted.moved | wanted.examined)[shapes.inputs.size()], wanted.folds_scales);
   const Draft::Seeds moved = draft.seeds(wanted.moved);
   Values results = draft.outputs(wanted.outputs);
   Values cotangents;
@@ -112,14 +110,15 @@ DerivativePlan::DerivativePlan(const Model& model, const Specialization& shapes,
   executable = draft.compile(joined(joined(draft.x, moved.arrays), cotangents), results);
 }
 
-LinearPlans::LinearPlans(const Model& model, std::shared_ptr<const Specialization> specialization, bool with_parameters)
+LinearPlans::LinearPlans(const Model& model, std::shared_ptr<const Specialization> specialization, bool with_parameters,
+                         bool folds_scales)
     : shapes(std::move(specialization)) {
   for (std::size_t i = 0; i < shapes->inputs.size(); ++i) variables[i] = is_differentiable(shapes->inputs[i]);
   for (std::size_t i = 0; i < shapes->outputs.size(); ++i) outputs[i] = is_differentiable(shapes->outputs[i]);
   variables[shapes->inputs.size()] = with_parameters && model.architecture().parameter_count > 0;
   if (variables.none() || outputs.none()) unsupported("derivatives need an input and an output of real numbers");
 
-  Draft draft(model, *shapes, with_parameters);
+  Draft draft(model, *shapes, with_parameters, folds_scales);
   const Draft::Seeds seeds = draft.seeds(variables);
   const Values tangents = linearize(draft.outputs(outputs), seeds.points, seeds.tangents);
   const Values cotangents = draft.inputs_like(tangents);

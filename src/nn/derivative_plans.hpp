@@ -24,6 +24,7 @@ struct Derivative {
   Places moved;     ///< The variables with a tangent.
   Places outputs;   ///< Those with a cotangent, or whose tangent is wanted.
   Places examined;  ///< The variables whose cotangent, or its tangent, is wanted.
+  bool folds_scales = false;
 };
 
 /// Its arguments are the weights, the inputs, the tangents, the cotangents, and the results.
@@ -36,7 +37,8 @@ struct DerivativePlan {
 
 /// The tangent-linear and the adjoint model for all the real inputs and outputs, cut off from the forward pass.
 struct LinearPlans {
-  LinearPlans(const Model& model, std::shared_ptr<const Specialization> specialization, bool with_parameters);
+  LinearPlans(const Model& model, std::shared_ptr<const Specialization> specialization, bool with_parameters,
+              bool folds_scales);
 
   std::shared_ptr<const Specialization> shapes;
   Derivative::Places variables;

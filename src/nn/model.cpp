@@ -6,8 +6,6 @@
 #include "base/data_type.hpp"
 #include "base/random.hpp"
 #include "nn/model_calls.hpp"
-#include "transform/fold.hpp"
-#include "transform/layouts.hpp"
 
 namespace neurtran {
 
@@ -66,15 +64,20 @@ std::vector<Port> Model::weight_ports(std::size_t argument) const {
   return ports;
 }
 
+bool Model::folds_scales(const Plans& plans) const {
+  return plans.fold_check.get([&] { return std::make_unique<FoldCheck>(*this, *plans.specialization); }).passes(*this);
+}
+
 const Executable& Model::forward(const Plans& plans) const {
-  return plans.forward.get([&] {
+  const bool folds = folds_scales(plans);
+  return plans.forward[folds ? 1 : 0].get([&] {
     const Specialization& shapes = *plans.specialization;
     Ports ports{.weights = 0};
     std::size_t argument = 1;
     while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});
     std::ranges::copy(weight_ports(0), std::back_inserter(ports.inputs));
     while (ports.outputs.size() < shapes.outputs.size()) ports.outputs.push_back({argument++});
-    return std::make_unique<Executable>(fold_scales(choose_layouts(shapes.graph)), ports, target_);
+    return std::make_unique<Executable>(folded_graph(shapes, folds), ports, target_);
   });
 }
 

@@ -11,6 +11,7 @@
 #include "neurtran/cells.hpp"
 #include "nn/architecture.hpp"
 #include "nn/derivative_plans.hpp"
+#include "nn/fold_check.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/mirror.hpp"
 
@@ -105,10 +106,11 @@ class Model {
   struct Plans {
     std::shared_ptr<const Specialization> specialization;
     // NOLINTBEGIN(readability-redundant-member-init): so that they can be left out.
-    Lazy<Executable> forward{};
+    Lazy<FoldCheck> fold_check{};
+    std::array<Lazy<Executable>, 2> forward{};  ///< Without and with folded scales.
     SharedCache<DerivativePlan, max_cached_shapes> derivatives{};
     // NOLINTEND(readability-redundant-member-init)
-    std::array<Lazy<std::shared_ptr<const LinearPlans>>, 2> linear{};  ///< Without and with the parameters.
+    std::array<Lazy<std::shared_ptr<const LinearPlans>>, 3> linear{};  ///< As `forward`, and with the parameters.
   };
 
   /// A number that no other model has, not even a copy.
@@ -125,6 +127,7 @@ class Model {
   template <class Body>
   auto with_plans(std::span<const ConstView> x, const Body& body) const;
 
+  [[nodiscard]] bool folds_scales(const Plans& plans) const;
   [[nodiscard]] const Executable& forward(const Plans& plans) const;
 
   /// The tangents `dx` and the cotangents `dy` are left out where the mode takes none.

@@ -132,6 +132,7 @@ void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wa
     for (std::size_t i = 0; i < ordered.size(); ++i)
       is_whole = is_whole || (wanted.examined[i] && shapes.inputs[i].is_shared);
     if (is_whole) batches.require_one_piece();
+    wanted.folds_scales = !(wanted.moved | wanted.examined)[ordered.size()] && folds_scales(plans);
     const auto plan = plans.derivatives.get([&](const DerivativePlan& one) { return one.derivative == wanted; },
                                             [&] { return std::make_unique<DerivativePlan>(*this, shapes, wanted); });
     const void* const weights = values_.data(target_.device);
@@ -213,9 +214,10 @@ std::shared_ptr<const Linearized> Model::linearize(Given x, Wanted y, bool with_
     add_outputs(batches, y, shapes, *architecture_);
     batches.require_one_piece();
     const auto point = std::make_shared<Linearized>();
-    point->plans = plans.linear[with_parameters ? 1 : 0].get([&] {
+    const bool folds = !with_parameters && folds_scales(plans);
+    point->plans = plans.linear[with_parameters ? 2 : static_cast<std::size_t>(folds)].get([&] {
       return std::make_unique<std::shared_ptr<const LinearPlans>>(
-          std::make_shared<LinearPlans>(*this, plans.specialization, with_parameters));
+          std::make_shared<LinearPlans>(*this, plans.specialization, with_parameters, folds));
     });
     point->model = identity_.number;
     point->version = version_;

@@ -61,7 +61,7 @@ class Rewriting : public testing::Test {
     });
   }
 
-  static Graph for_prediction(const Graph& graph) { return fuse(fold_scales(choose_layouts(graph))); }
+  static Graph for_prediction(const Graph& graph) { return fuse(fold_scales(choose_layouts(graph), 0)); }
 
   Random random{3};
 
@@ -187,7 +187,7 @@ TEST_F(Rewriting, OnlyChannelScalesOfAnUnsharedResultFold) {
                        dense(x, 3) * input({n, 1, 3}),
                        input({3}) / dense(x, 3),
                        ops::reshape(dense(x, 4), {n, 4, 3}) * input({3})};
-  EXPECT_EQ(count(checked(outputs, fold_scales), "elementwise"), 5);
+  EXPECT_EQ(count(checked(outputs, [](const Graph& graph) { return fold_scales(graph, 0); }), "elementwise"), 5);
 }
 
 TEST_F(Rewriting, ABiasFusesFromEitherSideAndThroughAReshape) {
