@@ -57,7 +57,9 @@ Value build_gelu(LayerContext& context) {
   if (context.choice("approximate", {"none", "tanh"}) == 0)
     return (0.5 * x) * (apply(Function::erf, (1 / std::numbers::sqrt2) * x) + 1.0);
   // Half of one plus a tanh is a sigmoid, which does not cancel below zero.
-  return x * apply(Function::sigmoid, std::sqrt(8 / std::numbers::pi) * (x * (0.044715 * (x * x) + 1.0)));
+  // It is exactly 0 or 1 beyond 30, where the cube would at last overflow and make the derivatives NaN.
+  const Value z = apply(Function::minimum, apply(Function::maximum, x, context.number(-30)), context.number(30));
+  return x * apply(Function::sigmoid, std::sqrt(8 / std::numbers::pi) * (z * (0.044715 * (z * z) + 1.0)));
 }
 
 Value hard_sigmoid(const LayerContext& context, double alpha, double beta) {

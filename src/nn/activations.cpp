@@ -68,6 +68,12 @@ Term sparse_plus(Given a) {
   return 0.25 * (rise * rise) + relu(a.x + -1);
 }
 
+/// Where the square would overflow, it goes on as a ReLU.
+Term squareplus(Given a) {
+  const Term near = within(a.x, 0x1p60);
+  return 0.5 * (near + node("Sqrt", {near * near + positive(a.alpha, "alpha")})) + relu(a.x - near);
+}
+
 Term glu(Given a) {
   const Term all = node("Shape", {a.x}, {{"start", a.channels}, {"end", a.channels + 1}});
   const Term half = node("Div", {all, a.x.integers({2})});
@@ -108,7 +114,7 @@ constexpr auto known_activations = std::to_array<Activation>({
     {"swish", swish, 1},
     {"mish", [](Given a) { return node("Mish", {a.x}); }},
     {"softplus", [](Given a) { return node("Softplus", {positive(a.alpha, "alpha") * a.x}) / a.alpha; }, 1},
-    {"squareplus", [](Given a) { return 0.5 * (a.x + node("Sqrt", {a.x * a.x + positive(a.alpha, "alpha")})); }, 4},
+    {"squareplus", squareplus, 4},
     {"sparse_plus", sparse_plus},
     {"tanh", [](Given a) { return node("Tanh", {a.x}); }},
     {"softsign", [](Given a) { return node("Softsign", {a.x}); }},

@@ -26,6 +26,15 @@ Value second(LayerContext& context) {
   return ops::reshape(b, join(b.shape(), Shape(a.rank() - end, 1)));
 }
 
+Value modulo_int32(Value x) { return x - 0x1p32 * apply(Function::floor, 0x1p-32 * (x + 0x1p31)); }
+
+/// Whether the result is an int32 that may overflow. Arithmetic on shapes does not, and must stay in proportion.
+bool may_overflow(const LayerContext& context) {
+  return context.holds == Holds::int32 && (context.varies(0) || (context.inputs.size() > 1 && context.varies(1)));
+}
+
+Value wrapped(const LayerContext& context, Value y) { return may_overflow(context) ? modulo_int32(y) : y; }
+
 template <Function function>
 Value build_binary(LayerContext& context) {
   return apply(function, context.inputs[0], second(context));
@@ -34,7 +43,7 @@ Value build_binary(LayerContext& context) {
 Value build_add(LayerContext& context) {
   const Value x = context.inputs[0];
   if (!context.inputs[1] && x.rank() > 0) context.weight(1, {x.shape().back().fixed()});
-  return build_binary<Function::add>(context);
+  return wrapped(context, build_binary<Function::add>(context));
 }
 
 Value build_divide(LayerContext& context) {
@@ -86,6 +95,11 @@ Value build_multiply(LayerContext& context) {
   const bool is_onnx = !context.flag("per_sample");
   if (is_onnx && context.inputs.size() > 2) invalid("it cannot take ", context.inputs.size(), " inputs");
   static_cast<void>(context.need(1));
+  if (is_onnx && may_overflow(context)) {  // In two parts, since float64 does not hold the whole product.
+    const Value b = second(context);
+    const Value high = apply(Function::floor, 0x1p-16 * context.inputs[0]);
+    return modulo_int32(0x1p16 * modulo_int32(high * b) + (context.inputs[0] - 0x1p16 * high) * b);
+  }
   return is_onnx ? build_binary<Function::multiply>(context) : build_variadic<Function::multiply>(context);
 }
 
@@ -123,9 +137,10 @@ Value build_clip(LayerContext& context) {
 Value cast_to(LayerContext& context, Holds holds, DataType real_type) {
   const Value x = context.inputs[0];
   const Holds before = std::exchange(context.holds, holds);
-  if (holds == Holds::reals) return ops::cast(x, real_type);
+  if (holds == Holds::reals)
+    return ops::cast(context.flag("through_float32") ? ops::cast(x, DataType::float32) : x, real_type);
   if (holds == Holds::truths) return before == holds ? x : truth_of(x);
-  return before == Holds::reals ? truncated(x) : x;
+  return before == Holds::reals ? truncated(x) : before == Holds::int64 ? wrapped(context, x) : x;
 }
 
 Value build_cast(LayerContext& context) {
@@ -135,13 +150,20 @@ Value build_cast(LayerContext& context) {
 
 Value build_cast_like(LayerContext& context) { return cast_to(context, context.holds_of(1), context.need(1).type()); }
 
-/// Through the root of the exponential, which overflows later than the result does.
+// The hyperbolic functions go by those of half the argument. These overflow later than the result does, and neither
+// they nor their derivatives cancel near 0.
+
+Value half_sinh(Value x) { return 0.5 * (apply(Function::expm1, 0.5 * x) - apply(Function::expm1, -0.5 * x)); }
+
 Value build_cosh(LayerContext& context) {
-  const Value root = apply(Function::exp, 0.5 * apply(Function::abs, context.inputs[0]));
-  return (0.5 * root) * root + (0.5 / root) / root;
+  const Value half = half_sinh(context.inputs[0]);
+  return (2 * half) * half + 1;
 }
 
-Value build_sinh(LayerContext& context) { return apply(Function::tanh, context.inputs[0]) * build_cosh(context); }
+Value build_sinh(LayerContext& context) {
+  const Value x = context.inputs[0];
+  return half_sinh(x) * (apply(Function::exp, 0.5 * x) + apply(Function::exp, -0.5 * x));
+}
 
 }  // namespace
 
@@ -155,14 +177,15 @@ LayerKinds arithmetic_kinds() {
   const std::vector<Slot> two{"A", "B"};
   const Rules aligned{{"axis", integer, in_onnx}};
   const Rules per_sample{{"per_sample", flag}};
+  const AttributeRule through_float32{"through_float32", flag};
   constexpr unsigned any_number = LayerKind::variadic;
   using Context = LayerContext&;
   return {
       {"Abs", build_function<Function::abs>, one},
       {"Add", build_add, {"A", {"B", Slot::weight}}, aligned},
       {"And", build_binary<Function::minimum>, two, aligned},
-      {"Cast", build_cast, one, {{"to", integer, in_onnx}}, LayerKind::moves},
-      {"CastLike", build_cast_like, {"input", {"target_type", Slot::setting}}},
+      {"Cast", build_cast, one, {{"to", integer, in_onnx}, through_float32}, LayerKind::moves},
+      {"CastLike", build_cast_like, {"input", {"target_type", Slot::setting}}, {through_float32}},
       {"Ceil", [](Context c) { return -apply(Function::floor, -c.inputs[0]); }, one},
       {"Clip", build_clip, {"input", "min", "max"}, {{"min", real, in_onnx}, {"max", real, in_onnx}}},
       {"Cos", build_function<Function::cos>, one},
@@ -194,7 +217,7 @@ LayerKinds arithmetic_kinds() {
       {"Sin", build_function<Function::sin>, one},
       {"Sinh", build_sinh, one},
       {"Sqrt", build_function<Function::sqrt>, one},
-      {"Sub", build_binary<Function::subtract>, two, aligned},
+      {"Sub", [](Context c) { return wrapped(c, build_binary<Function::subtract>(c)); }, two, aligned},
       {"Sum", build_variadic<Function::add>, one, per_sample, any_number},
       {"Tan", [](Context c) { return apply(Function::sin, c.inputs[0]) / apply(Function::cos, c.inputs[0]); }, one},
       {"Where", [](Context c) { return ops::select(c.inputs[0], c.need(1), c.need(2)); }, {"condition", "X", "Y"}},
