@@ -44,7 +44,11 @@ Values Builder::apply(std::shared_ptr<const Operator> op, const Values& inputs) 
   auto place = known_.lower_bound(key);
   for (; place != known_.end() && place->first == key; ++place) {
     const Node& earlier = *place->second;
-    if (earlier.inputs == ids && earlier.op->signature().str() == signature.str()) return values(earlier.outputs);
+    // A signature prints extents without their steps, so the types must agree too.
+    const auto type_of = [&](ValueId id) { return entries_[id].type; };
+    if (earlier.inputs == ids && earlier.op->signature().str() == signature.str() &&
+        std::ranges::equal(earlier.outputs, op->output_types(inputs), {}, type_of))
+      return values(earlier.outputs);
   }
 
   if (nodes_.size() == max_nodes_) unsupported("a network can come to at most ", max_nodes_, " primitive operations");

@@ -4,13 +4,14 @@
 #include <array>
 #include <cmath>
 
+#include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
 #include "runtime/executable.hpp"
 
 namespace neurtran {
 namespace {
 
-constexpr std::array<double, 5> tried_samples{1, 2, 3, 4, 1'000'003};
+constexpr std::array<double, 6> tried_samples{1, 2, 3, 4, 1'000'003, 1 << 30};
 
 /// The values on which `roots` depend, and those themselves, in an order in which they can be computed.
 std::set<ValueId> ancestors(const Values& roots) {
@@ -57,6 +58,19 @@ std::vector<double> elements_of(const ConstView& view) {
 
 bool are_alike(const std::vector<std::vector<double>>& trials) {
   return std::ranges::count(trials, trials[0]) == std::ssize(trials) || trials.size() == 1;
+}
+
+/// Whether an element lies on one line over the numbers of samples, but for rounding.
+bool is_linear(const std::vector<std::vector<double>>& trials, std::size_t element) {
+  const double first = trials.front()[element];
+  const double slope = (trials.back()[element] - first) / (tried_samples.back() - 1);
+  for (std::size_t i = 1; i < trials.size(); ++i) {
+    const double found = trials[i][element];
+    const double rise = slope * (tried_samples[i] - 1);
+    if (found != first && !(std::abs(found - first - rise) <= 1e-6 * (std::abs(first) + std::abs(rise)))) return false;
+    if (found == first && std::abs(rise) > 1e-6 * std::abs(first)) return false;
+  }
+  return true;
 }
 
 [[noreturn]] void refuse_sample_count() { unsupported("this would compute with the number of samples in a batch"); }
@@ -118,14 +132,43 @@ std::vector<std::vector<double>> Evaluator::trials(Value value) {
   return results;
 }
 
+// A step that takes lines shows its own bends in the trials, unless it is an equality that holds between two of them.
+bool Evaluator::hides_bend(Value value, Function function) {
+  const auto a = trials(value.operand());
+  const auto b = trials(value.operand(arity(function) - 1));
+  const auto result = trials(value);
+  for (std::size_t i = 0; i < result[0].size(); ++i) {
+    const bool lines_cross = (a.front()[i] - b.front()[i]) * (a.back()[i] - b.back()[i]) < 0;
+    if (is_linear(result, i) && (!is_linear(a, i) || !is_linear(b, i) || (function == Function::equal && lines_cross)))
+      return true;
+  }
+  return false;
+}
+
+bool Evaluator::is_conclusive(Value value) {
+  std::set<ValueId> counting{samples_.id()};
+  for (const ValueId id : ancestors({value})) {
+    const Value step(value.builder(), id);
+    const auto counts = [&](ValueId input) { return counting.contains(input); };
+    if (step.producer() == nullptr || std::ranges::none_of(step.producer()->inputs, counts)) continue;
+    counting.insert(id);
+    const auto* const op = made_by<ops::Elementwise>(step);
+    if (op == nullptr || conclusive_.contains(id)) continue;
+    if (hides_bend(step, op->function)) return false;
+    conclusive_.insert(id);
+  }
+  return true;
+}
+
 std::vector<double> Evaluator::numbers(Value value) {
   const auto found = trials(value);
-  if (!are_alike(found)) refuse_sample_count();
+  if (!are_alike(found) || !is_conclusive(value)) refuse_sample_count();
   return found[0];
 }
 
 std::vector<Extent> Evaluator::extents(Value value) {
   const auto found = trials(value);
+  if (!is_conclusive(value)) refuse_sample_count();
   std::vector<Extent> extents;
   for (std::size_t i = 0; i < found[0].size(); ++i) {
     const bool is_fixed = found[0][i] == found.back()[i] || found.size() == 1;
@@ -143,7 +186,7 @@ bool Evaluator::counts_samples(Value value) const { return ancestors({value}).co
 Value Evaluator::without_samples(Value value) {
   if (!product(value.shape()).is_fixed() || !counts_samples(value)) return value;
   const auto found = trials(value);
-  if (!are_alike(found)) return value;
+  if (!are_alike(found) || !is_conclusive(value)) return value;
   return constant_array(value.builder(), {found[0].data(), span_of(fixed_extents(value.shape()))}, value.type());
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "base/element_program.hpp"
 #include "graph/builder.hpp"
 
 namespace neurtran {
@@ -16,7 +17,8 @@ inline constexpr std::int64_t max_known_elements = 1 << 24;
 /// Computes, while a graph is built, the values that decide its shapes, by running the nodes that lead to them.
 ///
 /// The number of samples is a hidden input. A value that depends on it is computed for several numbers, from 1 to
-/// about a million, and must come out the same for all of them, or in proportion to them.
+/// about a billion, and must come out the same for all of them, or in proportion to them. That holds for the numbers in
+/// between only if no step on the way hides a bend, as `samples == 32` would.
 class Evaluator {
  public:
   explicit Evaluator(Builder& builder);
@@ -48,11 +50,16 @@ class Evaluator {
   /// The elements of `value` for each number of samples that is tried, or once if they do not depend on it.
   std::vector<std::vector<double>> trials(Value value);
 
+  /// Whether an element of `value` that is linear in the numbers that were tried is so in all numbers.
+  bool is_conclusive(Value value);
+  bool hides_bend(Value value, Function function);
+
   Array argument_for(Value input);
 
   Value samples_;
   std::map<ValueId, const ConstView*> offered_;
   std::set<ValueId> read_;
+  std::set<ValueId> conclusive_;
   bool lacked_values_ = false;
 };
 

@@ -34,6 +34,13 @@ TEST(Builder, MergesEqualNodesAndDropsUnusedOnes) {
   EXPECT_EQ(builder.finish({x}, {first + second}).nodes.size(), 2);
 }
 
+TEST(Builder, KeepsBroadcastsApartWhoseSamplesLieDifferently) {
+  Builder builder;
+  const Value x = builder.input({DataType::float32, {}});
+  for (const Extent extent : {Extent(3, Symbol::samples, 1), Extent(3, Symbol::samples, 3)})
+    EXPECT_EQ(ops::broadcast(x, 0, {extent}).shape()[0].step, extent.step);
+}
+
 TEST(Layouts, AChannelsFirstNetworkIsPermutedOnlyAtItsEnds) {
   const Architecture network(small_cnn(), DataType::float64, {});
   const Graph chosen = choose_layouts(network.base->graph);
