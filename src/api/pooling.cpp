@@ -13,7 +13,11 @@ namespace neurtran {
 namespace {
 
 PlacedPooling placed_on(const Layer& layer, const ConstView& x) {
-  return place_pooling(layer, x.type(), shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
+  const PlacedPooling placed =
+      place_pooling(layer, x.type(), shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
+  const LayerKind& kind = *find_layer_kind(layer.op_type);
+  require_known(layer.attributes, kind.rules, Text::of(kind.name));
+  return placed;
 }
 
 std::unique_ptr<const LonePool> lone_pool(const PlacedPooling& placed, const ConstView& x, gpu::Context* device) {
@@ -49,12 +53,7 @@ Pooling::~Pooling() = default;
 void Pooling::configure(const Layer& layer, const ConstView& x, std::string_view device) {
   const OwnFloatMode mode;
   const PlacedPooling placed = placed_on(layer, x);
-  const LayerKind& kind = *find_layer_kind(layer.op_type);
-  for (const auto& [name, value] : layer.attributes) {
-    if (std::ranges::find(kind.rules, name, &AttributeRule::name) == kind.rules.end())
-      warn_of_unknown_attribute(Text::of(kind.name), name);
-  }
-  warn_of_initializers(layer, Text::of(kind.name));
+  warn_of_initializers(layer, Text::of(find_layer_kind(layer.op_type)->name));
   state_ = std::make_unique<State>(State{lone_pool(placed, x, gpu::open_device(device))});
 }
 

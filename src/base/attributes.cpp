@@ -183,21 +183,29 @@ void add_once(Attributes& attributes, std::string_view name, const Attribute& va
     invalid("the attribute ", Quoted{trim(name)}, " is given twice, with different values");
 }
 
-Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
-  Attributes known;
-  for (const auto& [name, value] : attributes) {
-    const auto rule = std::ranges::find(rules, name, &AttributeRule::name);
-    if (rule == rules.end()) {
-      warn_of_unknown_attribute(owner, name);
-    } else {
-      known.emplace(name, converted(attributes, *rule));
-    }
+void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
+  for (const auto& entry : attributes) {
+    if (std::ranges::count(rules, entry.first, &AttributeRule::name) > 0) continue;
+    invalid("the attribute ", Quoted{entry.first}, " is unknown to ", owner, ", which can have ",
+            rules.empty() ? "none" : names_in(rules));
   }
+}
+
+Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
+  require_known(attributes, rules, owner);
+  Attributes known;
+  for (const auto& entry : attributes)
+    known.emplace(entry.first, converted(attributes, *std::ranges::find(rules, entry.first, &AttributeRule::name)));
   return known;
 }
 
-void warn_of_unknown_attribute(const Text& owner, std::string_view name) {
-  warn(owner, ": the attribute ", Quoted{name}, " is unknown, and is ignored");
+Attributes without_notes(Attributes attributes, std::span<const AttributeRule> rules, const Text& owner) {
+  std::erase_if(attributes, [&](const auto& entry) {
+    if (std::ranges::count(rules, entry.first, &AttributeRule::name) > 0) return false;
+    warn(owner, ": the attribute ", Quoted{entry.first}, " is not neurtran's, and will not be saved again");
+    return true;
+  });
+  return attributes;
 }
 
 }  // namespace neurtran

@@ -50,9 +50,13 @@ struct AttributeRule {
   bool in_onnx = false;  ///< ONNX defines it too, so a node of an ONNX file may set it.
 };
 
-/// The attributes that have a rule, each converted to its kind. Every other one draws a warning about `owner`.
+/// Fails if an attribute has no rule, and lists those that `owner` takes.
+void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner);
+
+/// The attributes, each converted to its kind. All must have a rule.
 Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner);
 
-void warn_of_unknown_attribute(const Text& owner, std::string_view name);
+/// Only the attributes that have a rule. Each of the others, a user's note in a file, draws a warning about `owner`.
+Attributes without_notes(Attributes attributes, std::span<const AttributeRule> rules, const Text& owner);
 
 }  // namespace neurtran

@@ -17,7 +17,7 @@ Learner load_any(const std::filesystem::path& path, const Overrides& overrides) 
   const Format format = format_of(path);
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
   const Overrides seeded{overrides.type, overrides.seed.value_or(overrides.spare_seed)};
-  if (format == Format::onnx) return {import_onnx(path, seeded), nullptr};
+  if (format == Format::onnx) return import_onnx(path, seeded);
   return {keras::import_model(keras::read_file(path, format), seeded), nullptr};
 }
 
@@ -59,7 +59,7 @@ void save(const std::filesystem::path& path, const Learner& learner) {
       unsupported("Keras files cannot be written, so choose a name such as model.h5 or model.onnx");
     const bool is_onnx = is_one_of(path.extension().native(), {".onnx"});
     require_replaceable(path, is_onnx ? Format::onnx : Format::checkpoint);
-    write_atomically(path, is_onnx ? onnx_image(learner.model) : checkpoint_image(learner));
+    write_atomically(path, is_onnx ? onnx_image(learner) : checkpoint_image(learner));
   };
   in_context(write, "saving ", Quoted{path.native()});
 }

@@ -5,9 +5,11 @@
 #include <utility>
 
 #include "base/data_type.hpp"
+#include "io/onnx_export_extents.hpp"
 #include "io/onnx_export_pooling.hpp"
 #include "io/onnx_export_sequences.hpp"
 #include "io/onnx_proto.hpp"
+#include "io/onnx_weights.hpp"
 #include "nn/activations.hpp"
 #include "nn/formula.hpp"
 #include "nn/layer_kind.hpp"
@@ -31,10 +33,10 @@ struct Draft {
 
 class Exporter {
  public:
-  Exporter(const Model& model, const Specialization& base)
-      : architecture_(model.architecture()),
+  Exporter(const Learner& learner, const Specialization& base)
+      : architecture_(learner.model.architecture()),
         base_(base),
-        arrays_(model.stored()),
+        arrays_(learner.model.stored()),
         real_(architecture_.type == DataType::float64 ? DataType::float64 : DataType::float32),
         writer_(real_),
         counts_(architecture_.layers.size(), 1) {
@@ -47,6 +49,8 @@ class Exporter {
       if (layer.op_type == "Result") want(sources[0], required(read_integer(layer.attributes, "index"), "index"));
       if (layer.op_type == "MaxUnpool" && sources.size() > 1 && is_pooling(sources[1])) want(sources[1], 1);
     }
+    add_columns(true, learner.input_columns);
+    add_columns(false, learner.output_columns);
   }
 
   std::string image() {
@@ -78,6 +82,13 @@ class Exporter {
     return index >= 0 && layer(index).op_type.ends_with("Pool");
   }
 
+  void add_columns(bool is_input, const ColumnNames& columns) {
+    for (std::size_t array = 0; array < columns.size(); ++array) {
+      for (std::size_t i = 0; i < columns[array].size(); ++i)
+        writer_.add_metadata(onnx::column_key(is_input, array, i), columns[array][i]);
+    }
+  }
+
   void want(std::int64_t index, std::int64_t result) {
     std::size_t& count = counts_[static_cast<std::size_t>(index)];
     count = std::max(count, static_cast<std::size_t>(result) + 1);
@@ -87,17 +98,13 @@ class Exporter {
     return holds == Holds::reals ? onnx::element_type(type) : static_cast<std::int64_t>(holds);
   }
 
-  [[nodiscard]] onnx::Dimension samples() const {
-    const Terminal& first = base_.inputs[0];
-    const std::int64_t declared = first.is_shared ? free_extent : architecture_.declared[0][first.sample_axis];
-    return declared == free_extent ? onnx::Dimension("samples") : declared;
-  }
+  [[nodiscard]] std::int64_t declared_samples() const { return architecture_.declared[0][base_.inputs[0].sample_axis]; }
 
   std::string declare_input(std::size_t index, const std::string& name) {
     std::vector<onnx::Dimension> shape;
     for (const Extent extent : base_.results[index].shape) {
       const bool is_free = architecture_.declared[index][shape.size()] == free_extent;
-      shape.push_back(!extent.is_fixed() ? samples()
+      shape.push_back(!extent.is_fixed() ? onnx::Dimension("samples")
                       : is_free          ? onnx::Dimension(name + "_" + std::to_string(shape.size()))
                                          : extent.factor);
     }
@@ -110,7 +117,7 @@ class Exporter {
   void declare_output(std::size_t index, const std::string& name) {
     std::vector<onnx::Dimension> shape;
     for (const Extent extent : base_.results[index].shape) {
-      shape.push_back(!extent.is_fixed()       ? samples()
+      shape.push_back(!extent.is_fixed()       ? onnx::Dimension("samples")
                       : architecture_.is_fixed ? onnx::Dimension(extent.factor)
                                                : name + "_" + std::to_string(shape.size()));
     }
@@ -122,9 +129,15 @@ class Exporter {
   std::string array_of(std::size_t index, const std::string& slot, const ConstView& values) {
     const Layer& owner = architecture_.layers[index];
     const std::string name(architecture_.name_of_layer(index));
-    if (find_array(architecture_.weights, index, slot))
-      return writer_.weight(owner.op_type == "Constant" ? name : name + "." + slot, values);
+    const auto place = find_array(architecture_.weights, index, slot);
+    onnx::Role role{.unsettled = read_text(owner.attributes, "unsettled").value_or("")};
+    if (place && !architecture_.weights[*place].is_statistic)
+      role.kind = architecture_.is_frozen(architecture_.weights[*place]) ? onnx::Role::frozen : onnx::Role::weight;
     const std::int64_t stated = read_integer(owner.attributes, "element_type").value_or(onnx::float32_type);
+    if (place || !role.unsettled.empty()) {
+      return writer_.initializer(owner.op_type == "Constant" ? name : name + "." + slot, values, onnx::note_for(role),
+                                 stated == onnx_float64);
+    }
     return stated == onnx::float32_type ? writer_.reals(values) : writer_.constant(values, stated);
   }
 
@@ -298,7 +311,9 @@ class Exporter {
   }
 
   /// Here the integers are held as reals.
-  std::string write_quantization(const Draft& draft) {
+  std::string write_quantization(Draft draft) {
+    if (draft.sources[0] >= 0 && is_whole(base_.results[static_cast<std::size_t>(draft.sources[0])].holds))
+      draft.inputs[0] = writer_.apply("Cast", {draft.inputs[0]}, {{"to", onnx::element_type(real_)}});
     const std::string scale = writer_.number(required(read_real(own(draft), "scale"), "scale"));
     const std::string zero_point = writer_.number(read_real(own(draft), "zero_point").value_or(0));
     if (draft.op_type == "DequantizeLinear")
@@ -320,34 +335,34 @@ class Exporter {
     if (!added.empty()) draft.inputs[1] = writer_.apply("Unsqueeze", {draft.inputs[1], writer_.integers(added)});
   }
 
+  /// The number of channels of the first operand, as a vector.
+  std::string channel_count(const Draft& draft) {
+    const std::size_t axis = channel_axis(base_.results[draft.index].layout, draft.shapes[0].size());
+    return architecture_.is_fixed ? writer_.integers({draft.shapes[0][axis].fixed()})
+                                  : onnx::extent_of(draft.inputs[0], axis, writer_);
+  }
+
   /// Since opset 21, there is a scale and a bias for each channel, and not for each group.
   void spread_over_groups(Draft& draft) {
-    const std::int64_t channels =
-        draft.shapes[0][channel_axis(base_.results[draft.index].layout, draft.shapes[0].size())].fixed();
+    const std::int64_t groups = required(read_integer(own(draft), "num_groups"), "num_groups");
+    const std::size_t axis = channel_axis(base_.results[draft.index].layout, draft.shapes[0].size());
     for (const std::size_t slot : {1U, 2U}) {
-      const std::int64_t given = draft.shapes[slot][0].fixed();
-      std::vector<std::int64_t> groups;
-      for (std::int64_t channel = 0; channel < channels; ++channel) groups.push_back(channel / (channels / given));
-      if (given != channels)
-        draft.inputs[slot] = writer_.apply("Gather", {draft.inputs[slot], writer_.integers(groups)});
+      if (draft.shapes[slot][0] != groups || (architecture_.is_fixed && draft.shapes[0][axis] == groups)) continue;
+      const std::string members = writer_.apply("Div", {channel_count(draft), writer_.integers({groups})});
+      const std::string column = writer_.apply("Unsqueeze", {draft.inputs[slot], writer_.integers({1})});
+      draft.inputs[slot] =
+          writer_.apply("Reshape", {writer_.apply("Expand", {column, members}), writer_.integers({-1})});
     }
   }
 
   /// ONNX's normalisations always have a scale and a bias.
   void add_neutral_weights(Draft& draft) {
-    const Shape& shape = draft.shapes[0];
-    const Shape features =
+    const std::string extents =
         draft.op_type == "LayerNormalization"
-            ? axes_of(shape,
-                      static_cast<std::size_t>((read_integer(own(draft), "axis").value_or(-1) + std::ssize(shape)) %
-                                               std::ssize(shape)))
-            : Shape{shape[base_.results[draft.index].channels]};
-    const std::string extents = draft.op_type == "LayerNormalization"
-                                    ? writer_.apply("Shape", {draft.inputs[0]}, {{"start", -std::ssize(features)}})
-                                    : writer_.integers({features[0].fixed()});
+            ? writer_.apply("Shape", {draft.inputs[0]}, {{"start", read_integer(own(draft), "axis").value_or(-1)}})
+            : channel_count(draft);
     for (const std::size_t slot : {1U, 2U}) {
       draft.inputs[slot] = writer_.apply("Expand", {writer_.number(slot == 1 ? 1 : 0), extents});
-      draft.shapes[slot] = features;
     }
   }
 
@@ -365,13 +380,31 @@ class Exporter {
     return y;
   }
 
-  void adjust_resize(Draft& draft) {
+  Names write_resize(Draft draft) {
     draft.inputs[1].clear();
     for (const std::size_t slot : {2U, 3U}) {
       if (product(draft.shapes[slot]) == 0) draft.inputs[slot].clear();
     }
     if (!draft.inputs[2].empty() && real_ != DataType::float32)
       draft.inputs[2] = writer_.apply("Cast", {draft.inputs[2]}, {{"to", onnx::float32_type}});
+    if (read_text(draft.attributes, "nearest_mode") != "opset_10") return write(std::move(draft));
+    // That opset rounds up along the axes that shrink, and down along the others.
+    const std::string scales = draft.inputs[2];
+    const double one = 1;
+    const std::string ones = writer_.constant({&one, DataType::float64, {}}, onnx::float32_type);
+    for (const auto& [part, mode] : {std::pair("Min", "ceil"), std::pair("Max", "floor")}) {
+      draft.inputs[2] = writer_.apply(part, {scales, ones});
+      draft.attributes["nearest_mode"] = std::string(mode);
+      draft.inputs[0] = write(draft)[0];
+    }
+    return {draft.inputs[0]};
+  }
+
+  Names write_cast(Draft draft) {
+    const bool is_rounded = read_flag(own(draft), "through_float32").value_or(false);
+    if (is_rounded) draft.inputs[0] = writer_.apply("Cast", {draft.inputs[0]}, {{"to", onnx::float32_type}});
+    if (read_integer(draft.attributes, "to") == onnx::float32_type) draft.attributes["to"] = onnx::element_type(real_);
+    return write(std::move(draft));
   }
 
   Names write_softmax(Draft draft) {
@@ -415,7 +448,7 @@ class Exporter {
 
   Names write_any(Draft draft) {
     const std::string op = draft.op_type;
-    if (is_one_of(op, {"Constant", "Output", "Identity", "DropBlock"})) return draft.inputs;
+    if (is_one_of(op, {"Constant", "Output", "Identity", "DropBlock", "GaussianNoise"})) return draft.inputs;
     if (op == "Expression") return {write_expression(draft)};
     if (op == "Standardize") return {write_standardization(draft)};
     if (op == "Result") {
@@ -431,29 +464,29 @@ class Exporter {
     if (op == "MaxUnpool") return write_unpooling(std::move(draft));
     if (op.starts_with("Conv")) return write_convolution(std::move(draft));
     if (op.ends_with("Softmax")) return write_softmax(std::move(draft));
-    if (op.ends_with("uantizeLinear")) return {write_quantization(draft)};
+    if (op.ends_with("uantizeLinear")) return {write_quantization(std::move(draft))};
     if (is_one_of(op, {"RNN", "GRU", "LSTM"})) return write_recurrence(std::move(draft));
     const onnx::ExportedLayer exported{own(draft), draft.inputs, draft.shapes};
     if (op == "Recurrent") return onnx::write_recurrent(exported, counts_[draft.index] > 1, writer_);
     if (op == "MultiHeadAttention") return {onnx::write_attention(exported, writer_)};
     if (op == "Embedding") return {writer_.apply("Gather", {draft.inputs[1], draft.inputs[0]})};
     if (read_flag(own(draft), "per_sample").value_or(false)) return {write_merge(draft)};
-    if (!read_flag(own(draft), "affine").value_or(true) && draft.inputs[1].empty()) add_neutral_weights(draft);
+    const bool is_bare = !read_flag(own(draft), "affine").value_or(true) && draft.inputs[1].empty();
+    if (is_bare) add_neutral_weights(draft);
     if (op == "ConstantOfShape")
       return {writer_.apply("Expand",
                             {draft.inputs[1].empty() ? writer_.number(0) : writer_.apply("Squeeze", {draft.inputs[1]}),
                              draft.inputs[0]})};
-    if (op == "GroupNormalization") spread_over_groups(draft);
+    if (op == "GroupNormalization" && !is_bare) spread_over_groups(draft);
     if (is_one_of(op, {"BatchNormalization", "GroupNormalization", "InstanceNormalization", "LRN"}))
       return write_channels_first(std::move(draft));
     if (real_ == DataType::float64 && op == "Celu") return {write_celu(draft)};
     if (op == "LayerNormalization") return write_layer_normalization(std::move(draft));
     if (op.starts_with("Reduce") && base_.results[draft.index].holds == Holds::truths) writer_.require_opset(20);
-    if (op == "Resize") adjust_resize(draft);
+    if (op == "Resize") return write_resize(std::move(draft));
+    if (op.starts_with("Cast")) return write_cast(std::move(draft));
     if (op == "Squeeze" && product(draft.shapes[1]) == 0) draft.inputs[1].clear();
     if (op == "Split" && !draft.inputs[1].empty()) draft.attributes.erase("num_outputs");
-    if (op == "Cast" && read_integer(draft.attributes, "to") == onnx::float32_type)
-      draft.attributes["to"] = onnx::element_type(real_);
     if (const auto axis = read_integer(own(draft), "axis");
         axis &&
         is_one_of(op, {"Add", "Sub", "Mul", "Div", "Pow", "PRelu", "And", "Or", "Xor", "Equal", "Less", "Greater"}))
@@ -466,6 +499,9 @@ class Exporter {
     const Attributes& attributes = own(draft);
     const auto slot = slope_slot(*find_layer_kind(draft.op_type));
     const std::string slopes = slot ? std::exchange(draft.inputs[*slot], {}) : "";
+    onnx::free_the_batch({architecture_.layers[index], draft.inputs, draft.shapes, base_.results[index].shape,
+                          std::ranges::count(base_.freed_reshapes, index) > 0 ? declared_samples() : 0},
+                         writer_);
     Names results = write_any(std::move(draft));
     if (attributes.contains("activation")) {
       const auto& result = base_.results[index];
@@ -490,12 +526,17 @@ class Exporter {
 
 }  // namespace
 
-std::string onnx_image(const Model& model) {
-  const auto& base = model.architecture().base;
+std::string onnx_image(const Learner& learner) {
+  const Architecture& architecture = learner.model.architecture();
+  const auto& base = architecture.base;
   if (!base)
     unsupported("the shapes in this network are not known until it is called, but an ONNX file must state their ranks");
   if (base->has_graphs) unsupported("ONNX has no networks on graphs; save a checkpoint");
-  return Exporter(model, *base).image();
+  std::string image = Exporter(learner, *base).image();
+  // The base has a trial value for each free extent, which must leave no trace in the file.
+  if (const auto other = onnx::with_other_extents(architecture); other && Exporter(learner, *other).image() != image)
+    unsupported("its ONNX nodes would depend on a free extent of an input; fix that extent, or save a checkpoint");
+  return image;
 }
 
 }  // namespace neurtran::io

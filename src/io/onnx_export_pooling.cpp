@@ -7,6 +7,7 @@
 #include "base/attributes.hpp"
 #include "io/onnx_proto.hpp"
 #include "nn/layer_kind.hpp"
+#include "nn/window_attributes.hpp"
 
 namespace neurtran::io::onnx {
 namespace {
@@ -19,6 +20,10 @@ std::optional<Attributes> unplaced_attributes(const Layer& layer, Writer& writer
     if (layer.attributes.contains(name)) attributes[name] = layer.attributes.at(name);
   }
   if (attributes.contains("auto_pad")) attributes.erase("ceil_mode");
+  const auto may_pad_negatively = [](const WindowAxis& axis) { return axis.stride > axis.span() + 1; };
+  if (read_text(attributes, "auto_pad").value_or("").starts_with("SAME") &&
+      std::ranges::any_of(read_window(attributes).axes, may_pad_negatively))
+    unsupported("with free extents and a stride beyond the window, ONNX needs numbers for the padding");
   if (read_flag(attributes, "ceil_mode").value_or(false)) writer.require_opset(22);
   return attributes;
 }

@@ -59,16 +59,16 @@ Names write_recurrent(const ExportedLayer& layer, bool with_state, Writer& write
 }
 
 std::string write_attention(const ExportedLayer& layer, Writer& writer) {
-  enum Role : std::uint8_t { query, key, value, output };
+  enum Projection : std::uint8_t { query, key, value, output };
   constexpr std::size_t first_weight = 3;
   const std::int64_t heads = required(read_integer(layer.attributes, "num_heads"), "num_heads");
   const std::int64_t width = layer.shapes[query][2].fixed() / heads;
-  const auto projected = [&](const std::string& x, Role role) {
+  const auto projected = [&](const std::string& x, Projection role) {
     const std::size_t slot = first_weight + 2 * std::size_t{role};
     const std::string y = writer.apply("MatMul", {x, writer.move_axis(layer.inputs[slot], 2, 0, 1)});
     return layer.inputs[slot + 1].empty() ? y : writer.apply("Add", {y, layer.inputs[slot + 1]});
   };
-  const auto by_head = [&](Role role, std::size_t time_axis) {
+  const auto by_head = [&](Projection role, std::size_t time_axis) {
     std::size_t source = role;
     while (layer.inputs[source].empty()) --source;
     return writer.move_axis(reshaped(projected(layer.inputs[source], role), {0, 0, heads, width}, writer), 4, 1,

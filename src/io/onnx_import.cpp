@@ -7,14 +7,15 @@
 #include <utility>
 
 #include "base/data_type.hpp"
-#include "base/messages.hpp"
 #include "io/files.hpp"
 #include "io/onnx_proto.hpp"
 #include "io/onnx_quantization.hpp"
 #include "io/onnx_upgrade.hpp"
+#include "io/onnx_uses.hpp"
 #include "io/onnx_weights.hpp"
 #include "nn/layer_kind.hpp"
 #include "nn/pooling_attributes.hpp"
+#include "nn/unsettled.hpp"
 
 namespace neurtran::io {
 namespace {
@@ -36,31 +37,38 @@ void refuse_unsupported(const onnx::File& file) {
   unsupported("it has unsupported operators: ", list);
 }
 
-bool is_floating(std::int64_t element_type) {
-  return element_type != onnx::bool_type && !is_integer(onnx::data_type(element_type, Text::of("it")));
+ColumnNames columns_in(const onnx::File& file, bool is_input, std::size_t arrays) {
+  ColumnNames columns(arrays);
+  for (std::size_t i = 0; i < arrays; ++i) {
+    const auto next = [&] { return file.metadata.find(onnx::column_key(is_input, i, columns[i].size())); };
+    for (auto found = next(); found != file.metadata.end(); found = next()) columns[i].emplace_back(found->second);
+  }
+  while (!columns.empty() && columns.back().empty()) columns.pop_back();
+  return columns;
 }
 
 class Importer {
  public:
-  Importer(const onnx::File& file, std::filesystem::path path)
-      : file_(file), path_(std::move(path)), trained_(onnx::trained_uses(file)) {}
+  Importer(const onnx::File& file, onnx::Roles roles, std::filesystem::path path)
+      : file_(file), path_(std::move(path)), roles_(std::move(roles)) {}
 
   Model import(const Overrides& overrides) {
     add_inputs();
-    for (std::size_t number = 0; number < file_.nodes.size(); ++number)
-      in_context([&] { add(number); }, "node ", Quoted{file_.nodes[number].label()});
+    for (const auto& [name, role] : roles_) {
+      if (role.unsettled == unsettled::dropped) layer_of(name);
+    }
+    for (const onnx::Node& node : file_.nodes) in_context([&] { add(node); }, "node ", Quoted{node.label()});
     if (file_.outputs.empty()) unsupported("a model must have an output");
     for (const onnx::ValueInfo& output : file_.outputs) {
       Layer layer = Layer{"Output"}.name(std::string(output.name));
+      for (const Holds holds : {Holds::int32, Holds::int64, Holds::truths}) {
+        if (output.element_type == static_cast<std::int64_t>(holds)) layer.set("element_type", output.element_type);
+      }
       if (output.note.starts_with(onnx::channels_note))
         layer.set("channels", std::string(output.note.substr(onnx::channels_note.size())));
-      append(std::move(layer), {layer_of(output.name)});
+      append(std::move(layer), {layer_of(onnx::original_of(file_, output.name))});
     }
-    Model model(std::move(layers_), overrides.type.value_or(type_), overrides.seed.value_or(0), arrays_);
-    if (const auto& base = model.architecture().base) {
-      for (const std::string& disagreement : base->disagreements) warn(disagreement);
-    }
-    return model;
+    return {std::move(layers_), overrides.type.value_or(type_), overrides.seed.value_or(0), arrays_};
   }
 
  private:
@@ -83,14 +91,15 @@ class Importer {
       } else if (*common != type) {
         unsupported(title, " holds ", type, ", but an earlier one ", *common);
       }
+      if (type == DataType::float32) singles_.insert(input.name);
       numbers_[input.name] = append(std::move(layer), {});
     }
     if (layers_.empty()) unsupported("a model must have an input");
-    const auto is_wide = [&](onnx::Use use) {
-      return file_.constants.at(file_.nodes[use.first].inputs[use.second]).element_type == onnx_float64;
+    const auto is_wide = [&](const auto& entry) {
+      return entry.second.kind != onnx::Role::constant && file_.constants.at(entry.first).element_type == onnx_float64;
     };
     type_ = common.value_or(DataType::float32);
-    if (type_ == DataType::float32 && std::ranges::any_of(trained_, is_wide)) type_ = DataType::float64;
+    if (type_ == DataType::float32 && std::ranges::any_of(roles_, is_wide)) type_ = DataType::float64;
   }
 
   /// ONNX's number for a type, in which the file's own real type, and float32, stand for the network's.
@@ -106,11 +115,13 @@ class Importer {
     return std::ssize(layers_) - 1;
   }
 
-  std::int64_t add_constant(std::string_view name, const onnx::Tensor& tensor, bool trains) {
+  std::int64_t add_constant(std::string name, const onnx::Tensor& tensor, const onnx::Role& role) {
     StoredWeights::value_type arrays;
     const DataType type = arrays.emplace("value", onnx::read_values(tensor, path_)).first->second.view().type();
-    Layer layer = Layer{"Constant"}.name(std::string(name));
-    if (trains && is_floating(tensor.element_type)) {
+    Layer layer = Layer{"Constant"}.name(std::move(name));
+    if (!role.unsettled.empty()) layer.set("unsettled", std::string(role.unsettled));
+    if (role.kind == onnx::Role::frozen) layer.set("frozen", std::int64_t{1});
+    if (role.kind != onnx::Role::constant) {
       layer.set("trainable", std::int64_t{1});
     } else if (is_index(type) || tensor.element_type == onnx::bool_type ||
                relative(tensor.element_type) == onnx_float64) {
@@ -119,8 +130,9 @@ class Importer {
     return append(std::move(layer), {}, std::move(arrays));
   }
 
-  /// Constants, and the later results of a node, become layers when something first uses them.
-  std::int64_t layer_of(std::string_view value, bool trains = false) {
+  /// Constants, and the later results of a node, become layers when something first uses them. Exporters merge equal
+  /// arrays, so a use that `is_fixed`, such as a statistic, gets a copy of an array that may train.
+  std::int64_t layer_of(std::string_view value, bool is_fixed = false) {
     if (value.empty()) return -1;
     if (const auto later = later_results_.extract(value)) {
       const auto [source, index] = later.mapped();
@@ -129,10 +141,15 @@ class Importer {
     if (const auto found = numbers_.find(value); found != numbers_.end()) return found->second;
     const auto constant = file_.constants.find(value);
     if (constant == file_.constants.end()) bad_file("no earlier node computes ", Quoted{value});
-    const auto [entry, is_new] = constant_numbers_.try_emplace({value, trains});
-    if (is_new)
-      entry->second =
-          in_context([&] { return add_constant(value, constant->second, trains); }, "initialiser ", Quoted{value});
+    const auto found = roles_.find(value);
+    const onnx::Role role = found == roles_.end() ? onnx::Role{} : found->second;
+    const bool is_copy = is_fixed && (role.kind != onnx::Role::constant || !role.unsettled.empty());
+    const auto [entry, is_new] = constant_numbers_.try_emplace({value, is_copy});
+    const auto add = [&] {
+      return add_constant(std::string(value) + (is_copy ? " (fixed)" : ""), constant->second,
+                          is_copy ? onnx::Role{} : role);
+    };
+    if (is_new) entry->second = in_context(add, "initialiser ", Quoted{value});
     return entry->second;
   }
 
@@ -142,38 +159,40 @@ class Importer {
     Layer layer{std::string(kind.name), node.own_attributes};
     for (const auto& [name, value] : node.attributes) {
       const auto rule = std::ranges::find(kind.rules, name, &AttributeRule::name);
-      if (rule != kind.rules.end() && rule->in_onnx) {
-        layer.set(name, value);
-      } else {
-        warn_of_unknown_attribute(Text::of("node ", Quoted{node.label()}, " (", kind.name, ")"), name);
-      }
+      if (rule == kind.rules.end() || !rule->in_onnx)
+        unsupported("neurtran knows no attribute ", Quoted{name}, " of ONNX's ", kind.name,
+                    ", which might change its result");
+      layer.set(name, value);
     }
     if (const auto to = read_integer(layer.attributes, "to")) layer.set("to", relative(*to));
+    if (type_ == DataType::float64 && node.op_type.starts_with("Cast") && singles_.contains(node.outputs[0]))
+      layer.set("through_float32", std::int64_t{1});
     require_kernel_shape(layer);
     if (has_layouts_) layer.attributes.try_emplace("layout", "channels_first");  // ONNX's nodes do not inherit one.
     return layer.name(std::string(node.label()));
   }
 
-  void list_initializers(Layer& layer, std::span<const std::string_view> names) const {
-    std::string list;
-    for (const std::string_view name : names) {
-      if (!name.empty() && !file_.constants.contains(name))
-        bad_file("a pooling has one input, but it also takes ", Quoted{name});
-      list.append(list.empty() ? "" : ", ").append(name);
-    }
-    if (!list.empty()) layer.set("initializers", list);
+  /// Notes the results that are float32 by ONNX's rules.
+  void follow_type(const onnx::Node& node) {
+    const bool is_like_second = node.op_type == "CastLike" || node.op_type == "Where";
+    const std::string_view like = is_like_second && node.inputs.size() > 1 ? node.inputs[1] : node.inputs[0];
+    const auto constant = file_.constants.find(like);
+    const bool is_single = node.op_type == "Cast" ? read_integer(node.attributes, "to") == onnx::float32_type
+                           : constant != file_.constants.end() ? constant->second.element_type == onnx::float32_type
+                                                               : singles_.contains(like);
+    if (is_single) singles_.insert(node.outputs.begin(), node.outputs.end());
   }
 
-  void add(std::size_t number) {
-    const onnx::Node& node = file_.nodes[number];
+  void add(const onnx::Node& node) {
     if (node.inputs.empty()) bad_file("it has no input");
+    if (node.op_type.ends_with("Pool") && node.inputs.size() > 1)
+      bad_file("a pooling has one input, but it also takes ", Quoted{node.inputs.back()});
     has_layouts_ = has_layouts_ || node.own_attributes.contains("layout");
+    follow_type(node);
     Layer layer = layer_for(node);
-    const std::size_t operands = node.op_type.ends_with("Pool") ? 1 : node.inputs.size();
-    list_initializers(layer, std::span(node.inputs).subspan(operands));
     std::vector<std::int64_t> sources;
-    for (std::size_t i = 0; i < operands; ++i)
-      sources.push_back(layer_of(node.inputs[i], trained_.contains({number, i})));
+    for (std::size_t i = 0; i < node.inputs.size(); ++i)
+      sources.push_back(layer_of(node.inputs[i], onnx::is_setting_or_statistic({&node, i})));
     const std::int64_t made = append(std::move(layer), sources);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const std::string_view name = node.outputs[i];
@@ -187,7 +206,8 @@ class Importer {
 
   const onnx::File& file_;
   std::filesystem::path path_;
-  std::set<onnx::Use> trained_;
+  onnx::Roles roles_;
+  std::set<std::string_view> singles_;  ///< The values that are float32 in the file.
   DataType type_ = DataType::float32;
   bool has_layouts_ = false;
   std::map<std::string_view, std::int64_t> numbers_;  ///< Of the layer that gives each value.
@@ -199,7 +219,7 @@ class Importer {
 
 }  // namespace
 
-Model import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
+Learner import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
   InputFile input(path);
   if (input.size() > onnx::max_file_bytes)
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
@@ -208,7 +228,11 @@ Model import_onnx(const std::filesystem::path& path, const Overrides& overrides)
   onnx::upgrade(file);
   onnx::read_quantization(file, path, overrides.type);
   refuse_unsupported(file);
-  return Importer(file, path).import(overrides);
+  onnx::Roles roles = onnx::read_roles(file, path);
+  Learner learner{Importer(file, std::move(roles), path).import(overrides), nullptr};
+  learner.input_columns = columns_in(file, true, learner.model.architecture().input_names.size());
+  learner.output_columns = columns_in(file, false, learner.model.architecture().output_names.size());
+  return learner;
 }
 
 }  // namespace neurtran::io

@@ -40,7 +40,7 @@ void append(std::vector<T>& list, Reader packed, T (Reader::*entry)()) {
   while (!packed.is_done()) list.push_back((packed.*entry)());
 }
 
-void read_entry(Reader reader, std::map<std::string_view, std::string_view>& entries) {
+void read_entry(Reader reader, Entries& entries) {
   std::array<std::string_view, 2> parts;
   while (reader.next()) {
     switch (reader.tag()) {
@@ -69,8 +69,10 @@ Tensor read_tensor(Reader reader) {
       case bytes(9): tensor.raw_data = reader.text(); break;
       case wide(10): tensor.reals.push_back(reader.float64()); break;
       case bytes(10): append(tensor.reals, reader.message(), &Reader::float64); break;
+      case bytes(12): tensor.note = reader.text(); break;
       case bytes(13): read_entry(reader.message(), tensor.external_data); break;
       case number(14): tensor.is_external = reader.integer() == 1; break;
+      case bytes(16): read_entry(reader.message(), tensor.metadata); break;
       default: reader.skip();
     }
   }
@@ -119,6 +121,7 @@ Node read_node(Reader reader) {
       case bytes(4): node.op_type = reader.text(); break;
       case bytes(5): read_attribute(reader.message(), node); break;
       case bytes(7): node.domain = reader.text(); break;
+      case bytes(9): read_entry(reader.message(), node.metadata); break;
       default: reader.skip();
     }
   }
@@ -141,6 +144,7 @@ ValueInfo read_value_info(Reader reader) {
   ValueInfo info;
   for (Reader fields = reader; fields.next(bytes(1));) info.name = fields.text();
   for (Reader fields = reader; fields.next(bytes(3));) info.note = fields.text();
+  for (Reader fields = reader; fields.next(bytes(4));) read_entry(fields.message(), info.metadata);
   while (reader.next(bytes(2))) {
     for (Reader type = reader.message(); type.next(bytes(1));) read_tensor_type(type.message(), info);
   }
@@ -149,6 +153,7 @@ ValueInfo read_value_info(Reader reader) {
 
 void read_graph(Reader reader, File& file) {
   file.has_graph = true;
+  const Reader start = reader;
   while (reader.next()) {
     switch (reader.tag()) {
       case bytes(1): file.nodes.push_back(read_node(reader.message())); break;
@@ -160,11 +165,18 @@ void read_graph(Reader reader, File& file) {
       }
       case bytes(11): file.inputs.push_back(read_value_info(reader.message())); break;
       case bytes(12): file.outputs.push_back(read_value_info(reader.message())); break;
+      case bytes(16): read_entry(reader.message(), file.metadata); break;
       default: reader.skip();
     }
     if (std::max({file.nodes.size(), file.constants.size(), file.inputs.size(), file.outputs.size()}) > max_layers)
       unsupported("a model can have at most ", max_layers, " nodes and constants");
   }
+  const auto add_metadata = [&](const ValueInfo& info) {
+    if (const auto found = file.constants.find(info.name); found != file.constants.end())
+      found->second.metadata.insert(info.metadata.begin(), info.metadata.end());
+  };
+  std::ranges::for_each(file.inputs, add_metadata);
+  for (Reader fields = start; fields.next(bytes(13));) add_metadata(read_value_info(fields.message()));
 }
 
 void read_opset(Reader reader, File& file) {
@@ -199,6 +211,15 @@ std::string read_external(const Tensor& tensor, const std::filesystem::path& mod
 
 }  // namespace
 
+std::string_view entry_of(const Entries& entries, std::string_view key) {
+  const auto found = entries.find(key);
+  return found == entries.end() ? std::string_view() : found->second;
+}
+
+std::string column_key(bool is_input, std::size_t array, std::size_t column) {
+  return Text::of("neurtran ", is_input ? "input " : "output ", array, " column ", column).str();
+}
+
 File parse(std::string_view contents) {
   File file;
   for (Reader reader(contents); reader.next();) {
@@ -206,6 +227,7 @@ File parse(std::string_view contents) {
       case bytes(2): file.producer = reader.text(); break;
       case bytes(7): read_graph(reader.message(), file); break;
       case bytes(8): read_opset(reader.message(), file); break;
+      case bytes(14): read_entry(reader.message(), file.metadata); break;
       default: reader.skip();
     }
   }
@@ -223,6 +245,18 @@ DataType data_type(std::int64_t element_type, const Text& owner) {
 }
 
 std::int64_t element_type(DataType type) { return std::ranges::find(element_types, type, &ElementType::type)->number; }
+
+bool holds_reals(std::int64_t element_type) {
+  const auto* const found = std::ranges::find(element_types, element_type, &ElementType::number);
+  return found != element_types.end() && !is_integer(found->type);
+}
+
+bool is_one_number(const Tensor& tensor) { return std::ranges::count(tensor.dims, 1) == std::ssize(tensor.dims); }
+
+std::string_view original_of(const File& file, std::string_view name) {
+  const auto found = file.constants.find(name);
+  return found == file.constants.end() || found->second.original.empty() ? name : found->second.original;
+}
 
 Array read_values(const Tensor& tensor, const std::filesystem::path& model) {
   const DataType type = data_type(tensor.element_type, Text::of("it"));

@@ -22,6 +22,11 @@ inline constexpr std::int64_t bool_type = 9;
 
 inline constexpr std::int64_t max_file_bytes = (std::int64_t{1} << 31) - 1;
 
+using Entries = std::map<std::string_view, std::string_view>;
+
+/// Empty if there is no such key.
+std::string_view entry_of(const Entries& entries, std::string_view key);
+
 struct Tensor {
   std::string_view name;
   std::int64_t element_type = 0;
@@ -31,7 +36,10 @@ struct Tensor {
   std::vector<std::int64_t> integers;
   bool is_initializer = false;
   bool is_external = false;
-  std::map<std::string_view, std::string_view> external_data;
+  Entries external_data;
+  std::string_view note;
+  Entries metadata;           ///< With that of the graph's description of the same value.
+  std::string_view original;  ///< The constant of which an Identity node has made this copy.
 };
 
 struct Node {
@@ -43,6 +51,7 @@ struct Node {
   Attributes attributes;         ///< Texts have blanks between them. A tensor or a graph is an empty list.
   std::optional<Tensor> tensor;  ///< That of a Constant node.
   Attributes own_attributes;     ///< neurtran's, which stand for nodes or inputs that were folded into this one.
+  Entries metadata;
 
   [[nodiscard]] bool is_standard() const { return domain.empty() || domain == "ai.onnx"; }
 
@@ -57,12 +66,16 @@ inline constexpr std::string_view ids_note = "neurtran id_count: ";
 /// With a number behind it, the doc string of an output that says which axis holds its classes.
 inline constexpr std::string_view channels_note = "neurtran channels: ";
 
+/// The key in a file's metadata for the name of a column of an input or an output, such as "neurtran input 0 column 2".
+std::string column_key(bool is_input, std::size_t array, std::size_t column);
+
 struct ValueInfo {
   std::string_view name;
   std::string_view note;
   std::int64_t element_type = 0;
   bool has_shape = false;
   std::vector<std::int64_t> dims;  ///< -1 where one is not a positive number.
+  Entries metadata;
 };
 
 struct File {
@@ -73,6 +86,7 @@ struct File {
   std::map<std::string_view, Tensor> constants;  ///< The initialisers, and later the Constant nodes too.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
+  Entries metadata;                   ///< The model's and the graph's.
   std::list<std::string> made_names;  ///< Of values that are not in the file.
 };
 
@@ -83,6 +97,12 @@ DataType data_type(std::int64_t element_type, const Text& owner);
 
 /// The reverse.
 std::int64_t element_type(DataType type);
+
+bool holds_reals(std::int64_t element_type);
+bool is_one_number(const Tensor& tensor);
+
+/// The name of the constant of which `name` is a copy, or else `name`.
+std::string_view original_of(const File& file, std::string_view name);
 
 /// The values of a tensor. External data must lie in the folder of the file `model`, or below it.
 Array read_values(const Tensor& tensor, const std::filesystem::path& model);

@@ -39,7 +39,8 @@ void spell_out_operators(File& file) {
                      .inputs = {before},
                      .outputs = {after},
                      .attributes = node.attributes,
-                     .own_attributes = {{"layout", is_last ? "channels_last" : "channels_first"}}});
+                     .own_attributes = {{"layout", is_last ? "channels_last" : "channels_first"},
+                                        {"refuse_disputed", std::int64_t{1}}}});
     nodes.push_back({.op_type = quantize, .inputs = {after, inputs[3], inputs[4]}, .outputs = {output}});
   }
   file.nodes = std::move(nodes);

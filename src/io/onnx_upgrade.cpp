@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
+#include <set>
+#include <utility>
 
 #include "base/attributes.hpp"
 #include "io/files.hpp"
+#include "nn/layer_kind.hpp"
 
 namespace neurtran::io::onnx {
 namespace {
@@ -29,8 +33,7 @@ Tensor tensor_of(const Node& node) {
   unsupported("a Constant must hold numbers, in a tensor that is not sparse");
 }
 
-/// Whether nothing is left of the node. An Identity of an initialiser is how PyTorch writes a second weight that
-/// happens to have the same values.
+/// Whether nothing is left of the node.
 bool take_constant(File& file, Node& node) {
   if (node.op_type == "Constant") {
     file.constants.insert_or_assign(node.outputs[0], tensor_of(node));
@@ -44,13 +47,16 @@ bool take_constant(File& file, Node& node) {
   }
   if (node.op_type != "Identity" || node.inputs.size() != 1) return false;
   const auto found = file.constants.find(node.inputs[0]);
-  if (found != file.constants.end()) file.constants.insert_or_assign(node.outputs[0], found->second);
-  return found != file.constants.end();
+  if (found == file.constants.end()) return false;
+  Tensor copy = found->second;
+  copy.original = original_of(file, node.inputs[0]);
+  file.constants.insert_or_assign(node.outputs[0], std::move(copy));
+  return true;
 }
 
 void upgrade_resize(Node& node) {
   Attributes& attributes = node.attributes;
-  node.op_type = "Resize";
+  const bool may_shrink = std::exchange(node.op_type, "Resize") == "Resize";
   if (node.inputs.size() == 2) node.inputs.insert(node.inputs.begin() + 1, "");
   if (const auto height = read_real(attributes, "height_scale"))
     attributes["scales"] =
@@ -59,12 +65,16 @@ void upgrade_resize(Node& node) {
   if (read_text(attributes, "mode") == "bilinear")
     attributes.insert_or_assign("mode", Attribute(std::string("linear")));
   attributes.insert_or_assign("coordinate_transformation_mode", Attribute(std::string("asymmetric")));
-  attributes.insert_or_assign("nearest_mode", Attribute(std::string("floor")));
+  attributes.insert_or_assign("nearest_mode", Attribute(std::string(may_shrink ? "opset_10" : "floor")));
 }
 
 void upgrade(Node& node, std::int64_t opset) {
   Attributes& attributes = node.attributes;
   const std::string_view op = node.op_type;
+  // ONNX leaves the attributes that start with two underscores to its tools.
+  std::erase_if(attributes, [](const auto& entry) { return entry.first.starts_with("__"); });
+  if (op.ends_with("Pool") && op != "MaxUnpool" && attributes.contains("auto_pad"))
+    node.own_attributes["refuse_disputed"] = std::int64_t{1};
   if (opset < 7) {
     if (op == "PRelu") node.own_attributes["axis"] = std::int64_t{1};
     if (read_integer(attributes, "broadcast") == 0) attributes.erase("axis");
@@ -95,6 +105,28 @@ void upgrade(Node& node, std::int64_t opset) {
   }
 }
 
+/// Whether the node's numbers stay the same if its input loses a leading axis of the extent 1.
+bool ignores_leading_axes(const Node& node) {
+  static const std::array families{arithmetic_kinds(), activation_kinds()};
+  const auto is_member = [&](const LayerKinds& kinds) {
+    return std::ranges::count(kinds, node.op_type, &LayerKind::name) > 0;
+  };
+  return is_one_of(node.op_type, {"Dropout", "Gemm", "Identity", "MatMul"}) ||
+         (std::ranges::any_of(families, is_member) && !node.attributes.contains("axis") &&
+          !node.own_attributes.contains("axis"));
+}
+
+/// A Squeeze without axes drops the axis of a batch of one. It may keep that axis only where no later node can tell.
+void mark_squeezes(File& file) {
+  std::set<std::string_view> counted;  // The values whose number of axes matters.
+  for (Node& node : std::views::reverse(file.nodes)) {
+    const bool matters = std::ranges::any_of(node.outputs, [&](auto name) { return counted.contains(name); });
+    if (matters || !ignores_leading_axes(node)) counted.insert(node.inputs.begin(), node.inputs.end());
+    if (matters && node.op_type == "Squeeze" && !node.attributes.contains("axes"))
+      node.own_attributes["drops_lone_sample"] = std::int64_t{1};
+  }
+}
+
 }  // namespace
 
 void upgrade(File& file) {
@@ -112,6 +144,7 @@ void upgrade(File& file) {
     in_context(rewrite, "node ", Quoted{node.label()});
   }
   file.nodes = std::move(kept);
+  mark_squeezes(file);
 }
 
 }  // namespace neurtran::io::onnx

@@ -126,9 +126,11 @@ std::string Writer::move_axis(const std::string& x, std::size_t rank, std::size_
   return apply("Transpose", {x}, {{"perm", order}});
 }
 
-std::string Writer::weight(std::string_view name, const ConstView& values) {
+std::string Writer::initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_wide) {
   std::string own = new_name(name);
-  Fields(graph_).add_bytes(5, tensor(own, values, element_type(real_)));
+  std::string bytes = tensor(own, values, element_type(is_wide ? DataType::float64 : real_));
+  Fields(bytes).add_bytes(12, note);
+  Fields(graph_).add_bytes(5, bytes);
   return own;
 }
 
@@ -170,11 +172,18 @@ void Writer::declare(bool is_input, const std::string& name, std::int64_t elemen
                            }));
 }
 
+void Writer::add_metadata(std::string_view key, std::string_view value) {
+  Fields(metadata_).add_bytes(14, message([&](Fields& entry) {
+                                entry.add_bytes(1, key);
+                                entry.add_bytes(2, value);
+                              }));
+}
+
 std::string Writer::finish() const {
   constexpr std::int64_t header_bytes = 100;
-  require_room(std::ssize(graph_) + header_bytes);
+  require_room(std::ssize(graph_) + std::ssize(metadata_) + header_bytes);
   const std::int64_t ir_version = opset_ <= 18 ? 8 : opset_ <= 20 ? 9 : opset_ <= 22 ? 10 : opset_ - 12;
-  return message([&](Fields& model) {
+  std::string bytes = message([&](Fields& model) {
     model.add_integer(1, ir_version);
     model.add_bytes(2, "neurtran");
     model.add_bytes(7, message([](Fields& graph) { graph.add_bytes(2, "network"); }) + graph_);
@@ -183,6 +192,8 @@ std::string Writer::finish() const {
                       opset.add_integer(2, opset_);
                     }));
   });
+  bytes += metadata_;
+  return bytes;
 }
 
 }  // namespace neurtran::io::onnx

@@ -42,8 +42,8 @@ class Writer {
   /// Moves one axis of an array of the given rank.
   std::string move_axis(const std::string& x, std::size_t rank, std::size_t from, std::size_t to);
 
-  /// An initialiser.
-  std::string weight(std::string_view name, const ConstView& values);
+  /// An initialiser, with the doc string `note`. It holds float64 if it `is_wide`, and else the type of the reals.
+  std::string initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_wide);
 
   /// A Constant node of ONNX's `element_type`.
   std::string constant(const ConstView& values, std::int64_t element_type);
@@ -53,6 +53,8 @@ class Writer {
 
   void declare(bool is_input, const std::string& name, std::int64_t element_type, const std::vector<Dimension>& shape,
                const std::string& note = {});
+
+  void add_metadata(std::string_view key, std::string_view value);
 
   void require_opset(std::int64_t opset) { opset_ = std::max(opset_, opset); }
 
@@ -68,6 +70,7 @@ class Writer {
   std::set<std::string> value_names_;
   std::set<std::string> node_names_;
   std::string graph_;
+  std::string metadata_;
 };
 
 }  // namespace neurtran::io::onnx

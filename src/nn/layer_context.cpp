@@ -201,11 +201,6 @@ void LayerContext::put_channels_last(Value y) {
   if (y.rank() > 2) layout = Layout::channels_last;
 }
 
-void LayerContext::note_disagreement(std::string_view what) const {
-  assembly_.result_.disagreements.push_back(
-      Text::of("node ", Quoted{assembly_.architecture_.name_of_layer(index_)}, ": ", what).str());
-}
-
 Holds read_holds(const Attributes& attributes, std::string_view name) {
   const std::int64_t number = read_integer(attributes, name).value_or(onnx_float64);
   for (const Holds holds : {Holds::reals, Holds::int32, Holds::int64, Holds::truths}) {

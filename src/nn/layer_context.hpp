@@ -91,8 +91,8 @@ class LayerContext {
   /// Says that the last axis of the output `y` holds its channels, as it does the features of a sequence.
   void put_channels_last(Value y);
 
-  /// Notes a case in which ONNX's implementations disagree.
-  void note_disagreement(std::string_view what) const;
+  /// Notes for the export that this layer's shape holds the declared batch, in whose place it has put the samples.
+  void note_freed_reshape() const { assembly_.result_.freed_reshapes.push_back(index_); }
 
   Values inputs;  ///< By slot; empty where one is left out. All but the settings have one type.
   Layout layout = Layout::channels_first;

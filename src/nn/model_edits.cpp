@@ -5,6 +5,7 @@
 #include "base/data_type.hpp"
 #include "nn/layer_kind.hpp"
 #include "nn/model.hpp"
+#include "nn/unsettled.hpp"
 
 namespace neurtran {
 namespace {
@@ -86,23 +87,33 @@ Model Model::with_frozen(std::string_view name, bool is_frozen) const {
       if (source >= 0 && is_steady[static_cast<std::size_t>(source)]) is_meant[static_cast<std::size_t>(source)] = true;
     }
   }
-  bool is_found = false;
+  bool is_found = name == all_unsettled;
   for (const Constant& constant : architecture_->constants) {
     Layer& layer = layers[constant.layer];
-    if (layer.op_type != "Constant" || architecture_->name_of_layer(constant.layer) != name ||
-        layer.attributes.contains("element_type"))
-      continue;
+    const bool is_open = layer.attributes.contains("unsettled");
+    // A path thaws only weights, so that the fixed data of a module stay so.
+    const bool is_named = architecture_->name_of_layer(constant.layer) == name ||
+                          (is_open && (name == all_unsettled || (is_frozen && is_meant[constant.layer])));
+    if (layer.op_type != "Constant" || !is_named || (layer.attributes.contains("element_type") && !is_open)) continue;
     is_found = true;
-    if (!is_frozen) layer.set("trainable", std::int64_t{1});
+    if (!is_frozen && read_text(layer.attributes, "unsettled") == unsettled::dropped)
+      invalid(Quoted{architecture_->name_of_layer(constant.layer)},
+              " is not in the model's file, so it can only be frozen");
+    layer.attributes.erase("unsettled");
+    if (is_frozen) continue;
+    layer.attributes.erase("element_type");
+    layer.set("trainable", std::int64_t{1});
   }
   Text choices;
   for (const Weight& weight : architecture_->weights) {
     constexpr std::size_t long_list = 300;
     if (choices.str().size() < long_list) choices << " " << Quoted{architecture_->name_of_layer(weight.layer)};
-    if (!is_meant[weight.layer]) continue;
+    Layer& layer = layers[weight.layer];
+    if (!is_meant[weight.layer] && !(name == all_unsettled && layer.attributes.contains("unsettled"))) continue;
     is_found = true;
-    layers[weight.layer].attributes.erase("frozen");
-    if (is_frozen) layers[weight.layer].set("frozen", std::int64_t{1});
+    layer.attributes.erase("unsettled");
+    layer.attributes.erase("frozen");
+    if (is_frozen) layer.set("frozen", std::int64_t{1});
   }
   if (!is_found) invalid("no layer with weights has the name ", Quoted{name}, "; the first names are:", choices);
   return {std::move(layers), architecture_->type, seed_, stored()};

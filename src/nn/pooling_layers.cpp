@@ -10,15 +10,16 @@
 namespace neurtran {
 namespace {
 
-void note_disagreements(const LayerContext& context, const Placement& placement) {
+/// Refuses an ONNX node to which the specification, its reference implementation and ONNX Runtime give different
+/// windows.
+void refuse_disputed(const LayerContext& context, const Placement& placement) {
   const std::string_view rule = read_text(context.attributes(), "auto_pad").value_or("");
-  if (rule == "VALID" && read_flag(context.attributes(), "ceil_mode").value_or(false)) {
-    context.note_disagreement("ceil_mode has no effect with auto_pad=VALID, but some runtimes apply it");
-  }
-  const auto ends_early = [](const PlacedAxis& axis) { return axis.start(axis.output - 1) + axis.span() < axis.input; };
-  if (rule.starts_with("SAME") && std::ranges::any_of(placement, ends_early)) {
-    context.note_disagreement(
-        "its same padding comes out negative and is taken as zero, but some runtimes crop the input");
+  for (const PlacedAxis& axis : placement) {
+    const std::int64_t left_over = axis.input - axis.start(axis.output - 1) - axis.span();
+    if (rule == "VALID" && context.flag("ceil_mode") && left_over > 0 && axis.start(axis.output) < axis.input)
+      unsupported("runtimes disagree on ceil_mode with auto_pad=VALID; leave out one of the two");
+    if (rule.starts_with("SAME") && left_over > 1)
+      unsupported("runtimes disagree on same padding that comes out negative; give pads in place of auto_pad");
   }
 }
 
@@ -72,7 +73,7 @@ Value build_pool(LayerContext& context) {
   if (!context.layer().op_type.starts_with("Global") && !context.attributes().contains("output_shape"))
     spell_out_window(context.attributes(), pooling.rule.placement);
   context.channels = channel_axis(context.layout, x.rank());
-  note_disagreements(context, pooling.rule.placement);
+  if (context.flag("refuse_disputed")) refuse_disputed(context, pooling.rule.placement);
   const Cells cells = cells_of(context);
   const Value y = !cells.mask && !cells.weights
                       ? ops::pool(x, pooling.rule, pooling.first_axis)
@@ -109,11 +110,8 @@ LayerKinds pooling_kinds() {
   constexpr unsigned onnx = LayerKind::takes_any_type;
   constexpr unsigned ours = onnx | LayerKind::not_in_onnx;
   const std::vector<Slot> slots{"X", {"mask", Slot::own}, {"cell_weights", Slot::own}, {"fill", Slot::own}};
-  const Rules global{{"x_scale", real},
-                     {"x_zero_point", integer},
-                     {"y_scale", real},
-                     {"y_zero_point", integer},
-                     {"initializers", text}};
+  const Rules global{{"x_scale", real},         {"x_zero_point", integer}, {"y_scale", real},
+                     {"y_zero_point", integer}, {"initializers", text},    {"refuse_disputed", flag}};
   const Rules pool =
       global + window_rules() + Rules{{"ceil_mode", flag, in_onnx}, {"edges", text}, {"output_shape", integers}};
   const Rules average = pool + Rules{{"count_include_pad", flag, in_onnx}};

@@ -57,10 +57,11 @@ std::vector<double> coordinates(const LayerContext& context, const Stretch& stre
 
 Value nearest_cells(const LayerContext& context, Value x, const Stretch& stretch) {
   const std::size_t rounding =
-      context.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+      context.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil", "opset_10"});
   std::vector<double> cells = coordinates(context, stretch);
   for (double& cell : cells) {
-    const std::array rounded{std::ceil(cell - 0.5), std::floor(cell + 0.5), std::floor(cell), std::ceil(cell)};
+    const std::array rounded{std::ceil(cell - 0.5), std::floor(cell + 0.5), std::floor(cell), std::ceil(cell),
+                             stretch.scale < 1 ? std::ceil(cell) : std::floor(cell)};
     cell = std::clamp(rounded[rounding], 0.0, static_cast<double>(stretch.input - 1));
   }
   return ops::gather(x, stretch.axis, context.list(cells));

@@ -67,7 +67,10 @@ Value build_reshape(LayerContext& context) {
   if (inferred && known.factor > 0)
     shape[*inferred] = {size / known.factor, lacks_samples && count == 0 ? total.symbol : Symbol::one};
   if (product(shape).factor != size) refuse();
-  if (count > 0 && size > 0) free_the_samples(shape, total, count, inferred);
+  if (count > 0 && size > 0) {
+    free_the_samples(shape, total, count, inferred);
+    context.note_freed_reshape();
+  }
   const bool keeps_last =
       context.channels + 1 == x.rank() && x.rank() > 2 && !shape.empty() && shape.back() == x.shape().back();
   context.channels = keeps_last ? shape.size() - 1 : channel_axis(context.layout, shape.size());
@@ -77,9 +80,8 @@ Value build_reshape(LayerContext& context) {
 Value build_squeeze(LayerContext& context) {
   const Value x = context.inputs[0];
   const std::vector<std::size_t> axes = axes_in(x, context.integers(1));
-  if (axes.empty() && !context.declared_samples() && !product(x.shape()).is_fixed())
-    context.note_disagreement(
-        "it names no axes, and keeps that of the samples, which other runtimes drop from a batch of 1");
+  if (axes.empty() && context.flag("drops_lone_sample") && !context.declared_samples())
+    static_cast<void>(product(x.shape()).fixed());  // The rank of its result depends on the number of samples.
   Shape shape;
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
     const Extent extent = x.shape()[axis];
@@ -192,7 +194,7 @@ LayerKinds shaping_kinds() {
       {"Constant",
        build_identity,
        {"value"},
-       {element_type, {"trainable", flag}, {"shape", integers}, {"init", text}},
+       {element_type, {"trainable", flag}, {"unsettled", text}, {"shape", integers}, {"init", text}},
        moves_any},
       {"ConstantOfShape", build_constant_of_shape, {{"input", Slot::setting}, {"value", Slot::setting}}, {}, moves_any},
       {"Expand", build_expand, {"input", shape}, {{"shape", integers}}, moves},
@@ -203,7 +205,7 @@ LayerKinds shaping_kinds() {
        {},
        {{"shape", integers}, {"whole_shape", integers}, element_type, {"id_count", integer}, {"graph_part", text}},
        own},
-      {"Output", build_output, {"input"}, {{"channels", integer}}, own},
+      {"Output", build_output, {"input"}, {{"channels", integer}, element_type}, own},
       {"Range", build_range, {"start", "limit", "delta"}},
       {"Reshape",
        build_reshape,
@@ -213,7 +215,7 @@ LayerKinds shaping_kinds() {
       {"Result", nullptr, {"input"}, {{"index", integer}, {"of", text}}, own},
       {"Shape", build_shape, {"data"}, {{"start", integer, in_onnx}, {"end", integer, in_onnx}}, measures},
       {"Size", build_size, {"data"}, {}, measures},
-      {"Squeeze", build_squeeze, {"data", axes}, {axes_rule}, moves_any},
+      {"Squeeze", build_squeeze, {"data", axes}, {axes_rule, {"drops_lone_sample", flag}}, moves_any},
       {"Transpose", build_transpose, {"data"}, {{"perm", integers, in_onnx}}, moves},
       {"Unsqueeze", build_unsqueeze, {"data", axes}, {axes_rule}, moves_any},
   };

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "base/array.hpp"
@@ -32,6 +31,7 @@ struct Terminal {
   std::optional<Array> values = std::nullopt;  ///< Those that the graph was built for, if they decide a shape.
   Symbol rows = Symbol::samples;               ///< What its first axis counts.
   Symbol points_to = Symbol::one;              ///< For an edge list the nodes, and for the nodes' graphs the samples.
+  bool is_scalar = false;                      ///< Each sample of this input is one number, in every specialisation.
 
   /// Whether it holds numbers that count from their array's origin.
   [[nodiscard]] bool has_origin() const { return id_count > 0 || points_to != Symbol::one; }
@@ -55,8 +55,8 @@ struct Specialization {
   std::vector<std::size_t> findings;  ///< The weights that those are about.
   std::vector<Terminal> inputs;
   std::vector<Terminal> outputs;
-  std::vector<LayerResult> results;        ///< By layer.
-  std::vector<std::string> disagreements;  ///< Where another implementation of ONNX may give other results.
+  std::vector<LayerResult> results;         ///< By layer.
+  std::vector<std::size_t> freed_reshapes;  ///< The layers whose shapes were written for the declared batch.
 
   /// False for a model that works across its batch. All of its input is then one sample.
   bool has_samples = true;

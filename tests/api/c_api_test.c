@@ -10,8 +10,8 @@ static void count_message(int32_t level, const char* text, void* counts) {
 static neurtran_network line_fitter(void) {
   static const double one = 1;
   const neurtran_attribute shape[] = {{"shape", "[2]"}};
-  const neurtran_attribute units[] = {{"out_features", NULL, &one, 1}, {"colour", "red"}};
-  const neurtran_description layers[] = {{"Input", shape, 1}, {"Gemm", units, 2}};
+  const neurtran_attribute units[] = {{"out_features", NULL, &one, 1}};
+  const neurtran_description layers[] = {{"Input", shape, 1}, {"Gemm", units, 1}};
   const neurtran_attribute settings[] = {{"dtype", "float64"}, {"seed", "7"}};
   const neurtran_description options = {NULL, settings, 2};
   neurtran_network network = 0;
@@ -35,7 +35,7 @@ static void a_network_learns_a_plane(void) {
   CHECK(neurtran_network_compile(network, "mse", &optimizer, NULL, NULL) == NEURTRAN_OK);
   CHECK(neurtran_network_fit(network, &inputs, &targets, &options, &loss, NULL) == NEURTRAN_OK);
   CHECK(loss < 1e-20);
-  CHECK(counts[NEURTRAN_WARNINGS] == 1 && counts[NEURTRAN_PROGRESS] >= 1);
+  CHECK(counts[NEURTRAN_WARNINGS] == 0 && counts[NEURTRAN_PROGRESS] >= 1);
 
   float point[] = {5, 7};
   float slopes[2] = {0};

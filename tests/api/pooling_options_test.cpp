@@ -139,10 +139,11 @@ TEST(OnnxPool, ReadsListsAsPeopleTypeThem) {
 
 TEST(OnnxPool, WarnsOfWhatItCannotUseAndRefusesWhatDoesNotParse) {
   const Messages messages;
-  EXPECT_EQ(shape_from(onnx_pool("MaxPool", {{"colour", "red"}}, {"w", "b"})), (Index{1, 2, 6, 7, 8}));
+  EXPECT_EQ(shape_from(onnx_pool("MaxPool", {}, {"w", "b"})), (Index{1, 2, 6, 7, 8}));
   EXPECT_EQ(messages.warnings,
-            (std::vector<std::string>{"MaxPool: the attribute 'colour' is unknown, and is ignored",
-                                      "MaxPool: pooling has no use for the initialisers 'w, b', which are ignored"}));
+            (std::vector<std::string>{"MaxPool: pooling has no use for the initialisers 'w, b', which are ignored"}));
+  EXPECT_TRUE(fails([] { shape_from(onnx_pool("MaxPool", {{"stride", "2"}})); }, Status::invalid_argument,
+                    {"'stride' is unknown", "strides"}));
   EXPECT_TRUE(fails([] { shape_from(onnx_pool("MaxPool", {{"strides", "2 two 2"}})); }, Status::invalid_argument,
                     {"strides", "'2 two 2'"}));
   EXPECT_TRUE(

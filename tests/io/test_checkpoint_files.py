@@ -64,7 +64,7 @@ def test_a_checkpoint_reads_as_documented(tmp_path):
     with h5py.File(tmp_path / "model.h5") as file:
         assert dict(file.attrs) == {
             "format": b"neurtran",
-            "format_version": 1,
+            "format_version": 2,
             "dtype": b"float32",
             "seed": 9,
             "layer_count": 2,
@@ -125,12 +125,16 @@ def test_layers_without_weights_are_a_fresh_network(tmp_path, first, text, numbe
 
 @pytest.mark.parametrize("storage", [{}, {"dtype": ">f4"}, {"dtype": "i2"}, {"compression": "gzip", "chunks": (1, 2)}])
 def test_weights_written_by_hand_give_the_sizes(tmp_path, storage):
-    write_layers(tmp_path / "dense.h5", [{"op_type": "Input", "shape": 2}, {"op_type": "Gemm", "colour": "red"}])
+    write_layers(tmp_path / "dense.h5", [{"op_type": "Input", "shape": 2}, {"op_type": "Gemm"}])
     with h5py.File(tmp_path / "dense.h5", "a") as file:
         file["layers/1"].create_dataset("B", data=[[1.0, 2, 3], [4, 5, 6]], **storage)
     network = Network(tmp_path / "dense.h5")
     assert network.predict(np.array([[1.0, 10]])).tolist() == [[41, 52, 63]]
-    assert network.warnings == ["layer 'Gemm_1': the attribute 'colour' is unknown, and is ignored"]
+
+
+def test_a_misspelt_attribute_in_a_file_written_by_hand_is_an_error(tmp_path):
+    write_layers(tmp_path / "typed.h5", [{"op_type": "Input", "shape": 2}, {"op_type": "Elu", "alhpa": 2}])
+    assert "'alhpa' is unknown" in refusal(tmp_path / "typed.h5", INVALID_ARGUMENT)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +192,8 @@ def test_a_wrong_dataset_is_an_error(path, replace, status, reason):
 
 def test_other_hdf5_files_and_later_versions_are_refused(path):
     with h5py.File(path, "a") as file:
-        file.attrs["format_version"] = 2
-    assert "version 2, but this release reads only up to 1" in refusal(path, UNSUPPORTED)
+        file.attrs["format_version"] = 3
+    assert "version 3, but this release reads only up to 2" in refusal(path, UNSUPPORTED)
     with h5py.File(path, "w") as file:
         file["temperature"] = np.zeros(3)
         file.attrs["history"] = ["made", "changed"]

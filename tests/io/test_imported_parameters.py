@@ -20,6 +20,7 @@ def test_the_weights_of_an_onnx_file_keep_their_names():
     assert set(names) == {name for name in arrays if name.endswith((".weight", ".bias"))}
     for name in names:
         np.testing.assert_array_equal(get_parameters(network, name), arrays[name])
+    network.freeze("*")
     network.compile("mse", "sgd", learning_rate=1)
     set_parameters(network, np.ones(network.parameter_count()))
     set_gradients(network, arrays[names[0]], names[0])

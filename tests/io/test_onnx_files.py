@@ -104,12 +104,9 @@ def test_every_unsupported_operator_is_listed_with_its_nodes(write):
     )
 
 
-def test_an_unknown_attribute_is_a_warning_and_has_no_effect(write):
-    network = Network(
-        write([node("Gemm", ["x", "w"], ["y"], "fc", activation="relu")], [1, 1], {"w": np.float32([[-2]])})
-    )
-    assert network.warnings == ["node 'fc' (Gemm): the attribute 'activation' is unknown, and is ignored"]
-    assert network.predict(np.ones((1, 1))).item() == -2
+def test_an_unknown_attribute_is_an_error(write):
+    path = write([node("Gemm", ["x", "w"], ["y"], "fc", activation="relu")], [1, 1], {"w": np.float32([[-2]])})
+    assert "node 'fc': neurtran knows no attribute 'activation'" in refusal(path, UNSUPPORTED)
 
 
 @pytest.mark.parametrize(

@@ -157,6 +157,7 @@ def test_such_a_model_with_a_fixed_batch_takes_no_other(write):
 @pytest.mark.parametrize("exporter", ["script", "dynamo"])
 def test_weights_train_but_scalings_and_frozen_layers_do_not(exporter, tmp_path):
     network = Network(TORCH / f"mlp_{exporter}.onnx")
+    network.freeze("*")
     network.compile("mse", "adam")
 
     def changed_by_a_step():
@@ -203,25 +204,6 @@ def test_an_offset_after_a_bias_and_a_constant_node_do_not_train(write):
         node("MatMul", ["c", "fixed"], ["y"]),
     ]
     assert Network(write(nodes, [1, 2], {"w": random(2, 2), "b": random(2), "mean": random(2)})).parameter_count() == 6
-
-
-def test_a_buffer_of_pytorch_stays_constant_until_it_is_thawed(write):
-    nodes = [
-        node("MatMul", ["x", "fc.weight"], ["a"]),
-        node("MatMul", ["a", "basis"], ["b"]),
-        node("Add", ["b", "mean"], ["y"]),
-    ]
-    model = make_model(nodes, [1, 2], {"fc.weight": random(2, 3), "basis": random(3, 5), "mean": random(5)})
-    model.producer_name = "pytorch"
-    network = Network(write(model))
-    network.compile("mse", "adam")
-    assert network.parameter_count() == 6
-    network.unfreeze("mean")
-    network.freeze("fc")
-    before = network.predict(np.zeros(2))
-    network.train_step(np.zeros(2), before + 1)
-    assert network.parameter_count() == 11
-    np.testing.assert_allclose(network.predict(np.zeros(2)), before + 1e-3, atol=1e-6)
 
 
 @pytest.mark.parametrize(("scale", "size", "cells"), [(1 / 3, 10, [0, 3, 6]), (1 / 3, 9, [0, 3, 6]), (0.2, 11, [0, 5])])

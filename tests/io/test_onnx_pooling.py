@@ -154,10 +154,9 @@ def test_ceil_mode_drops_its_last_window_whatever_the_file_declares(write):
     assert Network(write(model)).predict(np.arange(1.0, 6).reshape(1, 1, 5)).ravel().tolist() == [1, 3, 5]
 
 
-def test_an_initialiser_of_a_pooling_is_a_warning(write):
-    network = Network(write([node("MaxPool", ["x", "w"], ["y"], "p", kernel_shape=[2])], [1, 1, 2], {"w": random(2)}))
-    assert network.warnings == ["layer 'p': pooling has no use for the initialisers 'w', which are ignored"]
-    assert network.predict(np.array([[[1.0, 2]]])).item() == 2
+def test_an_initialiser_of_a_pooling_is_an_error(write):
+    path = write([node("MaxPool", ["x", "w"], ["y"], "p", kernel_shape=[2])], [1, 1, 2], {"w": random(2)})
+    assert "a pooling has one input, but it also takes 'w'" in refusal(path, FILE_ERROR)
 
 
 def test_a_checkpoint_that_lost_a_mask_or_a_kernel_is_refused(tmp_path):
@@ -174,13 +173,16 @@ def test_a_checkpoint_that_lost_a_mask_or_a_kernel_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("size", "attributes", "expected", "warning"),
+    ("attributes", "agreed", "expected", "disputed"),
     [
-        (5, {"strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, [2, 4], "no effect"),
-        (8, {"strides": [4], "auto_pad": "SAME_UPPER"}, [2, 6], "negative"),
+        ({"strides": [2], "auto_pad": "VALID", "ceil_mode": 1}, 4, [2, 4], 5),
+        ({"strides": [4], "auto_pad": "SAME_UPPER"}, 7, [2, 6], 8),
     ],
 )
-def test_a_pooling_on_which_runtimes_disagree_draws_a_warning(write, size, attributes, expected, warning):
-    network = Network(write([node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)], [1, 1, size]))
-    assert network.predict(np.arange(1.0, size + 1).reshape(1, 1, -1)).ravel().tolist() == expected
-    assert [warning in text for text in network.warnings] == [True]
+def test_a_pooling_is_refused_at_the_sizes_on_which_runtimes_disagree(write, attributes, agreed, expected, disputed):
+    nodes = [node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)]
+    assert "runtimes disagree" in refusal(write(nodes, [1, 1, disputed]), UNSUPPORTED)
+    network = Network(write(nodes, ["n", 1, "length"]))
+    assert network.predict(np.arange(1.0, agreed + 1).reshape(1, 1, -1)).ravel().tolist() == expected
+    with pytest.raises(Error, match="runtimes disagree"):
+        network.predict(np.ones((1, 1, disputed)))

@@ -102,6 +102,15 @@ def transformer(**options):
     return encoder
 
 
+def drop_stack_traces(model):
+    """They hold paths."""
+    for node in model.graph.node:
+        for entry in list(node.metadata_props):
+            if entry.key.endswith(".stack_trace"):
+                node.metadata_props.remove(entry)
+    return model
+
+
 @dataclass
 class Case:
     make: object
@@ -138,11 +147,7 @@ class Case:
         outputs = model(*example)
         options["output_names"] = [f"y{number}" for number in range(len(outputs) if isinstance(outputs, tuple) else 1)]
         torch.onnx.export(model, example, path, dynamo=exporter == "dynamo", input_names=names, **options)
-        exported = onnx.load(path, load_external_data=False)
-        for part in [exported.graph, *exported.graph.node, *exported.graph.input, *exported.graph.output]:
-            part.ClearField("metadata_props")  # Stack traces, with paths.
-        exported.graph.ClearField("value_info")
-        onnx.save(exported, path)
+        onnx.save(drop_stack_traces(onnx.load(path, load_external_data=False)), path)
 
 
 SMALL = {

@@ -54,8 +54,8 @@ TEST(Prediction, HasTheSameBitsWhenThreadsShareTheChannelsOfASmallField) {
 
 TEST(Prediction, FromTheHostsThreadsGivesTheSerialBits) {
   const Tensor x = Random(8).tensor({64, 3, 12, 10});
-  const Tensor expected = predict(Network(small_cnn()), x);
-  const Network network(small_cnn());  // The threads race to compile its plan.
+  const Tensor expected = predict(Network(small_cnn(), {.seed = 0}), x);
+  const Network network(small_cnn(), {.seed = 0});  // The threads race to compile its plan.
   int mismatches = 0;
 #pragma omp parallel for num_threads(4) schedule(dynamic) reduction(+ : mismatches) default(none) \
     shared(x, expected, network)
@@ -73,7 +73,7 @@ TEST(Training, HasTheSameBitsOnAnyNumberOfThreads) {
   const Tensor y = random.tensor({150, 5});
   const auto trained = [&](int count) {
     const Threads threads(count);
-    Network network(small_cnn());
+    Network network(small_cnn(), {.seed = 0});
     network.compile("mse", adam(1e-2));
     network.fit(view(x), view(y), {.epochs = 2, .batch_size = 64});
     return predict(network, x);
@@ -84,13 +84,13 @@ TEST(Training, HasTheSameBitsOnAnyNumberOfThreads) {
 
 TEST(Host, KeepsItsRoundingModeItsFlagsAndItsThreadCount) {
   const Tensor x = Random(10).tensor({200, 3, 12, 10});
-  const Tensor expected = predict(Network(small_cnn()), x);
+  const Tensor expected = predict(Network(small_cnn(), {.seed = 0}), x);
   const int threads_before = omp_get_max_threads();
   const Threads threads(3);
   for (const int mode : {FE_UPWARD, FE_TONEAREST}) {
     std::fesetround(mode);
     std::feclearexcept(FE_ALL_EXCEPT);
-    const Tensor y = predict(Network(small_cnn()), x);
+    const Tensor y = predict(Network(small_cnn(), {.seed = 0}), x);
     EXPECT_EQ(std::fetestexcept(FE_ALL_EXCEPT), 0);
     EXPECT_EQ(std::fegetround(), mode);
     EXPECT_TRUE(has_same_bits(y, expected));
@@ -120,9 +120,10 @@ TEST(Host, KeepsItsWorkersAndTheirPrivateData) {
 
 TEST(Messages, FollowTheVerbosity) {
   const Messages messages;
-  Network network({input({1}), dense(1).set("colour", "red")});
+  Network network({input({1}), dense(1)});
+  const Network unused({input({1, 4}), onnx_pool("MaxPool", {}, {"w"})});
   ASSERT_EQ(messages.warnings.size(), 1);
-  EXPECT_EQ(messages.warnings[0], "layer 'Gemm_1': the attribute 'colour' is unknown, and is ignored");
+  EXPECT_EQ(messages.warnings[0], "layer 'MaxPool_1': pooling has no use for the initialisers 'w', which are ignored");
 
   const Tensor x({4, 1});
   network.compile("mse", sgd());

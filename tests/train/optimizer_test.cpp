@@ -156,11 +156,8 @@ TEST(RateSchedule, RefusesBadSettings) {
   for (const auto& each : cases)
     EXPECT_TRUE(fails([&] { RateSchedule{each.first}; }, Status::invalid_argument, {each.second}));
   EXPECT_TRUE(fails([] { RateSchedule({"cyclic"}); }, Status::unsupported, {"'cyclic'", "plateau"}));
-
-  const Messages messages;
-  expect_rates(rate_schedule("cosine", {.steps = 2, .patience = 3}), {8, 4, 0});
-  ASSERT_EQ(messages.warnings.size(), 1);
-  EXPECT_NE(messages.warnings[0].find("'patience'"), std::string::npos);
+  EXPECT_TRUE(fails([] { RateSchedule{rate_schedule("cosine", {.steps = 2, .patience = 3})}; },
+                    Status::invalid_argument, {"'patience' is unknown"}));
 }
 
 }  // namespace

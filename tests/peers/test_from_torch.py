@@ -1,0 +1,99 @@
+"""`from_torch` keeps a module's own parameters and its batch free, and leaves the module as it was."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch_models import SMALL
+from torch_roles import CASES, Case, Custom, train
+from torchvision.models import resnet18
+
+import neurtran as nt
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def partly_frozen():
+    module = nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 2))
+    module[0].weight.requires_grad_(False)
+    return module
+
+
+def gated(m, x):
+    value, gate = m.net(x).chunk(2, -1)
+    return value * gate.sigmoid()
+
+
+MORE = {
+    "partly_frozen": Case(partly_frozen, (4,)),
+    "chunks": Case(lambda: Custom(gated), (4,)),
+    "squeezed": Case(lambda: Custom(lambda m, x: m.net(x)[:, :1].squeeze()), (4,)),
+    "resnet18": Case(lambda: resnet18(num_classes=3), (3, 32, 32)),
+    **{name: Case(SMALL[name].make, SMALL[name].shapes[0][1:]) for name in ("unet", "lstm", "transformer", "physics")},
+}
+
+
+def assert_trains_alike(net, module, x, y, rate):
+    before = module(x).detach()
+    net.compile("mse", nt.SGD(rate))
+    for _ in range(3):
+        net.train_step(x, y)
+    after = train(module, x, y, rate)
+    assert (net.predict(x) - after).abs().max() < 1e-3 * (after - before).abs().max()
+
+
+@pytest.mark.parametrize("name", CASES | MORE)
+def test_fine_tuning_follows_pytorch_from_an_example_of_one_sample(name):
+    module, x, y = (CASES | MORE)[name].build()
+    assert_trains_alike(nt.from_torch(module, x[:1]), module, x, y, 1e-3 if name == "resnet18" else 0.05)
+
+
+@pytest.mark.parametrize("name", ["equal_on_levels", "tied", "mask", "batch_norm", "any_name", "gru"])
+def test_so_it_does_by_way_of_the_older_exporter(name, monkeypatch):
+    monkeypatch.setattr(nt._torch_export, "export_program", nt._torch_export.export_trace)
+    module, x, y = CASES[name].build()
+    assert_trains_alike(nt.from_torch(module, x[:2]), module, x, y, 0.05)
+
+
+@pytest.mark.parametrize("name", ["gru", "stateful", "time_first_transformer", "embedding"])
+def test_other_places_of_the_samples(name):
+    module, x = SMALL[name].build(), SMALL[name].inputs(3)
+    torch.testing.assert_close(nt.from_torch(module, x).predict(x), module(*x))
+
+
+@pytest.mark.parametrize("samples", [1, 4])
+@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / x.shape[0], lambda m, x: m.net(x - x.mean(0))])
+def test_a_module_that_works_across_its_batch_is_right_at_any_size(run, samples):
+    module, x = Custom(run), torch.randn(9, 4)
+    torch.testing.assert_close(nt.from_torch(module, x[:samples]).predict(x), module(x))
+
+
+@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / int(x.shape[0]), lambda m, x: x if x.shape[0] < 20 else -x])
+def test_one_whose_export_would_hold_for_only_some_sizes_is_refused(run):
+    with pytest.raises(nt.Error, match="batch"):
+        nt.from_torch(Custom(run), torch.randn(4, 4))
+
+
+def test_a_parameter_behind_detach_is_asked_about():
+    module, x = Custom(lambda m, x: m.last(m.net(x).detach()), last=nn.Linear(4, 4)), torch.randn(5, 4)
+    net = nt.from_torch(module, x)
+    net.compile("mse", nt.SGD())
+    with pytest.raises(nt.Error, match=r"detach.*: 'net.weight', 'net.bias'\.$"):
+        net.train_step(x, x)
+    net.freeze("net")
+    assert_trains_alike(net, module, x, x, 0.05)
+
+
+def test_the_module_stays_as_it_was():
+    def counting(m, x):
+        m.calls.add_(1)
+        return m.norm(m.net(x))
+
+    module = Custom(counting, norm=nn.BatchNorm1d(4), calls=torch.zeros(()))
+    module.net.eval()
+    before = copy.deepcopy(module.state_dict())
+    nt.from_torch(module, torch.randn(5, 4))
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    assert [part.training for part in module.modules()] == [True, False, True]
+    assert all(one.grad is None and one.requires_grad for one in module.parameters())
