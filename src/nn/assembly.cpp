@@ -45,7 +45,9 @@ Assembly::Operand Assembly::start(std::size_t index) {
                             .is_shared = !axis && result_.has_samples,
                             .id_count = is_whole(holds) ? read_integer(attributes, "id_count").value_or(0) : 0,
                             .rows = part.rows,
-                            .points_to = part.points_to});
+                            .points_to = part.points_to,
+                            .is_scalar = axis && architecture_.declared[index].size() == 2 &&
+                                         architecture_.declared[index][1 - *axis] == 1});
   if (!axis) evaluator_.offer(given, request_.arrays.empty() ? nullptr : &request_.arrays[index]);
   Value x = axis ? ops::move_axis(given, 0, *axis) : ops::reshape(given, sample);
   if (holds == Holds::truths && is_real(type)) x = truth_of(x);

@@ -148,7 +148,7 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
   calls_ranks_ = std::ranges::any_of(graph.nodes, sums_over_ranks);
   draws_noise_ = std::ranges::any_of(
       graph.nodes, [](const Node& node) { return dynamic_cast<const ops::Noise*>(node.op.get()) != nullptr; });
-  return wants_.is_training ? pool_early(choose_layouts(graph)) : fold_scales(choose_layouts(graph));
+  return wants_.is_training ? pool_early(choose_layouts(graph)) : fold_biases(choose_layouts(graph));
 }
 
 void Objective::compile(const Model& model, const Goal& goal) {
