@@ -139,6 +139,10 @@ View rows_of(const View& view, Range rows) { return writable(rows_of(static_cast
 ConstView as_batch(const ConstView& view, const Extents& sample, std::string_view name, std::size_t sample_axis) {
   const auto extents = view.extents();
   require_data(view, name);
+  if (extents.size() <= 1 && sample == Extents{1}) {  // One number for each sample needs no axis of its own.
+    const std::array<std::int64_t, 2> strides{extents.empty() ? 1 : view.strides()[0], 1};
+    return derived(view, view.data(), std::array<std::int64_t, 2>{view.size(), 1}, strides);
+  }
   const bool is_lone = extents.size() == sample.size() && !view.has_samples_last();
   const std::size_t given = is_lone ? max_rank : view.has_samples_last() ? sample.size() : sample_axis;
   bool fits = is_lone || extents.size() == sample.size() + 1;

@@ -95,8 +95,8 @@ void Batches::add(const ConstView& array, const Terminal& terminal, std::string_
     return;
   }
   const ConstView& batch = views_.emplace_back(as_batch(array, terminal.extents, name, terminal.sample_axis));
-  if (std::ranges::all_of(counted_by_, &std::string_view::empty))
-    has_sample_axis_ = array.extents().size() > terminal.extents.size();
+  has_sample_axis_ = has_sample_axis_ || array.extents().size() > terminal.extents.size() || array.has_samples_last() ||
+                     batch.extents()[0] != 1;
   count(terminal.rows, batch.extents()[0], name);
 }
 

@@ -34,7 +34,7 @@ class Batches {
 
   [[nodiscard]] std::span<const ConstView> views() const { return {views_.data(), views_.size()}; }
 
-  /// Whether the first array with samples had an axis for them.
+  /// Whether any array had an axis for its samples.
   [[nodiscard]] bool has_sample_axis() const { return has_sample_axis_; }
   [[nodiscard]] std::int64_t samples() const { return counts_[index_of(Symbol::samples)]; }
   [[nodiscard]] const SymbolValues& counts() const { return counts_; }

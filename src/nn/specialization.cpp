@@ -26,6 +26,7 @@ bool has_values(const ConstView& given, const ConstView& wanted) {
 
 bool Specialization::accepts(std::span<const ConstView> arrays) const {
   return std::ranges::equal(arrays, inputs, [](const ConstView& array, const Terminal& input) {
+    if (input.is_scalar && array.extents().size() <= 1) return true;
     return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents &&
            (!input.values || has_values(*Fetched(array), input.values->view()));
   });
