@@ -20,7 +20,7 @@ add_compile_options("$<${gfortran}:-std=f2018;-Wall;-Wextra;-Wno-compare-reals>"
 if(NEURTRAN_SANITIZE)
   add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
 elseif(NEURTRAN_WARNINGS_AS_ERRORS)
-  add_compile_options(-Werror)
+  add_compile_options($<$<NOT:$<COMPILE_LANG_AND_ID:Fortran,IntelLLVM>>:-Werror>)
 endif()
 
 if(NEURTRAN_SANITIZE)

@@ -3,11 +3,13 @@ set(fortran_sources
     neurtran_abi.f90
     neurtran_training_abi.f90
     neurtran_results.f90
+    neurtran_descriptors.F90
     neurtran_descriptions.f90
     neurtran_views.F90
     neurtran_parameters_abi.f90
     neurtran_parameters.f90
     neurtran_arrays.F90
+    neurtran_copy_lists.F90
     neurtran_cells.f90
     neurtran_hardware.f90
     neurtran_layers.f90

@@ -2,7 +2,7 @@
 !> ends of -1 < x < 1. It sees no solution, only the residual. Cole and Hopf's exact solution then checks it.
 program burgers
   use, intrinsic :: iso_fortran_env, only: real64
-  use neurtran, only: adam, dense, input, layer_graph, layer_node, lbfgs, network, neurtran_array, &
+  use neurtran, only: adam, dense, input, layer_graph, layer_node, lbfgs, network, neurtran_copies, &
     neurtran_set_verbosity, rate_schedule
   use neurtran_expressions, only: component, derivative, sin
   implicit none(type, external)
@@ -12,8 +12,8 @@ program burgers
   type(layer_graph) :: g
   type(layer_node) :: point, free, x, t, u, u_x
   type(network) :: net
-  real(real64), target :: points(2, count), zeros(1, count), found(1, count)
-  real(real64) :: loss, exact(count), error
+  type(neurtran_copies) :: inputs, targets, outputs
+  real(real64) :: points(2, count), found(count), loss, exact(count), error
   integer :: i
 
   point = g%add(input([2], name="point"))
@@ -29,22 +29,27 @@ program burgers
   ! The points crowd round x = 0, where the front forms.
   call spread_evenly(points)
   points(1, :) = 0.1_real64*points(1, :) + 0.9_real64*points(1, :)**3
-  zeros = 0
+  call inputs%put("point", points)
+  call targets%put("residual", spread(0.0_real64, 1, count))
   call neurtran_set_verbosity(1)
   call net%compile("mse", adam(5e-3), schedule=rate_schedule("cosine", steps=6400))
-  call net%fit([neurtran_array("point", points)], [neurtran_array("residual", zeros)], epochs=200, batch_size=128)
+  call net%fit(inputs, targets, epochs=200, batch_size=128)
   call net%compile("mse", lbfgs(history=50))
   do i = 1, 150
-    call net%train_step([neurtran_array("point", points)], [neurtran_array("residual", zeros)], loss)
+    call net%train_step(inputs, targets, loss)
     if (mod(i, 25) == 0) print "(a, i4, a, es8.2)", "L-BFGS update ", i, ": mean squared residual ", loss
   end do
 
   call spread_evenly(points)
-  call net%predict([neurtran_array("point", points)], [neurtran_array("u", found)])
+  found = 0
+  call inputs%put("point", points)
+  call outputs%put("u", found)
+  call net%predict(inputs, outputs)
+  call outputs%get("u", found)
   exact = solution(points(1, :), points(2, :))
-  error = norm2(found(1, :) - exact)/norm2(exact)
+  error = norm2(found - exact)/norm2(exact)
   print "(a, f5.3, a)", "The relative L2 error is ", 100*error, "%"
-  if (error > 0.01) error stop "It should be within 1%"
+  if (.not. error <= 0.01) error stop "It should be within 1%"
 
 contains
 

@@ -39,7 +39,8 @@ program column_physics
 
   print "(a, f6.3, a, f6.3, a)", "The mean unstable step went from", instability_at_first, " K to", instability(), " K."
   print "(a, es8.1)", "The relative change of heat is ", abs(sum(theta)/heat - 1)
-  if (instability() > instability_at_first/10 .or. abs(sum(theta)/heat - 1) > 1e-12_real64) error stop "the scheme failed"
+  if (.not. instability() <= instability_at_first/10) error stop "the scheme left the columns unstable"
+  if (.not. abs(sum(theta)/heat - 1) <= 1e-12_real64) error stop "the scheme did not conserve heat"
   deallocate (theta, warming)
 
 contains

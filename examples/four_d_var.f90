@@ -53,7 +53,7 @@ program four_d_var
   end do
   print "(a, f6.3)", "The error of the background is ", norm2(background - truth)/sqrt(real(n)), &
     "The error of the analysis is   ", norm2(analysis - truth)/sqrt(real(n))
-  if (norm2(analysis - truth)/sqrt(real(n)) > 2*noise) error stop "The analysis should be about as good as an observation"
+  if (.not. norm2(analysis - truth)/sqrt(real(n)) <= 2*noise) error stop "The analysis should be about as good as an observation"
 
 contains
 

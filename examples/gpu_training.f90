@@ -36,6 +36,6 @@ program gpu_training
   call net%evaluate(fields(:, :, :, for_training + 1:), axes(for_training + 1:), batch_size=64, metrics="accuracy", &
                     scores=accuracy)
   print "(3a, i0, a)", "Trained on ", net%device(), ", the network gets ", nint(100*accuracy), "% of new fields right."
-  if (accuracy < 0.95) error stop "It should get at least 95% right"
+  if (.not. accuracy >= 0.95) error stop "It should get at least 95% right"
   deallocate (fields)
 end program gpu_training

@@ -24,7 +24,7 @@ program heat_operator
       error = norm2(found - exact)/norm2(exact)
     end block
     print "(a, i3, a, f5.3, a)", "On ", grids(i), " cells, the relative error on new fields is ", 100*error, "%"
-    if (error > 0.02) error stop "It should be within 2%"
+    if (.not. error <= 0.02) error stop "It should be within 2%"
   end do
 
 contains

@@ -38,7 +38,7 @@ program lorenz96
   errors = sqrt(errors/(large*forecasts))
   print "(a, i0, a, f3.1, a)", "The root-mean-square error of ", forecasts, " forecasts, ", lead*dt, " time units ahead:"
   print "(a, f6.3)", "  with the learned closure ", errors(1), "  with no closure          ", errors(2)
-  if (errors(1) > errors(2)/2) error stop "The closure should at least halve the error"
+  if (.not. errors(1) <= errors(2)/2) error stop "The closure should at least halve the error"
 
 contains
 

@@ -35,5 +35,5 @@ program mpi_training
   if (me == 0) print "(a, i0, a, f10.8)", "On ", ranks, " ranks the root-mean-square error is ", error
   deallocate (places, heights)
   call mpi_finalize()
-  if (error > 0.05_real64) error stop "The error should be below 0.05"
+  if (.not. error <= 0.05_real64) error stop "The error should be below 0.05"
 end program mpi_training

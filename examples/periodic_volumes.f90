@@ -29,10 +29,10 @@ program periodic_volumes
   call net%evaluate(fields(:, :, :, :, for_training + 1:), steepness(:, :, :, :, for_training + 1:), loss)
   variance = sum((steepness - sum(steepness)/size(steepness))**2)/size(steepness)
   print "(a, f4.1, a)", "On new volumes the network explains ", 100*(1 - loss/variance), "% of the variance."
-  if (loss > variance/10) error stop "It should explain at least 90%"
+  if (.not. loss <= variance/10) error stop "It should explain at least 90%"
 
   call net%predict(fields(:, :, :, :, volumes), plain)
   call net%predict(cshift(fields(:, :, :, :, volumes), 3, dim=2), shifted)
-  if (maxval(abs(shifted - cshift(plain, 3, dim=2))) > 1e-5) error stop "A shifted field should give the shifted result"
+  if (.not. all(abs(shifted - cshift(plain, 3, dim=2)) <= 1e-5)) error stop "A shifted field should give the shifted result"
   deallocate (fields, steepness)
 end program periodic_volumes

@@ -1,10 +1,9 @@
+set(module_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})  # Hosts compile in the sizes of the module's types, which a release may change.
 add_library(neurtran_fortran SHARED ${fortran_sources})
 add_library(neurtran::fortran ALIAS neurtran_fortran)
 target_link_libraries(neurtran_fortran PUBLIC neurtran)
 target_include_directories(neurtran_fortran PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}/modules>
                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/neurtran/fortran>)
-# Without -frecursive, gfortran makes large local variables static, and the host's threads would share them.
-target_compile_options(neurtran_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-frecursive>)
 set(module_flags "")  # What the module and its users both need.
 if(CMAKE_Fortran_COMPILER_ID STREQUAL LLVMFlang AND CMAKE_Fortran_COMPILER_VERSION VERSION_LESS 20)
   set(module_flags "-mmlir -allow-assumed-rank")
@@ -21,7 +20,7 @@ set_target_properties(
   PROPERTIES EXPORT_NAME fortran
              Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules
              VERSION ${PROJECT_VERSION}
-             SOVERSION ${PROJECT_VERSION_MAJOR})
+             SOVERSION ${module_version})
 
 if(TARGET neurtran_mpi AND MPI_Fortran_FOUND AND MPI_Fortran_HAVE_F08_MODULE)
   add_library(neurtran_fortran_mpi SHARED ${PROJECT_SOURCE_DIR}/src/mpi/neurtran_mpi.f90)
@@ -32,5 +31,5 @@ if(TARGET neurtran_mpi AND MPI_Fortran_FOUND AND MPI_Fortran_HAVE_F08_MODULE)
     PROPERTIES EXPORT_NAME fortran_mpi
                Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules
                VERSION ${PROJECT_VERSION}
-               SOVERSION ${PROJECT_VERSION_MAJOR})
+               SOVERSION ${module_version})
 endif()

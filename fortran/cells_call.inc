@@ -1,4 +1,4 @@
-  subroutine STEM(set_cells_)SUFFIX(self, layer, mask, weights, fill, stat, errmsg)
+  recursive subroutine STEM(set_cells_)SUFFIX(self, layer, mask, weights, fill, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: layer
     MASK, intent(in), target :: mask(..)

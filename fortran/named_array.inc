@@ -1,19 +1,21 @@
-  function STEM(named_)SUFFIX(name, array) result(named)
+  ! Neither calls the other, since ifx passes no assumed-rank array on to a pointer.
+  recursive function STEM(named_)SUFFIX(name, array) result(named)
     character(*), intent(in) :: name
     ELEMENT, intent(in), pointer :: array(..)
     type(neurtran_array) :: named
+    type(c_view) :: view
 
-    named%name = trim(name)//c_null_char
-    named%name(len(named%name):) = c_null_char
-    if (associated(array)) named%view = view_of(array)
-    named%view%origin = FIRST_LABEL
+    if (associated(array)) view = lasting(view_of(array), lbound(array, kind=int64))
+    named = array_in(view, name, IS_LOGICAL)
   end function
 
-  function STEM(unnamed_)SUFFIX(array) result(unnamed)
+  recursive function STEM(unnamed_)SUFFIX(array) result(unnamed)
     ELEMENT, intent(in), pointer :: array(..)
     type(neurtran_array) :: unnamed
+    type(c_view) :: view
 
-    unnamed = STEM(named_)SUFFIX("", array)
+    if (associated(array)) view = lasting(view_of(array), lbound(array, kind=int64))
+    unnamed = array_in(view, "", IS_LOGICAL)
   end function
 #undef SUFFIX
 #undef ELEMENT

@@ -1,5 +1,5 @@
   ! Results are `inout`, because a call that fails leaves them as they were.
-  subroutine STEM(predict_)SUFFIX(self, x, y, stat, errmsg, batch_first)
+  recursive subroutine STEM(predict_)SUFFIX(self, x, y, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(in), target :: x(..)
     Y_TYPE, intent(inout), target :: y(..)
@@ -25,6 +25,12 @@
       count = size(y, kind=int64)
       if (count > 0) call describe(to, c_loc(y(first)), c_loc(y(first + min(1_int64, count - 1))), count, kind(y))
     end select
+#ifdef __GFORTRAN__
+    if (from%size > 0 .and. to%size > 0) then
+      if (is_component(x, storage_size(x))) from%size = 0
+      if (is_component(y, storage_size(y))) to%size = 0
+    end if
+#endif
     if (from%size > 0 .and. to%size > 0 .and. .not. present(batch_first)) then
       status = neurtran_network_predict_column(self%handle, from, to)
       if (status /= 0 .or. present(stat)) call report(status, stat, errmsg)
@@ -35,12 +41,12 @@
 
       views(1) = view_of(x)
       views(2) = view_of(y)
-      if (is_refused_order(views, batch_first, stat, errmsg)) return
+      if (is_refused_views(views, batch_first, stat, errmsg)) return
       call report(neurtran_network_predict(self%handle, views(1), views(2), c_null_ptr), stat, errmsg)
     end block
   end subroutine
 
-  subroutine STEM(tangent_)SUFFIX(self, x, dx, dy, stat, errmsg, batch_first)
+  recursive subroutine STEM(tangent_)SUFFIX(self, x, dx, dy, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(in), target :: x(..), dx(..)
     Y_TYPE, intent(inout), target :: dy(..)
@@ -52,11 +58,11 @@
     views(1) = view_of(x)
     views(2) = view_of(dx)
     views(3) = view_of(dy)
-    if (is_refused_order(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg)) return
     call report(neurtran_network_tangent(self%handle, views(1), views(2), views(3), c_null_ptr), stat, errmsg)
   end subroutine
 
-  subroutine STEM(adjoint_)SUFFIX(self, x, dy, dx, stat, errmsg, batch_first)
+  recursive subroutine STEM(adjoint_)SUFFIX(self, x, dy, dx, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(in), target :: x(..)
     Y_TYPE, intent(in), target :: dy(..)
@@ -69,11 +75,11 @@
     views(1) = view_of(x)
     views(2) = view_of(dy)
     views(3) = view_of(dx)
-    if (is_refused_order(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg)) return
     call report(neurtran_network_adjoint(self%handle, views(1), views(2), views(3), c_null_ptr), stat, errmsg)
   end subroutine
 
-  subroutine STEM(tangent_at_)SUFFIX(self, point, dx, dy, stat, errmsg, batch_first)
+  recursive subroutine STEM(tangent_at_)SUFFIX(self, point, dx, dy, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     type(neurtran_linearization), intent(in) :: point
     X_TYPE, intent(in), target :: dx(..)
@@ -86,7 +92,7 @@
       stat, errmsg, batch_first)
   end subroutine
 
-  subroutine STEM(adjoint_at_)SUFFIX(self, point, dy, dx, stat, errmsg, batch_first)
+  recursive subroutine STEM(adjoint_at_)SUFFIX(self, point, dy, dx, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     type(neurtran_linearization), intent(in) :: point
     Y_TYPE, intent(in), target :: dy(..)
@@ -99,7 +105,7 @@
       stat, errmsg, batch_first)
   end subroutine
 
-  subroutine STEM(hessian_)SUFFIX(self, x, dy, dx, product, stat, errmsg, batch_first)
+  recursive subroutine STEM(hessian_)SUFFIX(self, x, dy, dx, product, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(in), target :: x(..), dx(..)
     Y_TYPE, intent(in), target :: dy(..)
@@ -112,7 +118,7 @@
       stat, errmsg, batch_first)
   end subroutine
 
-  subroutine STEM(jacobian_)SUFFIX(self, x, matrices, output, stat, errmsg, batch_first)
+  recursive subroutine STEM(jacobian_)SUFFIX(self, x, matrices, output, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(in), target :: x(..)
     Y_TYPE, intent(inout), target :: matrices(..)
@@ -125,7 +131,7 @@
       stat, errmsg, batch_first)
   end subroutine
 
-  subroutine STEM(optimize_)SUFFIX(self, x, y, loss, optimizer, steps, final_loss, stat, errmsg, batch_first)
+  recursive subroutine STEM(optimize_)SUFFIX(self, x, y, loss, optimizer, steps, final_loss, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     X_TYPE, intent(inout), target :: x(..)
     Y_TYPE, intent(in), target :: y(..)
@@ -140,6 +146,23 @@
     call optimize_arrays(self, array_in(view_of(x)), array_in(view_of(y)), loss, optimizer, steps, final_loss, &
       stat=stat, errmsg=errmsg, batch_first=batch_first)
   end subroutine
+
+#ifdef X_SUFFIX
+  recursive subroutine STEM(linearize_)X_SUFFIX(self, x, point, y, with_parameters, stat, errmsg, batch_first)
+    class(network), intent(in) :: self
+    X_TYPE, intent(in), target :: x(..)
+    type(neurtran_linearization), intent(inout) :: point
+    type(neurtran_array), intent(in), optional :: y(..)
+    class(*), intent(in), optional :: with_parameters
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    class(*), intent(in), optional :: batch_first
+
+    call find_linearization(self%handle, array_in(view_of(x)), point, y, with_parameters, &
+      stat, errmsg, batch_first)
+  end subroutine
+#endif
 #undef SUFFIX
+#undef X_SUFFIX
 #undef X_TYPE
 #undef Y_TYPE

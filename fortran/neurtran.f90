@@ -1,7 +1,11 @@
 !> Neural networks for Fortran scientific codes. This module is the public interface, with `neurtran_expressions`.
+!>
+!> Every procedure behind it is `recursive`, or elemental with no local variable. Otherwise a compiler may keep local
+!> variables in static memory, which the host's threads would share: ifx does so by default, and gfortran for large ones.
 module neurtran
   use neurtran_arrays, only: neurtran_array, neurtran_dataset, device_array
   use neurtran_callbacks, only: neurtran_progress
+  use neurtran_copy_lists, only: neurtran_copies
   use neurtran_derivatives, only: neurtran_linearization
   use neurtran_graph_layers, only: node_input, edge_input, edge_list, node_graphs, graph_gather, graph_scatter, kipf_conv, &
     duvenaud_conv, message_passing, graph_kernel

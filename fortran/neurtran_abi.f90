@@ -63,6 +63,12 @@ module neurtran_abi
   procedure(name_call), bind(c) :: neurtran_network_input_name, neurtran_network_output_name, neurtran_network_parameter_name
 
   interface
+    integer(c_int32_t) function neurtran_copy(from, to) bind(c)
+      import :: c_int32_t, c_view
+      implicit none(type, external)
+      type(c_view), intent(in) :: from, to
+    end function neurtran_copy
+
     integer(c_int32_t) function neurtran_network_create(layers, count, options, created) bind(c)
       import :: c_description, c_int32_t, c_int64_t, c_size_t
       implicit none(type, external)

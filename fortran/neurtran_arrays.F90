@@ -3,25 +3,30 @@ module neurtran_arrays
   use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, &
     c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_view, in_cuda, in_host, in_opencl, max_rank, neurtran_network_input_name, &
+  use neurtran_abi, only: c_view, in_cuda, in_host, in_opencl, max_rank, neurtran_copy, neurtran_network_input_name, &
     neurtran_network_input_shape, neurtran_network_output_name, neurtran_network_output_shape, &
-    neurtran_network_output_shape_for, type_names
-  use neurtran_descriptions, only: complain, described, description, is_refused, number_in, read_per_axis, set_scalar, set_text
+    neurtran_network_output_shape_for, type_int32, type_names
+  use neurtran_descriptions, only: complain, described, description, is_refused, number_in, read_numbers, read_per_axis, &
+    set_scalar, set_text
   use neurtran_results, only: refuse, report, text_at
-  use neurtran_views, only: shape_in, view_of
+  use neurtran_views, only: is_refused_view, lasting, shape_in, view_of
   implicit none(type, external)
   private
   public :: neurtran_array, neurtran_dataset, device_array, array_in, view_in, views_of, is_dataset, dataset_of, variable_of
-  public :: call_stream, is_refused_arrays, is_refused_stream, is_refused_order, shape_of_input, shape_of_output
+  public :: call_stream, is_refused_arrays, is_refused_stream, is_refused_views, shape_of_input, shape_of_output
+  public :: max_name_length
+
+  integer, parameter :: max_name_length = 255
 
   !> An array, for the input or output of a network that has the given name or, without one, that place in its list. It
-  !> refers to the array and copies nothing, so the array must have the attribute `target`. Integers that a model takes
-  !> as indices count from 0, as it does, and class labels and the ids of an embedding from 1.
+  !> refers to the array and copies nothing, so the array must be a `target`, or a plain section of one. `neurtran_copies`
+  !> takes any other. Integers that a model takes as indices count from 0, as it does, and class labels and the ids of an
+  !> embedding from 1.
   type :: neurtran_array
     private
     type(c_view) :: view
-    character(256, c_char) :: name = c_null_char  ! Or a dataset's variable.
-    logical :: in_file = .false.
+    character(max_name_length + 1, c_char) :: name = c_null_char  ! Or a dataset's variable.
+    logical :: in_file = .false., is_logical = .false.
     type(description) :: dataset  ! Its path, with its options; or what is wrong with an array on a device.
     type(c_ptr) :: stream = c_null_ptr
   end type neurtran_array
@@ -48,16 +53,17 @@ module neurtran_arrays
 
 contains
 
-  function on_stream(pointer, shape, dtype, stream, queue, name) result(array)
+  recursive function on_stream(pointer, shape, dtype, stream, queue, name) result(array)
     type(c_ptr), intent(in) :: pointer
-    class(*), intent(in) :: shape(:)
+    class(*), intent(in) :: shape(..)
     character(*), intent(in) :: dtype
     type(c_ptr), intent(in), optional :: stream, queue
     character(*), intent(in), optional :: name
     type(neurtran_array) :: array
-    real(real64) :: extents(size(shape))
+    real(real64), allocatable :: extents(:)
     integer :: axes
 
+    allocate (extents(size(shape)))
     call read_per_axis(array%dataset, "shape", shape, extents)
     axes = min(size(shape), max_rank)  ! The core refuses more.
     array%view%data = pointer
@@ -73,9 +79,9 @@ contains
     array%name(len(array%name):) = c_null_char
   end function on_stream
 
-  function on_numbered_stream(pointer, shape, dtype, stream, name) result(array)
+  recursive function on_numbered_stream(pointer, shape, dtype, stream, name) result(array)
     type(c_ptr), intent(in) :: pointer
-    class(*), intent(in) :: shape(:)
+    class(*), intent(in) :: shape(..)
     character(*), intent(in) :: dtype
     integer(c_intptr_t), intent(in) :: stream
     character(*), intent(in), optional :: name
@@ -86,7 +92,7 @@ contains
 
   !> A variable of an HDF5 or NetCDF-4 file, which training reads a part at a time: `count` samples from the `first`,
   !> which counts from 1. `fill` stands for missing values. Class labels count from `origin`, by default 0.
-  function neurtran_dataset(path, variable, name, fill, first, count, origin) result(samples)
+  recursive function neurtran_dataset(path, variable, name, fill, first, count, origin) result(samples)
     character(*), intent(in) :: path, variable
     character(*), intent(in), optional :: name
     class(*), intent(in), optional :: fill, first, count, origin
@@ -107,15 +113,21 @@ contains
     call set_scalar(samples%dataset, "first", place - 1)
   end function neurtran_dataset
 
-  function array_in(view) result(array)
+  recursive function array_in(view, name, is_logical) result(array)
     type(c_view), intent(in) :: view
+    character(*), intent(in), optional :: name
+    logical, intent(in), optional :: is_logical
     type(neurtran_array) :: array
 
     array%view = view
+    if (present(name)) array%name = trim(name)//c_null_char
+    array%name(len(array%name):) = c_null_char
+    if (present(is_logical)) array%is_logical = is_logical
+    if (array%is_logical) array%view%origin = 0
   end function array_in
 
   !> Without the name.
-  type(c_view) function view_in(array)
+  recursive type(c_view) function view_in(array)
     type(neurtran_array), intent(in) :: array
 
     view_in = array%view
@@ -127,21 +139,21 @@ contains
     is_dataset = array%in_file
   end function is_dataset
 
-  function dataset_of(array) result(dataset)
+  recursive function dataset_of(array) result(dataset)
     type(neurtran_array), intent(in), target :: array
     type(description), pointer :: dataset
 
     dataset => array%dataset
   end function dataset_of
 
-  type(c_ptr) function variable_of(array)
+  recursive type(c_ptr) function variable_of(array)
     type(neurtran_array), intent(in), target :: array
 
     variable_of = c_loc(array%name(1:1))
   end function variable_of
 
   !> Notes the stream of those arrays that lie on a device, unless one of them is ill made or has another.
-  logical function is_refused_stream(arrays, stream, stat, errmsg)
+  recursive logical function is_refused_stream(arrays, stream, stat, errmsg)
     type(neurtran_array), intent(in) :: arrays(:)
     type(call_stream), intent(inout) :: stream
     class(*), intent(inout), optional :: stat
@@ -162,7 +174,7 @@ contains
   end function is_refused_stream
 
   !> The same for a call that takes no dataset.
-  logical function is_refused_arrays(arrays, stream, stat, errmsg)
+  recursive logical function is_refused_arrays(arrays, stream, stat, errmsg)
     type(neurtran_array), intent(in) :: arrays(:)
     type(call_stream), intent(inout) :: stream
     class(*), intent(inout), optional :: stat
@@ -176,40 +188,68 @@ contains
     end if
   end function is_refused_arrays
 
-  !> The views point to the names in `arrays`.
-  subroutine views_of(arrays, views)
+  !> The views point to the names in `arrays`. For arrays that a call reads as numbers, they may also point into `truths`.
+  recursive subroutine views_of(arrays, views, truths)
     type(neurtran_array), intent(in), target :: arrays(:)
     type(c_view), intent(out) :: views(:)
+    integer(int32), allocatable, intent(out), optional, target :: truths(:)
     integer :: i
 
     do i = 1, size(arrays)
       views(i) = arrays(i)%view
       views(i)%name = c_loc(arrays(i)%name(1:1))
     end do
+    if (transfer(.true._int32, 0_int32) == 1 .or. .not. present(truths)) return
+    if (any(arrays%is_logical)) call copy_truths(views, arrays%is_logical, truths)
   end subroutine views_of
 
-  !> Passes the option `batch_first` on to the views, unless it is no logical.
-  logical function is_refused_order(views, batch_first, stat, errmsg)
+  !> Intel's compiler stores true as -1, where a target or a weight needs 1. This points the views that `are_logical` at
+  !> copies that hold 0 and 1.
+  recursive subroutine copy_truths(views, are_logical, truths)
+    type(c_view), intent(inout) :: views(:)
+    logical, intent(in) :: are_logical(:)
+    integer(int32), allocatable, intent(out), target :: truths(:)
+    type(c_view) :: dense
+    integer(int64) :: sizes(size(views))
+    integer :: i
+
+    do i = 1, size(views)
+      sizes(i) = merge(product(max(0_int64, views(i)%extents(:min(views(i)%rank, max_rank)))), 0_int64, are_logical(i))
+    end do
+    allocate (truths(sum(sizes)), source=0_int32)
+    do i = 1, size(views)
+      if (sizes(i) == 0) cycle
+      dense = views(i)
+      dense%data = c_loc(truths(sum(sizes(:i - 1)) + 1))
+      dense%element_type = type_int32
+      dense%strides = 0
+      if (neurtran_copy(views(i), dense) == 0) views(i) = dense  ! Otherwise the call reports what is wrong with the array.
+    end do
+    truths(:) = iand(truths, 1_int32)
+  end subroutine copy_truths
+
+  !> Passes the option `batch_first` on to the views, unless it is no logical or an array cannot be reached.
+  recursive logical function is_refused_views(views, batch_first, stat, errmsg)
     type(c_view), intent(inout) :: views(:)
     class(*), intent(in), optional :: batch_first
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    is_refused_order = .false.
-    if (.not. present(batch_first)) return
+    is_refused_views = is_refused_view(views, stat, errmsg)
+    if (is_refused_views .or. .not. present(batch_first)) return
     select type (batch_first)
     type is (logical(int32))
       views%samples_last = merge(1_c_int32_t, 0_c_int32_t, batch_first)
     type is (logical(int64))
       views%samples_last = merge(1_c_int32_t, 0_c_int32_t, batch_first)
     class default
-      is_refused_order = .true.
+      is_refused_views = .true.
       call refuse("batch_first must be a logical", stat, errmsg)
     end select
-  end function is_refused_order
+  end function is_refused_views
 
   !> Finds the place of an input or output, or reports that there is none.
-  logical function is_found(handle, is_input, name, place, stat, errmsg)
+  recursive logical function is_found(handle, is_input, name, place, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     logical, intent(in) :: is_input
     character(*), intent(in), optional :: name
@@ -243,7 +283,7 @@ contains
                 stat, errmsg)
   end function is_found
 
-  subroutine shape_of_input(handle, name, extents, stat, errmsg)
+  recursive subroutine shape_of_input(handle, name, extents, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in), optional :: name
     integer, allocatable, intent(out) :: extents(:)
@@ -258,10 +298,10 @@ contains
     extents = shape_in(sample)
   end subroutine shape_of_input
 
-  subroutine shape_of_output(handle, name, for_shape, for_inputs, batch_first, extents, stat, errmsg)
+  recursive subroutine shape_of_output(handle, name, for_shape, for_inputs, batch_first, extents, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in), optional :: name
-    class(*), intent(in), optional :: for_shape(:), batch_first
+    class(*), intent(in), optional :: for_shape(..), batch_first
     type(neurtran_array), intent(in), optional, target :: for_inputs(:)
     integer, allocatable, intent(out) :: extents(:)
     class(*), intent(inout), optional :: stat
@@ -270,6 +310,7 @@ contains
     type(c_view) :: found
     type(call_stream) :: stream
     type(description) :: options
+    real(real64), allocatable :: given(:)
     integer(c_size_t) :: place
     integer :: axis
 
@@ -284,13 +325,14 @@ contains
     else if (present(for_shape)) then
       allocate (views(1))
       views(1)%rank = int(size(for_shape), c_int32_t)
-      do axis = 1, min(max_rank, size(for_shape))
-        views(1)%extents(axis) = int(number_in(options, "for_shape", for_shape(size(for_shape) + 1 - axis)), c_int64_t)
+      call read_numbers(options, "for_shape", for_shape, given)
+      do axis = 1, min(max_rank, size(given))
+        views(1)%extents(axis) = int(given(size(given) + 1 - axis), c_int64_t)
       end do
     end if
     if (is_refused(options, "output_shape", stat, errmsg)) return
     if (allocated(views)) then
-      if (is_refused_order(views, batch_first, stat, errmsg)) return
+      if (is_refused_views(views, batch_first, stat, errmsg)) return
       call report(neurtran_network_output_shape_for(handle, views, size(views, kind=c_size_t), place, found, stream%handle), &
                   stat, errmsg)
     else
@@ -300,34 +342,7 @@ contains
   end subroutine shape_of_output
 
   ! A pointer that is `intent(in)` takes any array that is a target, and the compiler refuses any other.
-#define STEM(text) text
-#define FIRST_LABEL 1
-
-#define SUFFIX r32
-#define ELEMENT real(real32)
-#include "named_array.inc"
-
-#define SUFFIX r64
-#define ELEMENT real(real64)
-#include "named_array.inc"
-
-#define SUFFIX i32
-#define ELEMENT integer(int32)
-#include "named_array.inc"
-
-#define SUFFIX i64
-#define ELEMENT integer(int64)
-#include "named_array.inc"
-
-#undef FIRST_LABEL
-#define FIRST_LABEL 0
-
-#define SUFFIX l32
-#define ELEMENT logical(int32)
-#include "named_array.inc"
-
-#define SUFFIX l64
-#define ELEMENT logical(int64)
-#include "named_array.inc"
+#define PROCEDURES "named_array.inc"
+#include "element_kinds.inc"
 
 end module neurtran_arrays

@@ -39,13 +39,13 @@ module neurtran_callbacks
 
 contains
 
-  type(c_ptr) function loss_context(loss)
+  recursive type(c_ptr) function loss_context(loss)
     procedure(loss_procedure) :: loss
 
     loss_context = transfer(c_funloc(loss), c_null_ptr)
   end function loss_context
 
-  type(c_ptr) function callback_context(callback)
+  recursive type(c_ptr) function callback_context(callback)
     procedure(fit_callback) :: callback
 
     callback_context = transfer(c_funloc(callback), c_null_ptr)

@@ -2,9 +2,9 @@
 module neurtran_derivatives
   use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, c_ptr, &
     c_size_t
-  use, intrinsic :: iso_fortran_env, only: real64
+  use, intrinsic :: iso_fortran_env, only: int32, real64
   use neurtran_abi, only: c_attribute, c_view
-  use neurtran_arrays, only: call_stream, is_refused_arrays, is_refused_order, neurtran_array, views_of
+  use neurtran_arrays, only: call_stream, is_refused_arrays, is_refused_views, neurtran_array, views_of
   use neurtran_derivatives_abi, only: neurtran_linearization_copy, neurtran_linearization_destroy, &
     neurtran_network_hessian_product, neurtran_network_jacobian, neurtran_network_linearize, neurtran_network_optimize_input, &
     neurtran_network_tangent_at, neurtran_network_tangent_many
@@ -32,18 +32,21 @@ module neurtran_derivatives
   type :: listed
     type(neurtran_array), allocatable :: arrays(:)
     type(c_view), allocatable :: views(:)
+    integer(int32), allocatable :: truths(:)
     integer(c_size_t) :: count = 0
   end type listed
 
 contains
 
-  logical function is_refused_list(given, list, stream, stat, errmsg, batch_first)
+  !> `are_inputs` marks the network's own inputs, which alone may be logicals that it reads.
+  recursive logical function is_refused_list(given, list, stream, stat, errmsg, batch_first, are_inputs)
     type(neurtran_array), intent(in), optional :: given(..)
     type(listed), intent(out), target :: list
     type(call_stream), intent(inout) :: stream
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
+    logical, intent(in), optional :: are_inputs
 
     if (present(given)) list%count = size(given, kind=c_size_t)
     allocate (list%arrays(list%count), list%views(list%count))
@@ -60,11 +63,15 @@ contains
       return
     end select
     if (is_refused_arrays(list%arrays, stream, stat, errmsg)) return
-    call views_of(list%arrays, list%views)
-    is_refused_list = is_refused_order(list%views, batch_first, stat, errmsg)
+    if (present(are_inputs)) then
+      call views_of(list%arrays, list%views, list%truths)
+    else
+      call views_of(list%arrays, list%views)
+    end if
+    is_refused_list = is_refused_views(list%views, batch_first, stat, errmsg)
   end function is_refused_list
 
-  subroutine differentiate(c_call, handle, x, seeds, results, stat, errmsg, batch_first)
+  recursive subroutine differentiate(c_call, handle, x, seeds, results, stat, errmsg, batch_first)
     procedure(neurtran_network_tangent_many) :: c_call
     integer(c_int64_t), intent(in) :: handle
     type(neurtran_array), intent(in) :: x(..), seeds(..), results(..)
@@ -74,13 +81,13 @@ contains
     type(listed), target :: a, b, c
     type(call_stream) :: stream
 
-    if (is_refused_list(x, a, stream, stat, errmsg, batch_first)) return
+    if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(seeds, b, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(results, c, stream, stat, errmsg, batch_first)) return
     call report(c_call(handle, a%views, a%count, b%views, b%count, c%views, c%count, stream%handle), stat, errmsg)
   end subroutine differentiate
 
-  subroutine differentiate_at(c_call, handle, point, seeds, results, stat, errmsg, batch_first)
+  recursive subroutine differentiate_at(c_call, handle, point, seeds, results, stat, errmsg, batch_first)
     procedure(neurtran_network_tangent_at) :: c_call
     integer(c_int64_t), intent(in) :: handle
     type(neurtran_linearization), intent(in) :: point
@@ -96,7 +103,7 @@ contains
     call report(c_call(handle, point%handle, a%views, a%count, b%views, b%count, stream%handle), stat, errmsg)
   end subroutine differentiate_at
 
-  subroutine differentiate_twice(handle, x, dy, dx, product, stat, errmsg, batch_first)
+  recursive subroutine differentiate_twice(handle, x, dy, dx, product, stat, errmsg, batch_first)
     integer(c_int64_t), intent(in) :: handle
     type(neurtran_array), intent(in) :: x(..), dy(..), dx(..), product(..)
     class(*), intent(inout), optional :: stat
@@ -105,7 +112,7 @@ contains
     type(listed), target :: a, b, c, d
     type(call_stream) :: stream
 
-    if (is_refused_list(x, a, stream, stat, errmsg, batch_first)) return
+    if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(dy, b, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(dx, c, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(product, d, stream, stat, errmsg, batch_first)) return
@@ -113,9 +120,9 @@ contains
                                                  stream%handle), stat, errmsg)
   end subroutine differentiate_twice
 
-  subroutine find_jacobian(handle, x, matrices, output, input, stat, errmsg, batch_first)
+  recursive subroutine find_jacobian(handle, x, matrices, output, input, stat, errmsg, batch_first)
     integer(c_int64_t), intent(in) :: handle
-    type(neurtran_array), intent(in) :: x(..), matrices
+    type(neurtran_array), intent(in) :: x(..), matrices(..)
     character(*), intent(in), optional :: output, input
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -127,13 +134,17 @@ contains
     names = ""
     if (present(output)) names(1) = output
     if (present(input)) names(2) = input
-    if (is_refused_list(x, a, stream, stat, errmsg, batch_first)) return
+    if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(matrices, b, stream, stat, errmsg, batch_first)) return
+    if (b%count /= 1) then
+      call refuse("jacobian: matrices must be one array", stat, errmsg)
+      return
+    end if
     call report(neurtran_network_jacobian(handle, a%views, a%count, b%views(1), trim(names(1))//c_null_char, &
                                           trim(names(2))//c_null_char, 1_c_int32_t, stream%handle), stat, errmsg)
   end subroutine find_jacobian
 
-  subroutine find_linearization(handle, x, point, y, with_parameters, stat, errmsg, batch_first)
+  recursive subroutine find_linearization(handle, x, point, y, with_parameters, stat, errmsg, batch_first)
     integer(c_int64_t), intent(in) :: handle
     type(neurtran_array), intent(in) :: x(..)
     type(neurtran_linearization), intent(inout) :: point
@@ -153,16 +164,16 @@ contains
       if (number_in(options, "with_parameters", with_parameters) /= 0) flag = 1
     end if
     if (is_refused(options, "linearize", stat, errmsg)) return
-    if (is_refused_list(x, a, stream, stat, errmsg, batch_first)) return
+    if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(y, b, stream, stat, errmsg, batch_first)) return
     status = neurtran_network_linearize(handle, a%views, a%count, b%views, b%count, flag, created, stream%handle)
     if (status == 0) call adopt(point, created)
     call report(status, stat, errmsg)
   end subroutine find_linearization
 
-  subroutine find_input(handle, x, y, loss, optimizer, steps, fixed, final_loss, stat, errmsg, batch_first)
+  recursive subroutine find_input(handle, x, y, loss, optimizer, steps, fixed, final_loss, stat, errmsg, batch_first)
     integer(c_int64_t), intent(in) :: handle
-    type(neurtran_array), intent(in) :: x, y(..)
+    type(neurtran_array), intent(in) :: x(..), y(..)
     character(*), intent(in) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
     class(*), intent(in) :: steps
@@ -182,17 +193,18 @@ contains
     count = number_in(rule, "steps", steps)
     if (count /= aint(count) .or. abs(count) > 2.0_real64**53) call complain(rule, "steps must be a whole number")
     if (.not. is_real(final_loss)) call complain(rule, "final_loss must be real32 or real64")
+    if (size(x) /= 1) call complain(rule, "x must be one array; fixed holds the other inputs")
     if (is_refused(rule, "optimize_input", stat, errmsg)) return
     if (is_refused_list(x, a, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(y, b, stream, stat, errmsg, batch_first)) return
-    if (is_refused_list(fixed, c, stream, stat, errmsg, batch_first)) return
+    if (is_refused_list(fixed, c, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     status = neurtran_network_optimize_input(handle, a%views(1), b%views, b%count, c%views, c%count, trim(loss)//c_null_char, &
                                              to_c(rule, attributes), int(count, c_int64_t), found, stream%handle)
     if (status == 0) call store_real(found, final_loss)
     call report(status, stat, errmsg)
   end subroutine find_input
 
-  subroutine destroy(self)
+  recursive subroutine destroy(self)
     class(neurtran_linearization), intent(inout) :: self
 
     call adopt(self, 0_c_int64_t)
@@ -201,12 +213,16 @@ contains
   impure elemental subroutine assign(self, other)
     class(neurtran_linearization), intent(inout) :: self
     type(neurtran_linearization), intent(in) :: other
-    integer(c_int64_t) :: created
 
-    created = 0
-    if (other%handle /= 0) call report(neurtran_linearization_copy(other%handle, created))
-    call adopt(self, created)
+    call adopt(self, copy_of(other%handle))
   end subroutine assign
+
+  recursive integer(c_int64_t) function copy_of(handle)
+    integer(c_int64_t), intent(in) :: handle
+
+    copy_of = 0
+    if (handle /= 0) call report(neurtran_linearization_copy(handle, copy_of))
+  end function copy_of
 
   impure elemental subroutine finalize(self)
     type(neurtran_linearization), intent(inout) :: self
@@ -214,7 +230,7 @@ contains
     call adopt(self, 0_c_int64_t)
   end subroutine finalize
 
-  subroutine adopt(self, handle)
+  recursive subroutine adopt(self, handle)
     type(neurtran_linearization), intent(inout), target :: self
     integer(c_int64_t), intent(in) :: handle
 

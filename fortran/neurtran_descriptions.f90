@@ -7,11 +7,12 @@ module neurtran_descriptions
   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_loc, c_null_char
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use neurtran_abi, only: c_attribute, c_description, max_rank
+  use neurtran_descriptors, only: component_advice, is_component_list
   use neurtran_results, only: refuse
   implicit none(type, external)
   private
   public :: description, described, max_attributes, set_text, set_numbers, set_scalar, set_per_axis, read_per_axis
-  public :: complain, has_complaint, is_refused, number_in, to_c
+  public :: complain, has_complaint, is_refused, number_in, read_numbers, to_c
 
   integer, parameter :: max_attributes = 24, max_letters = 1024, max_numbers = 64
 
@@ -25,12 +26,12 @@ module neurtran_descriptions
     type(slot) :: slots(max_attributes)
     character(kind=c_char) :: letters(max_letters) = c_null_char
     real(c_double) :: numbers(max_numbers) = 0
-    character(96) :: complaint = ""
+    character(128) :: complaint = ""
   end type description
 
 contains
 
-  function described(name) result(self)
+  recursive function described(name) result(self)
     character(*), intent(in) :: name
     type(description) :: self
     integer :: start
@@ -39,21 +40,21 @@ contains
     call add_letters(self, name, start)
   end function described
 
-  subroutine complain(self, message)
+  recursive subroutine complain(self, message)
     type(description), intent(inout) :: self
     character(*), intent(in) :: message
 
     if (self%complaint == "") self%complaint = message
   end subroutine complain
 
-  logical function has_complaint(self)
+  recursive logical function has_complaint(self)
     type(description), intent(in) :: self
 
     has_complaint = self%complaint /= ""
   end function has_complaint
 
   !> Reports the description's complaint, if it has one.
-  logical function is_refused(self, owner, stat, errmsg)
+  recursive logical function is_refused(self, owner, stat, errmsg)
     type(description), intent(in) :: self
     character(*), intent(in) :: owner
     class(*), intent(inout), optional :: stat
@@ -64,7 +65,7 @@ contains
   end function is_refused
 
   !> The result points into both arguments.
-  function to_c(self, attributes) result(c)
+  recursive function to_c(self, attributes) result(c)
     type(description), intent(in), target :: self
     type(c_attribute), intent(out), target :: attributes(max_attributes)
     type(c_description) :: c
@@ -79,7 +80,7 @@ contains
     c = c_description(c_loc(self%letters), c_loc(attributes), self%slots_used)
   end function to_c
 
-  subroutine add_letters(self, text, start)
+  recursive subroutine add_letters(self, text, start)
     type(description), intent(inout) :: self
     character(*), intent(in) :: text
     integer, intent(out) :: start
@@ -97,7 +98,7 @@ contains
     self%letters_used = start + len_trim(text)
   end subroutine add_letters
 
-  subroutine add_slot(self, name, value)
+  recursive subroutine add_slot(self, name, value)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     type(slot), value :: value
@@ -111,7 +112,7 @@ contains
     self%slots(self%slots_used) = value
   end subroutine add_slot
 
-  subroutine set_text(self, name, text)
+  recursive subroutine set_text(self, name, text)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     character(*), intent(in), optional :: text
@@ -122,7 +123,7 @@ contains
     call add_slot(self, name, slot(text=start))
   end subroutine set_text
 
-  subroutine set_numbers(self, name, numbers)
+  recursive subroutine set_numbers(self, name, numbers)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     real(real64), intent(in) :: numbers(:)
@@ -139,7 +140,7 @@ contains
   end subroutine set_numbers
 
   !> Takes a number, a logical or a text, of any kind.
-  subroutine set_scalar(self, name, option)
+  recursive subroutine set_scalar(self, name, option)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(in), optional :: option
@@ -161,7 +162,7 @@ contains
     end select
   end subroutine set_scalar
 
-  function number_in(self, name, option) result(number)
+  recursive function number_in(self, name, option) result(number)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(in) :: option
@@ -192,14 +193,46 @@ contains
     end select
   end function number_in
 
+  !> A list of numbers of any type, or a single one.
+  recursive subroutine read_numbers(self, name, option, numbers)
+    type(description), intent(inout) :: self
+    character(*), intent(in) :: name
+    class(*), intent(in) :: option(..)
+    real(real64), allocatable, intent(out) :: numbers(:)
+
+    allocate (numbers(size(option)), source=1.0_real64)
+    if (is_component_list(option)) call complain(self, name//component_advice)
+    select rank (option)
+    rank (0)
+      numbers(1) = number_in(self, name, option)
+    rank (1)
+      call read_each(option)
+    rank default
+      call complain(self, name//" must be a number or a list of numbers")
+    end select
+
+  contains
+
+    recursive subroutine read_each(list)
+      class(*), intent(in) :: list(:)
+      integer :: i
+
+      do i = 1, size(list)
+        numbers(i) = number_in(self, name, list(i))
+      end do
+    end subroutine read_each
+
+  end subroutine read_numbers
+
   !> One number for all `size(numbers)` axes, or one for each, from Fortran's order into the core's.
-  subroutine read_per_axis(self, name, option, numbers)
+  recursive subroutine read_per_axis(self, name, option, numbers)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(in) :: option(..)
     real(real64), intent(out) :: numbers(:)
 
     numbers = 1
+    if (is_component_list(option)) call complain(self, name//component_advice)
     select rank (option)
     rank (0)
       numbers = number_in(self, name, option)
@@ -210,7 +243,7 @@ contains
     end select
   end subroutine read_per_axis
 
-  subroutine read_list(self, name, list, numbers)
+  recursive subroutine read_list(self, name, list, numbers)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(in) :: list(:)
@@ -232,7 +265,7 @@ contains
     end select
   end subroutine read_list
 
-  subroutine set_per_axis(self, name, axes, option)
+  recursive subroutine set_per_axis(self, name, axes, option)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     integer, intent(in) :: axes

@@ -1,8 +1,9 @@
 !> The arrays and datasets of a call that trains, on their way to the core.
 module neurtran_examples
   use, intrinsic :: iso_c_binding, only: c_loc, c_size_t
+  use, intrinsic :: iso_fortran_env, only: int32
   use neurtran_abi, only: c_attribute, c_description, c_view
-  use neurtran_arrays, only: call_stream, dataset_of, is_dataset, is_refused_order, is_refused_stream, neurtran_array, &
+  use neurtran_arrays, only: call_stream, dataset_of, is_dataset, is_refused_views, is_refused_stream, neurtran_array, &
     variable_of, views_of
   use neurtran_descriptions, only: is_refused, max_attributes, to_c
   use neurtran_training_abi, only: c_data, c_list, c_samples
@@ -10,7 +11,7 @@ module neurtran_examples
   private
   public :: examples, gather, complaint_length
 
-  integer, parameter :: complaint_length = 160
+  integer, parameter :: complaint_length = 240
 
   type :: array_list
     type(neurtran_array), allocatable :: arrays(:)
@@ -18,6 +19,7 @@ module neurtran_examples
     type(c_samples), allocatable :: entries(:)
     type(c_description), allocatable :: datasets(:)
     type(c_attribute), allocatable :: attributes(:, :)
+    integer(int32), allocatable :: truths(:)
   end type array_list
 
   !> `c` points into the lists, so a variable of this type must be a target, and stay where it is.
@@ -31,7 +33,7 @@ module neurtran_examples
 contains
 
   !> Each argument after `batch_first` is one array or a list. What is wrong with them goes into `self%complaint`.
-  subroutine gather(self, batch_first, x, y, weights, mask, outputs)
+  recursive subroutine gather(self, batch_first, x, y, weights, mask, outputs)
     type(examples), intent(inout), target :: self
     class(*), intent(in), optional :: batch_first
     type(neurtran_array), intent(in), optional :: x(..), y(..), weights(..), mask(..), outputs(..)
@@ -42,20 +44,21 @@ contains
     if (present(weights)) call take(self%weights, weights, batch_first, self%c%weights, self%stream, self%complaint)
     if (present(mask)) call take(self%mask, mask, batch_first, self%c%mask, self%stream, self%complaint)
     if (present(outputs)) then
-      call take(self%outputs, outputs, batch_first, unused, self%stream, self%complaint)
+      call take(self%outputs, outputs, batch_first, unused, self%stream, self%complaint, are_results=.true.)
       if (any(is_dataset(self%outputs%arrays))) self%complaint = "outputs cannot be datasets"
     else
       allocate (self%outputs%views(0))
     end if
   end subroutine gather
 
-  subroutine take(list, given, batch_first, c, stream, complaint)
+  recursive subroutine take(list, given, batch_first, c, stream, complaint, are_results)
     type(array_list), intent(inout), target :: list
     type(neurtran_array), intent(in) :: given(..)
     class(*), intent(in), optional :: batch_first
     type(c_list), intent(inout) :: c
     type(call_stream), intent(inout) :: stream
     character(*), intent(inout) :: complaint
+    logical, intent(in), optional :: are_results
     integer :: i, length, stat
 
     length = merge(size(given), 0, rank(given) <= 1)
@@ -68,9 +71,13 @@ contains
     rank default
       complaint = "a list of neurtran_array must have one axis"
     end select
-    call views_of(list%arrays, list%views)
+    if (present(are_results)) then
+      call views_of(list%arrays, list%views)
+    else
+      call views_of(list%arrays, list%views, list%truths)
+    end if
     if (is_refused_stream(list%arrays, stream, stat, complaint)) return
-    if (is_refused_order(list%views, batch_first, stat, complaint)) return
+    if (is_refused_views(list%views, batch_first, stat, complaint)) return
     if (any(is_dataset(list%arrays))) allocate (list%datasets(length), list%attributes(max_attributes, length))
     do i = 1, length
       if (is_dataset(list%arrays(i))) then

@@ -51,114 +51,114 @@ module neurtran_expressions
 
 contains
 
-  type(layer_node) function abs_of(x) result(node)
+  recursive type(layer_node) function abs_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("abs(", "", x)
   end function abs_of
 
-  type(layer_node) function cos_of(x) result(node)
+  recursive type(layer_node) function cos_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("cos(", "", x)
   end function cos_of
 
-  type(layer_node) function cosh_of(x) result(node)
+  recursive type(layer_node) function cosh_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("cosh(", "", x)
   end function cosh_of
 
-  type(layer_node) function erf_of(x) result(node)
+  recursive type(layer_node) function erf_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("erf(", "", x)
   end function erf_of
 
-  type(layer_node) function exp_of(x) result(node)
+  recursive type(layer_node) function exp_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("exp(", "", x)
   end function exp_of
 
-  type(layer_node) function log_of(x) result(node)
+  recursive type(layer_node) function log_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("log(", "", x)
   end function log_of
 
-  type(layer_node) function sin_of(x) result(node)
+  recursive type(layer_node) function sin_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("sin(", "", x)
   end function sin_of
 
-  type(layer_node) function sinh_of(x) result(node)
+  recursive type(layer_node) function sinh_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("sinh(", "", x)
   end function sinh_of
 
-  type(layer_node) function sqrt_of(x) result(node)
+  recursive type(layer_node) function sqrt_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("sqrt(", "", x)
   end function sqrt_of
 
-  type(layer_node) function tan_of(x) result(node)
+  recursive type(layer_node) function tan_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("tan(", "", x)
   end function tan_of
 
-  type(layer_node) function tanh_of(x) result(node)
+  recursive type(layer_node) function tanh_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("tanh(", "", x)
   end function tanh_of
 
-  type(layer_node) function sum_of(x) result(node)
+  recursive type(layer_node) function sum_of(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("sum(", "", x)
   end function sum_of
 
-  type(layer_node) function relu(x) result(node)
+  recursive type(layer_node) function relu(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("relu(", "", x)
   end function relu
 
-  type(layer_node) function sigmoid(x) result(node)
+  recursive type(layer_node) function sigmoid(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("sigmoid(", "", x)
   end function sigmoid
 
-  type(layer_node) function softplus(x) result(node)
+  recursive type(layer_node) function softplus(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("softplus(", "", x)
   end function softplus
 
-  type(layer_node) function mean(x) result(node)
+  recursive type(layer_node) function mean(x) result(node)
     type(layer_node), intent(in) :: x
     node = joined("mean(", "", x)
   end function mean
 
-  type(layer_node) function min_of(a, b) result(node)
+  recursive type(layer_node) function min_of(a, b) result(node)
     type(layer_node), intent(in) :: a
     class(*), intent(in) :: b
     node = joined("min(", ",", a, b)
   end function min_of
 
-  type(layer_node) function max_of(a, b) result(node)
+  recursive type(layer_node) function max_of(a, b) result(node)
     type(layer_node), intent(in) :: a
     class(*), intent(in) :: b
     node = joined("max(", ",", a, b)
   end function max_of
 
   !> One channel of `x`, from 1.
-  type(layer_node) function component(x, channel) result(node)
+  recursive type(layer_node) function component(x, channel) result(node)
     type(layer_node), intent(in) :: x
     class(*), intent(in) :: channel
     node = joined("component(", ",", x, channel)
   end function component
 
   !> The derivative of all of `u` by one channel of the input `x`, which may be left out if there is only one.
-  type(layer_node) function derivative(u, x, channel) result(node)
+  recursive type(layer_node) function derivative(u, x, channel) result(node)
     type(layer_node), intent(in) :: u, x
     class(*), intent(in), optional :: channel
     node = joined("derivative(", ",", u, x, channel)
   end function derivative
 
   !> The derivatives of the sum of `u` by all of the input `x`.
-  type(layer_node) function gradient(u, x) result(node)
+  recursive type(layer_node) function gradient(u, x) result(node)
     type(layer_node), intent(in) :: u, x
     node = joined("gradient(", ",", u, x)
   end function gradient

@@ -9,7 +9,7 @@ module neurtran_graph_layers
 
 contains
 
-  function with_text(plain, attribute, text) result(layer)
+  recursive function with_text(plain, attribute, text) result(layer)
     type(neurtran_layer), intent(in) :: plain
     character(*), intent(in) :: attribute
     character(*), intent(in), optional :: text
@@ -22,7 +22,7 @@ contains
   end function with_text
 
   !> An input with an entry of this shape for each node.
-  function node_input(shape, name) result(layer)
+  recursive function node_input(shape, name) result(layer)
     class(*), intent(in) :: shape(..)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -31,7 +31,7 @@ contains
   end function node_input
 
   !> An input with an entry of this shape for each edge.
-  function edge_input(shape, name) result(layer)
+  recursive function edge_input(shape, name) result(layer)
     class(*), intent(in) :: shape(..)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -40,7 +40,7 @@ contains
   end function edge_input
 
   !> The input of integers `(2, edges)`: the node that each edge comes from, and the one that it goes to.
-  function edge_list(name) result(layer)
+  recursive function edge_list(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
 
@@ -48,7 +48,7 @@ contains
   end function edge_list
 
   !> The input of integers `(nodes)`: the graph of each node. A network without it takes one graph.
-  function node_graphs(name) result(layer)
+  recursive function node_graphs(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
 
@@ -57,7 +57,7 @@ contains
 
   !> With the `edge_list` as its second input, it gives each edge the entry of the node at its `end`, "from" (the default) or
   !> "to". With the `node_graphs`, it gives each node that of its graph.
-  function graph_gather(end, name) result(layer)
+  recursive function graph_gather(end, name) result(layer)
     character(*), intent(in), optional :: end, name
     type(neurtran_layer) :: layer
 
@@ -66,7 +66,7 @@ contains
 
   !> The other way: the "sum" (the default), "mean" or "max" of each graph's nodes, or of the edges whose `end`, by default
   !> "to", is a node.
-  function graph_scatter(aggregate, end, name) result(layer)
+  recursive function graph_scatter(aggregate, end, name) result(layer)
     character(*), intent(in), optional :: aggregate, end, name
     type(neurtran_layer) :: layer
 
@@ -74,7 +74,7 @@ contains
   end function graph_scatter
 
   !> These take the nodes' features, the `edge_list`, and all but the first the edges' features.
-  function kipf_conv(features, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function kipf_conv(features, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: features
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -86,7 +86,7 @@ contains
     layer = layer_from(is)
   end function kipf_conv
 
-  function duvenaud_conv(features, max_degree, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function duvenaud_conv(features, max_degree, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: features, max_degree
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -99,7 +99,7 @@ contains
     layer = layer_from(is)
   end function duvenaud_conv
 
-  function message_passing(features, hidden, aggregate, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function message_passing(features, hidden, aggregate, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: features
     class(*), intent(in), optional :: hidden, use_bias, init, bias_init
     character(*), intent(in), optional :: aggregate, activation, name
@@ -113,7 +113,7 @@ contains
     layer = layer_from(is)
   end function message_passing
 
-  function graph_kernel(features, hidden, aggregate, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function graph_kernel(features, hidden, aggregate, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: features
     class(*), intent(in), optional :: hidden, use_bias, init, bias_init
     character(*), intent(in), optional :: aggregate, activation, name

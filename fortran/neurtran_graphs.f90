@@ -38,7 +38,7 @@ module neurtran_graphs
 
 contains
 
-  function add_one(self, layers, inputs) result(node)
+  recursive function add_one(self, layers, inputs) result(node)
     class(layer_graph), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers
     type(layer_node), intent(in), optional :: inputs
@@ -47,7 +47,7 @@ contains
     node = add_list(self, [layers], inputs)
   end function add_one
 
-  function add_one_to_several(self, layers, inputs) result(node)
+  recursive function add_one_to_several(self, layers, inputs) result(node)
     class(layer_graph), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers
     type(layer_node), intent(in) :: inputs(:)
@@ -56,7 +56,7 @@ contains
     node = add_list_to_several(self, [layers], inputs)
   end function add_one_to_several
 
-  function add_list(self, layers, inputs) result(node)
+  recursive function add_list(self, layers, inputs) result(node)
     class(layer_graph), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
     type(layer_node), intent(in), optional :: inputs
@@ -69,7 +69,7 @@ contains
     end if
   end function add_list
 
-  function add_list_to_several(self, layers, inputs) result(node)
+  recursive function add_list_to_several(self, layers, inputs) result(node)
     class(layer_graph), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
     type(layer_node), intent(in) :: inputs(:)
@@ -94,7 +94,7 @@ contains
     end do
   end function add_list_to_several
 
-  function add_expression(self, expression, name) result(node)
+  recursive function add_expression(self, expression, name) result(node)
     class(layer_graph), intent(inout) :: self
     type(layer_node), intent(in) :: expression
     character(*), intent(in), optional :: name
@@ -110,7 +110,7 @@ contains
     node = appended(self, is, [1, 0])
   end function add_expression
 
-  function again_on_one(self, node, inputs, from) result(other)
+  recursive function again_on_one(self, node, inputs, from) result(other)
     class(layer_graph), intent(inout) :: self
     type(layer_node), intent(in) :: node, inputs
     type(layer_node), intent(in), optional :: from
@@ -123,7 +123,7 @@ contains
     end if
   end function again_on_one
 
-  function again_on_several(self, node, inputs, from) result(other)
+  recursive function again_on_several(self, node, inputs, from) result(other)
     class(layer_graph), intent(inout) :: self
     type(layer_node), intent(in) :: node, inputs(:)
     type(layer_node), intent(in), optional :: from(:)
@@ -143,7 +143,7 @@ contains
   end function again_on_several
 
   !> Makes `node` an output of the network. By default that has the name of its layer.
-  subroutine output(self, node, name)
+  recursive subroutine output(self, node, name)
     class(layer_graph), intent(inout) :: self
     type(layer_node), intent(in) :: node
     character(*), intent(in), optional :: name
@@ -154,7 +154,7 @@ contains
   end subroutine output
 
   !> Gives the graph's layers, or reports that it has no output.
-  logical function has_layers(graph, layers, stat, errmsg)
+  recursive logical function has_layers(graph, layers, stat, errmsg)
     type(layer_graph), intent(in) :: graph
     type(neurtran_layer), allocatable, intent(out) :: layers(:)
     class(*), intent(inout), optional :: stat
@@ -177,7 +177,7 @@ contains
     if (owns) owns = graph%layers(place_of(node))%stamp == stamp_of(node)
   end function owns
 
-  subroutine set_nodes(graph, is, name, nodes, places)
+  recursive subroutine set_nodes(graph, is, name, nodes, places)
     type(layer_graph), intent(inout) :: graph
     type(description), intent(inout) :: is
     character(*), intent(in) :: name
@@ -194,7 +194,7 @@ contains
     if (present(places)) places = found
   end subroutine set_nodes
 
-  function appended(graph, is, call_inputs) result(node)
+  recursive function appended(graph, is, call_inputs) result(node)
     type(layer_graph), intent(inout), target :: graph
     type(description), intent(in) :: is
     integer, intent(in) :: call_inputs(2)
@@ -218,7 +218,7 @@ contains
 
   !> The sum of any number of inputs. An extent of 1 is repeated, and so is an input with fewer axes: it lines up with the
   !> channels, and then with the first spatial axes.
-  function add_layer(name) result(layer)
+  recursive function add_layer(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
 
@@ -226,14 +226,14 @@ contains
   end function add_layer
 
   !> Their product, element by element.
-  function multiply_layer(name) result(layer)
+  recursive function multiply_layer(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
 
     layer = per_sample(named("Mul", name))
   end function multiply_layer
 
-  function per_sample(plain) result(layer)
+  recursive function per_sample(plain) result(layer)
     type(neurtran_layer), intent(in) :: plain
     type(neurtran_layer) :: layer
     type(description) :: is
@@ -244,7 +244,7 @@ contains
   end function per_sample
 
   !> Joins its inputs along the channels, or along `axis`.
-  function concatenate_layer(axis, name) result(layer)
+  recursive function concatenate_layer(axis, name) result(layer)
     class(*), intent(in), optional :: axis
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -256,7 +256,7 @@ contains
   end function concatenate_layer
 
   !> A formula in its inputs x1, x2 and so on, as in "a = parameter(1); x + sin(a*x)**2 / a".
-  function expression_layer(formula, name) result(layer)
+  recursive function expression_layer(formula, name) result(layer)
     character(*), intent(in) :: formula
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -268,7 +268,7 @@ contains
   end function expression_layer
 
   !> An array that trains, by default of one element. It takes no input, and starts at `init`, by default 0.
-  function parameter_layer(shape, init, name) result(layer)
+  recursive function parameter_layer(shape, init, name) result(layer)
     class(*), intent(in), optional :: shape(..), init
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer

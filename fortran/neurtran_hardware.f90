@@ -50,7 +50,7 @@ module neurtran_hardware
 contains
 
   !> CUDA's devices and then OpenCL's, with its GPUs first. A missing plug-in or driver adds none. "cpu" is not listed.
-  function neurtran_devices(stat, errmsg) result(devices)
+  recursive function neurtran_devices(stat, errmsg) result(devices)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_device), allocatable :: devices(:)
@@ -77,7 +77,7 @@ contains
   end function neurtran_devices
 
   !> The name of a device that shares the context of the host's own `cl_command_queue`, and so can use its buffers.
-  function opencl_device(queue, stat, errmsg) result(name)
+  recursive function opencl_device(queue, stat, errmsg) result(name)
     type(c_ptr), intent(in) :: queue
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -89,7 +89,7 @@ contains
     name = room(:index(room, c_null_char) - 1)
   end function opencl_device
 
-  subroutine read_device(handle, name, stat, errmsg)
+  recursive subroutine read_device(handle, name, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     character(:), allocatable, intent(out) :: name
     class(*), intent(inout), optional :: stat

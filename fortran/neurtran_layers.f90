@@ -26,7 +26,7 @@ contains
     description_of = layer%is
   end function description_of
 
-  function layer_from(given) result(layer)
+  recursive function layer_from(given) result(layer)
     type(description), intent(in) :: given
     type(neurtran_layer) :: layer
 
@@ -35,7 +35,7 @@ contains
 
   !> Starts a network. `shape` is that of one sample: [width, height, channels] in the default layout "nchw", and
   !> [channels, width, height] in "nhwc".
-  function input(shape, layout, name) result(layer)
+  recursive function input(shape, layout, name) result(layer)
     class(*), intent(in) :: shape(..)
     character(*), intent(in), optional :: layout, name
     type(neurtran_layer) :: layer
@@ -46,7 +46,7 @@ contains
   end function input
 
   !> A fully connected layer, on a vector for each sample, or on each vector along the first axis of a sample.
-  function dense(units, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function dense(units, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: units
     character(*), intent(in), optional :: activation, name
     class(*), intent(in), optional :: use_bias, init, bias_init
@@ -58,7 +58,7 @@ contains
   end function dense
 
   !> Makes each sample a vector, in the order of memory.
-  function flatten(name) result(layer)
+  recursive function flatten(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
 
@@ -66,7 +66,7 @@ contains
   end function flatten
 
   !> An activation on its own, with its parameters if it has any. A softmax works over the channels.
-  function activation(which, alpha, beta, name) result(layer)
+  recursive function activation(which, alpha, beta, name) result(layer)
     character(*), intent(in) :: which
     class(*), intent(in), optional :: alpha, beta
     character(*), intent(in), optional :: name
@@ -78,7 +78,7 @@ contains
     call set_scalar(layer%is, "activation_beta", beta)
   end function activation
 
-  function named(op_type, name) result(layer)
+  recursive function named(op_type, name) result(layer)
     character(*), intent(in) :: op_type
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -87,7 +87,7 @@ contains
     call set_text(layer%is, "name", name)
   end function named
 
-  function windowed(op_type, axes, kernel, stride, padding, padding_after, dilation, name) result(layer)
+  recursive function windowed(op_type, axes, kernel, stride, padding, padding_after, dilation, name) result(layer)
     character(*), intent(in) :: op_type
     integer, intent(in) :: axes
     class(*), intent(in) :: kernel(..)
@@ -117,7 +117,7 @@ contains
     call set_numbers(layer%is, "pads", pads)
   end function windowed
 
-  logical function is_text(option)
+  recursive logical function is_text(option)
     class(*), intent(in) :: option(..)
 
     is_text = .false.
@@ -130,7 +130,7 @@ contains
     end select
   end function is_text
 
-  subroutine set_edges(is, edges)
+  recursive subroutine set_edges(is, edges)
     type(description), intent(inout) :: is
     character(*), intent(in), optional :: edges
 
@@ -138,7 +138,7 @@ contains
   end subroutine set_edges
 
   !> From Fortran's order of the axes to the core's.
-  pure function words_reversed(text) result(reversed)
+  pure recursive function words_reversed(text) result(reversed)
     character(*), intent(in) :: text
     character(len(text)) :: reversed
     integer :: first, last
@@ -152,7 +152,7 @@ contains
     end do
   end function words_reversed
 
-  subroutine set_weights(is, size_name, outputs, activation, use_bias, init, bias_init)
+  recursive subroutine set_weights(is, size_name, outputs, activation, use_bias, init, bias_init)
     type(description), intent(inout) :: is
     character(*), intent(in) :: size_name
     class(*), intent(in) :: outputs
@@ -167,7 +167,7 @@ contains
   end subroutine set_weights
 
   !> Sets the option `name`, such as "init" or "bias_init", to the name of a rule for initial weights or to a number.
-  subroutine set_init(is, name, option)
+  recursive subroutine set_init(is, name, option)
     type(description), intent(inout) :: is
     character(*), intent(in) :: name
     class(*), intent(in), optional :: option

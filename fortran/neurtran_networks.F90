@@ -10,24 +10,28 @@ module neurtran_networks
     neurtran_network_parameter_count, neurtran_network_predict, neurtran_network_save, neurtran_network_tangent, &
     neurtran_network_set_cells, neurtran_network_unfreeze, neurtran_network_input_name, neurtran_network_output_name, &
     neurtran_network_parameter_name
-  use neurtran_arrays, only: array_in, call_stream, neurtran_array, is_refused_arrays, is_refused_order, shape_of_input, &
+  use neurtran_arrays, only: array_in, call_stream, neurtran_array, is_refused_arrays, is_refused_views, shape_of_input, &
     shape_of_output, views_of
   use neurtran_callbacks, only: fit_callback, loss_procedure
-  use neurtran_cells, only: cell_views, cells_to_c
+  use neurtran_cells, only: cell_views, cells_to_c, is_refused_cells
+  use neurtran_copy_lists, only: arrays_in, neurtran_copies
   use neurtran_derivatives, only: differentiate, differentiate_at, differentiate_twice, find_input, find_jacobian, &
     find_linearization, neurtran_linearization
   use neurtran_derivatives_abi, only: neurtran_network_adjoint_at, neurtran_network_adjoint_many, neurtran_network_tangent_at, &
     neurtran_network_tangent_many
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
     to_c
+#ifdef __GFORTRAN__
+  use neurtran_descriptors, only: is_component
+#endif
   use neurtran_examples, only: examples, gather
   use neurtran_graphs, only: has_layers, layer_graph
   use neurtran_hardware, only: read_device
   use neurtran_layers, only: description_of, neurtran_layer
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule
-  use neurtran_results, only: report
+  use neurtran_results, only: refuse, report, store_real
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
-    run_set_learning_rate, run_set_loss, run_step
+    run_set_learning_rate, run_set_loss, run_step, store_list
   use neurtran_training_abi, only: neurtran_network_apply_gradients, neurtran_network_epochs, neurtran_network_learning_rate, &
     neurtran_network_steps
   use neurtran_views, only: view_of
@@ -59,7 +63,7 @@ module neurtran_networks
     procedure :: load, load_weights, save, freeze, unfreeze, destroy
     procedure :: input_names, output_names, input_shape, output_shape, parameter_count, device => device_name
     procedure, private :: predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64, predict_array, predict_named
-    !> `predict(x, y)`, on two arrays, two `neurtran_array`s or two lists of them.
+    !> `predict(x, y)`, on two arrays, two `neurtran_copies`, two `neurtran_array`s or two lists of them.
     !> Any number of threads may call it, `tangent` and `adjoint` at once.
     generic :: predict => predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64, predict_array, predict_named
     procedure, private :: tangent_r32_r32, tangent_r32_r64, tangent_r64_r32, tangent_r64_r64, tangent_arrays
@@ -125,6 +129,22 @@ module neurtran_networks
     !> `get_gradients(values, name)`: the same for the gradient of the last batch, before any clipping.
     generic :: get_gradients => get_gradients_r32, get_gradients_r64
     generic :: set_gradients => set_gradients_r32, set_gradients_r64
+    ! Each call that takes lists also takes `neurtran_copies` for all of them.
+    procedure, private :: predict_copies, tangent_copies, adjoint_copies, linearize_copies, tangent_at_copies, &
+      adjoint_at_copies, jacobian_copies, hessian_copies, optimize_copies, fit_copies, step_copies, gradients_copies, &
+      evaluate_copies, adapt_copies
+    generic :: predict => predict_copies
+    generic :: tangent => tangent_copies, tangent_at_copies
+    generic :: adjoint => adjoint_copies, adjoint_at_copies
+    generic :: linearize => linearize_copies
+    generic :: jacobian => jacobian_copies
+    generic :: hessian_product => hessian_copies
+    generic :: optimize_input => optimize_copies
+    generic :: fit => fit_copies
+    generic :: train_step => step_copies
+    generic :: compute_gradients => gradients_copies
+    generic :: evaluate => evaluate_copies
+    generic :: adapt => adapt_copies
     procedure, private :: assign
     generic :: assignment(=) => assign
     final :: finalize
@@ -133,10 +153,10 @@ module neurtran_networks
 contains
 
   !> Builds the network from `layers`, which start with `input`. `dtype` is "float32" (the default) or "float64", or
-  !> the kind `real32` or `real64`. `seed`, 0 by default, fixes the first weights and the shuffling. `device` is "cpu" (the
-  !> default), "cuda", "opencl" or a name that `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32
-  !> products to 10 bits.
-  subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
+  !> the kind `real32` or `real64`. `seed` fixes the first weights and the shuffling; without one, each further network
+  !> differs, and every run gives the same ones. `device` is "cpu" (the default), "cuda", "opencl" or a name that
+  !> `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32 products to 10 bits.
+  recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
     class(network), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
     class(*), intent(in), optional :: seed, dtype, tf32
@@ -166,7 +186,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine init_from_list
 
-  subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg)
+  recursive subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg)
     class(network), intent(inout) :: self
     type(layer_graph), intent(in) :: graph
     class(*), intent(in), optional :: seed, dtype, tf32
@@ -180,7 +200,7 @@ contains
 
   !> Reads a checkpoint, an ONNX file or a Keras file. The options are as for `init`, but `dtype` and `seed` are by
   !> default the file's.
-  subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg)
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
     class(*), intent(in), optional :: seed, dtype, tf32
@@ -200,7 +220,7 @@ contains
   end subroutine load
 
   !> Takes the weights of a Keras file whose layers are like this network's.
-  subroutine load_weights(self, path, stat, errmsg)
+  recursive subroutine load_weights(self, path, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
@@ -211,7 +231,7 @@ contains
 
   !> Keeps the weights of the layers with this name from training. "encoder" also stands for "encoder.0.weight" and
   !> "encoder/dense".
-  subroutine freeze(self, name, stat, errmsg)
+  recursive subroutine freeze(self, name, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(inout), optional :: stat
@@ -220,7 +240,7 @@ contains
     call report(neurtran_network_freeze(self%handle, trim(name)//c_null_char), stat, errmsg)
   end subroutine freeze
 
-  subroutine unfreeze(self, name, stat, errmsg)
+  recursive subroutine unfreeze(self, name, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: name
     class(*), intent(inout), optional :: stat
@@ -230,25 +250,26 @@ contains
   end subroutine unfreeze
 
   !> Outputs that are not wanted may be left out.
-  subroutine predict_named(self, x, y, stat, errmsg, batch_first)
+  recursive subroutine predict_named(self, x, y, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     type(neurtran_array), intent(in), target :: x(:), y(:)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
     type(c_view) :: views(size(x) + size(y))
+    integer(int32), allocatable, target :: truths(:)
     type(call_stream) :: stream
 
     if (is_refused_arrays(x, stream, stat, errmsg)) return
     if (is_refused_arrays(y, stream, stat, errmsg)) return
-    call views_of(x, views(:size(x)))
+    call views_of(x, views(:size(x)), truths)
     call views_of(y, views(size(x) + 1:))
-    if (is_refused_order(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg)) return
     call report(neurtran_network_predict_many(self%handle, views(:size(x)), size(x, kind=c_size_t), views(size(x) + 1:), &
                                               size(y, kind=c_size_t), stream%handle), stat, errmsg)
   end subroutine predict_named
 
-  subroutine predict_array(self, x, y, stat, errmsg, batch_first)
+  recursive subroutine predict_array(self, x, y, stat, errmsg, batch_first)
     class(network), intent(in) :: self
     type(neurtran_array), intent(in) :: x, y
     class(*), intent(inout), optional :: stat
@@ -258,8 +279,19 @@ contains
     call predict_named(self, [x], [y], stat, errmsg, batch_first)
   end subroutine predict_array
 
+  recursive subroutine predict_copies(self, x, y, stat, errmsg, batch_first)
+    class(network), intent(in) :: self
+    type(neurtran_copies), intent(in), target :: x
+    type(neurtran_copies), intent(inout), target :: y
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    class(*), intent(in), optional :: batch_first
+
+    call predict_named(self, arrays_in(x), arrays_in(y), stat, errmsg, batch_first)
+  end subroutine predict_copies
+
   !> Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically.
-  subroutine save(self, path, stat, errmsg)
+  recursive subroutine save(self, path, stat, errmsg)
     class(network), intent(in) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
@@ -269,14 +301,14 @@ contains
   end subroutine save
 
   !> Frees the network now, as leaving its scope would. It may be called twice.
-  subroutine destroy(self)
+  recursive subroutine destroy(self)
     class(network), intent(inout) :: self
 
     call adopt(self, 0_c_int64_t)
   end subroutine destroy
 
   !> In the order in which arrays without names are taken.
-  function input_names(self, stat, errmsg) result(names)
+  recursive function input_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -285,7 +317,7 @@ contains
     call list_names(neurtran_network_input_name, self%handle, names, stat, errmsg)
   end function input_names
 
-  function output_names(self, stat, errmsg) result(names)
+  recursive function output_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -295,7 +327,7 @@ contains
   end function output_names
 
   !> The shape of one sample of the first input, or of that with the given name. A free extent is -1.
-  function input_shape(self, name, stat, errmsg) result(extents)
+  recursive function input_shape(self, name, stat, errmsg) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in), optional :: name
     class(*), intent(inout), optional :: stat
@@ -306,20 +338,28 @@ contains
   end function input_shape
 
   !> The shape of one sample of the first output, or of that with the given name. Given the shape `for_shape` of the one
-  !> input array, or the arrays `for_inputs`, it is the shape of the array that `predict` fills for them.
-  function output_shape(self, name, for_shape, for_inputs, batch_first, stat, errmsg) result(extents)
+  !> input array, or the inputs `for_inputs` or `for_copies`, it is the shape of the array that `predict` fills for them.
+  recursive function output_shape(self, name, for_shape, for_inputs, batch_first, stat, errmsg, for_copies) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in), optional :: name
-    class(*), intent(in), optional :: for_shape(:), batch_first
+    class(*), intent(in), optional :: for_shape(..), batch_first
     type(neurtran_array), intent(in), optional, target :: for_inputs(:)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(neurtran_copies), intent(in), optional, target :: for_copies
     integer, allocatable :: extents(:)
 
-    call shape_of_output(self%handle, name, for_shape, for_inputs, batch_first, extents, stat, errmsg)
+    if (.not. present(for_copies)) then
+      call shape_of_output(self%handle, name, for_shape, for_inputs, batch_first, extents, stat, errmsg)
+    else if (present(for_shape) .or. present(for_inputs)) then
+      allocate (extents(0))
+      call refuse("output_shape: for_copies cannot be given with for_shape or for_inputs", stat, errmsg)
+    else
+      call shape_of_output(self%handle, name, for_shape, arrays_in(for_copies), batch_first, extents, stat, errmsg)
+    end if
   end function output_shape
 
-  function parameter_count(self, stat, errmsg) result(count)
+  recursive function parameter_count(self, stat, errmsg) result(count)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -330,7 +370,7 @@ contains
   end function parameter_count
 
   !> As in "cuda:0" or "cpu".
-  function device_name(self, stat, errmsg) result(name)
+  recursive function device_name(self, stat, errmsg) result(name)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -342,12 +382,16 @@ contains
   impure elemental subroutine assign(self, other)
     class(network), intent(inout) :: self
     type(network), intent(in) :: other
-    integer(c_int64_t) :: created
 
-    created = 0
-    if (other%handle /= 0) call report(neurtran_network_copy(other%handle, created))
-    call adopt(self, created)
+    call adopt(self, copy_of(other%handle))
   end subroutine assign
+
+  recursive integer(c_int64_t) function copy_of(handle)
+    integer(c_int64_t), intent(in) :: handle
+
+    copy_of = 0
+    if (handle /= 0) call report(neurtran_network_copy(handle, copy_of))
+  end function copy_of
 
   impure elemental subroutine finalize(self)
     type(network), intent(inout) :: self
@@ -356,14 +400,14 @@ contains
   end subroutine finalize
 
   !> For the module `neurtran_mpi`.
-  integer(c_int64_t) function handle_of(self)
+  recursive integer(c_int64_t) function handle_of(self)
     class(network), intent(in) :: self
 
     handle_of = self%handle
   end function handle_of
 
   !> Makes `self` the owner of `handle`, and frees what it owned before.
-  subroutine adopt(self, handle)
+  recursive subroutine adopt(self, handle)
     type(network), intent(inout), target :: self
     integer(c_int64_t), intent(in) :: handle
 
@@ -372,7 +416,7 @@ contains
     self%owner = c_loc(self%handle)
   end subroutine adopt
 
-  function network_options(seed, dtype, device, tf32) result(options)
+  recursive function network_options(seed, dtype, device, tf32) result(options)
     class(*), intent(in), optional :: seed, dtype, tf32
     character(*), intent(in), optional :: device
     type(description) :: options
@@ -393,7 +437,7 @@ contains
 
   contains
 
-    subroutine set_kind(real_kind)
+    recursive subroutine set_kind(real_kind)
       integer(int64), intent(in) :: real_kind
 
       if (all(real_kind /= [real32, real64])) call complain(options, "as a kind, dtype must be real32 or real64")
@@ -404,7 +448,7 @@ contains
 
   !> From the addresses of its first two elements, which are the same if it has only one. A column whose elements are not
   !> a whole number of elements apart has the size 0.
-  pure subroutine describe(column, first, second, count, real_kind)
+  pure recursive subroutine describe(column, first, second, count, real_kind)
     type(c_ptr), intent(in) :: first, second
     integer(int64), intent(in) :: count
     integer, intent(in) :: real_kind
@@ -421,7 +465,7 @@ contains
     column%origin = 1
   end subroutine describe
 
-  subroutine hand_over_cells(self, layer, views, fill, stat, errmsg)
+  recursive subroutine hand_over_cells(self, layer, views, fill, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: layer
     type(cell_views), intent(in), target :: views
@@ -431,6 +475,7 @@ contains
     type(description) :: options
     type(c_cells) :: cells
 
+    if (is_refused_cells(views, stat, errmsg)) return
     cells = cells_to_c(views, fill, options)
     if (is_refused(options, "set_cells", stat, errmsg)) return
     call report(neurtran_network_set_cells(self%handle, trim(layer)//c_null_char, cells, c_null_ptr), stat, errmsg)
@@ -438,6 +483,7 @@ contains
 
   ! Data arrays need typed procedures, since Fortran gives no address of a `class(*)` array.
 #define SUFFIX r32_r32
+#define X_SUFFIX r32
 #define X_TYPE real(real32)
 #define Y_TYPE real(real32)
 #include "network_calls.inc"
@@ -453,12 +499,13 @@ contains
 #include "network_calls.inc"
 
 #define SUFFIX r64_r64
+#define X_SUFFIX r64
 #define X_TYPE real(real64)
 #define Y_TYPE real(real64)
 #include "network_calls.inc"
 
-#include "derivative_lists.inc"
 #include "training_settings.inc"
+#include "list_kinds.inc"
 #include "training_kinds.inc"
 
 #define MASK logical(int32), optional

@@ -32,7 +32,7 @@ module neurtran_nodes
 
 contains
 
-  type(layer_node) function node_at(place, stamp, family)
+  recursive type(layer_node) function node_at(place, stamp, family)
     integer, intent(in) :: place
     integer(int64), intent(in) :: stamp, family
 
@@ -52,14 +52,14 @@ contains
   end function stamp_of
 
   !> Blank for a layer's own result.
-  character(800) function formula_of(node)
+  recursive character(800) function formula_of(node)
     type(layer_node), intent(in) :: node
 
     formula_of = node%formula
   end function formula_of
 
   !> `opening`, and then the operands with `between` them, and a closing bracket.
-  function joined(opening, between, a, b, c) result(node)
+  recursive function joined(opening, between, a, b, c) result(node)
     character(*), intent(in) :: opening, between
     class(*), intent(in) :: a
     class(*), intent(in), optional :: b, c
@@ -74,7 +74,7 @@ contains
 
   contains
 
-    subroutine take(before, operand)
+    recursive subroutine take(before, operand)
       character(*), intent(in) :: before
       class(*), intent(in) :: operand
       type(description) :: checked
@@ -98,7 +98,7 @@ contains
       end select
     end subroutine take
 
-    subroutine append(text)
+    recursive subroutine append(text)
       character(*), intent(in) :: text
 
       if (node%formula == "!" .or. node%formula == "?") return
@@ -113,7 +113,7 @@ contains
 
   end function joined
 
-  type(layer_node) function negated(a)
+  recursive type(layer_node) function negated(a)
     class(layer_node), intent(in) :: a
 
     negated = joined("(-", "", a)

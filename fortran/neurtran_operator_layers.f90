@@ -9,7 +9,7 @@ module neurtran_operator_layers
 contains
 
   !> With a number of modes for each of one to three spatial axes.
-  function fourier_operator(channels, modes, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function fourier_operator(channels, modes, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: channels, modes(..)
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -23,7 +23,7 @@ contains
   end function fourier_operator
 
   !> Takes the results of a branch and of a trunk.
-  function deeponet(outputs, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function deeponet(outputs, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: outputs
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -36,7 +36,7 @@ contains
   end function deeponet
 
   !> These take a function's values along the first axis to as many `points`.
-  function mean_field_operator(points, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function mean_field_operator(points, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: points
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -48,7 +48,7 @@ contains
     layer = layer_from(is)
   end function mean_field_operator
 
-  function cosine_filter(points, modes, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function cosine_filter(points, modes, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: points, modes
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -61,7 +61,7 @@ contains
     layer = layer_from(is)
   end function cosine_filter
 
-  function laplace_operator(points, modes, learn_poles, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function laplace_operator(points, modes, learn_poles, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: points, modes
     class(*), intent(in), optional :: learn_poles, use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -75,7 +75,7 @@ contains
     layer = layer_from(is)
   end function laplace_operator
 
-  function orthogonal_attention(points, modes, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function orthogonal_attention(points, modes, activation, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: points, modes
     class(*), intent(in), optional :: use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name

@@ -20,14 +20,14 @@ module neurtran_optimizers
 
 contains
 
-  function optimizer_description(optimizer)
+  recursive function optimizer_description(optimizer)
     type(neurtran_optimizer), intent(in) :: optimizer
     type(description) :: optimizer_description
 
     optimizer_description = optimizer%is
   end function optimizer_description
 
-  function schedule_description(schedule)
+  recursive function schedule_description(schedule)
     type(neurtran_schedule), intent(in) :: schedule
     type(description) :: schedule_description
 
@@ -35,7 +35,7 @@ contains
   end function schedule_description
 
   !> Stochastic gradient descent. By default the learning rate is 0.01, and there is no momentum.
-  function sgd(learning_rate, momentum, nesterov) result(optimizer)
+  recursive function sgd(learning_rate, momentum, nesterov) result(optimizer)
     class(*), intent(in), optional :: learning_rate, momentum, nesterov
     type(neurtran_optimizer) :: optimizer
 
@@ -46,7 +46,7 @@ contains
   end function sgd
 
   !> Adam. The defaults are 0.001, 0.9, 0.999 and 1e-8.
-  function adam(learning_rate, beta1, beta2, epsilon) result(optimizer)
+  recursive function adam(learning_rate, beta1, beta2, epsilon) result(optimizer)
     class(*), intent(in), optional :: learning_rate, beta1, beta2, epsilon
     type(neurtran_optimizer) :: optimizer
 
@@ -58,7 +58,7 @@ contains
   end function adam
 
   !> Adam with decoupled weight decay. The defaults are those of `adam`, and 0.01.
-  function adamw(learning_rate, beta1, beta2, epsilon, weight_decay) result(optimizer)
+  recursive function adamw(learning_rate, beta1, beta2, epsilon, weight_decay) result(optimizer)
     class(*), intent(in), optional :: learning_rate, beta1, beta2, epsilon, weight_decay
     type(neurtran_optimizer) :: optimizer
 
@@ -71,7 +71,7 @@ contains
   end function adamw
 
   !> RMSprop. The defaults are 0.01, 0.99, 1e-8 and 0.
-  function rmsprop(learning_rate, alpha, epsilon, momentum) result(optimizer)
+  recursive function rmsprop(learning_rate, alpha, epsilon, momentum) result(optimizer)
     class(*), intent(in), optional :: learning_rate, alpha, epsilon, momentum
     type(neurtran_optimizer) :: optimizer
 
@@ -83,7 +83,7 @@ contains
   end function rmsprop
 
   !> Adagrad. The defaults are 0.01 and 1e-10.
-  function adagrad(learning_rate, epsilon) result(optimizer)
+  recursive function adagrad(learning_rate, epsilon) result(optimizer)
     class(*), intent(in), optional :: learning_rate, epsilon
     type(neurtran_optimizer) :: optimizer
 
@@ -94,7 +94,8 @@ contains
 
   !> Limited-memory BFGS, of which one update is up to `iterations` iterations on one batch. The defaults are 1, 20,
   !> 100, "strong_wolfe" (or "none"), 1e-7 and 1e-9.
-  function lbfgs(learning_rate, iterations, history, line_search, gradient_tolerance, change_tolerance) result(optimizer)
+  recursive function lbfgs(learning_rate, iterations, history, line_search, gradient_tolerance, &
+                           change_tolerance) result(optimizer)
     class(*), intent(in), optional :: learning_rate, iterations, history, gradient_tolerance, change_tolerance
     character(*), intent(in), optional :: line_search
     type(neurtran_optimizer) :: optimizer
@@ -110,7 +111,7 @@ contains
 
   !> `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or "warmup". `steps` and `warmup` count
   !> updates.
-  function rate_schedule(kind, steps, factor, minimum, warmup, patience, threshold) result(schedule)
+  recursive function rate_schedule(kind, steps, factor, minimum, warmup, patience, threshold) result(schedule)
     character(*), intent(in) :: kind
     class(*), intent(in), optional :: steps, factor, minimum, warmup, patience, threshold
     type(neurtran_schedule) :: schedule

@@ -5,14 +5,14 @@ module neurtran_parameters
   use neurtran_abi, only: c_view, name_call
   use neurtran_parameters_abi, only: exchange_call, neurtran_network_parameter_shape, neurtran_network_summary_in_fortran
   use neurtran_results, only: refuse, report, text_at
-  use neurtran_views, only: shape_in
+  use neurtran_views, only: is_refused_view, shape_in
   implicit none(type, external)
   private
   public :: exchange, list_names, shape_of_parameter, write_summary
 
 contains
 
-  subroutine exchange(c_call, handle, values, name, stat, errmsg)
+  recursive subroutine exchange(c_call, handle, values, name, stat, errmsg)
     procedure(exchange_call) :: c_call
     integer(c_int64_t), intent(in) :: handle
     type(c_view), intent(in) :: values
@@ -20,6 +20,7 @@ contains
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
+    if (is_refused_view([values], stat, errmsg)) return
     if (present(name)) then
       call report(c_call(handle, values, trim(name)//c_null_char, c_null_ptr), stat, errmsg)
     else
@@ -27,7 +28,7 @@ contains
     end if
   end subroutine exchange
 
-  subroutine list_names(c_call, handle, names, stat, errmsg)
+  recursive subroutine list_names(c_call, handle, names, stat, errmsg)
     procedure(name_call) :: c_call
     integer(c_int64_t), intent(in) :: handle
     character(:), allocatable, intent(out) :: names(:)
@@ -51,7 +52,7 @@ contains
 
   contains
 
-    logical function has_name(place)
+    recursive logical function has_name(place)
       integer, intent(in) :: place
       type(c_ptr) :: address
 
@@ -63,7 +64,7 @@ contains
 
   end subroutine list_names
 
-  subroutine shape_of_parameter(handle, name, extents, stat, errmsg)
+  recursive subroutine shape_of_parameter(handle, name, extents, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in) :: name
     integer, allocatable, intent(out) :: extents(:)
@@ -75,7 +76,7 @@ contains
     extents = shape_in(array)
   end subroutine shape_of_parameter
 
-  subroutine write_summary(handle, unit, stat, errmsg)
+  recursive subroutine write_summary(handle, unit, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     class(*), intent(in), optional :: unit
     class(*), intent(inout), optional :: stat

@@ -18,11 +18,11 @@ module neurtran_pooling
     neurtran_pool_forward, neurtran_pool_output_shape, neurtran_unpool_backward, neurtran_unpool_forward, type_bfloat16, &
     type_float16, type_float32, type_float64, type_int8, type_names, type_uint8
   use neurtran_arrays, only: call_stream, is_refused_arrays, neurtran_array, view_in
-  use neurtran_cells, only: cell_views, cells_to_c
+  use neurtran_cells, only: cell_views, cells_to_c, is_refused_cells
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, read_per_axis, set_text, to_c
   use neurtran_layers, only: description_of, neurtran_layer
   use neurtran_results, only: refuse, report
-  use neurtran_views, only: shape_in, view_of
+  use neurtran_views, only: is_refused_view, shape_in, view_of
   implicit none(type, external)
   private
   public :: pool_forward, pool_backward, unpool_forward, unpool_backward, pool_output_shape
@@ -81,17 +81,18 @@ module neurtran_pooling
 contains
 
   !> The shape of the output for an input of this shape.
-  function pool_output_shape(layer, shape, stat, errmsg) result(extents)
+  recursive function pool_output_shape(layer, shape, stat, errmsg) result(extents)
     type(neurtran_layer), intent(in) :: layer
-    class(*), intent(in) :: shape(:)
+    class(*), intent(in) :: shape(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     integer, allocatable :: extents(:)
     type(description), target :: pooling
     type(c_attribute), target :: attributes(max_attributes)
     type(c_view) :: x, y
-    real(real64) :: given(size(shape))
+    real(real64), allocatable :: given(:)
 
+    allocate (given(size(shape)))
     pooling = description_of(layer)
     call read_per_axis(pooling, "the shape", shape, given)
     x%rank = size(given)
@@ -106,7 +107,7 @@ contains
     extents = shape_in(y)
   end function pool_output_shape
 
-  subroutine forward_arrays(layer, x, y, indices, mask, weights, fill, device, stat, errmsg)
+  recursive subroutine forward_arrays(layer, x, y, indices, mask, weights, fill, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     type(neurtran_array), intent(in) :: x, y
     type(neurtran_array), intent(in), optional :: indices, mask, weights
@@ -118,7 +119,7 @@ contains
     call pool_arrays(forward, layer, x, y, device, stat, errmsg, indices, mask, weights, fill=fill)
   end subroutine forward_arrays
 
-  subroutine backward_arrays(layer, dy, dx, indices, x, mask, weights, device, stat, errmsg)
+  recursive subroutine backward_arrays(layer, dy, dx, indices, x, mask, weights, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     type(neurtran_array), intent(in) :: dy, dx
     type(neurtran_array), intent(in), optional :: indices, x, mask, weights
@@ -129,7 +130,7 @@ contains
     call pool_arrays(backward, layer, dy, dx, device, stat, errmsg, indices, mask, weights, x)
   end subroutine backward_arrays
 
-  subroutine unpool_arrays(layer, x, y, indices, device, stat, errmsg)
+  recursive subroutine unpool_arrays(layer, x, y, indices, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     type(neurtran_array), intent(in) :: x, y, indices
     character(*), intent(in), optional :: device
@@ -139,7 +140,7 @@ contains
     call pool_arrays(unpool, layer, x, y, device, stat, errmsg, indices)
   end subroutine unpool_arrays
 
-  subroutine fetch_arrays(layer, dy, dx, indices, device, stat, errmsg)
+  recursive subroutine fetch_arrays(layer, dy, dx, indices, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     type(neurtran_array), intent(in) :: dy, dx, indices
     character(*), intent(in), optional :: device
@@ -149,7 +150,7 @@ contains
     call pool_arrays(fetch, layer, dy, dx, device, stat, errmsg, indices)
   end subroutine fetch_arrays
 
-  subroutine pool_arrays(pass, layer, source, result, device, stat, errmsg, indices, mask, weights, x, fill)
+  recursive subroutine pool_arrays(pass, layer, source, result, device, stat, errmsg, indices, mask, weights, x, fill)
     integer, intent(in) :: pass
     type(neurtran_layer), intent(in) :: layer
     type(neurtran_array), intent(in) :: source, result
@@ -173,7 +174,7 @@ contains
 
   contains
 
-    subroutine take(array, view)
+    recursive subroutine take(array, view)
       type(neurtran_array), intent(in), optional :: array
       type(c_view), allocatable, intent(inout) :: view
 
@@ -184,7 +185,7 @@ contains
 
   end subroutine pool_arrays
 
-  subroutine pool(pass, layer, source, result, given, fill, dtype, device, stat, errmsg)
+  recursive subroutine pool(pass, layer, source, result, given, fill, dtype, device, stat, errmsg)
     integer, intent(in) :: pass
     type(neurtran_layer), intent(in) :: layer
     type(c_view), value :: source, result
@@ -197,8 +198,14 @@ contains
     type(c_attribute), target :: attributes(max_attributes)
     type(c_description) :: c_layer
     type(c_cells) :: cells
+    type(c_view) :: views(4)
     integer(c_int32_t) :: status
 
+    views(:2) = [source, result]
+    if (allocated(given%indices)) views(3) = given%indices
+    if (allocated(given%x)) views(4) = given%x
+    if (is_refused_view(views, stat, errmsg)) return
+    if (is_refused_cells(given%cells, stat, errmsg)) return
     pooling = description_of(layer)
     call set_text(pooling, "device", device)
     call apply_dtype(source, dtype, pooling)
@@ -220,7 +227,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine pool
 
-  subroutine apply_dtype(view, dtype, owner)
+  recursive subroutine apply_dtype(view, dtype, owner)
     type(c_view), intent(inout) :: view
     character(*), intent(in), optional :: dtype
     type(description), intent(inout) :: owner

@@ -14,7 +14,7 @@ module neurtran_pooling_layers
 
 contains
 
-  function maxpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
+  recursive function maxpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
     character(*), intent(in), optional :: edges, layout, name
@@ -23,7 +23,7 @@ contains
     layer = pooling("max", 1, kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name)
   end function maxpool1d
 
-  function maxpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
+  recursive function maxpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
     character(*), intent(in), optional :: edges, layout, name
@@ -32,7 +32,7 @@ contains
     layer = pooling("max", 2, kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name)
   end function maxpool2d
 
-  function maxpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
+  recursive function maxpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode
     character(*), intent(in), optional :: edges, layout, name
@@ -41,8 +41,8 @@ contains
     layer = pooling("max", 3, kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name)
   end function maxpool3d
 
-  function avgpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, name) &
-    result(layer)
+  recursive function avgpool1d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, &
+                               name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode, count_include_pad
     character(*), intent(in), optional :: edges, layout, name
@@ -52,8 +52,8 @@ contains
                     count_include_pad)
   end function avgpool1d
 
-  function avgpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, name) &
-    result(layer)
+  recursive function avgpool2d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, &
+                               name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode, count_include_pad
     character(*), intent(in), optional :: edges, layout, name
@@ -63,8 +63,8 @@ contains
                     count_include_pad)
   end function avgpool2d
 
-  function avgpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, name) &
-    result(layer)
+  recursive function avgpool3d(kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, layout, &
+                               name) result(layer)
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode, count_include_pad
     character(*), intent(in), optional :: edges, layout, name
@@ -75,8 +75,8 @@ contains
   end function avgpool3d
 
   !> A pooling with as many axes as `kernel` has numbers.
-  function window_pool(mode, kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, p, layout, &
-                       name) result(layer)
+  recursive function window_pool(mode, kernel, stride, padding, padding_after, dilation, ceil_mode, count_include_pad, edges, &
+                                 p, layout, name) result(layer)
     character(*), intent(in) :: mode
     class(*), intent(in) :: kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), ceil_mode, count_include_pad, p
@@ -88,7 +88,7 @@ contains
   end function window_pool
 
   !> Divides the spatial axes as evenly as it can into windows, so that the output has the given spatial extents.
-  function adaptive_pool(mode, output_shape, p, layout, name) result(layer)
+  recursive function adaptive_pool(mode, output_shape, p, layout, name) result(layer)
     character(*), intent(in) :: mode
     class(*), intent(in) :: output_shape(..)
     class(*), intent(in), optional :: p
@@ -103,7 +103,7 @@ contains
 
   !> Pools every spatial axis to the extent 1. On its own too, it takes an array to have an axis of channels and one of
   !> samples. For a field that lacks them, use `adaptive_pool(mode, [1, 1])`.
-  function global_pool(mode, p, layout, name) result(layer)
+  recursive function global_pool(mode, p, layout, name) result(layer)
     character(*), intent(in) :: mode
     class(*), intent(in), optional :: p
     character(*), intent(in), optional :: layout, name
@@ -115,7 +115,7 @@ contains
   !> A pooling from an ONNX node: its operator, and its attributes as `names` with `texts`, such as "kernel_shape" with
   !> "3 3 2". The texts keep ONNX's order of the axes. Left out, the kernel is 2, the stride 1 and the pads 0. Pooling has
   !> no use for `initializers`, and warns of them.
-  function onnx_pool(op_type, names, texts, initializers, layout, name) result(layer)
+  recursive function onnx_pool(op_type, names, texts, initializers, layout, name) result(layer)
     character(*), intent(in) :: op_type
     character(*), intent(in), optional :: names(:), texts(:), initializers(:), layout, name
     type(neurtran_layer) :: layer
@@ -138,7 +138,7 @@ contains
 
   !> `pooling` for uint8 or int8, where `q` stands for `scale*(q - zero_point)`. Left out, the input has 1 and 0, and the
   !> output the same as the input.
-  function quantized_pool(pooling, x_scale, x_zero_point, y_scale, y_zero_point) result(layer)
+  recursive function quantized_pool(pooling, x_scale, x_zero_point, y_scale, y_zero_point) result(layer)
     type(neurtran_layer), intent(in) :: pooling
     class(*), intent(in), optional :: x_scale, x_zero_point, y_scale, y_zero_point
     type(neurtran_layer) :: layer
@@ -153,7 +153,7 @@ contains
   end function quantized_pool
 
   !> Puts each value where the max pooling of the name `pooling` found its maximum, and zeros elsewhere.
-  function max_unpool(pooling, name) result(layer)
+  recursive function max_unpool(pooling, name) result(layer)
     character(*), intent(in) :: pooling
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -164,8 +164,8 @@ contains
     layer = layer_from(built)
   end function max_unpool
 
-  function pooling(mode, axes, kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name, &
-                   count_include_pad) result(layer)
+  recursive function pooling(mode, axes, kernel, stride, padding, padding_after, dilation, ceil_mode, edges, layout, name, &
+                             count_include_pad) result(layer)
     character(*), intent(in) :: mode
     integer, intent(in) :: axes
     class(*), intent(in) :: kernel(..)
@@ -182,7 +182,7 @@ contains
     layer = layer_from(built)
   end function pooling
 
-  function finished(layer, layout, p) result(built)
+  recursive function finished(layer, layout, p) result(built)
     type(neurtran_layer), intent(in) :: layer
     character(*), intent(in), optional :: layout
     class(*), intent(in), optional :: p
@@ -194,14 +194,14 @@ contains
   end function finished
 
   !> The case of an operator's name does not matter.
-  pure function op_type_of(mode) result(op_type)
+  pure recursive function op_type_of(mode) result(op_type)
     character(*), intent(in) :: mode
     character(len_trim(adjustl(mode)) + 4) :: op_type
 
     op_type = trim(adjustl(mode))//"Pool"
   end function op_type_of
 
-  pure integer function length(list)
+  pure recursive integer function length(list)
     character(*), intent(in), optional :: list(:)
 
     length = 0

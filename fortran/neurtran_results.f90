@@ -24,7 +24,7 @@ module neurtran_results
 contains
 
   !> Passes on the status of a call to the C ABI. Without `stat`, a failure stops the program.
-  subroutine report(status, stat, errmsg)
+  recursive subroutine report(status, stat, errmsg)
     integer(c_int32_t), intent(in) :: status
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -39,7 +39,7 @@ contains
   end subroutine report
 
   !> As `report`, for a bad argument that the module itself has found.
-  subroutine refuse(message, stat, errmsg)
+  recursive subroutine refuse(message, stat, errmsg)
     character(*), intent(in) :: message
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -47,7 +47,7 @@ contains
     call fail(invalid_argument, message, stat, errmsg)
   end subroutine refuse
 
-  subroutine fail(status, message, stat, errmsg)
+  recursive subroutine fail(status, message, stat, errmsg)
     integer(c_int32_t), intent(in) :: status
     character(*), intent(in) :: message
     class(*), intent(inout), optional :: stat
@@ -58,7 +58,7 @@ contains
     if (present(errmsg)) errmsg = message
   end subroutine fail
 
-  subroutine store_status(status, stat)
+  recursive subroutine store_status(status, stat)
     integer(c_int32_t), intent(in) :: status
     class(*), intent(inout) :: stat
 
@@ -77,7 +77,7 @@ contains
   end subroutine store_status
 
   !> Whether `store_real` can take this argument.
-  logical function is_real(variable)
+  recursive logical function is_real(variable)
     class(*), intent(in), optional :: variable
 
     is_real = .true.
@@ -90,15 +90,16 @@ contains
     end select
   end function is_real
 
-  subroutine store_real(number, variable)
+  recursive subroutine store_real(number, variable)
     real(real64), intent(in) :: number
     class(*), intent(inout), optional :: variable
+    integer(int64), parameter :: infinity_bits = shiftl(2047_int64, 52)
 
     if (.not. present(variable)) return
     select type (variable)
     type is (real(real32))
       ! An overflow here would trap in a host that asks for that, and so would the minimum of a NaN.
-      if (number /= number) then
+      if (ibclr(transfer(number, 0_int64), 63) > infinity_bits) then  ! ifx takes `number /= number` to be false.
         variable = real(number, real32)
       else
         variable = real(sign(min(abs(number), real(huge(variable), real64)), number), real32)
@@ -109,7 +110,7 @@ contains
   end subroutine store_real
 
   !> A subroutine, since gfortran keeps the length of a function's deferred-length result in a static variable.
-  subroutine text_at(address, text)
+  recursive subroutine text_at(address, text)
     type(c_ptr), intent(in) :: address
     character(:), allocatable, intent(out) :: text
     character(kind=c_char), pointer :: letters(:)

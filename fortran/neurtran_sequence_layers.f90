@@ -11,7 +11,7 @@ module neurtran_sequence_layers
 contains
 
   !> A vector of `features` numbers for each id, from 1 to `id_count`. It comes straight after an input.
-  function embedding(id_count, features, init, name) result(layer)
+  recursive function embedding(id_count, features, init, name) result(layer)
     class(*), intent(in) :: id_count, features
     class(*), intent(in), optional :: init
     character(*), intent(in), optional :: name
@@ -28,8 +28,8 @@ contains
   !> The recurrent layers give the output of the last step or, with `return_sequences`, of every step. `state` gives the
   !> network an input of that name for the first state, and an output with "next_" in front for the last. In a graph, a
   !> second input is the first state. `activation` is "tanh" (the default) or "relu".
-  function rnn(units, activation, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
-               name) result(layer)
+  recursive function rnn(units, activation, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
+                         name) result(layer)
     class(*), intent(in) :: units
     class(*), intent(in), optional :: return_sequences, bidirectional, use_bias, init, recurrent_init, bias_init
     character(*), intent(in), optional :: activation, state, name
@@ -46,7 +46,8 @@ contains
     layer = layer_from(is)
   end function rnn
 
-  function lstm(units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, name) result(layer)
+  recursive function lstm(units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
+                          name) result(layer)
     class(*), intent(in) :: units
     class(*), intent(in), optional :: return_sequences, bidirectional, use_bias, init, recurrent_init, bias_init
     character(*), intent(in), optional :: state, name
@@ -55,7 +56,8 @@ contains
     layer = recurrent("lstm", units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, name)
   end function lstm
 
-  function gru(units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, name) result(layer)
+  recursive function gru(units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
+                         name) result(layer)
     class(*), intent(in) :: units
     class(*), intent(in), optional :: return_sequences, bidirectional, use_bias, init, recurrent_init, bias_init
     character(*), intent(in), optional :: state, name
@@ -64,8 +66,8 @@ contains
     layer = recurrent("gru", units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, name)
   end function gru
 
-  function recurrent(cell, units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
-                     name) result(layer)
+  recursive function recurrent(cell, units, return_sequences, bidirectional, state, use_bias, init, recurrent_init, bias_init, &
+                               name) result(layer)
     character(*), intent(in) :: cell
     class(*), intent(in) :: units
     class(*), intent(in), optional :: return_sequences, bidirectional, use_bias, init, recurrent_init, bias_init
@@ -84,7 +86,7 @@ contains
   end function recurrent
 
   !> The state in which the recurrent layer that it is applied to ends.
-  function last_state(name) result(layer)
+  recursive function last_state(name) result(layer)
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
     type(description) :: is
@@ -97,7 +99,7 @@ contains
 
   !> Self-attention. In a graph, a second input gives the keys and the values, or a third the values. If it is `causal`,
   !> no step sees a later one.
-  function multi_head_attention(heads, causal, use_bias, init, bias_init, name) result(layer)
+  recursive function multi_head_attention(heads, causal, use_bias, init, bias_init, name) result(layer)
     class(*), intent(in) :: heads
     class(*), intent(in), optional :: causal, use_bias, init, bias_init
     character(*), intent(in), optional :: name
@@ -110,7 +112,7 @@ contains
     layer = with_weights(is, use_bias, init, bias_init)
   end function multi_head_attention
 
-  function with_weights(is, use_bias, init, bias_init) result(layer)
+  recursive function with_weights(is, use_bias, init, bias_init) result(layer)
     type(description), intent(inout) :: is
     class(*), intent(in), optional :: use_bias, init, bias_init
     type(neurtran_layer) :: layer
@@ -123,7 +125,7 @@ contains
 
   !> Over the first `axis_count` axes, by default 1. `epsilon` is 1e-5 unless given. Unless `affine` is false, the
   !> normalisations learn a scale and a bias.
-  function layer_norm(axis_count, epsilon, affine, name) result(layer)
+  recursive function layer_norm(axis_count, epsilon, affine, name) result(layer)
     class(*), intent(in), optional :: axis_count, epsilon, affine
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -135,7 +137,7 @@ contains
   end function layer_norm
 
   !> Over the cells of each group of channels.
-  function group_norm(groups, epsilon, affine, name) result(layer)
+  recursive function group_norm(groups, epsilon, affine, name) result(layer)
     class(*), intent(in) :: groups
     class(*), intent(in), optional :: epsilon, affine
     character(*), intent(in), optional :: name
@@ -148,7 +150,7 @@ contains
   end function group_norm
 
   !> Over the cells of each channel.
-  function instance_norm(epsilon, affine, name) result(layer)
+  recursive function instance_norm(epsilon, affine, name) result(layer)
     class(*), intent(in), optional :: epsilon, affine
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -156,7 +158,7 @@ contains
     layer = layer_from(normalization("InstanceNormalization", epsilon, affine, name))
   end function instance_norm
 
-  function normalization(op_type, epsilon, affine, name) result(is)
+  recursive function normalization(op_type, epsilon, affine, name) result(is)
     character(*), intent(in) :: op_type
     class(*), intent(in), optional :: epsilon, affine
     character(*), intent(in), optional :: name
@@ -169,7 +171,7 @@ contains
   end function normalization
 
   !> Sets the attribute `axis` from the option `name`. Fortran's axis `k` is the core's `-k`.
-  subroutine set_axis_from_end(is, name, option)
+  recursive subroutine set_axis_from_end(is, name, option)
     type(description), intent(inout) :: is
     character(*), intent(in) :: name
     class(*), intent(in), optional :: option

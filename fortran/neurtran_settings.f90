@@ -48,7 +48,7 @@ module neurtran_settings
 contains
 
   !> Sends warnings and progress to `handler`, or without it to standard error again.
-  subroutine neurtran_set_message_handler(handler)
+  recursive subroutine neurtran_set_message_handler(handler)
     procedure(message_handler), optional :: handler
 
     if (present(handler)) then
@@ -59,7 +59,7 @@ contains
     end if
   end subroutine neurtran_set_message_handler
 
-  subroutine pass_on(level, text, context) bind(c, name="")
+  recursive subroutine pass_on(level, text, context) bind(c, name="")
     integer(c_int32_t), value :: level
     type(c_ptr), value :: text, context
     type(listener), pointer :: receiver
@@ -71,7 +71,7 @@ contains
   end subroutine pass_on
 
   !> 0 is silent, 1 gives warnings, and 2, the default, gives progress too.
-  subroutine neurtran_set_verbosity(level, stat, errmsg)
+  recursive subroutine neurtran_set_verbosity(level, stat, errmsg)
     class(*), intent(in) :: level
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -81,7 +81,7 @@ contains
   end subroutine neurtran_set_verbosity
 
   !> The most threads that one call may use, or 0, the default, for as many as OpenMP would give the caller.
-  subroutine neurtran_set_num_threads(count, stat, errmsg)
+  recursive subroutine neurtran_set_num_threads(count, stat, errmsg)
     class(*), intent(in) :: count
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -90,7 +90,7 @@ contains
     if (is_integer(count, number, stat, errmsg)) call report(set_num_threads(number), stat, errmsg)
   end subroutine neurtran_set_num_threads
 
-  logical function is_integer(setting, number, stat, errmsg)
+  recursive logical function is_integer(setting, number, stat, errmsg)
     class(*), intent(in) :: setting
     integer(c_int32_t), intent(out) :: number
     class(*), intent(inout), optional :: stat

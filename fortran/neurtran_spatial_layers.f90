@@ -15,8 +15,8 @@ module neurtran_spatial_layers
 contains
 
   !> Convolutions. The stride is 1 unless given.
-  function conv1d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, init, &
-                  bias_init, name) result(layer)
+  recursive function conv1d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, &
+                            init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), use_bias, groups, init, bias_init
     character(*), intent(in), optional :: activation, edges, name
@@ -26,8 +26,8 @@ contains
     layer = convolution(layer, 1, filters, activation, use_bias, groups, init, bias_init, edges)
   end function conv1d
 
-  function conv2d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, init, &
-                  bias_init, name) result(layer)
+  recursive function conv2d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, &
+                            init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), use_bias, groups, init, bias_init
     character(*), intent(in), optional :: activation, edges, name
@@ -37,8 +37,8 @@ contains
     layer = convolution(layer, 2, filters, activation, use_bias, groups, init, bias_init, edges)
   end function conv2d
 
-  function conv3d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, init, &
-                  bias_init, name) result(layer)
+  recursive function conv3d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, edges, &
+                            init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), use_bias, groups, init, bias_init
     character(*), intent(in), optional :: activation, edges, name
@@ -49,8 +49,8 @@ contains
   end function conv3d
 
   !> The transposes of the convolutions with the same options. `output_padding` adds cells at the trailing ends.
-  function conv_transpose1d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
-                            output_padding, init, bias_init, name) result(layer)
+  recursive function conv_transpose1d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
+                                      output_padding, init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), output_padding(..)
     class(*), intent(in), optional :: use_bias, groups, init, bias_init
@@ -61,8 +61,8 @@ contains
     layer = convolution(layer, 1, filters, activation, use_bias, groups, init, bias_init, output_padding=output_padding)
   end function conv_transpose1d
 
-  function conv_transpose2d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
-                            output_padding, init, bias_init, name) result(layer)
+  recursive function conv_transpose2d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
+                                      output_padding, init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), output_padding(..)
     class(*), intent(in), optional :: use_bias, groups, init, bias_init
@@ -73,8 +73,8 @@ contains
     layer = convolution(layer, 2, filters, activation, use_bias, groups, init, bias_init, output_padding=output_padding)
   end function conv_transpose2d
 
-  function conv_transpose3d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
-                            output_padding, init, bias_init, name) result(layer)
+  recursive function conv_transpose3d(filters, kernel, stride, padding, padding_after, dilation, activation, use_bias, groups, &
+                                      output_padding, init, bias_init, name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), padding(..), padding_after(..), dilation(..), output_padding(..)
     class(*), intent(in), optional :: use_bias, groups, init, bias_init
@@ -86,7 +86,8 @@ contains
   end function conv_transpose3d
 
   !> A convolution without padding in which each cell of the result has weights and biases of its own.
-  function locally_connected(filters, kernel, stride, dilation, activation, use_bias, init, bias_init, name) result(layer)
+  recursive function locally_connected(filters, kernel, stride, dilation, activation, use_bias, init, bias_init, &
+                                       name) result(layer)
     class(*), intent(in) :: filters, kernel(..)
     class(*), intent(in), optional :: stride(..), dilation(..), use_bias, init, bias_init
     character(*), intent(in), optional :: activation, name
@@ -102,7 +103,7 @@ contains
   end function locally_connected
 
   !> Makes the spatial axes a whole `factor` times as long. `mode` is "nearest" (the default) or "linear".
-  function upsample_layer(factor, mode, align_corners, name) result(layer)
+  recursive function upsample_layer(factor, mode, align_corners, name) result(layer)
     class(*), intent(in) :: factor(..)
     character(*), intent(in), optional :: mode, name
     class(*), intent(in), optional :: align_corners
@@ -117,7 +118,7 @@ contains
   end function upsample_layer
 
   !> Adds cells at both ends of the spatial axes. With the edges "constant", the default, they hold `fill` or 0.
-  function pad_layer(padding, padding_after, edges, fill, name) result(layer)
+  recursive function pad_layer(padding, padding_after, edges, fill, name) result(layer)
     class(*), intent(in) :: padding(..)
     class(*), intent(in), optional :: padding_after(..), fill
     character(*), intent(in), optional :: edges, name
@@ -134,7 +135,7 @@ contains
   end function pad_layer
 
   !> Gives each sample this shape, as the intrinsic `reshape` does. One extent may be -1, for whatever is left.
-  function reshape_layer(shape, layout, name) result(layer)
+  recursive function reshape_layer(shape, layout, name) result(layer)
     class(*), intent(in) :: shape(..)
     character(*), intent(in), optional :: layout, name
     type(neurtran_layer) :: layer
@@ -147,7 +148,7 @@ contains
   end function reshape_layer
 
   !> Axis `i` of each sample of the result is axis `order(i)` of the input.
-  function permute_layer(order, layout, name) result(layer)
+  recursive function permute_layer(order, layout, name) result(layer)
     class(*), intent(in) :: order(..)
     character(*), intent(in), optional :: layout, name
     type(neurtran_layer) :: layer
@@ -162,7 +163,8 @@ contains
     layer = layer_from(built)
   end function permute_layer
 
-  function convolution(window, axes, filters, activation, use_bias, groups, init, bias_init, edges, output_padding) result(layer)
+  recursive function convolution(window, axes, filters, activation, use_bias, groups, init, bias_init, edges, &
+                                 output_padding) result(layer)
     type(neurtran_layer), intent(in) :: window
     integer, intent(in) :: axes
     class(*), intent(in) :: filters
@@ -180,7 +182,7 @@ contains
   end function convolution
 
   !> For a layer that learns from its input how many axes there are.
-  subroutine set_axes(built, name, option)
+  recursive subroutine set_axes(built, name, option)
     type(description), intent(inout) :: built
     character(*), intent(in) :: name
     class(*), intent(in), optional :: option(..)

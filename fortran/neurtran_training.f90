@@ -1,14 +1,13 @@
 !> What the calls that train do with a network's handle, whatever the types of their arrays.
-!>
-!> Those that reach a procedure of the host are recursive, since it may call neurtran again.
 module neurtran_training
   use, intrinsic :: iso_c_binding, only: c_double, c_f_pointer, c_funloc, c_funptr, c_int32_t, c_int64_t, c_null_char, &
     c_null_funptr, c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   use neurtran_abi, only: c_attribute
   use neurtran_callbacks, only: call_callback, call_loss, callback_context, fit_callback, loss_context, loss_procedure
-  use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, number_in, set_numbers, &
-    set_scalar, set_text, to_c
+  use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, number_in, read_numbers, &
+    set_numbers, set_scalar, set_text, to_c
+  use neurtran_descriptors, only: component_advice, is_component_list
   use neurtran_examples, only: complaint_length, examples
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule, optimizer_description, schedule_description
   use neurtran_results, only: is_real, refuse, report, store_real, text_at
@@ -18,16 +17,16 @@ module neurtran_training
   implicit none(type, external)
   private
   public :: compile_options, fit_options, read_history
-  public :: run_adapt, run_compile, run_evaluate, run_fit, run_set_learning_rate, run_set_loss, run_step
+  public :: run_adapt, run_compile, run_evaluate, run_fit, run_set_learning_rate, run_set_loss, run_step, store_list
 
 contains
 
-  function compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, metrics) result(options)
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(:)
+  recursive function compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, &
+                                     metrics) result(options)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
     character(*), intent(in), optional :: metrics
     type(description) :: options
     real(real64), allocatable :: factors(:)
-    integer :: i
 
     options = described("options")
     call set_scalar(options, "l1", l1)
@@ -38,15 +37,12 @@ contains
     call set_scalar(options, "huber_delta", huber_delta)
     call set_text(options, "metrics", metrics)
     if (.not. present(loss_weights)) return
-    allocate (factors(size(loss_weights)))
-    do i = 1, size(factors)
-      factors(i) = number_in(options, "loss_weights", loss_weights(i))
-    end do
+    call read_numbers(options, "loss_weights", loss_weights, factors)
     call set_numbers(options, "loss_weights", factors)
   end function compile_options
 
-  function fit_options(epochs, batch_size, shuffle, validation_split, until_epoch, patience, min_delta, restore_best, &
-                       checkpoint, checkpoint_steps, buffer_bytes) result(options)
+  recursive function fit_options(epochs, batch_size, shuffle, validation_split, until_epoch, patience, min_delta, restore_best, &
+                                 checkpoint, checkpoint_steps, buffer_bytes) result(options)
     class(*), intent(in), optional :: epochs, batch_size, shuffle, validation_split, until_epoch, patience, min_delta, &
       restore_best, checkpoint_steps, buffer_bytes
     character(*), intent(in), optional :: checkpoint
@@ -66,7 +62,7 @@ contains
     call set_text(options, "checkpoint", checkpoint)
   end function fit_options
 
-  subroutine run_compile(handle, loss, optimizer, schedule, options, stat, errmsg, own_loss)
+  recursive subroutine run_compile(handle, loss, optimizer, schedule, options, stat, errmsg, own_loss)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
@@ -91,7 +87,7 @@ contains
     if (status == 0 .and. present(own_loss)) call run_set_loss(handle, own_loss, stat, errmsg)
   end subroutine run_compile
 
-  subroutine run_set_loss(handle, loss, stat, errmsg)
+  recursive subroutine run_set_loss(handle, loss, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     procedure(loss_procedure) :: loss
     class(*), intent(inout), optional :: stat
@@ -100,7 +96,7 @@ contains
     call report(neurtran_network_set_loss(handle, c_funloc(call_loss), loss_context(loss)), stat, errmsg)
   end subroutine run_set_loss
 
-  subroutine run_set_learning_rate(handle, rate, stat, errmsg)
+  recursive subroutine run_set_learning_rate(handle, rate, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     class(*), intent(in) :: rate
     class(*), intent(inout), optional :: stat
@@ -113,7 +109,7 @@ contains
     call report(neurtran_network_set_learning_rate(handle, number), stat, errmsg)
   end subroutine run_set_learning_rate
 
-  subroutine read_history(handle, name, figures, stat, errmsg)
+  recursive subroutine read_history(handle, name, figures, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in) :: name
     real(real64), allocatable, intent(out) :: figures(:)
@@ -133,7 +129,7 @@ contains
   end subroutine read_history
 
   !> Reports what is wrong with the arguments of a call that the ranks make together, to them too.
-  logical function is_refused_by_all(handle, complaint, loss, stat, errmsg, options, owner)
+  recursive logical function is_refused_by_all(handle, complaint, loss, stat, errmsg, options, owner)
     integer(c_int64_t), intent(in) :: handle
     character(*), intent(in) :: complaint
     class(*), intent(in), optional :: loss
@@ -177,7 +173,7 @@ contains
     found = transfer(untouched, found)
     status = neurtran_network_fit_many(handle, training%c, validation%c, to_c(options, attributes), caller, context, found, &
                                        validation%stream%handle)
-    if (found == found) call store_real(found, loss)
+    if (transfer(found, untouched) /= untouched) call store_real(found, loss)
     call report(status, stat, errmsg)
   end subroutine run_fit
 
@@ -203,7 +199,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine run_step
 
-  subroutine run_adapt(handle, inputs, stat, errmsg)
+  recursive subroutine run_adapt(handle, inputs, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
     type(examples), intent(in), target :: inputs
     class(*), intent(inout), optional :: stat
@@ -213,11 +209,14 @@ contains
     call report(neurtran_network_adapt(handle, inputs%c, inputs%stream%handle), stat, errmsg)
   end subroutine run_adapt
 
-  recursive subroutine run_evaluate(handle, batch, batch_size, loss, metrics, scores, stat, errmsg)
+  !> If it succeeds, `figures` holds what the caller is to store in `scores`, which ifx would not pass on for writing.
+  recursive subroutine run_evaluate(handle, batch, batch_size, loss, metrics, scores, figures, stat, errmsg)
     integer(c_int64_t), value :: handle
     type(examples), intent(in), target :: batch
     class(*), intent(in), optional :: batch_size
-    class(*), intent(inout), optional :: loss, scores(..), stat
+    class(*), intent(inout), optional :: loss, stat
+    class(*), intent(in), optional :: scores(..)
+    real(real64), allocatable, intent(out) :: figures(:)
     character(*), intent(in), optional :: metrics
     character(*), intent(inout), optional :: errmsg
     type(description), target :: options
@@ -236,6 +235,9 @@ contains
     allocate (values(count([(names(i - 1:i - 1) == " " .and. names(i:i) /= " ", i=2, len(names))])))
     options = described("options")
     call set_scalar(options, "batch_size", batch_size)
+    if (present(scores)) then
+      if (is_component_list(scores)) call complain(options, "scores"//component_advice)
+    end if
     if (reals_in(scores) /= size(values) - 1) call complain(options, "scores must hold a real for each name in metrics")
     if (is_refused_by_all(handle, batch%complaint, loss, stat, errmsg, options, "evaluate")) return
     status = neurtran_network_evaluate(handle, batch%c, to_c(options, attributes), found, batch%stream%handle)
@@ -247,10 +249,10 @@ contains
       names = names(index(names, " "):)
     end do
     call store_real(values(1), loss)
-    if (present(scores)) call store_scores(values(2:), scores)
+    figures = values(2:)
   end subroutine run_evaluate
 
-  logical function has_score(scores, name, score, stat, errmsg)
+  recursive logical function has_score(scores, name, score, stat, errmsg)
     type(c_scores), intent(in) :: scores
     character(*), intent(in) :: name
     real(real64), intent(out) :: score
@@ -276,7 +278,7 @@ contains
   end function has_score
 
   !> -1 unless `variable` is absent, a real, or a list of reals.
-  integer function reals_in(variable)
+  recursive integer function reals_in(variable)
     class(*), intent(in), optional :: variable(..)
 
     reals_in = 0
@@ -291,7 +293,7 @@ contains
     end select
   end function reals_in
 
-  integer function reals_in_list(list)
+  recursive integer function reals_in_list(list)
     class(*), intent(in) :: list(:)
 
     select type (list)
@@ -304,19 +306,7 @@ contains
     end select
   end function reals_in_list
 
-  subroutine store_scores(values, scores)
-    real(real64), intent(in) :: values(:)
-    class(*), intent(inout) :: scores(..)
-
-    select rank (scores)
-    rank (0)
-      call store_real(values(1), scores)
-    rank (1)
-      call store_list(values, scores)
-    end select
-  end subroutine store_scores
-
-  subroutine store_list(values, list)
+  recursive subroutine store_list(values, list)
     real(real64), intent(in) :: values(:)
     class(*), intent(inout) :: list(:)
     integer :: i

@@ -10,7 +10,7 @@ contains
 
   !> In training it normalises each channel over the batch, and its running statistics keep the part `momentum`, by
   !> default 0.9, of their old values. Otherwise, and while it is frozen, it uses those. `epsilon` is 1e-5 by default.
-  function batch_norm(momentum, epsilon, name, init, bias_init) result(layer)
+  recursive function batch_norm(momentum, epsilon, name, init, bias_init) result(layer)
     class(*), intent(in), optional :: momentum, epsilon, init, bias_init
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -26,7 +26,7 @@ contains
   end function batch_norm
 
   !> In training it clears each element, or each whole channel, with the chance `rate`, and scales up the rest.
-  function dropout(rate, per_channel, name) result(layer)
+  recursive function dropout(rate, per_channel, name) result(layer)
     class(*), intent(in) :: rate
     class(*), intent(in), optional :: per_channel
     character(*), intent(in), optional :: name
@@ -38,7 +38,7 @@ contains
   end function dropout
 
   !> The same for blocks of `block_size` cells along each spatial axis.
-  function drop_block(rate, block_size, name) result(layer)
+  recursive function drop_block(rate, block_size, name) result(layer)
     class(*), intent(in) :: rate, block_size
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -50,7 +50,7 @@ contains
 
   !> Subtracts the mean of each channel, or of each element, and divides by its standard deviation. `adapt` finds
   !> those, or else the first call that trains.
-  function standardize(per_element, name) result(layer)
+  recursive function standardize(per_element, name) result(layer)
     class(*), intent(in), optional :: per_element
     character(*), intent(in), optional :: name
     type(neurtran_layer) :: layer
@@ -59,7 +59,7 @@ contains
     call set(layer, "per_element", per_element)
   end function standardize
 
-  subroutine set(layer, name, option)
+  recursive subroutine set(layer, name, option)
     type(neurtran_layer), intent(inout) :: layer
     character(*), intent(in) :: name
     class(*), intent(in), optional :: option

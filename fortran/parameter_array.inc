@@ -1,4 +1,4 @@
-  subroutine STEM(get_parameters_)SUFFIX(self, values, name, stat, errmsg)
+  recursive subroutine STEM(get_parameters_)SUFFIX(self, values, name, stat, errmsg)
     class(network), intent(in) :: self
     ELEMENT, intent(inout), target :: values(..)
     character(*), intent(in), optional :: name
@@ -8,7 +8,7 @@
     call exchange(neurtran_network_get_parameters, self%handle, view_of(values), name, stat, errmsg)
   end subroutine
 
-  subroutine STEM(set_parameters_)SUFFIX(self, values, name, stat, errmsg)
+  recursive subroutine STEM(set_parameters_)SUFFIX(self, values, name, stat, errmsg)
     class(network), intent(inout) :: self
     ELEMENT, intent(in), target :: values(..)
     character(*), intent(in), optional :: name
@@ -18,7 +18,7 @@
     call exchange(neurtran_network_set_parameters, self%handle, view_of(values), name, stat, errmsg)
   end subroutine
 
-  subroutine STEM(get_gradients_)SUFFIX(self, values, name, stat, errmsg)
+  recursive subroutine STEM(get_gradients_)SUFFIX(self, values, name, stat, errmsg)
     class(network), intent(in) :: self
     ELEMENT, intent(inout), target :: values(..)
     character(*), intent(in), optional :: name
@@ -28,7 +28,7 @@
     call exchange(neurtran_network_get_gradients, self%handle, view_of(values), name, stat, errmsg)
   end subroutine
 
-  subroutine STEM(set_gradients_)SUFFIX(self, values, name, stat, errmsg)
+  recursive subroutine STEM(set_gradients_)SUFFIX(self, values, name, stat, errmsg)
     class(network), intent(inout) :: self
     ELEMENT, intent(in), target :: values(..)
     character(*), intent(in), optional :: name

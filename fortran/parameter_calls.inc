@@ -1,5 +1,5 @@
   !> The arrays that can train, as "LAYER.ARRAY", in their order in the vector of all the parameters.
-  function parameter_names(self, stat, errmsg) result(names)
+  recursive function parameter_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -8,7 +8,7 @@
     call list_names(neurtran_network_parameter_name, self%handle, names, stat, errmsg)
   end function parameter_names
 
-  function parameter_shape(self, name, stat, errmsg) result(extents)
+  recursive function parameter_shape(self, name, stat, errmsg) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in) :: name
     class(*), intent(inout), optional :: stat
@@ -19,7 +19,7 @@
   end function parameter_shape
 
   !> Writes a table of the layers, by default to `output_unit`.
-  subroutine summary(self, unit, stat, errmsg)
+  recursive subroutine summary(self, unit, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(in), optional :: unit
     class(*), intent(inout), optional :: stat

@@ -13,7 +13,7 @@
 #define MASK logical(int32), optional
 #define HAS_MASK present(mask)
 #endif
-  subroutine STEM(forward_)SUFFIX(layer, x, y, indices, mask, weights, fill, dtype, device, stat, errmsg)
+  recursive subroutine STEM(forward_)SUFFIX(layer, x, y, indices, mask, weights, fill, dtype, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: x(..)
     X_TYPE, intent(inout), target :: y(..)
@@ -32,7 +32,7 @@
     call pool(forward, layer, view_of(x), view_of(y), given, fill, dtype, device, stat, errmsg)
   end subroutine
 
-  subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, mask, weights, dtype, device, stat, errmsg)
+  recursive subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, mask, weights, dtype, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: dy(..)
     X_TYPE, intent(inout), target :: dx(..)
@@ -53,7 +53,7 @@
   end subroutine
 
 #if MASK_BITS == 32 && !defined(OTHER_WEIGHTS)
-  subroutine STEM(unpool_)SUFFIX(layer, x, y, indices, dtype, device, stat, errmsg)
+  recursive subroutine STEM(unpool_)SUFFIX(layer, x, y, indices, dtype, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: x(..)
     X_TYPE, intent(inout), target :: y(..)
@@ -67,7 +67,7 @@
     call pool(unpool, layer, view_of(x), view_of(y), given, dtype=dtype, device=device, stat=stat, errmsg=errmsg)
   end subroutine
 
-  subroutine STEM(fetch_)SUFFIX(layer, dy, dx, indices, dtype, device, stat, errmsg)
+  recursive subroutine STEM(fetch_)SUFFIX(layer, dy, dx, indices, dtype, device, stat, errmsg)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: dy(..)
     X_TYPE, intent(inout), target :: dx(..)

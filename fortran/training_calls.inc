@@ -4,23 +4,24 @@
                                         validation_split, until_epoch, patience, min_delta, restore_best, checkpoint, &
                                         checkpoint_steps, buffer_bytes, callback)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), target :: x(..)
-    Y_TYPE, intent(in), target :: y(..)
+    X_TYPE, intent(in) :: x
+    Y_TYPE, intent(in) :: y
     class(*), intent(in), optional :: epochs, batch_size, shuffle
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
-    type(neurtran_array), intent(in), optional :: weights(..), mask(..), validation_x(..), validation_y(..), &
-      validation_weights(..), validation_mask(..)
+    LIST, intent(in), optional :: weights, mask, validation_x, validation_y, &
+      validation_weights, validation_mask
     class(*), intent(in), optional :: validation_split, until_epoch, patience, min_delta, restore_best
     character(*), intent(in), optional :: checkpoint
     class(*), intent(in), optional :: checkpoint_steps, buffer_bytes
     procedure(fit_callback), optional :: callback
     type(examples), target :: training, validation
 
-    call gather(training, batch_first, ARRAYS(x), ARRAYS(y), weights, mask)
+    call gather(training, batch_first, ARRAYS(x), ARRAYS(y), LISTED(weights), LISTED(mask))
     validation%stream = training%stream
-    call gather(validation, batch_first, validation_x, validation_y, validation_weights, validation_mask)
+    call gather(validation, batch_first, LISTED(validation_x), LISTED(validation_y), &
+                LISTED(validation_weights), LISTED(validation_mask))
     call run_fit(self%handle, training, validation, &
                  fit_options(epochs, batch_size, shuffle, validation_split, until_epoch, patience, min_delta, restore_best, &
                              checkpoint, checkpoint_steps, buffer_bytes), callback, loss, stat, errmsg)
@@ -29,29 +30,31 @@
   !> `outputs` receive what the network gave before the update.
   recursive subroutine STEM(step_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask, outputs)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), target :: x(..)
-    Y_TYPE, intent(in), target :: y(..)
+    X_TYPE, intent(in) :: x
+    Y_TYPE, intent(in) :: y
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
-    type(neurtran_array), intent(in), optional :: weights(..), mask(..), outputs(..)
+    LIST, intent(in), optional :: weights, mask
+    RESULTS, optional :: outputs
     type(examples), target :: batch
 
-    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), weights, mask, outputs)
+    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), &
+                LISTED(weights), LISTED(mask), LISTED(outputs))
     call run_step(self%handle, batch, .true., loss, stat, errmsg)
   end subroutine
 
   recursive subroutine STEM(gradients_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), target :: x(..)
-    Y_TYPE, intent(in), target :: y(..)
+    X_TYPE, intent(in) :: x
+    Y_TYPE, intent(in) :: y
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
-    type(neurtran_array), intent(in), optional :: weights(..), mask(..)
+    LIST, intent(in), optional :: weights, mask
     type(examples), target :: batch
 
-    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), weights, mask)
+    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), LISTED(weights), LISTED(mask))
     call run_step(self%handle, batch, .false., loss, stat, errmsg)
   end subroutine
 
@@ -59,25 +62,33 @@
   recursive subroutine STEM(evaluate_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask, batch_size, &
                                              metrics, scores)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), target :: x(..)
-    Y_TYPE, intent(in), target :: y(..)
+    X_TYPE, intent(in) :: x
+    Y_TYPE, intent(in) :: y
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
-    type(neurtran_array), intent(in), optional :: weights(..), mask(..)
+    LIST, intent(in), optional :: weights, mask
     class(*), intent(in), optional :: batch_size
     character(*), intent(in), optional :: metrics
     class(*), intent(inout), optional :: scores(..)
     type(examples), target :: batch
+    real(real64), allocatable :: figures(:)
 
-    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), weights, mask)
-    call run_evaluate(self%handle, batch, batch_size, loss, metrics, scores, stat, errmsg)
+    call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), LISTED(weights), LISTED(mask))
+    call run_evaluate(self%handle, batch, batch_size, loss, metrics, scores, figures, stat, errmsg)
+    if (.not. (present(scores) .and. allocated(figures))) return
+    select rank (scores)
+    rank (0)
+      call store_real(figures(1), scores)
+    rank (1)
+      call store_list(figures, scores)
+    end select
   end subroutine
 
 #ifdef X_SUFFIX
-  subroutine STEM(adapt_)X_SUFFIX(self, x, stat, errmsg, batch_first)
+  recursive subroutine STEM(adapt_)X_SUFFIX(self, x, stat, errmsg, batch_first)
     class(network), intent(inout) :: self
-    X_TYPE, intent(in), target :: x(..)
+    X_TYPE, intent(in) :: x
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first

@@ -1,12 +1,12 @@
-  subroutine compile_named(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
-                           huber_delta, loss_weights, metrics)
+  recursive subroutine compile_named(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
+                                     huber_delta, loss_weights, metrics)
     class(network), intent(inout) :: self
     character(*), intent(in) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_schedule), intent(in), optional :: schedule
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(:)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
     character(*), intent(in), optional :: metrics
 
     call run_compile(self%handle, loss, optimizer, schedule, &
@@ -14,15 +14,15 @@
                      stat, errmsg)
   end subroutine compile_named
 
-  subroutine compile_own(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
-                         huber_delta, loss_weights, metrics)
+  recursive subroutine compile_own(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
+                                   huber_delta, loss_weights, metrics)
     class(network), intent(inout) :: self
     procedure(loss_procedure) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_schedule), intent(in), optional :: schedule
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(:)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
     character(*), intent(in), optional :: metrics
 
     call run_compile(self%handle, "custom", optimizer, schedule, &
@@ -31,7 +31,7 @@
   end subroutine compile_own
 
   !> No checkpoint holds a loss that is a procedure, so this gives it back after `load`.
-  subroutine set_loss(self, loss, stat, errmsg)
+  recursive subroutine set_loss(self, loss, stat, errmsg)
     class(network), intent(inout) :: self
     procedure(loss_procedure) :: loss
     class(*), intent(inout), optional :: stat
@@ -40,7 +40,7 @@
     call run_set_loss(self%handle, loss, stat, errmsg)
   end subroutine set_loss
 
-  subroutine apply_gradients(self, stat, errmsg)
+  recursive subroutine apply_gradients(self, stat, errmsg)
     class(network), intent(inout) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -49,7 +49,7 @@
   end subroutine apply_gradients
 
   !> A figure, such as "loss" or "val_mae", of each epoch since `compile`.
-  function history(self, name, stat, errmsg) result(figures)
+  recursive function history(self, name, stat, errmsg) result(figures)
     class(network), intent(in) :: self
     character(*), intent(in) :: name
     class(*), intent(inout), optional :: stat
@@ -60,7 +60,7 @@
   end function history
 
   !> The updates since `compile`.
-  integer(int64) function step_count(self, stat, errmsg)
+  recursive integer(int64) function step_count(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -70,7 +70,7 @@
   end function step_count
 
   !> The epochs that have ended since `compile`.
-  integer(int64) function epoch_count(self, stat, errmsg)
+  recursive integer(int64) function epoch_count(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -80,7 +80,7 @@
   end function epoch_count
 
   !> That of the next update.
-  real(real64) function learning_rate(self, stat, errmsg)
+  recursive real(real64) function learning_rate(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -90,7 +90,7 @@
   end function learning_rate
 
   !> Sets the optimiser's own rate, to which the schedule applies.
-  subroutine set_learning_rate(self, rate, stat, errmsg)
+  recursive subroutine set_learning_rate(self, rate, stat, errmsg)
     class(network), intent(inout) :: self
     class(*), intent(in) :: rate
     class(*), intent(inout), optional :: stat

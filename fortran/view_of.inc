@@ -1,4 +1,4 @@
-  function VIEW_OF(array) result(view)
+  recursive function VIEW_OF(array) result(view)
     ELEMENT, intent(in), target :: array(..)
     type(c_view) :: view
     integer :: axis, steps(max_rank)
@@ -8,13 +8,20 @@
     ! The core refuses too high a rank, and the last extent of an assumed-size array, which is -1.
     if (rank(array) > max_rank) return
     view%extents(view%rank:1:-1) = shape(array, int64)
+#ifdef __GFORTRAN__
     ! gfortran 12 gives negative extents for bounds such as 5:2 too, and -1 for an empty expression.
     if (view%extents(1) == -1) then
       if (is_empty_expression(array)) view%extents(1) = 0
     end if
+#endif
     if (view%extents(1) < -1) view%extents(1) = 0
     view%extents(2:) = max(0_int64, view%extents(2:))
     if (any(view%extents(:view%rank) < 1)) return
+#ifdef __GFORTRAN__
+    if (rank(array) > 0) then
+      if (is_component(array, storage_size(array))) view%element_type = component
+    end if
+#endif
     steps = 0
     view%data = address_of(array)
     do axis = 1, rank(array)
@@ -25,8 +32,9 @@
 
   contains
 
+#ifdef __GFORTRAN__
     ! A pointer sees the bounds of a temporary, which start from 0.
-    logical function is_empty_expression(array)
+    recursive logical function is_empty_expression(array)
       ELEMENT, intent(in), pointer :: array(..)
       integer(int64) :: extents(max_rank), starts(max_rank)
       integer :: last
@@ -36,10 +44,11 @@
       starts(:last) = lbound(array, kind=int64)
       is_empty_expression = extents(last) == 0 .and. all(starts(:last) == 0 .or. extents(:last) == 0)
     end function is_empty_expression
+#endif
 
     ! The element that lies `steps` past the first. Standard Fortran has no other way to the strides of an
     ! assumed-rank array. In gfortran 12 the lower bounds of a temporary are 0 here.
-    function address_of(array) result(address)
+    recursive function address_of(array) result(address)
       ELEMENT, intent(in), target :: array(..)
       type(c_ptr) :: address
       integer :: at(max_rank)

@@ -16,6 +16,19 @@ port_llvm() (
   ctest --test-dir "$builds/llvm" --output-on-failure --parallel "$jobs"
 )
 
+# The module and its tests by Intel's ifx, and the core by the system's GCC.
+port_intel() (
+  install_for_testing
+  install_environment "$root/tools/intel.yml" "$cache/intel"
+  export PATH=$PATH:$cache/intel/bin
+  # Otherwise ifx links with conda's older C library, and the programs do not find Intel's own libraries.
+  export FFLAGS="-gcc-name=gcc ${FFLAGS:-}" LDFLAGS="-Wl,-rpath,$cache/intel/lib ${LDFLAGS:-}"
+  configure intel -DCMAKE_Fortran_COMPILER=ifx "-DPython3_EXECUTABLE=$(python_for_tests)" -DNEURTRAN_TESTS=ON \
+    -DNEURTRAN_{MPI,CUDA,OPENCL,PROGRAM}=OFF
+  build intel --target fortran_tests
+  ctest --test-dir "$builds/intel" --output-on-failure --parallel "$jobs" --tests-regex '^fortran[.]'
+)
+
 # Debian's packages for AArch64, unpacked into the folder $1. The system's own stay as they are.
 fetch_arm_libraries() {
   [[ ! -e $1/whole ]] || return 0
@@ -73,10 +86,10 @@ port_fetch() {
 }
 
 ports() {
-  (($#)) || set -- conda llvm arm wheel fetch
+  (($#)) || set -- conda llvm intel arm wheel fetch
   local what
   for what in "$@"; do
-    declare -F "port_$what" >/dev/null || die "there is no port $what; there are conda, llvm, arm, wheel and fetch"
+    declare -F "port_$what" >/dev/null || die "there is no port $what; there are conda, llvm, intel, arm, wheel and fetch"
   done
   for what in "$@"; do "port_$what"; done
 }

@@ -190,6 +190,9 @@ NEURTRAN_API neurtran_status neurtran_devices(const neurtran_device** found, siz
 NEURTRAN_API neurtran_status neurtran_opencl_device(void* queue, char* name, size_t size);
 NEURTRAN_API neurtran_status neurtran_network_device(neurtran_network network, char* name, size_t size);
 
+/// Copies between two arrays in the host's memory, which have one shape and do not overlap, and converts the type.
+NEURTRAN_API neurtran_status neurtran_copy(const neurtran_view* from, const neurtran_view* to);
+
 /// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed", "device" and "tf32".
 NEURTRAN_API neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,
                                                      const neurtran_description* options, neurtran_network* created);

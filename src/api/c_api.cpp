@@ -7,6 +7,7 @@
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
+#include "cpu/transfer.hpp"
 #include "neurtran/neurtran.hpp"
 #include "nn/architecture.hpp"
 
@@ -63,6 +64,18 @@ neurtran_status neurtran_set_verbosity(int32_t level) {
 
 neurtran_status neurtran_set_num_threads(int32_t count) {
   return guarded([&] { set_num_threads(count); });
+}
+
+neurtran_status neurtran_copy(const neurtran_view* from, const neurtran_view* to) {
+  return guarded([&] {
+    const ConstView source = view_of(from, "the source", nullptr);
+    const View target = view_of(to, "the array", nullptr);
+    require_array(source, source.extents(), "the source");
+    require_array(target, source.extents(), "the array");
+    if (source.device() != DeviceKind::host || target.device() != DeviceKind::host)
+      unsupported("both arrays must lie in the host's memory");
+    cpu::transfer(source, target);
+  });
 }
 
 neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,

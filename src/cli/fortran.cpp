@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <locale>
 #include <set>
+#include <string_view>
 
 #include "cli/command.hpp"
 
@@ -29,7 +30,7 @@ std::string type_of(const Outline::Array& array) {
   return array.type == DataType::float64 ? "real(real64)" : "real(real32)";
 }
 
-std::string declaration_of(const Outline::Array& array, const std::string& name, bool is_target) {
+std::string declaration_of(const Outline::Array& array, const std::string& name) {
   std::string extents;
   bool is_free = false;
   for (std::size_t axis = array.shape ? array.shape->size() : 0; array.shape && axis-- > 0;) {
@@ -40,10 +41,20 @@ std::string declaration_of(const Outline::Array& array, const std::string& name,
                                                      : extent < 0 ? array.counts
                                                                   : text_of(extent));
   }
-  return text_of(type_of(array), is_target ? ", target" : "", " :: ", name, extents, extents.empty() ? "" : ")",
+  return text_of(type_of(array), " :: ", name, extents, extents.empty() ? "" : ")",
                  !array.shape ? "  ! output_shape gives its extents"
                  : is_free    ? "  ! with free extents"
                               : "");
+}
+
+/// An array's key in a list: its name, if that can stand in a Fortran literal as it is, and otherwise its place.
+std::string key_of(const std::string& name, std::ptrdiff_t index) {
+  constexpr std::size_t longest = 60;
+  const auto is_plain = [](char letter) {
+    return std::isalnum(letter, std::locale::classic()) || std::string_view("_.:/-").find(letter) != std::string::npos;
+  };
+  return !name.empty() && name.size() <= longest && std::ranges::all_of(name, is_plain) ? text_of('"', name, '"')
+                                                                                        : text_of(index + 1);
 }
 
 }  // namespace
@@ -52,24 +63,25 @@ FortranUse fortran_use(const Outline& outline) {
   const auto is_plain = [](const std::vector<Outline::Array>& arrays) {
     return arrays.size() == 1 && type_of(arrays[0]).starts_with("real");
   };
-  const bool has_lists = !is_plain(outline.inputs) || !is_plain(outline.outputs);
-  std::set<std::string> taken{"net",    "network", "samples", "nodes", "edges",
-                              "real32", "real64",  "int32",   "int64", "neurtran_array"};
-  FortranUse use{.call = "call net%predict("};
+  std::set<std::string> taken{"net",    "network", "samples", "nodes",  "edges",   "real32",
+                              "real64", "int32",   "int64",   "inputs", "outputs", "neurtran_copies"};
+  FortranUse use;
+  std::vector<std::string> names;
+  std::string puts;
+  std::string gets;
   for (const auto* side : {&outline.inputs, &outline.outputs}) {
-    use.call += text_of(side == &outline.inputs ? ""
-                        : has_lists             ? ", &\n                 "
-                                                : ", ",
-                        has_lists ? "[" : "");
     for (const Outline::Array& array : *side) {
-      const std::string name = identifier(array.name, taken);
-      use.declarations.push_back(declaration_of(array, name, has_lists));
-      use.call += text_of(&array == side->data() ? "" : ", &\n                  ",
-                          has_lists ? text_of("neurtran_array(", name, ")") : name);
+      const std::string& name = names.emplace_back(identifier(array.name, taken));
+      use.declarations.push_back(declaration_of(array, name));
+      const std::string arguments = text_of('(', key_of(array.name, &array - side->data()), ", ", name, ')');
+      puts += text_of("\n  call ", side == &outline.inputs ? "inputs" : "outputs", "%put", arguments);
+      if (side == &outline.outputs) gets += text_of("\n  call outputs%get", arguments);
     }
-    use.call += has_lists ? "]" : "";
   }
-  use.call += ')';
+  use.call =
+      is_plain(outline.inputs) && is_plain(outline.outputs)
+          ? text_of("call net%predict(", names[0], ", ", names[1], ')')
+          : text_of("type(neurtran_copies) :: inputs, outputs", puts, "\n  call net%predict(inputs, outputs)", gets);
   return use;
 }
 

@@ -9,7 +9,7 @@ namespace neurtran::cli {
 
 struct FortranUse {
   std::vector<std::string> declarations;  ///< For each input, and then each output.
-  std::string call;
+  std::string call;  ///< The statements that predict. Each line after the first is indented by two blanks.
 };
 
 /// How a Fortran program declares the arrays of a network, and predicts.

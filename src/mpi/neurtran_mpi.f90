@@ -33,7 +33,7 @@ module neurtran_mpi
 
 contains
 
-  subroutine distribute_i32(net, comm, stat, errmsg)
+  recursive subroutine distribute_i32(net, comm, stat, errmsg)
     class(network), intent(inout) :: net
     integer(int32), intent(in), optional :: comm
     class(*), intent(inout), optional :: stat
@@ -46,7 +46,7 @@ contains
     end if
   end subroutine distribute_i32
 
-  subroutine distribute_i64(net, comm, stat, errmsg)
+  recursive subroutine distribute_i64(net, comm, stat, errmsg)
     class(network), intent(inout) :: net
     integer(int64), intent(in) :: comm
     class(*), intent(inout), optional :: stat
@@ -55,7 +55,7 @@ contains
     call report(neurtran_network_distribute_mpi_fortran(handle_of(net), comm), stat, errmsg)
   end subroutine distribute_i64
 
-  subroutine distribute_f08(net, comm, stat, errmsg)
+  recursive subroutine distribute_f08(net, comm, stat, errmsg)
     class(network), intent(inout) :: net
     type(mpi_comm), intent(in) :: comm
     class(*), intent(inout), optional :: stat

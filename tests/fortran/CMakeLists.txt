@@ -1,20 +1,42 @@
 find_package(OpenMP REQUIRED COMPONENTS Fortran)
+add_compile_options($<$<COMPILE_LANG_AND_ID:Fortran,IntelLLVM>:-fp-model=precise>)  # By default a NaN could pass a check.
+add_custom_target(fortran_tests)  # All that the tests of this folder need.
 
 # add_fortran_test(NAME SOURCE [COMPILE OPTIONS...])
 function(add_fortran_test name source)
   add_executable(fortran_${name} checks.f90 ${source})
   target_link_libraries(fortran_${name} PRIVATE neurtran::fortran OpenMP::OpenMP_Fortran)
+  add_dependencies(fortran_tests fortran_${name})
   target_compile_options(fortran_${name} PRIVATE ${ARGN})
   set_target_properties(fortran_${name} PROPERTIES Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
   add_test(NAME fortran.${name} COMMAND fortran_${name} ${PROJECT_SOURCE_DIR} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name})
   set_tests_properties(fortran.${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
-foreach(topic derivatives expressions graphs network models cyclone pooling spatial errors handles stop optimizers)
+foreach(topic derivatives expressions graphs network models cyclone pooling spatial errors handles stop optimizers races scalars)
   add_fortran_test(${topic} ${topic}_test.f90)
 endforeach()
 set_tests_properties(fortran.stop PROPERTIES PASS_REGULAR_EXPRESSION "neurtran: loading 'missing.h5': cannot open it")
 set_tests_properties(fortran.cyclone PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
+add_test(NAME fortran.all_recursive COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/all_recursive.cmake)
+
+add_fortran_test(arrays "hosts.f90;arrays_test.F90")
+add_fortran_test(copies "hosts.f90;copies_test.f90")
+
+# add_compiling_test(NAME ARGUMENT WILL_FAIL) tries `neurtran_array(ARGUMENT)` on the compiler.
+function(add_compiling_test name argument will_fail)
+  separate_arguments(flags UNIX_COMMAND "${module_flags}")
+  add_test(NAME fortran.${name} COMMAND ${CMAKE_Fortran_COMPILER} ${flags} -I${PROJECT_BINARY_DIR}/fortran/modules -DARGUMENT=${argument}
+                                        -c ${CMAKE_CURRENT_SOURCE_DIR}/refused_array.F90 -o ${name}.o)
+  set_tests_properties(fortran.${name} PROPERTIES WILL_FAIL ${will_fail})
+endfunction()
+
+add_compiling_test(a_section_compiles "x(::2)" OFF)
+add_compiling_test(an_expression_is_refused "2*x" ON)
+add_compiling_test(no_target_is_refused no_target ON)
+if(NOT CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+  add_compiling_test(a_vector_subscript_is_refused "x(deep)" ON)
+endif()
 
 add_fortran_test(parameters parameters_test.f90)
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
@@ -32,6 +54,7 @@ if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   foreach(topic derivatives expressions graphs network models pooling spatial errors)
     add_fortran_test(${topic}_wide_defaults ${topic}_test.f90 -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
   endforeach()
+  add_fortran_test(copies_wide_defaults "hosts.f90;copies_test.f90" -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
   add_fortran_test(traps traps_test.f90 -ffpe-trap=invalid,zero,overflow)
 endif()
 
@@ -67,7 +90,7 @@ if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
 endif()
 
 if(VALGRIND AND NOT NEURTRAN_SANITIZE)
-  foreach(topic handles graphs derivatives)
+  foreach(topic handles graphs derivatives copies)
     add_test(NAME fortran.${topic}_under_valgrind
              COMMAND ${VALGRIND} --quiet --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite,indirect,possible
                      --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openmp_leaks.supp $<TARGET_FILE:fortran_${topic}>)
@@ -77,9 +100,11 @@ else()
 endif()
 
 if(TARGET column_physics)
+  add_dependencies(fortran_tests column_physics gpu_training)
   add_test(NAME fortran.column_physics_example COMMAND column_physics ${PROJECT_SOURCE_DIR}/data/convection.onnx)
   set_tests_properties(fortran.column_physics_example PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
   foreach(example coarse_grain four_d_var heat_operator lennard_jones lorenz96 periodic_volumes)
+    add_dependencies(fortran_tests ${example})
     add_test(NAME fortran.${example}_example COMMAND ${example})
     set_tests_properties(fortran.${example}_example PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
   endforeach()

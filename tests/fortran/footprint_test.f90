@@ -41,7 +41,8 @@ program footprint_test
   before = peak_kb()
   call net%predict(x, y, batch_first=.true.)
   print "(a, i0, a)", "Beyond their own arrays, a million columns add ", peak_kb() - before, " kB."
-  call check(peak_kb() - before < 1000 .and. all(y(1, :) == y(columns, :)) .and. y(1, 1) /= 300, "a large batch needs no memory")
+  call check(peak_kb() - before < 1000 .and. all(y(1, :) == y(columns, :)) .and. abs(y(1, 1) - 300) > 0, &
+             "a large batch needs no memory")
   deallocate (x, y)
 
 contains

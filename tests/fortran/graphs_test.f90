@@ -38,8 +38,8 @@ contains
     call net%predict([neurtran_array("x", x), neurtran_array("gain", gain)], &
                      [neurtran_array("channels", by_channel), neurtran_array("rows", by_row)])
     expected = x*spread(spread(gain, 1, 4), 1, 5)
-    call check(maxval(abs(by_channel(:, :, :3, :) - x) + abs(by_channel(:, :, 4:, :) - expected)) < 1e-14, "channels")
-    call check(maxval(abs(by_row(:, 5:, :, :) - expected - 2*x)) < 1e-14, "the second axis")
+    call check(all(abs(by_channel(:, :, :3, :) - x) + abs(by_channel(:, :, 4:, :) - expected) < 1e-14), "channels")
+    call check(all(abs(by_row(:, 5:, :, :) - expected - 2*x) < 1e-14), "the second axis")
   end subroutine merges_follow_fortran_axes
 
   subroutine shared_layers_give_the_same_results()
@@ -67,7 +67,7 @@ contains
       call once%predict(x, change)
       x = x + change
     end do
-    call check(maxval(abs(y - change)) < 1e-10, "a block applied again")
+    call check(all(abs(y - change) < 1e-10), "a block applied again")
   end subroutine shared_layers_give_the_same_results
 
   subroutine mistakes_are_reported_by_init()
@@ -107,8 +107,8 @@ contains
     last = 0
     call net%predict([neurtran_array("x", x), neurtran_array("memory", last)], &
                      [neurtran_array("y", y), neurtran_array("next_memory", last)])
-    call check(maxval(abs(y - whole(:, 7, :))) < 1e-14 .and. maxval(abs(last - memory)) < 1e-14, "a carried state")
-    call check(minval(abs(memory)) > 0, "the state has moved")
+    call check(all(abs(y - whole(:, 7, :)) < 1e-14) .and. all(abs(last - memory) < 1e-14), "a carried state")
+    call check(all(abs(memory) > 0), "the state has moved")
   end subroutine steps_with_a_state_give_the_whole_sequence
 
   subroutine ids_count_from_one()
@@ -121,12 +121,12 @@ contains
     ids = int([3, 1, 2], int32)
     call net%init([input([3], name="ids"), embedding(3, 3, init="identity", name="y")])
     call net%predict([neurtran_array("ids", ids)], [neurtran_array("y", y)])
-    call check(maxval(abs(y - picked)) <= 0, "integer ids")
+    call check(all(abs(y - picked) <= 0), "integer ids")
     call net%save("embedding.onnx")
     call loaded%load("embedding.onnx")
     y = 0
     call loaded%predict(real(ids), y)
-    call check(maxval(abs(y - picked)) <= 0, "real ids, and an exported network")
+    call check(all(abs(y - picked) <= 0), "real ids, and an exported network")
     call net%predict(real(ids - 1), y, stat=stat, errmsg=errmsg)
     call check_error(stat, 1, errmsg, "whole ids from 1 to 3, but sample 1 has the id 0")
     call net%init([input([3]), embedding(3, 3, init="identity"), flatten()])
@@ -138,7 +138,7 @@ contains
     samples(1, :) = ids
     call net%fit(samples, reshape(picked, [3, 1, 3]), epochs=200)
     call net%predict(samples, targets)
-    call check(maxval(abs(targets(:, 1, :) - picked)) < 0.01, "training takes the same ids")
+    call check(all(abs(targets(:, 1, :) - picked) < 0.01), "training takes the same ids")
   end subroutine ids_count_from_one
 
   subroutine options_reach_the_layers()
@@ -158,15 +158,15 @@ contains
     call net%predict(x, y)
     x(:, 4, :) = 1
     call net%predict(x, changed)
-    call check(maxval(abs(changed(:, :3, :) - y(:, :3, :))) <= 0 .and. minval(abs(changed(:, 5, :) - y(:, 5, :))) > 0, "causal")
+    call check(all(abs(changed(:, :3, :) - y(:, :3, :)) <= 0) .and. all(abs(changed(:, 5, :) - y(:, 5, :)) > 0), "causal")
 
     x = reshape(wiggles(size(x)), shape(x))
     call net%init([input([6, 5]), layer_norm(epsilon=0)], dtype=real64)
     call net%predict(x, y)
-    call check(maxval(abs(sum(y, 1)) + abs(sum(y**2, 1) - 6)) < 1e-12, "a layer norm works along the first axis")
+    call check(all(abs(sum(y, 1)) + abs(sum(y**2, 1) - 6) < 1e-12), "a layer norm works along the first axis")
     call net%init([input([6, 5], layout="nhwc"), instance_norm(affine=.false.)], dtype=real64)
     call net%predict(x, y)
-    call check(maxval(abs(sum(y, 2))) < 1e-12, "an instance norm works within a channel")
+    call check(all(abs(sum(y, 2)) < 1e-12), "an instance norm works within a channel")
     call net%init([input([6, 5], layout="nhwc"), group_norm(3), layer_norm(axis_count=2)])
     call check(net%parameter_count() == 2*6 + 2*30, "scales and biases")
   end subroutine options_reach_the_layers

@@ -43,7 +43,7 @@ contains
     before = output(net)
     best = net
     call net%train_step([1.0, 2.0], [5.0])
-    call check(output(net) /= before, "the original changes")
+    call check(abs(output(net) - before) > 0, "the original changes")
     call net%destroy()
     call check(output(best) == before, "the copy neither changes nor dies with it")
     best = best
@@ -75,7 +75,7 @@ contains
     call alias%predict([1.0, 2.0], y, stat, errmsg)
     call check_error(stat, stale_handle, errmsg, "destroyed")
     call alias%destroy()
-    call check(output(net) /= before, "a stale alias frees nothing")
+    call check(abs(output(net) - before) > 0, "a stale alias frees nothing")
   end subroutine aliases_become_stale
 
   subroutine destroying_twice_and_building_again_are_fine()

@@ -63,7 +63,7 @@ contains
                "an output's by the arrays")
     call net%predict([neurtran_array("x1", kinds), neurtran_array("x0", x)], [neurtran_array("y0", y)])
     call net%predict([neurtran_array("x0", x(:, 4)), neurtran_array("x1", kinds(:, 4))], [neurtran_array("y0", alone)])
-    call check(all(alone == y(:, 4)) .and. any(alone /= y(:, 3)), "arrays go by name, in any order")
+    call check(all(alone == y(:, 4)) .and. any(abs(alone - y(:, 3)) > 0), "arrays go by name, in any order")
     y = 0
     call net%predict([neurtran_array("x0", x(:, 2::2)), neurtran_array("x1", kinds(:, 2::2))], [neurtran_array("y0", y(:, 2::2))])
     call check(all(alone == y(:, 4)) .and. all(y(:, 1::2) == 0), "sections too")
@@ -83,8 +83,8 @@ contains
     call check(size(free%output_shape(stat=stat, errmsg=errmsg)) == 0, "and has no shape without it")
     call check_error(stat, 1, errmsg, "depends on its inputs")
 
-    call free%init([input([-1, -1, 2]), conv2d(3, 3)])
-    call fixed%init([input(shape(x)), conv2d(3, 3)])
+    call free%init([input([-1, -1, 2]), conv2d(3, 3)], seed=0)
+    call fixed%init([input(shape(x)), conv2d(3, 3)], seed=0)
     x = reshape(real(wiggles(size(x)), real32), shape(x))
     call free%predict(x, y)
     call fixed%predict(x, expected)

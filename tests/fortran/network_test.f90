@@ -38,8 +38,8 @@ contains
     real(real64) :: x(8, 7, 3, 2), y(2, 3, 5, 2), y_last(5, 2, 3, 2)
 
     x = reshape(wiggles(size(x)), shape(x))
-    call first%init([input([8, 7, 3]), conv2d(5, [3, 2]), maxpool2d([3, 2]), activation("softmax")], dtype=real64)
-    call last%init([input([3, 8, 7], layout="nhwc"), conv2d(5, [3, 2]), maxpool2d([3, 2]), activation("softmax")], &
+    call first%init([input([8, 7, 3]), conv2d(5, [3, 2]), maxpool2d([3, 2]), activation("softmax")], seed=0, dtype=real64)
+    call last%init([input([3, 8, 7], layout="nhwc"), conv2d(5, [3, 2]), maxpool2d([3, 2]), activation("softmax")], seed=0, &
                    dtype="float64")
     call first%predict(x, y)
     call last%predict(reshape(x, [3, 8, 7, 2], order=[2, 3, 1, 4]), y_last)

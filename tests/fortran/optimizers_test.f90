@@ -42,7 +42,7 @@ contains
     real(real64) :: found(1)
     integer :: i
 
-    call net%init([input([1]), dense(1, use_bias=.false.)], dtype=real64)
+    call net%init([input([1]), dense(1, use_bias=.false.)], seed=0, dtype=real64)
     call net%predict(one, start)
     call net%compile("mse", optimizer)
     do i = 1, updates

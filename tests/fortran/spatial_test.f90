@@ -26,7 +26,7 @@ contains
 
     call net%init([input(shape(field)), layer], dtype=real64)
     call net%predict(field, y)
-    call check(maxval(abs(y - expected)) < 1e-12_real64, what)
+    call check(all(abs(y - expected) < 1e-12_real64), what)
   end subroutine expect
 
   subroutine expect_shape(layers, expected, what)

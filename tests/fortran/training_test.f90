@@ -200,7 +200,9 @@ contains
     call net%train_step(x, y)
     call check(all([net%steps() == 0, numbers_of(net) == before]), "accumulate")
     call net%train_step(x, y)
-    call check(is_near(maxval(abs(numbers_of(net) - before)), 0.03125_real64), "clip_value")
+    associate (changes => abs(numbers_of(net) - before))
+      call check(all(changes < 0.03125_real64 + 1e-12_real64) .and. is_near(maxval(changes), 0.03125_real64), "clip_value")
+    end associate
     call check(net%learning_rate() == 0.5, "schedule")
   end subroutine the_options_of_compile_arrive
 

@@ -53,7 +53,7 @@ contains
     pairs = reshape([1, 2, 3, 4], shape(pairs))
     molecules = [1, 1, 2, 2]
     call net%predict([neurtran_array(features), neurtran_array(pairs), neurtran_array(molecules)], [neurtran_array(energies)])
-    call check(energies(1, 1) == energies(1, 2) .and. energies(1, 1) /= 0, "equal molecules have equal energies")
+    call check(energies(1, 1) == energies(1, 2) .and. abs(energies(1, 1)) > 0, "equal molecules have equal energies")
   end subroutine graph_networks
 
   subroutine operators()
@@ -72,10 +72,10 @@ contains
 
     ids = 1000
     include "sequences-1.f90"
-    call check(any(scores /= 0), "the last id is 1000")
+    call check(all(abs(scores) > 0), "the last id is 1000")
     block
       include "sequences-2.f90"
-      call check(any(memory /= 0), "the state goes on")
+      call check(all(abs(memory) > 0), "the state goes on")
     end block
   end subroutine sequences
 
@@ -107,7 +107,8 @@ contains
     include "pooling-3.f90"
     call check(all(pool_output_shape(layer, shape(x)) == [3, 2, 1, 1, 1]), "the texts are in ONNX's order")
     include "pooling-4.f90"
-    call check(all(extents == shape(y)) .and. maxval(y) == maxval(x) .and. sum(dx) == sum(dy), "it pools both ways")
+    call check(all(extents == shape(y)) .and. all(y <= maxval(x)) .and. maxval(y) == maxval(x) .and. sum(dx) == sum(dy), &
+               "it pools both ways")
   end subroutine pooling_alone
 
 end program layer_pages

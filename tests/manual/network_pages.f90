@@ -23,8 +23,8 @@ end module network_procedures
 program network_pages
   use checks, only: check, wiggles
   use network_procedures, only: conserving, my_callback, my_loss, stop_at_once
-  use neurtran, only: adam, adamw, add_layer, dense, input, layer_graph, lbfgs, network, neurtran_array, neurtran_dataset, &
-    neurtran_layer, neurtran_linearization, neurtran_set_verbosity, rate_schedule, sgd
+  use neurtran, only: adam, adamw, add_layer, dense, input, layer_graph, lbfgs, network, neurtran_array, neurtran_copies, &
+    neurtran_dataset, neurtran_layer, neurtran_linearization, neurtran_set_verbosity, rate_schedule, sgd
   implicit none(type, external)
 
   integer, parameter :: samples = 40
@@ -130,8 +130,14 @@ contains
   end subroutine derivatives
 
   subroutine named_arrays()
+    type :: cell
+      real :: t, q, heating
+    end type cell
     type(layer_graph) :: g
-    real, target :: t(2), q(2), heating(2), by_rain(2), by_q(2), by_weights(6)
+    type(cell) :: cells(2)
+    type(neurtran_copies) :: by_outputs, by_inputs
+    real, target :: t(2), q(2), heating(2)
+    real :: by_rain(2), by_q(2), by_weights(6)
 
     associate (t_node => g%add(input([2], name="t")), q_node => g%add(input([2], name="q")))
       call g%output(g%add(add_layer(), [t_node, q_node]), "heating")
@@ -141,9 +147,16 @@ contains
     t = [1, 2]
     q = [10, 20]
     by_rain = [3, 4]
-    include "arrays-1.f90"
-    include "derivatives-1.f90"
-    call check(all(heating == t + q) .and. all(by_q == by_rain) .and. all(by_weights == [3, 6, 4, 8, 3, 4]), "names find arrays")
+    by_q = 0
+    by_weights = 0
+    cells = [cell(1, 10, 0), cell(2, 20, 0)]
+    block
+      include "arrays-1.f90"
+      include "derivatives-1.f90"
+    end block
+    call check(all(cells%heating == t + q) .and. all(by_q == by_rain) .and. all(by_weights == [3, 6, 4, 8, 3, 4]), "copies")
+    include "arrays-2.f90"
+    call check(all(heating == t + q), "names find arrays")
   end subroutine named_arrays
 
 end program network_pages

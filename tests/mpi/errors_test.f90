@@ -79,14 +79,14 @@ program errors_test
   call mpi_finalize(ierror)
   if (me /= 0) then
     call net%predict(x, y)
-    call check(any(y /= before), "a network predicts after MPI has ended")
+    call check(any(abs(y - before) > 0), "a network predicts after MPI has ended")
   end if
   deallocate (net)
 
 contains
 
   subroutine build()
-    call net%init([input([4]), dense(6, activation="tanh"), batch_norm(), dense(3)], dtype=real64)
+    call net%init([input([4]), dense(6, activation="tanh"), batch_norm(), dense(3)], seed=0, dtype=real64)
     call net%compile("cross_entropy", sgd(0.1))
   end subroutine build
 

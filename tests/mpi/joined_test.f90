@@ -132,7 +132,7 @@ contains
     integer, intent(in) :: first, last
     type(network) :: net, alone
 
-    call alone%init([input([5, 4, 2]), flatten(), dense(4, activation="tanh"), dense(classes)], dtype=real64)
+    call alone%init([input([5, 4, 2]), flatten(), dense(4, activation="tanh"), dense(classes)], seed=0, dtype=real64)
     call alone%compile("mse", lbfgs())
     net = alone
     call neurtran_distribute(net, mpi_comm_world)

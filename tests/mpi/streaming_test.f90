@@ -19,7 +19,7 @@ program streaming_test
   first = ends(me) + 1
   length = ends(merge(4, me + 1, me + 1 == ranks)) - ends(me)
 
-  call alone%init([input([4]), dense(3)], dtype=real64)
+  call alone%init([input([4]), dense(3)], seed=0, dtype=real64)
   call alone%compile("cross_entropy", sgd(0.1))
   net = alone
   call neurtran_distribute(net, mpi_comm_world)
