@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "neurtran/export.h"
+#include "neurtran/table_options.hpp"
 #include "neurtran/view.hpp"
 
 namespace neurtran {
@@ -24,6 +26,7 @@ struct NEURTRAN_API OwnedArray {
   DataType type;
   std::vector<std::int64_t> shape;
   std::vector<std::byte> bytes;
+  std::vector<std::string> columns;  ///< It has their names if it comes from a table with a header.
 };
 
 enum class ArrayFormat : std::uint8_t { npy, hdf5, table };
@@ -31,13 +34,24 @@ enum class ArrayFormat : std::uint8_t { npy, hdf5, table };
 /// By the file's contents. A NetCDF file counts as HDF5.
 NEURTRAN_API ArrayFormat array_format(const std::filesystem::path& path);
 
-/// `part` is the variable of an HDF5 file, or chooses columns of a table, as in "t,q" or "2-9". Missing values become
-/// NaNs. A value that an integer `type` cannot hold is an error.
-NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type);
+/// `part` is the variable of an HDF5 file, or chooses columns of a table, as in "t,q" or "2-9". A variable's missing
+/// values become NaNs. A value that `type` cannot hold is an error.
+NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type,
+                                   const TableOptions& options = {});
 
 /// Writes atomically, in the format that the name ends in: ".npy", a table (".csv", ".tsv", ".txt", ".dat") or HDF5
-/// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by their names, and it replaces no file that holds others.
+/// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by their names. It replaces only a file that it could have
+/// written: a .npy file, a table of nothing but numbers, or HDF5 with nothing but these variables.
 NEURTRAN_API void write_arrays(const std::filesystem::path& path, std::span<const ConstView> arrays);
+
+/// Fails, before any work is done, if `write_arrays` would refuse arrays of these names.
+NEURTRAN_API void require_array_path(const std::filesystem::path& path, std::span<const std::string> names);
+
+/// Fails if `path` cannot take a checkpoint, as when it holds something else.
+NEURTRAN_API void require_checkpoint_path(const std::filesystem::path& path);
+
+/// Whether the calls that write add to `path` and do not replace it, as with /dev/stdout, a pipe or a device.
+NEURTRAN_API bool is_stream(const std::filesystem::path& path);
 
 /// Whenever the process or the machine stops, the file is the old one or the new one, whole.
 NEURTRAN_API void write_file(const std::filesystem::path& path, std::string_view contents);

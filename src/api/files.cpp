@@ -7,6 +7,7 @@
 #include "base/float_mode.hpp"
 #include "io/array_files.hpp"
 #include "io/files.hpp"
+#include "io/model_file.hpp"
 
 namespace neurtran {
 
@@ -23,20 +24,37 @@ ArrayFormat array_format(const std::filesystem::path& path) {
   return in_context(find, "reading ", Quoted{path.native()});
 }
 
-OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type) {
+OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type,
+                      const TableOptions& options) {
   const OwnFloatMode mode;
-  const Array found = io::read_array(path, part);
-  const ConstView from = found.view();
+  io::NamedArray found = io::read_array(path, part, options);
+  const ConstView from = found.values.view();
   OwnedArray array(type, {from.extents().begin(), from.extents().end()});
+  array.columns = std::move(found.columns);
   copy(from, array.view());
-  if (is_integer(type)) {
+  if (type != from.type() && type != DataType::float64) {
     const Array given = Array::from(from, DataType::float64);
     const Array kept = Array::from(array.view(), DataType::float64);
     const std::span values(static_cast<const double*>(given.data()), static_cast<std::size_t>(from.size()));
-    const auto odd = std::mismatch(values.begin(), values.end(), static_cast<const double*>(kept.data())).first;
+    const auto agree = [&](double a, double b) { return is_integer(type) ? a == b : std::isinf(a) == std::isinf(b); };
+    const auto odd = std::mismatch(values.begin(), values.end(), static_cast<const double*>(kept.data()), agree).first;
     if (odd != values.end()) invalid(Quoted{path.native()}, " must hold the values of ", type, ", but holds ", *odd);
   }
   return array;
+}
+
+void require_array_path(const std::filesystem::path& path, std::span<const std::string> names) {
+  const OwnFloatMode mode;
+  in_context([&] { io::require_array_path(path, names); }, "writing ", Quoted{path.native()});
+}
+
+void require_checkpoint_path(const std::filesystem::path& path) {
+  const OwnFloatMode mode;
+  io::require_checkpoint_path(path);
+}
+
+bool is_stream(const std::filesystem::path& path) {
+  return in_context([&] { return io::is_stream(path); }, "writing ", Quoted{path.native()});
 }
 
 void write_arrays(const std::filesystem::path& path, std::span<const ConstView> arrays) {

@@ -1,6 +1,7 @@
 find_package(Boost 1.75 CONFIG REQUIRED COMPONENTS program_options)
 
-add_executable(neurtran_program arrays.cpp bench.cpp command.cpp convert.cpp fortran.cpp history.cpp inspect.cpp main.cpp predict.cpp train.cpp)
+add_executable(neurtran_program arrays.cpp bench.cpp command.cpp convert.cpp fortran.cpp history.cpp inspect.cpp main.cpp outputs.cpp
+                                predict.cpp settings.cpp train.cpp)
 join_sources(neurtran_program)
 includes_boost_json(inspect.cpp)
 target_include_directories(neurtran_program PRIVATE ${PROJECT_SOURCE_DIR}/src)

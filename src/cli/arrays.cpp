@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/command.hpp"
+#include "cli/outputs.hpp"
 
 namespace neurtran::cli {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A colon belongs to the name of the file unless what comes before it exists, or has an ending.
-Place place_in(const std::string& text, std::size_t index) {
+Place place_in(const std::string& text) {
   std::error_code error;
   for (std::size_t colon = text.find(':'); colon != std::string::npos && !fs::exists(text, error);
        colon = text.find(':', colon + 1)) {
@@ -18,9 +18,76 @@ Place place_in(const std::string& text, std::size_t index) {
     const std::string ending = path.extension();
     const bool is_known =
         ending == ".h5" || ending == ".hdf5" || ending == ".nc" || ending == ".csv" || ending == ".npy";
-    if (is_known || fs::is_regular_file(path, error)) return {index, path, text.substr(colon + 1)};
+    if (is_known || fs::is_regular_file(path, error)) return {0, path, text.substr(colon + 1), {}};
   }
-  return {index, text, {}};
+  return {0, text, {}, {}};
+}
+
+TableOptions table_options(const fs::path& path, const Arguments& arguments) {
+  TableOptions options{.by_place = arguments.has("by-place")};
+  for (const auto& [name, letter] : {std::pair("comma", ','), {"semicolon", ';'}, {"tab", '\t'}, {"blank", ' '}}) {
+    if (arguments.text("separator") == name) options.separator = letter;
+  }
+  if (arguments.has("separator") && !options.separator)
+    throw UsageError("--separator must be comma, semicolon, tab or blank");
+  for (const auto& [option, file] : arguments.repeated) {
+    if (!option.ends_with("header") && !option.ends_with("comments")) continue;
+    const fs::path meant = place_in(file).path;
+    if (!fs::exists(meant))
+      throw UsageError(text_of("--", option, " must name a table, but '", file, "' does not exist"));
+    if (is_same_file(meant, path))
+      (option.ends_with("header") ? options.has_header : options.has_comments) = !option.starts_with("no-");
+  }
+  return options;
+}
+
+/// What the data at a place are called: the name of the variable, or those of the columns.
+std::vector<std::string> labels_at(const Place& place, bool is_read) {
+  if (is_read && array_format(place.path) == ArrayFormat::table) {
+    try {
+      return read_array(place.path, place.part, DataType::float64, place.table).columns;
+    } catch (const Error&) {
+      return {};  // The names that its array expects may yet settle it. If not, `read_for` gives the error.
+    }
+  }
+  return place.part.empty() ? std::vector<std::string>{} : std::vector{variable_name(place)};
+}
+
+/// Moves those of `open` to `places` whose labels fit just one of the free arrays, which no other's do.
+void place_by_labels(std::vector<Place>& open, std::vector<Place>& places, const std::vector<Outline::Array>& arrays,
+                     bool are_read) {
+  std::vector<std::vector<std::string>> labels;
+  for (const Place& place : open) labels.push_back(labels_at(place, are_read));
+  const auto match = [&](bool by_columns, auto are_equal) {
+    const auto fits = [&](const std::vector<std::string>& own, std::size_t index) {
+      const std::vector<std::string> names = by_columns ? arrays[index].columns : std::vector{arrays[index].name};
+      return !own.empty() && std::ranges::count(places, index, &Place::index) == 0 &&
+             std::is_permutation(own.begin(), own.end(), names.begin(), names.end(), are_equal);
+    };
+    for (std::size_t i = open.size(); i-- > 0;) {
+      std::vector<std::size_t> fitting;
+      for (std::size_t index = 0; index < arrays.size(); ++index) {
+        if (fits(labels[i], index)) fitting.push_back(index);
+      }
+      if (fitting.size() != 1 ||
+          std::ranges::count_if(labels, [&](const auto& own) { return fits(own, fitting[0]); }) > 1)
+        continue;
+      places.emplace_back(open[i]).index = fitting[0];
+      open.erase(open.begin() + static_cast<std::ptrdiff_t>(i));
+      labels.erase(labels.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+  };
+  // Letter case matters only where it tells two names apart, as in "t" and "T".
+  for (const bool by_columns : {true, false}) {
+    match(by_columns, std::equal_to());
+    match(by_columns, is_same_name);
+  }
+}
+
+/// A single name for a sample of several values is that of a variable, or of class labels.
+bool names_each_value(const Outline::Array& array) {
+  if (array.columns.size() != 1 || !array.shape) return true;
+  return std::ranges::count(*array.shape, 1) + (array.sample_axis ? 1 : 0) == std::ssize(*array.shape);
 }
 
 std::string names_of(const std::vector<Outline::Array>& arrays) {
@@ -54,45 +121,70 @@ void shape_rows(OwnedArray& table, const Place& place, const Outline::Array& wan
 
 }  // namespace
 
-std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays) {
+std::vector<Option> with_reading_options(std::vector<Option> options) {
+  options.insert(options.end(),
+                 {{"by-place", nullptr, "take columns and variables in their order, whatever their names"},
+                  {"header", "FILE", "in this table, a first row that could be either is a header", true},
+                  {"no-header", "FILE", "in this table, it is data", true},
+                  {"comments", "FILE", "in this table, rows that start with #, ! or % are comments", true},
+                  {"no-comments", "FILE", "in this table, they are data", true},
+                  {"separator", "NAME", "comma, semicolon, tab or blank; by default each table shows its own"}});
+  return options;
+}
+
+std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
+                             const Arguments& arguments, bool are_read) {
   std::vector<Place> places;
-  std::vector<std::string> unnamed;
+  std::vector<Place> open;
   const auto is_taken = [&](std::size_t index) { return std::ranges::count(places, index, &Place::index) > 0; };
   for (const std::string& operand : operands) {
-    const auto named =
-        std::ranges::find_if(arrays, [&](const auto& array) { return operand.starts_with(array.name + '='); });
+    const auto is_named = [&](const Outline::Array& array) { return operand.starts_with(array.name + '='); };
+    const auto is_named_in_any_case = [&](const Outline::Array& array) {
+      return is_same_name(operand.substr(0, array.name.size() + 1), array.name + '=');
+    };
+    auto named = std::ranges::find_if(arrays, is_named);
+    if (named == arrays.end() && std::ranges::count_if(arrays, is_named_in_any_case) == 1)
+      named = std::ranges::find_if(arrays, is_named_in_any_case);
+    Place place = place_in(operand.substr(named == arrays.end() ? 0 : named->name.size() + 1));
+    place.table = table_options(place.path, arguments);
     if (named == arrays.end()) {
-      const std::size_t sign = operand.find('=');
-      if (sign < operand.find_first_of("/:") && !fs::exists(place_in(operand, 0).path))
+      if (operand.find('=') < operand.find_first_of("/:") && !fs::exists(place.path))
         throw UsageError(text_of("in '", operand, "', the name must be one of ", names_of(arrays)));
-      unnamed.push_back(operand);
+      open.push_back(place);
       continue;
     }
-    const auto index = static_cast<std::size_t>(named - arrays.begin());
-    if (is_taken(index)) throw UsageError(text_of("there are two files for '", named->name, "'"));
-    places.push_back(place_in(operand.substr(named->name.size() + 1), index));
+    place.index = static_cast<std::size_t>(named - arrays.begin());
+    if (is_taken(place.index)) throw UsageError(text_of("there are two files for '", named->name, "'"));
+    places.push_back(place);
   }
-  for (std::size_t index = 0; const std::string& operand : unnamed) {
+  if (arrays.size() > places.size() + 1 && !arguments.has("by-place")) place_by_labels(open, places, arrays, are_read);
+  for (std::size_t index = 0; const Place& place : open) {
     while (is_taken(index)) ++index;
-    places.push_back(place_in(operand, index));
+    places.emplace_back(place).index = index;
   }
   std::ranges::sort(places, {}, &Place::index);
   return places;
 }
 
-std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(std::span<const std::string> operands,
-                                                                     const Outline& outline) {
+std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(const Arguments& arguments, const Outline& outline,
+                                                                     bool reads_outputs) {
+  const std::span operands = std::span(arguments.operands).subspan(1);
   const std::size_t inputs = outline.inputs.size();
   if (operands.size() <= inputs || operands.size() > inputs + outline.outputs.size()) {
     throw UsageError(text_of("the model needs a file for each of its inputs (", names_of(outline.inputs),
                              "), and then for one or more of its outputs (", names_of(outline.outputs), "), but got ",
                              operands.size(), " in all"));
   }
-  return {places_in(operands.first(inputs), outline.inputs), places_in(operands.subspan(inputs), outline.outputs)};
+  return {places_in(operands.first(inputs), outline.inputs, arguments),
+          places_in(operands.subspan(inputs), outline.outputs, arguments, reads_outputs)};
 }
 
+std::string variable_name(const Place& place) { return place.part.substr(place.part.rfind('/') + 1); }
+
 OwnedArray read_for(const Place& place, const Outline::Array& wanted) {
-  OwnedArray array = read_array(place.path, place.part, wanted.type);
+  TableOptions options = place.table;
+  if (names_each_value(wanted)) options.columns = wanted.columns;
+  OwnedArray array = read_array(place.path, place.part, wanted.type, options);
   if (array_format(place.path) == ArrayFormat::table) shape_rows(array, place, wanted);
   return array;
 }

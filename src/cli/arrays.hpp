@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "neurtran/neurtran.hpp"
+#include "cli/command.hpp"
 
 namespace neurtran::cli {
 
@@ -15,16 +15,25 @@ struct Place {
   std::size_t index;  ///< Of the network's input or output.
   std::filesystem::path path;
   std::string part;
+  TableOptions table;  ///< It has what the command's options say of this file.
 };
 
-/// In the order of `arrays`. Those with no name take the places that are left.
-std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays);
+/// `options`, and those that say how to read the files.
+std::vector<Option> with_reading_options(std::vector<Option> options);
 
-/// Those of all the inputs, which come first, and then of some of the outputs.
-std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(std::span<const std::string> operands,
-                                                                     const Outline& outline);
+/// Gives the operands in the order of `arrays`. One without NAME= goes to the array that is called like its variable
+/// or its columns, or that was trained on those. The others take the places that are left.
+std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
+                             const Arguments& arguments, bool are_read = true);
 
-/// The rows of a table get the shape of a sample of `wanted`.
+/// Those of all the inputs, which follow the model, and then of some of the outputs.
+std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(const Arguments& arguments, const Outline& outline,
+                                                                     bool reads_outputs);
+
+/// The name of the variable at a place, without its groups.
+std::string variable_name(const Place& place);
+
+/// The columns of a table come in the order that `wanted` knows, and its rows get the shape of a sample.
 OwnedArray read_for(const Place& place, const Outline::Array& wanted);
 
 /// Zeros for every output that `network` gives for `x`.

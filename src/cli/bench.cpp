@@ -71,7 +71,7 @@ int bench(const Arguments& arguments) {
         text_of("name a file for each of the ", outline.inputs.size(), " inputs, or none and --batch-size"));
   std::vector<OwnedArray> inputs;
   std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed)
-  for (const Place& place : places_in(files, outline.inputs))
+  for (const Place& place : places_in(files, outline.inputs, arguments))
     inputs.push_back(read_for(place, outline.inputs[place.index]));
   while (inputs.size() < outline.inputs.size())
     inputs.push_back(
@@ -111,11 +111,11 @@ Examples:
   neurtran bench model.onnx
   neurtran bench model.onnx --batch-size 384 --threads 1 --dtype float64
 )",
-          {{"batch-size", "N", "the samples in a call; by default 1"},
-           {"seconds", "S", "how long to measure; by default 1"},
-           dtype_option,
-           device_option,
-           threads_option},
+          with_reading_options({{"batch-size", "N", "the samples in a call; by default 1"},
+                                {"seconds", "S", "how long to measure; by default 1"},
+                                dtype_option,
+                                device_option,
+                                threads_option}),
           bench};
 }
 

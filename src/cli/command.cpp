@@ -34,6 +34,11 @@ const char* name_of(DataType type) {
   return names.at(static_cast<std::size_t>(type) - 1);
 }
 
+bool is_same_name(std::string_view a, std::string_view b) {
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
 std::string Arguments::text(const std::string& option, const std::string& otherwise) const {
   return has(option) ? options.at(option) : otherwise;
 }
@@ -55,16 +60,6 @@ Network Arguments::load(const std::string& path) const {
   }
   if (has("dtype") && !chosen.dtype) throw UsageError("--dtype must be float32 or float64");
   return Network::load(path, chosen);
-}
-
-void require_writable(const std::filesystem::path& path, const std::vector<std::filesystem::path>& kept) {
-  namespace fs = std::filesystem;
-  if (!fs::is_directory(fs::absolute(path).parent_path()) || fs::is_directory(path))
-    throw std::runtime_error(text_of("'", path.native(), "' must name a file in a folder that exists"));
-  for (const fs::path& other : kept) {
-    if (fs::weakly_canonical(fs::absolute(path)) == fs::weakly_canonical(fs::absolute(other)))
-      throw UsageError(text_of("'", path.native(), "' is named twice, and would be overwritten; name a new file"));
-  }
 }
 
 }  // namespace neurtran::cli

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "neurtran/neurtran.hpp"
@@ -32,7 +34,11 @@ struct Option {
   const char* name;
   const char* value;  ///< What the help calls it; null for a switch.
   const char* help;
+  bool repeats = false;
 };
+
+/// Whether two names are equal in any letter case.
+bool is_same_name(std::string_view a, std::string_view b);
 
 struct Arguments {
   [[nodiscard]] bool has(const std::string& option) const { return options.contains(option); }
@@ -45,6 +51,7 @@ struct Arguments {
 
   std::vector<std::string> operands;
   std::map<std::string, std::string> options;
+  std::vector<std::pair<std::string, std::string>> repeated;  ///< It has the options that may repeat, in their order.
 };
 
 struct Command {
@@ -67,8 +74,5 @@ Command predict_command();
 Command train_command();
 Command convert_command();
 Command bench_command();
-
-/// Refuses, before any work is done, a file to write that lies in no folder, or that is one of those to keep.
-void require_writable(const std::filesystem::path& path, const std::vector<std::filesystem::path>& kept);
 
 }  // namespace neurtran::cli

@@ -1,4 +1,5 @@
 #include "cli/command.hpp"
+#include "cli/outputs.hpp"
 
 namespace neurtran::cli {
 namespace {
@@ -22,7 +23,8 @@ Command convert_command() {
           2,
           false,
           R"(FROM is an ONNX file, a Keras file or a checkpoint. TO ends in .onnx, or in .h5
-for a checkpoint. An ONNX file holds no state of training.
+for a checkpoint. An ONNX file holds no state of training. A file that holds
+anything else than a model of that kind is not replaced.
 
 Examples:
   neurtran convert model.keras model.onnx

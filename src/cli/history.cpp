@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "cli/command.hpp"
+#include "cli/outputs.hpp"
 
 namespace neurtran::cli {
 namespace {
@@ -54,8 +54,11 @@ struct Curve {
   const char* colour;
 };
 
-}  // namespace
+constexpr std::string_view svg_start =
+    R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 400" font-family="sans-serif" font-size="13">
+<title>The loss in each epoch</title>)";
 
+/// A figure that an epoch lacked is empty.
 std::string history_as_csv(const History& history) {
   std::vector<std::string> names{"loss"};
   for (const auto& [name, values] : history) {
@@ -92,8 +95,7 @@ std::string history_as_svg(const History& history) {
   if (y.least == y.most) y.most += std::max(std::abs(y.most), 1e-300) + (y.most == 0 ? 1 : 0);
 
   std::ostringstream svg;
-  svg << R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 400" font-family="sans-serif" font-size="13">
-<title>The loss in each epoch</title><rect width="640" height="400" fill="white"/>
+  svg << svg_start << R"(<rect width="640" height="400" fill="white"/>
 <text x="350" y="392" text-anchor="middle">epoch</text><text x="72" y="22" text-anchor="end">loss</text>
 <path d="M80 40V350H620" fill="none" stroke="black"/>
 )";
@@ -117,6 +119,33 @@ std::string history_as_svg(const History& history) {
     svg << "'/>\n";
   }
   return svg.str() + "</svg>\n";
+}
+
+}  // namespace
+
+HistoryFiles::HistoryFiles(const Arguments& arguments, std::vector<std::filesystem::path> kept) {
+  const auto add = [&](const char* option, auto contents, std::initializer_list<std::string_view> starts) {
+    if (!arguments.has(option)) return;
+    const std::filesystem::path path = arguments.text(option);
+    require_writable(path, kept);
+    require_own_kind(path, text_of("a ", option), starts);
+    files_.push_back({path, is_stream(path), contents});
+    if (!files_.back().is_stream) kept.push_back(path);
+  };
+  add("history", history_as_csv, {"epoch,loss,", "epoch,loss\n"});
+  add("plot", history_as_svg, {svg_start});
+}
+
+void HistoryFiles::update(const History& history) {
+  if (std::chrono::steady_clock::now() < due_) return;
+  for (const File& file : files_) {
+    if (!file.is_stream) write_file(file.path, file.contents(history));
+  }
+  due_ = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+}
+
+void HistoryFiles::finish(const History& history) const {
+  for (const File& file : files_) write_file(file.path, file.contents(history));
 }
 
 }  // namespace neurtran::cli

@@ -1,16 +1,35 @@
 // The history of a training, for people to read.
 #pragma once
 
+#include <chrono>
+#include <filesystem>
 #include <string>
+#include <vector>
 
-#include "neurtran/training.hpp"
+#include "cli/command.hpp"
 
 namespace neurtran::cli {
 
-/// A row for each epoch. A figure that an epoch lacked is empty.
-std::string history_as_csv(const History& history);
+/// The files of --history, with a row for each epoch, and of --plot, with the loss and the validation's loss.
+class HistoryFiles {
+ public:
+  /// Refuses a file that holds something else, or that is one of those to keep.
+  HistoryFiles(const Arguments& arguments, std::vector<std::filesystem::path> kept);
 
-/// The loss and the validation's loss over the epochs.
-std::string history_as_svg(const History& history);
+  /// Replaces the files, at most every two seconds. A stream cannot take back what it got, so it waits for `finish`.
+  void update(const History& history);
+
+  void finish(const History& history) const;
+
+ private:
+  struct File {
+    std::filesystem::path path;
+    bool is_stream;
+    std::string (*contents)(const History&);
+  };
+
+  std::vector<File> files_;
+  std::chrono::steady_clock::time_point due_;
+};
 
 }  // namespace neurtran::cli

@@ -30,7 +30,7 @@ command line, and 128 plus the signal's number if training was stopped.
 
 int run(const Command& command, const std::vector<std::string>& words) {
   po::options_description shown("Options");
-  for (const auto& [name, value, help] : command.options) {
+  for (const auto& [name, value, help, repeats] : command.options) {
     value == nullptr ? shown.add_options()(name, help)
                      : shown.add_options()(name, po::value<std::string>()->value_name(value), help);
   }
@@ -38,8 +38,11 @@ int run(const Command& command, const std::vector<std::string>& words) {
   constexpr int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
   Arguments arguments;
   for (const po::option& option : po::command_line_parser(words).options(shown).style(style).run().options) {
+    const auto known = std::ranges::find(command.options, option.string_key, &Option::name);
     if (option.string_key.empty()) {
       arguments.operands.push_back(option.value.at(0));
+    } else if (known != command.options.end() && known->repeats) {
+      arguments.repeated.emplace_back(option.string_key, option.value.at(0));
     } else if (!arguments.options.try_emplace(option.string_key, option.value.empty() ? "" : option.value[0]).second) {
       throw UsageError(text_of("--", option.string_key, " is given twice"));
     }

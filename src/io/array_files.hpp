@@ -8,6 +8,7 @@
 
 #include "base/array.hpp"
 #include "io/files.hpp"
+#include "io/table.hpp"
 
 namespace neurtran::io {
 
@@ -18,14 +19,9 @@ std::string npy_image(const Array& array);
 /// Whether it is HDF5 or any kind of NetCDF.
 bool holds_variables(InputFile& file);
 
-/// As float64, with a row for each line. `columns` is empty for all, or names and ranges with commas between.
-Array read_table(std::string_view text, std::string_view columns);
-
-/// With a line for each entry of the first axis.
-std::string table_image(const Array& array, char separator);
-
 // As in <neurtran/files.hpp>.
-Array read_array(const std::filesystem::path& path, std::string_view part);
+NamedArray read_array(const std::filesystem::path& path, std::string_view part, const TableOptions& options);
 void write_arrays(const std::filesystem::path& path, std::span<const ConstView> arrays);
+void require_array_path(const std::filesystem::path& path, std::span<const std::string> names);
 
 }  // namespace neurtran::io

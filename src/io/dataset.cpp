@@ -68,7 +68,7 @@ class Variable final : public Source {
   Variable(const Dataset& dataset, const std::string& title) {
     const Id file = open_file(dataset.path);
     const std::string path = locate_variable(file, dataset.variable);
-    const bool is_netcdf = describe(Id(H5Dopen2(file, path.c_str(), dataset_access()), "open it"), dataset.fill);
+    const bool is_netcdf = describe(open_object(file, path), dataset.fill);
     if (!storage_) storage_ = open_plain_storage(file, path, !is_netcdf);
     tile_ = choose_tile(*storage_);
     is_ragged_ = storage_->has_holes || storage_->extents != form_.extents;
@@ -106,14 +106,14 @@ class Variable final : public Source {
   /// Sets the type, the extents, and the storage of a virtual dataset. Gives whether it is a NetCDF variable.
   bool describe(const Id& dataset, std::optional<double> fill) {
     const bool is_netcdf = is_netcdf_variable(dataset);
-    coding_ = Coding::of(dataset, is_netcdf, fill);
+    if (H5Pget_layout(Id(H5Dget_create_plist(dataset), "read its properties")) == H5D_VIRTUAL)
+      storage_ = open_virtual_storage(dataset);
+    coding_ = Coding::of(dataset, is_netcdf || (storage_ && storage_->has_netcdf_source), fill);
     number_bytes_ = static_cast<std::int64_t>(H5Tget_size(coding_->memory_type()));
     form_.type = coding_->type();
     form_.extents =
         is_netcdf ? dimension_lengths(dataset) : hdf5::extents_of({H5Dget_space(dataset), "read its shape"});
     if (form_.extents.empty()) bad_file("it has no axis for the samples");
-    if (H5Pget_layout(Id(H5Dget_create_plist(dataset), "read its properties")) == H5D_VIRTUAL)
-      storage_ = open_virtual_storage(dataset);
     return is_netcdf;
   }
 

@@ -17,14 +17,36 @@ using hdf5::Id;
 /// Goes before the name of a variable that is named like a dimension, but is not its coordinate.
 constexpr std::string_view namesake = "_nc4_non_coord_";
 
-bool has(hid_t object, const char* attribute) { return H5Aexists(object, attribute) > 0; }
+/// HDF5 forgets why it could not open what an external link leads to. Opening that directly fails with the cause.
+void open_target_of(const Id& file, const std::string& path, std::size_t link_bytes) {
+  std::string link(link_bytes, '\0');
+  const char* other_file = nullptr;
+  const char* target = nullptr;
+  checked(H5Lget_val(file, path.c_str(), link.data(), link.size(), H5P_DEFAULT), "read its link");
+  checked(H5Lunpack_elink_val(link.data(), link.size(), nullptr, &other_file, &target), "read its link");
+  const std::filesystem::path home =
+      hdf5::name_from([&](char* name, std::size_t size) { return H5Fget_name(file, name, size); });
+  in_context([&] { return open_object(open_data_file(home.parent_path() / other_file), target); },
+             "cannot follow its link to ", Quoted{target}, " in ", Quoted{other_file});
+}
 
-/// A dimension without a coordinate is a dataset too.
+Id open_through_link(const Id& file, const std::string& path) {
+  H5L_info_t link{};
+  const bool is_link = H5Lget_info(file, path.c_str(), &link, H5P_DEFAULT) >= 0 && link.type != H5L_TYPE_HARD;
+  try {
+    return open_object(file, path, is_link ? "follow its link" : "open it");
+  } catch (const Error&) {
+    if (is_link && link.type == H5L_TYPE_EXTERNAL) open_target_of(file, path, link.u.val_size);
+    throw;
+  }
+}
+
+/// A dimension without a coordinate is a dataset too. Fails if there is something at `path` that cannot be opened.
 bool is_variable(const Id& file, const std::string& path) {
-  const hid_t opened = H5Dopen2(file, path.c_str(), dataset_access());
-  if (opened < 0) return false;
-  const Id dataset(opened, "open it");
-  if (!has(dataset, "NAME")) return true;
+  if (!has_path(file, path)) return false;
+  const Id dataset = open_through_link(file, path);
+  if (H5Iget_type(dataset) != H5I_DATASET) return false;
+  if (!hdf5::has_attribute(dataset, "NAME")) return true;
   const Id attribute(H5Aopen(dataset, "NAME", H5P_DEFAULT), "open an attribute");
   const Id type(H5Aget_type(attribute), "read a type");
   if (H5Tget_class(type) != H5T_STRING || hdf5::element_count(attribute) != 1) return true;
@@ -38,10 +60,15 @@ Text list_variables(const Id& file) {
   Text list;
   int count = 0;
   for (std::string& path : paths) {
-    if (!is_variable(file, path)) continue;
+    bool is_readable = true;
+    try {
+      if (!is_variable(file, path)) continue;
+    } catch (const Error&) {
+      is_readable = false;
+    }
     if (++count > most) return list << " and more";
     if (const std::size_t at = path.find(namesake); at != std::string::npos) path.erase(at, namesake.size());
-    list << (count > 1 ? ", " : "") << Quoted{path};
+    list << (count > 1 ? ", " : "") << Quoted{path} << (is_readable ? "" : " (unreadable)");
   }
   return count > 0 ? list : Text::of("none");
 }
@@ -72,7 +99,7 @@ std::int64_t length_of(const Id& dimension) {
   };
   const Extents own = stored_extents(dimension);
   std::int64_t length = own.empty() ? 0 : own[0];
-  if (!has(dimension, "REFERENCE_LIST")) return length;
+  if (!hdf5::has_attribute(dimension, "REFERENCE_LIST")) return length;
   const Id attribute(H5Aopen(dimension, "REFERENCE_LIST", H5P_DEFAULT), "read a dimension");
   const Id type(H5Tcreate(H5T_COMPOUND, sizeof(User)), "make a type");
   checked(H5Tinsert(type, "dataset", offsetof(User, dataset), H5T_STD_REF_OBJ), "make a type");
@@ -81,9 +108,10 @@ std::int64_t length_of(const Id& dimension) {
   checked(H5Aread(attribute, type, users.data()), "read a dimension");
   for (const User& user : users) {
     // A variable that was deleted through HDF5 stays in this list.
-    const hid_t opened = H5Rdereference2(dimension, H5P_DEFAULT, H5R_OBJECT, &user.dataset);
-    if (opened < 0) continue;
-    const Id space(H5Dget_space(Id(opened, "open a variable")), "read a shape");
+    if (H5O_type_t kind{}; H5Rget_obj_type2(dimension, H5R_OBJECT, &user.dataset, &kind) < 0) continue;
+    const Id variable(H5Rdereference2(dimension, H5P_DEFAULT, H5R_OBJECT, &user.dataset),
+                      "open another variable of its unlimited dimension");
+    const Id space(H5Dget_space(variable), "read a shape");
     hdf5::Coordinates extents{};
     checked(H5Sget_simple_extent_dims(space, extents.data(), nullptr), "read a shape");
     if (user.axis < extents.size()) length = std::max(length, static_cast<std::int64_t>(extents[user.axis]));
@@ -98,16 +126,13 @@ std::string locate_variable(const Id& file, const std::string& variable) {
   for (const std::string& path : {renamed, variable}) {
     if (is_variable(file, path)) return path;
   }
-  if (H5L_info_t link{}; H5Lget_info(file, variable.c_str(), &link, H5P_DEFAULT) >= 0 && link.type != H5L_TYPE_HARD)
-    Id(H5Dopen2(file, variable.c_str(), dataset_access()),
-       "follow its link");  // NOLINT(bugprone-unused-raii): it fails.
   bad_file("the file has no such variable; it has ", list_variables(file));
 }
 
 bool is_netcdf_variable(const Id& dataset) {
   const Id root(H5Gopen2(dataset, "/", H5P_DEFAULT), "open the root group");
-  return has(root, "_NCProperties") || has(root, "_nc3_strict") || has(dataset, "_Netcdf4Dimid") ||
-         has(dataset, "_Netcdf4Coordinates");
+  return hdf5::has_attribute(root, "_NCProperties") || hdf5::has_attribute(root, "_nc3_strict") ||
+         hdf5::has_attribute(dataset, "_Netcdf4Dimid") || hdf5::has_attribute(dataset, "_Netcdf4Coordinates");
 }
 
 Extents dimension_lengths(const Id& dataset) {
@@ -115,7 +140,7 @@ Extents dimension_lengths(const Id& dataset) {
   Extents extents = hdf5::extents_of(space);
   hdf5::Coordinates limits{};
   checked(H5Sget_simple_extent_dims(space, nullptr, limits.data()), "read its shape");
-  if (has(dataset, "DIMENSION_LIST")) {
+  if (hdf5::has_attribute(dataset, "DIMENSION_LIST")) {
     const std::vector<hobj_ref_t> dimensions = dimensions_of(dataset);
     for (std::size_t axis = 0; axis < std::min(extents.size(), dimensions.size()); ++axis) {
       if (limits[axis] == H5S_UNLIMITED && dimensions[axis] != 0)

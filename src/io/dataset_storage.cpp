@@ -20,7 +20,7 @@ using hdf5::Id;
 constexpr std::int64_t max_cache_bytes = std::int64_t{16} << 20;
 
 void require_filters(const Id& creation) {
-  for (int i = 0; i < H5Pget_nfilters(creation); ++i) {
+  for (int i = 0; i < checked(H5Pget_nfilters(creation), "read its filters"); ++i) {
     std::array<char, 64> name{};
     const H5Z_filter_t filter = H5Pget_filter2(creation, static_cast<unsigned>(i), nullptr, nullptr, nullptr,
                                                name.size() - 1, name.data(), nullptr);
@@ -51,6 +51,12 @@ Id file_access() {
   return access;
 }
 
+Id access_through_links(hid_t kind) {
+  Id access = hdf5::property_list(kind);
+  checked(H5Pset_elink_fapl(access, file_access()), "set a property");
+  return access;
+}
+
 class PlainStorage final : public Storage {
  public:
   PlainStorage(const Id& file, const std::string& path, bool trusts_fill)
@@ -62,7 +68,7 @@ class PlainStorage final : public Storage {
       Coordinates corner{};
       for (std::size_t axis = 0; axis < box.size(); ++axis)
         corner[axis] = static_cast<hsize_t>(box[axis].begin - box[axis].begin % chunk[axis]);
-      if (hsize_t bytes = 0; H5Dget_chunk_storage_size(dataset_, corner.data(), &bytes) < 0 || bytes == 0) return false;
+      if (!hdf5::has_chunk(dataset_, corner)) return false;
     }
     checked(H5Dread(dataset_, memory_type, place, selection_of(extents, box), H5P_DEFAULT, to), "read it");
     // HDF5 reads zeros past the end of a file.
@@ -73,12 +79,15 @@ class PlainStorage final : public Storage {
  private:
   /// Sets the members of `Storage`, and gives the settings with which to open the dataset for good.
   Id survey(const Id& file, const std::string& path, bool trusts_fill) {
-    Id access = dataset_access();
-    const Id dataset(H5Dopen2(file, path.c_str(), access), "open it");
+    // If H5Dopen2 fails, HDF5 1.10 keeps its settings, and crashes on those for links as the program ends. So it gets
+    // them only for a dataset that has opened before.
+    const Id dataset = open_object(file, path);
+    Id access = access_through_links(H5P_DATASET_ACCESS);
     const Id creation(H5Dget_create_plist(dataset), "read its properties");
     require_filters(creation);
     if (H5Pget_external_count(creation) != 0) unsupported("its values lie in raw files outside the HDF5 file");
-    if (H5Pget_layout(creation) == H5D_VIRTUAL) unsupported("it is a virtual dataset itself");
+    if (checked(H5Pget_layout(creation), "read its layout") == H5D_VIRTUAL)
+      unsupported("it is a virtual dataset itself");
     has_holes = !count_chunks(dataset, creation) && !(trusts_fill && has_own_fill(creation));
 
     // With room for the chunks that one sample touches, reads that follow each other unpack none of them twice.
@@ -141,10 +150,20 @@ Id selection_of(const Extents& extents, const Box& box) {
 
 Id open_data_file(const std::filesystem::path& path) { return hdf5::open_for_reading(path, file_access()); }
 
-Id dataset_access() {
-  Id access = hdf5::property_list(H5P_DATASET_ACCESS);
-  checked(H5Pset_elink_fapl(access, file_access()), "set a property");
-  return access;
+Id open_object(const Id& file, const std::string& path, std::string_view action) {
+  return {H5Oopen(file, path.c_str(), access_through_links(H5P_LINK_ACCESS)), action};
+}
+
+bool has_path(const Id& file, const std::string& path) {
+  const Id access = access_through_links(H5P_LINK_ACCESS);
+  for (std::size_t end = 0; end < path.size();) {
+    end = std::min(path.find('/', end + 1), path.size());
+    const std::string step = path.substr(0, end);
+    if (step == "." || step.ends_with('/')) continue;
+    if (checked(H5Lexists(file, step.c_str(), access), "list a group") == 0) return false;
+    if (end < path.size() && H5Iget_type(open_object(file, step, "open its group")) != H5I_GROUP) return false;
+  }
+  return !path.empty();
 }
 
 bool has_own_fill(const Id& creation) {

@@ -20,8 +20,11 @@ hdf5::Id selection_of(const Extents& extents, const Box& box);
 /// Opens a data file, with a cache of its structure that does not grow.
 hdf5::Id open_data_file(const std::filesystem::path& path);
 
-/// Settings for opening a dataset, under which a link opens its file in the same way.
-hdf5::Id dataset_access();
+/// Opens a dataset or a group. A link opens its file as `open_data_file` does.
+hdf5::Id open_object(const hdf5::Id& file, const std::string& path, std::string_view action = "open it");
+
+/// Whether the links of `path` exist. What they lead to may still fail to open.
+bool has_path(const hdf5::Id& file, const std::string& path);
 
 /// Whether the dataset's writer has said what stands where nothing was written.
 bool has_own_fill(const hdf5::Id& creation);
@@ -40,6 +43,7 @@ class Storage {
   Extents extents;
   Extents chunk;           ///< What HDF5 reads as a whole. All ones if there are no chunks.
   bool has_holes = false;  ///< Some chunks were never written, and HDF5 would read them as zeros.
+  bool has_netcdf_source = false;
 };
 
 /// For a dataset that holds its numbers itself. With `trusts_fill`, one with a fill value of its own has no holes.

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "io/dataset_conventions.hpp"
+#include "io/dataset_netcdf.hpp"
 #include "io/dataset_storage.hpp"
 #include "io/files.hpp"
 #include "io/hdf5_calls.hpp"
@@ -18,16 +20,9 @@ namespace {
 namespace fs = std::filesystem;
 using hdf5::checked;
 using hdf5::Id;
+using hdf5::name_from;
 
 constexpr std::size_t max_open_sources = 4;
-
-/// For HDF5's calls that give the length of a name, and then the name.
-template <class Get>
-std::string name_from(const Get& get) {
-  std::string name(static_cast<std::size_t>(checked(get(nullptr, 0), "read a name")), '\0');
-  checked(get(name.data(), name.size() + 1), "read a name");
-  return name;
-}
 
 /// Where HDF5 looks for a file that the virtual dataset in `home` names, in its order.
 std::vector<fs::path> places_for(const fs::path& name, const fs::path& home) {
@@ -107,7 +102,7 @@ class VirtualStorage final : public Storage {
     chunk.assign(extents.size(), 1);
     std::size_t count = 0;
     checked(H5Pget_virtual_count(creation_, &count), "read its sources");
-    for (std::size_t i = 0; i < count; ++i) add_part(i);
+    for (std::size_t i = 0; i < count; ++i) add_part(dataset, i);
     if (supplied_ < checked_product(span_of(extents)) && !has_own_fill(creation_)) refuse_gap();
   }
 
@@ -140,7 +135,7 @@ class VirtualStorage final : public Storage {
     bad_file("it is a virtual dataset, and a part of it has neither a source nor a fill value");
   }
 
-  void add_part(std::size_t i) {
+  void add_part(const Id& dataset, std::size_t i) {
     const Id place(H5Pget_virtual_vspace(creation_, i), "read its sources");
     const hssize_t points = H5Sget_select_npoints(place);
     if (points < 0) unsupported("it is a virtual dataset that grows with its sources; give it a fixed shape");
@@ -152,6 +147,11 @@ class VirtualStorage final : public Storage {
     part.path =
         name_from([&](char* name, std::size_t size) { return H5Pget_virtual_dsetname(creation_, i, name, size); });
     const auto link = [&] {
+      {
+        const Id original = open_object(open_file(part.file), part.path);
+        cf::require_same_conventions(original, dataset);
+        has_netcdf_source = has_netcdf_source || is_netcdf_variable(original);
+      }
       const Storage& storage = source(parts_.size() - 1);
       part.from = box_of({H5Pget_virtual_srcspace(creation_, i), "read its place"}, storage.extents);
       part.to = box_of(place, extents);

@@ -23,7 +23,7 @@ Attribute read_numbers(const Id& attribute, hssize_t count, bool is_scalar) {
 Attribute read_attribute(const Id& attribute) {
   const Id type(H5Aget_type(attribute), "read a type");
   const Id space(H5Aget_space(attribute), "read a shape");
-  const hssize_t count = H5Sget_simple_extent_npoints(space);
+  const hssize_t count = checked(H5Sget_simple_extent_npoints(space), "read a shape");
   if (count < 1 ||
       count > max_attribute_bytes / std::max<std::int64_t>(1, static_cast<std::int64_t>(H5Tget_size(type)))) {
     return std::vector<std::int64_t>();
@@ -41,7 +41,7 @@ void require_written(const Id& dataset, const Id& space, const Extents& extents,
                      std::int64_t file_size) {
   std::int64_t bytes = checked_product(checked_product(span_of(extents)), size);
   const Id creation(H5Dget_create_plist(dataset), "read its properties");
-  const H5D_layout_t layout = H5Pget_layout(creation);
+  const H5D_layout_t layout = checked(H5Pget_layout(creation), "read its layout");
   if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) bad_file("its values lie in another file");
   bool is_whole = std::cmp_greater_equal(H5Dget_storage_size(dataset), bytes);
   if (layout == H5D_CHUNKED) {
@@ -121,16 +121,14 @@ Attributes Object::attributes() const {
   return result;
 }
 
-bool Object::has_attribute(const std::string& name) const {
-  return checked(H5Aexists(id_, name.c_str()), "list the attributes") > 0;
-}
+bool Object::has_attribute(const std::string& name) const { return hdf5::has_attribute(id_, name.c_str()); }
 
 std::vector<std::string> Object::texts(const std::string& name) const {
   if (!has_attribute(name)) bad_file("the attribute ", name, " is missing");
   const auto read_all = [&]() -> std::vector<std::string> {
     const Id attribute(H5Aopen(id_, name.c_str(), H5P_DEFAULT), "open it");
     const Id type(H5Aget_type(attribute), "read a type");
-    const hssize_t count = H5Sget_simple_extent_npoints(Id(H5Aget_space(attribute), "read a shape"));
+    const auto count = static_cast<std::int64_t>(element_count(attribute));
     if (count == 0) return {};
     if (H5Tget_class(type) != H5T_STRING) bad_file("it must hold text");
     const std::int64_t bytes = checked_product(count, static_cast<std::int64_t>(H5Tget_size(type)));

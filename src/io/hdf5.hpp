@@ -17,7 +17,8 @@
 namespace neurtran::io::hdf5 {
 
 /// Held around every use of HDF5, since many builds of it are not thread-safe. It silences HDF5's own error
-/// printing, and then leaves the host's handler, and its floating-point flags, as they were.
+/// printing, and then leaves the host's handler, and its floating-point flags, as they were. It fails if the host has
+/// brought another version of HDF5, which would take our calls.
 class Session {
  public:
   Session();

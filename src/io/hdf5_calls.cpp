@@ -1,5 +1,7 @@
 #include "io/hdf5_calls.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
 #include <new>
@@ -16,6 +18,42 @@ static_assert(std::is_same_v<hid_t, std::int64_t>);
 std::recursive_mutex library_mutex;
 bool lacks_memory = false;  ///< Under that mutex.
 
+using Version = std::array<unsigned, 3>;
+
+constexpr Version built_version{H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE};
+
+Text text_of_version(const Version& version) { return Text::of(version[0], ".", version[1], ".", version[2]); }
+
+/// The dynamic linker binds each call to the first library that has its name. So a host's own HDF5 takes most of our
+/// calls, and leaves those that it lacks to ours, which then hangs or crashes on the other's identifiers.
+void require_own_library(const Version& found) {
+  const bool is_same_series = found[0] == built_version[0] && (found[0] > 1 || found[1] == built_version[1]);
+  if (is_same_series && found >= built_version) return;
+  Dl_info library{};
+  const bool has_name = ::dladdr(reinterpret_cast<void*>(&H5get_libversion), &library) != 0;
+  unsupported("neurtran was built against HDF5 ", text_of_version(built_version), ", but this program has loaded HDF5 ",
+              text_of_version(found), has_name ? Text::of(" from ", library.dli_fname) : Text(),
+              ", perhaps through NetCDF; build neurtran against that one, with cmake -DHDF5_ROOT=ITS_PREFIX in a new ",
+              "build folder, or load an ONNX file, which needs no HDF5");
+}
+
+/// The innermost error of HDF5's last call.
+struct Failure {
+  Failure() {
+    const auto keep_deepest = [](unsigned depth, const H5E_error2_t* error, void* self) -> herr_t {
+      if (depth > 0) return 0;
+      auto& failure = *static_cast<Failure*>(self);
+      failure.subsystem = error->maj_num;
+      if (error->desc != nullptr) std::string_view(error->desc).copy(failure.reason.data(), failure.reason.size() - 1);
+      return 0;
+    };
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, this);
+  }
+
+  hid_t subsystem = -1;
+  std::array<char, 256> reason{};
+};
+
 }  // namespace
 
 struct Session::Handler {
@@ -27,6 +65,14 @@ struct Session::Handler {
 Session::Session() : lock_(library_mutex), handler_(std::make_unique<Handler>()) {
   lacks_memory = false;
   std::feholdexcept(&environment_);
+  Version version{};
+  H5get_libversion(version.data(), &version[1], &version[2]);
+  try {
+    require_own_library(version);
+  } catch (...) {
+    std::fesetenv(&environment_);
+    throw;
+  }
   // A host that has set its handler through HDF5's deprecated interface keeps it throughout.
   H5Eauto_is_v2(H5E_DEFAULT, &handler_->is_version_2);
   if (handler_->is_version_2 == 0) return;
@@ -52,15 +98,25 @@ void require_no_lack_of_memory() {
 }
 
 void cannot(std::string_view action) {
-  std::array<char, 256> reason{};
-  const auto keep_deepest = [](unsigned depth, const H5E_error2_t* error, void* text) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) std::string_view(error->desc).copy(static_cast<char*>(text), 255);
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, reason.data());
+  const Failure failure;
   H5Eclear2(H5E_DEFAULT);
   require_no_lack_of_memory();
-  bad_file("cannot ", action, " (HDF5: ", reason.data(), ")");
+  const std::string_view reason = failure.reason.data();
+  if (reason.find("version") == std::string_view::npos) bad_file("cannot ", action, " (HDF5: ", reason, ")");
+  bad_file("cannot ", action, " (HDF5: ", reason, "); if a newer HDF5 than ", text_of_version(built_version),
+           " wrote it, write it without libver=\"latest\", or build neurtran against that HDF5");
+}
+
+bool has_chunk(const Id& dataset, const Coordinates& corner) {
+  hsize_t bytes = 0;
+  if (H5Dget_chunk_storage_size(dataset, corner.data(), &bytes) >= 0) return bytes > 0;
+  // The call also fails for a chunk that is absent. A failure to read the index starts further down.
+  if (const Failure failure; failure.subsystem != H5E_DATASET_g) cannot("find a chunk");
+  return false;
+}
+
+bool has_attribute(hid_t object, const char* name) {
+  return checked(H5Aexists(object, name), "list the attributes") > 0;
 }
 
 Id property_list(hid_t kind) { return {H5Pcreate(kind), "make a property list"}; }

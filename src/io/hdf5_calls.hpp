@@ -37,6 +37,14 @@ Result checked(Result result, std::string_view action) {
   return result;
 }
 
+/// For HDF5's calls that give the length of a name, and then the name.
+template <class Get>
+std::string name_from(const Get& get) {
+  std::string name(static_cast<std::size_t>(checked(get(nullptr, 0), "read a name")), '\0');
+  checked(get(name.data(), name.size() + 1), "read a name");
+  return name;
+}
+
 /// Serves HDF5's iterations over links and over attributes.
 template <class Info>
 herr_t collect_name(hid_t /*owner*/, const char* name, const Info* /*info*/, void* names) noexcept {
@@ -61,6 +69,11 @@ Id open_for_reading(const std::filesystem::path& path, const Id& access);
 
 Extents extents_of(const Id& space);
 Id space_of(std::span<const std::int64_t> extents);
+
+/// Whether the chunk that starts at `corner` was written.
+bool has_chunk(const Id& dataset, const Coordinates& corner);
+
+bool has_attribute(hid_t object, const char* name);
 
 std::size_t element_count(const Id& attribute);
 

@@ -1,39 +1,18 @@
-// Text tables, as people and programs save them.
-#include <algorithm>
-#include <charconv>
-#include <numeric>
+#include "io/table.hpp"
 
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "base/attributes.hpp"
 #include "base/data_type.hpp"
-#include "io/array_files.hpp"
-#include "io/table_cells.hpp"
+#include "io/files.hpp"
+#include "io/table_columns.hpp"
+#include "io/table_header.hpp"
 
 namespace neurtran::io {
+namespace table {
 namespace {
-
-using Cells = std::vector<std::string_view>;
-
-/// The lines that are not empty, with their numbers.
-class Lines {
- public:
-  explicit Lines(std::string_view all) : rest_(all) {}
-
-  bool next() {
-    do {  // NOLINT(cppcoreguidelines-avoid-do-while)
-      if (rest_.empty()) return false;
-      text = rest_.substr(0, rest_.find_first_of("\r\n"));
-      rest_.remove_prefix(text.size());
-      rest_.remove_prefix(rest_.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest_.size()));
-      ++number;
-    } while (is_empty_row(text));
-    return true;
-  }
-
-  std::string_view text;
-  std::int64_t number = 0;
-
- private:
-  std::string_view rest_;
-};
 
 void require_text(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) bad_file("it is UTF-16; save it as UTF-8");
@@ -43,142 +22,187 @@ void require_text(std::string_view text) {
   if (text.find('\0') != not_found) bad_file("it is neither text, nor a .npy, HDF5 or NetCDF-4 file");
 }
 
-class Table {
+/// Checks that a point or a comma means the same in all the numbers, and that the table shows what it means.
+class DecimalMarks {
  public:
-  /// Reads on to the first line of numbers.
-  explicit Table(std::string_view text) : lines_(text) {
-    Cells headers;
-    std::string_view comment;
-    for (;;) {
-      if (!lines_.next()) bad_file("it has no line of numbers");
-      if (is_comment(trimmed(lines_.text))) {
-        comment = trimmed(lines_.text).substr(1);
-        continue;
+  DecimalMarks(const Survey& survey, std::size_t width) : columns_(width), has_semicolons_(survey.separator == ';') {
+    for (const Record& record : survey.records) {
+      for (std::size_t column = 0; column < record.cells.size(); ++column) {
+        const auto number = survey.is_numeric(column) ? number_in(record.cells[column]) : std::nullopt;
+        if (number && !number->may_group) is_decimal_[number->mark] = true;
       }
-      separator_ = separator_of(lines_.text);
-      split(lines_.text, separator_, cells_);
-      if (is_data()) break;
-      headers.push_back(lines_.text);
     }
-    headers.push_back(comment);
-    width_ = cells_.size();
-    for (const std::string_view header : headers) {
-      split(header, separator_, names_);
-      if (names_.size() == width_) return;
-    }
-    names_.clear();
-    if (headers.size() > 1) split(headers[headers.size() - 2], separator_, names_);
-    if (separator_ != ' ' && names_.size() > width_) width_ = names_.size();  // Its first line ends in empty cells.
-    if (names_.size() != width_) names_.clear();
   }
 
-  Array read(std::string_view choice) {
-    const std::vector<std::size_t> columns = chosen(choice);
-    const bool starts_by_counting = counts_its_columns();
-    const std::int64_t first_line = lines_.number;
-    std::vector<double> values;
-    for (bool has_line = true; has_line; has_line = lines_.next()) {
-      if (is_comment(trimmed(lines_.text))) continue;
-      split(lines_.text, separator_, cells_);
-      if (cells_.size() > width_ || (cells_.size() < width_ && (choice.empty() || separator_ == ' ')))
-        refuse("it has ", cells_.size(), " values, but the table has ", width_, " columns");
-      cells_.resize(width_);
-      for (const std::size_t column : columns) values.push_back(value_at(column));
+  void note(const CellNumber& number, std::string_view cell, std::size_t column, std::int64_t line) {
+    Column& seen = columns_[column];
+    seen.has_wholes = seen.has_wholes || number.is_whole;
+    if (number.mark == CellNumber::none) return;
+    if (number.may_group) {
+      if (seen.line == 0) seen.line = line;
+      seen.has_last_zero = seen.has_last_zero || cell.ends_with('0');
+    } else {
+      is_decimal_[number.mark] = seen.has_decimals = true;
     }
-    if (first_with_[CellNumber::comma_or_thousands] != 0 && first_with_[CellNumber::comma] == 0 && separator_ != ';') {
-      bad_file("line ", first_with_[CellNumber::comma_or_thousands],
-               ": a comma could mark decimals or thousands; write the numbers with a decimal point, and no commas");
+    if (mark_ != CellNumber::none && mark_ != number.mark) {
+      bad_file("line ", line, ": with ", Quoted{cell},
+               ", the numbers have both points and commas; write them all with a decimal point");
     }
-    if (starts_by_counting && first_with_[CellNumber::point] != 0) {
-      bad_file("line ", first_line, ": 0, 1, 2 and so on could be data, or the numbers of the columns; ",
-               "write 0.0 if they are data, and else put # in front");
+    mark_ = number.mark;
+  }
+
+  void require_clear() const {
+    for (const Column& column : columns_) {
+      if (column.line == 0 || column.has_decimals || !could_group(column)) continue;
+      bad_file("line ", column.line, mark_ == CellNumber::comma ? ": a comma" : ": a point",
+               " could mark decimals or thousands; write all the numbers with a decimal point, and no other marks");
     }
-    const std::array extents{std::ssize(values) / std::ssize(columns), std::ssize(columns)};
-    return Array::from({values.data(), extents}, DataType::float64);
   }
 
  private:
-  [[noreturn]] void refuse(const auto&... parts) const { bad_file("line ", lines_.number, ": ", parts...); }
+  struct Column {
+    std::int64_t line = 0;  ///< This is the first with a number such as 1,234.
+    bool has_decimals = false;
+    bool has_wholes = false;
+    bool has_last_zero = false;
+  };
 
-  /// A title may hold numbers among its words, but data have no two words in a row between blanks.
-  [[nodiscard]] bool is_data() const {
-    const auto are_words = [](std::string_view a, std::string_view b) { return is_word(a) && is_word(b); };
-    const auto numbers =
-        std::ranges::count_if(cells_, [](std::string_view cell) { return number_in(cell).has_value(); });
-    if (separator_ == ' ' && std::ranges::adjacent_find(cells_, are_words) != cells_.end()) return false;
-    const bool is_rule = lines_.text.find_first_not_of(" \t,;-=+|") == not_found;
-    return numbers > 0 || (!is_rule && std::ranges::none_of(cells_, is_word));
+  /// For a column whose marks all have three digits behind them.
+  [[nodiscard]] bool could_group(const Column& column) const {
+    // A program that writes 3 for 3.000 does not write 1.200 for 1.2.
+    const bool looks_grouped = column.has_wholes && column.has_last_zero;
+    if (mark_ == CellNumber::point) return is_decimal_[CellNumber::comma] || (has_semicolons_ && looks_grouped);
+    if (looks_grouped || is_decimal_[CellNumber::point]) return true;
+    return !is_decimal_[CellNumber::comma] && (!has_semicolons_ || column.has_wholes);
   }
 
-  /// As pandas heads the columns of an array.
-  [[nodiscard]] bool counts_its_columns() const {
-    const std::size_t first = cells_[0].empty() ? 1 : 0;
-    for (std::size_t i = first; i < cells_.size(); ++i) {
-      if (cells_[i] != std::to_string(i - first)) return false;
+  std::vector<Column> columns_;
+  CellNumber::Mark mark_ = CellNumber::none;  ///< The numbers that are read have this one.
+  std::array<bool, 3> is_decimal_{};          ///< For each mark, some number has it where it cannot set off thousands.
+  bool has_semicolons_;
+};
+
+/// Reads every row below the header, or fails with its line.
+class RowReader {
+ public:
+  RowReader(std::string_view text, std::string_view choice, const TableOptions& options)
+      : text_(text),
+        has_comments_(options.has_comments),
+        survey_(survey_table(text, options, !choice.empty())),
+        header_(find_header(survey_, expected_names(choice, options), options.has_header)),
+        width_(header_.names.empty() ? choice.empty() ? survey_.used : survey_.width : header_.names.size()),
+        columns_(choose_columns(header_.names, width_, choice, options)),
+        marks_(survey_, width_) {
+    fewest_cells_ = std::ranges::max(columns_) + 1;
+    for (std::size_t column = fewest_cells_; column < survey_.used; ++column) {
+      if (survey_.is_numeric(column) || survey_.separator == blanks) fewest_cells_ = column + 1;
     }
-    return separator_ == ',' && names_.empty() && cells_.size() > first + 1;
   }
 
-  [[nodiscard]] std::vector<std::size_t> chosen(std::string_view choice) const {
-    Cells parts;
-    split(choice, ',', parts);
-    std::vector<std::size_t> columns(parts.empty() ? width_ : 0);
-    std::iota(columns.begin(), columns.end(), std::size_t{0});
-    for (const std::string_view part : parts) {
-      const std::size_t dash = std::ranges::count(names_, part) > 0 ? not_found : part.find('-');
-      const std::size_t first = column_called(part.substr(0, dash));
-      const std::size_t last = dash == not_found ? first : column_called(part.substr(dash + 1));
-      if (last < first) invalid("the columns ", Quoted{part}, " must run from left to right");
-      for (std::size_t column = first; column <= last; ++column) columns.push_back(column);
+  NamedArray read() {
+    RecordReader reader(text_, survey_.separator);
+    Record empty_row;
+    Record last_row;
+    for (Record record; reader.next(record);) {
+      if (record.line <= header_.last_line || is_comment(record)) continue;
+      if (record.filled() == 0) {
+        if (empty_row.line == 0) empty_row = record;
+        continue;
+      }
+      // Empty rows are no rows only at the end.
+      if (empty_row.line != 0) add(empty_row);
+      add(record);
+      std::swap(last_row, record);
     }
-    return columns;
+    if (values_.empty()) bad_file("it has no line of numbers below its header");
+    require_no_total(last_row);
+    marks_.require_clear();
+    const std::array extents{std::ssize(values_) / std::ssize(columns_), std::ssize(columns_)};
+    NamedArray table{Array::from({values_.data(), extents}, DataType::float64), {}};
+    for (std::size_t i = 0; i < columns_.size() && !header_.names.empty(); ++i)
+      table.columns.emplace_back(header_.names[columns_[i]]);
+    return table;
   }
 
-  [[nodiscard]] std::size_t column_called(std::string_view name) const {
-    const auto count = std::ranges::count(names_, name);
-    if (count > 1) invalid("it has several columns ", Quoted{name}, "; choose one by its number");
-    if (count == 1) return static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
-    std::size_t number = 0;
-    const char* const end = name.data() + name.size();
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it gets the end.
-    if (std::from_chars(name.data(), end, number).ptr == end && number >= 1 && number <= width_) return number - 1;
-    Text known = Text::of("1 to ", width_);
-    for (std::size_t i = 0; i < std::min<std::size_t>(30, names_.size()); ++i)
-      known << (i == 0 ? ", or " : ", ") << Quoted{names_[i]};
-    invalid("it has no column ", Quoted{name}, "; its columns are ", known);
+ private:
+  [[noreturn]] static void refuse(const Record& record, const auto&... parts) {
+    bad_file("line ", record.line, ": ", parts...);
   }
 
-  double value_at(std::size_t column) {
-    const std::optional<CellNumber> number = number_in(cells_[column]);
-    if (!number) {
-      refuse("column ", column + 1, names_.empty() ? Text() : Text::of(" (", Quoted{names_[column]}, ")"),
-             cells_[column].empty() ? Text::of(" is empty")
-                                    : Text::of(" holds ", Quoted{cells_[column]}, ", which is no number"));
+  [[nodiscard]] bool is_comment(const Record& record) const {
+    if (!record.has_comment_sign) return false;
+    if (!survey_.trusts_signs) {
+      const Census all = census_of(record.cells);
+      return record.cells[0].size() == 1 || (all.numbers == 0 && !resembles_row(survey_, record));
     }
-    if (first_with_[number->mark] == 0) {
-      first_with_[number->mark] = lines_.number;
-      if (first_with_[CellNumber::point] != 0 &&
-          first_with_[CellNumber::comma] + first_with_[CellNumber::comma_or_thousands] != 0)
-        refuse("with ", Quoted{cells_[column]},
-               ", the numbers have both points and commas; write them all with a decimal point");
-    }
-    return number->value;
+    if (has_comments_ || !resembles_row(survey_, record)) return true;
+    refuse(record, Quoted{record.text}, " could be a comment or a row; add --comments FILE or --no-comments FILE");
   }
 
-  Lines lines_;
-  char separator_ = ' ';
-  std::size_t width_ = 0;
-  Cells names_;
-  Cells cells_;
-  std::array<std::int64_t, 4> first_with_{};  ///< For each `CellNumber::Mark`, a line, or 0.
+  void add(const Record& record) {
+    const std::size_t count = record.filled();
+    const bool is_long = record.exceeds(width_);
+    // A row may end early only in columns of text. Otherwise a cell could be missing anywhere.
+    if (is_long || (record.cells.size() < fewest_cells_ && count > 0))
+      refuse(record, "it has ", is_long ? count : record.cells.size(), " values, but the table has ", width_,
+             " columns");
+    if (record.spans_lines) require_no_hidden_row(record);
+    if (values_.size() > text_.size() + 64 * max_repeated_cells)
+      unsupported("line ", record.line, ": its repeat counts stand for more than ", 64 * max_repeated_cells, " values");
+    for (const std::size_t column : columns_) {
+      const std::string_view cell = record.cell(column);
+      const std::optional<CellNumber> number = number_in(cell);
+      if (!number) {
+        refuse(record, "column ", column + 1,
+               header_.names.empty() ? Text() : Text::of(" (", Quoted{header_.names[column]}, ")"),
+               cell.empty() ? Text::of(" is empty") : Text::of(" holds ", Quoted{cell}, ", which is no number"),
+               survey_.is_text(column) ? "; choose columns as in FILE:2-9" : "");
+      }
+      marks_.note(*number, cell, column, record.line);
+      values_.push_back(number->value);
+    }
+  }
+
+  /// Two stray quotes, such as ditto marks, make one cell of the rows between them.
+  void require_no_hidden_row(const Record& record) const {
+    std::string text(record.text);
+    std::erase(text, '"');
+    RecordReader lines(text, survey_.separator);
+    int rows = 0;
+    for (Record line; lines.next(line);)
+      rows += survey_.fits(line) && survey_.in_numeric_columns(line).numbers > 0 ? 1 : 0;
+    if (rows > 1)
+      refuse(record, "a quote that is closed only on a later line would hide a row; remove it, or double it");
+  }
+
+  void require_no_total(const Record& last) const {
+    const std::string_view label = last.cells[0];
+    if (!is_one_of(label, {"total", "totals", "total:", "grand total", "sum", "mean", "average"})) return;
+    const auto is_earlier_row = [&](const Record& row) {
+      return row.line > header_.last_line && row.line < last.line && row.cells[0] == label;
+    };
+    if (std::ranges::none_of(survey_.records, is_earlier_row))
+      refuse(last, Quoted{label}, " could sum up the rows above; delete that line, or rename it if it is a sample");
+  }
+
+  std::string_view text_;
+  std::optional<bool> has_comments_;
+  Survey survey_;
+  Header header_;
+  std::size_t width_;
+  std::vector<std::size_t> columns_;
+  DecimalMarks marks_;
+  std::size_t fewest_cells_ = 0;
+  std::vector<double> values_;
 };
 
 }  // namespace
+}  // namespace table
 
-Array read_table(std::string_view text, std::string_view columns) {
-  require_text(text);
+NamedArray read_table(std::string_view text, std::string_view choice, const TableOptions& options) {
+  table::require_text(text);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  return Table(text).read(columns);
+  return table::RowReader(text, choice, options).read();
 }
 
 std::string table_image(const Array& array, char separator) {
@@ -189,12 +213,26 @@ std::string table_image(const Array& array, char separator) {
     std::array<char, 32> digits{};
     for (std::int64_t i = 0; i < size; ++i) {
       const T value = static_cast<const T*>(array.data())[i];
-      text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+      const std::string_view number(digits.data(),
+                                    std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+      text += number;
+      // A first row of integers above reals could be a header.
+      if (std::is_floating_point_v<T> && number.find_first_not_of("-0123456789") == table::not_found) text += ".0";
       text += (i + 1) % width == 0 ? '\n' : separator;
     }
   };
   is_real(array.view().type()) ? with_real_type(array.view().type(), write) : write(std::int64_t{0});
   return text;
+}
+
+bool is_table_image(std::string_view text, char separator) {
+  const std::array<char, 2> ends{separator, '\n'};
+  while (!text.empty()) {
+    const std::size_t end = text.find_first_of(std::string_view(ends.data(), ends.size()));
+    if (end == table::not_found || !table::number_in(text.substr(0, end))) return false;
+    text.remove_prefix(end + 1);
+  }
+  return true;
 }
 
 }  // namespace neurtran::io

@@ -6,110 +6,136 @@
 
 #include "base/attributes.hpp"
 
-namespace neurtran::io {
+namespace neurtran::io::table {
 namespace {
 
-constexpr std::string_view blanks = " \t";
 constexpr std::string_view digits = "0123456789";
 
-/// Spreadsheets write these in place of a number.
-bool starts_with_an_error(std::string_view text) {
-  constexpr std::array errors{"#N/A", "#DIV/0", "#VALUE", "#REF", "#NAME", "#NUM", "#NULL"};
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+bool is_sign(char letter) { return letter == '+' || letter == '-'; }
+
+bool starts_with_spreadsheet_error(std::string_view text) {
+  constexpr std::array errors{"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"};
   return std::ranges::any_of(errors, [&](const char* error) { return text.starts_with(error); });
 }
 
-/// The first of the `letters` that is not within quotes.
-std::size_t find_unquoted(std::string_view text, std::string_view letters, std::size_t from = 0) {
-  for (bool is_quoted = false; from < text.size(); ++from) {
-    is_quoted = is_quoted != (text[from] == '"');
-    if (!is_quoted && letters.find(text[from]) != not_found) return from;
-  }
-  return not_found;
+/// Fortran leaves the letter out of an exponent of three digits, as in 0.1-100. `at` is the position of its sign.
+bool is_bare_exponent(std::string_view text, std::size_t at) {
+  const std::size_t point = text.substr(0, at).find_last_not_of(digits);
+  if (point == not_found || text[point] != '.' || point + 1 == at) return false;
+  if (point > 1 && is_digit(text[point - 1]) && is_digit(text[point - 2])) return false;
+  const std::size_t end = std::min(text.size(), text.find_first_not_of(digits, at + 1));
+  return end == at + 4 && (end == text.size() || is_sign(text[end]));
 }
 
-std::string_view without_comment(std::string_view line) {
-  for (std::size_t at = find_unquoted(line, "#!"); at != not_found; at = find_unquoted(line, "#!", at + 1)) {
-    if (at > 0 && blanks.find(line[at - 1]) != not_found && !starts_with_an_error(line.substr(at)))
-      return line.substr(0, at);
+/// Splits numbers that touch with no sign between them. One format wrote them all, so each is as long behind its
+/// point as the last, and each but the first fills its field.
+bool append_unsigned_run(std::string_view run, Cells& cells) {
+  constexpr std::size_t narrowest_field = 5;
+  const std::size_t tail = run.size() - run.rfind('.');
+  for (std::size_t before = 0; !run.empty();) {
+    const std::size_t point = run.find('.');
+    if (point == not_found || point + tail > run.size()) return false;
+    const std::string_view number = run.substr(0, point + tail);
+    if (!number_in(number) || (before > 0 && number.size() < std::max(before, narrowest_field))) return false;
+    cells.push_back(number);
+    before = number.size();
+    run.remove_prefix(before);
   }
-  return line;
+  return true;
+}
+
+/// Gives false, and may leave some cells behind, unless all of `text` is numbers.
+bool append_touching(std::string_view text, Cells& cells) {
+  std::size_t start = 0;
+  for (std::size_t at = 1; at <= text.size(); ++at) {
+    const bool follows_number = is_digit(text[at - 1]) || text[at - 1] == '.';
+    if (at < text.size() && (!is_sign(text[at]) || !follows_number || is_bare_exponent(text, at))) continue;
+    const std::string_view run = text.substr(start, at - start);
+    if (const std::optional<CellNumber> number = number_in(run)) {
+      if (number->is_whole && start > 0) return false;  // A date looks like that.
+      cells.push_back(run);
+    } else if (!append_unsigned_run(run, cells)) {
+      return false;
+    }
+    start = at;
+  }
+  return true;
+}
+
+bool append_repeated(std::string_view cell, Cells& cells) {
+  const std::size_t star = cell.find('*');
+  if (star == not_found) return false;
+  std::size_t count = 0;
+  const std::string_view value = cell.substr(star + 1);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it gets the end.
+  if (std::from_chars(cell.data(), cell.data() + star, count).ptr != cell.data() + star || count == 0) return false;
+  if (count > max_repeated_cells || cells.size() + count > max_repeated_cells) return false;
+  if (!value.empty() && !number_in(value)) return false;
+  cells.insert(cells.end(), count, value);
+  return true;
 }
 
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
-bool is_comment(std::string_view line) { return line.find_first_of("#!%") == 0 && !starts_with_an_error(line); }
-
-bool is_empty_row(std::string_view line) {
-  const std::size_t first = line.find_first_not_of(" \t,;\"");
-  if (first == not_found) return true;
-  const bool may_open_a_comment = line[first] == '#' || line[first] == '!';
-  return may_open_a_comment && !is_comment(trimmed(line)) && without_comment(line).size() == first;
-}
-
-char separator_of(std::string_view line) {
-  line = trimmed(without_comment(line));
-  if (find_unquoted(line, ";") != not_found) return ';';
-  const std::size_t comma = find_unquoted(line, ",");
-  const bool has_tabs = find_unquoted(line, "\t") != not_found;
-  if (comma != not_found && (!has_tabs || line.substr(comma + 1).find_first_of(digits) != 0)) return ',';
-  if (!has_tabs || line.find("\t\t") != not_found) return ' ';
-  std::vector<std::string_view> cells;
-  split(line, '\t', cells);
-  const auto holds_several = [](std::string_view cell) {
-    return cell.find(' ') != not_found && number_in(cell.substr(0, cell.find(' ')));
-  };
-  return std::ranges::any_of(cells, holds_several) ? ' ' : '\t';
-}
-
-void split(std::string_view line, char separator, std::vector<std::string_view>& cells) {
-  cells.clear();
-  line = without_comment(line);
-  for (std::size_t at = 0; at < line.size();) {
-    const std::size_t end =
-        std::min(line.size(), find_unquoted(line, separator == ' ' ? blanks : std::string_view(&separator, 1), at));
-    std::string_view cell = trimmed(line.substr(at, end - at));
-    at = end + 1;
-    if (cell.empty() && separator == ' ') continue;
-    if (cell.size() > 1 && cell.front() == '"' && cell.back() == '"') cell = trimmed(cell.substr(1, cell.size() - 2));
-    cells.push_back(cell);
-  }
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
 }
 
 std::optional<CellNumber> number_in(std::string_view cell) {
   std::array<char, 512> text;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  if (cell.empty() || cell.size() >= text.size()) return std::nullopt;
-  CellNumber number{0, CellNumber::none};
+  if (cell.empty() || cell.size() >= text.size() || cell.ends_with(',')) return std::nullopt;
+  const std::size_t first = cell[0] == '-' ? 1 : 0;
+  CellNumber number{.is_whole = true};
   std::size_t size = 0;
   for (std::size_t i = 0; i < cell.size(); ++i) {
     char letter = cell[i];
-    if (letter == '.') number.mark = CellNumber::point;
-    if (letter == ',') {
-      const std::string_view whole = cell.substr(0, i).substr(cell[0] == '-' ? 1 : 0);
-      const bool may_group = !whole.empty() && whole.size() <= 3 && whole[0] != '0' && cell.size() == i + 4 &&
-                             cell.find_first_not_of(digits, i + 1) == not_found;
-      number.mark = may_group ? CellNumber::comma_or_thousands : CellNumber::comma;
-      letter = '.';
+    if (i >= first && !is_digit(letter)) {
+      if (letter == '.' || letter == ',') {
+        number.mark = letter == '.' ? CellNumber::point : CellNumber::comma;
+        number.may_group = i > first && i <= first + 3 && cell[first] != '0' && cell.size() == i + 4 &&
+                           cell.find_first_not_of(digits, i + 1) == not_found;
+        letter = '.';
+      }
+      if (is_sign(letter) && i + 4 == cell.size() && is_bare_exponent(cell, i)) text[size++] = 'e';
+      if (letter == 'd' || letter == 'D' || letter == 'q' || letter == 'Q') letter = 'e';
+      number.is_whole = false;
     }
-    // Fortran leaves the letter out of an exponent of three digits.
-    const bool is_bare_exponent = (letter == '+' || letter == '-') && number.mark == CellNumber::point &&
-                                  i + 4 == cell.size() && digits.find(cell[i - 1]) != not_found;
-    if (is_bare_exponent) text[size++] = 'e';
-    text[size++] = std::string_view("dDqQ").find(letter) != not_found ? 'e' : letter;
+    text[size++] = letter;
   }
   const auto [stop, error] = std::from_chars(text.data(), text.data() + size, number.value);
   return error == std::errc() && stop == text.data() + size ? std::optional(number) : std::nullopt;
 }
 
-bool is_word(std::string_view cell) {
-  return !cell.empty() && cell.find_first_of("0123456789+-.*") != 0 && !number_in(cell) &&
-         !starts_with_an_error(cell) && !is_one_of(cell, {"na", "n/a", "null", "none"});
+CellKind kind_of(std::string_view cell) {
+  if (cell.empty()) return CellKind::empty;
+  if (number_in(cell)) return CellKind::number;
+  if (cell.find_first_not_of("-.?*") == not_found || starts_with_spreadsheet_error(cell) ||
+      is_one_of(cell, {"na", "n/a", "n.a.", "<na>", "nat", "null", "none", "nil", "missing", "n.d.", "no data"}))
+    return CellKind::missing;
+  // Signs, brackets and the like may stand before the digits. The last two are a typographic minus and the euro.
+  const std::size_t start = cell.find_first_not_of("+-.,<>=~($ \u2212\u20ac");
+  if (start == not_found) return CellKind::word;
+  const std::string_view letter = cell.substr(start, 3);
+  const bool is_full_width_digit = letter >= "\uff10" && letter <= "\uff19";
+  return is_digit(cell[start]) || is_full_width_digit ? CellKind::numeral : CellKind::word;
 }
 
-}  // namespace neurtran::io
+bool starts_with_comment_sign(std::string_view text) {
+  return !text.empty() && (text[0] == '#' || text[0] == '!' || text[0] == '%') && !starts_with_spreadsheet_error(text);
+}
+
+void append_cell(std::string_view cell, bool splits_numbers, Cells& cells) {
+  if (append_repeated(cell, cells)) return;
+  if (splits_numbers && cell.find('.') != not_found && !number_in(cell)) {
+    const std::size_t count = cells.size();
+    if (append_touching(cell, cells)) return;
+    cells.resize(count);
+  }
+  cells.push_back(cell);
+}
+
+}  // namespace neurtran::io::table

@@ -26,7 +26,6 @@ def table(text):
     [
         "1.5,-2,0.001\n0.25,1e100,7",
         "\ufeffa,b,c\r\n1.5, -2, 0.001\r\n0.25, 1e100, 7\r\n\r\n",
-        ",, # nothing yet\n1.5,-2,0.001\n,, ! nor here\n0.25,1e100,7",
         "1.5,-2,0.001,\r0.25,1e100,7,\r,,,\r",
         '"a, first","b","c"\n"1.5","-2","0.001"\n"0.25","1E+100","+7"\n',
         "sep=;\nT (K);q;w\n1,5;-2;0,001\n0,25;1E+100;7\n",
@@ -57,7 +56,7 @@ def test_a_table_as_people_save_it(text):
         ("1 2 1e999\n", "line 1: column 3"),
         ("1;2,5;3\n4;1.000;6\n", "line 2: with '1.000', the numbers have both points and commas"),
         ('1,"2,500",3\n', "line 1: a comma could mark decimals or thousands"),
-        ("0,1,2\n0.5,0.1,0.2\n", "line 1: 0, 1, 2 and so on could be data"),
+        ("0,1,2\n0.5,0.1,0.2\n", "line 1: '0,1,2' could be data, or a header"),
         ("1,2\n3,4\n", "has 2 values for a sample, but 'x' has the shape (3)"),
         ("1,2,3\n".encode("utf-16"), "UTF-16"),
         (b"PK\x03\x04", ".npz or .xlsx"),

@@ -2,7 +2,9 @@
 
 import os
 import resource
+import shutil
 import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 import h5py
@@ -172,9 +174,86 @@ def test_markers_of_another_type_mean_the_nearest_stored_number(hdf5):
     assert read(marked).values.tolist() == [127, 1, None]
 
 
-def test_a_real_range_of_packed_integers_is_that_of_the_unpacked_values(hdf5):
-    attributes = {"scale_factor": np.float32(0.5), "add_offset": np.float32(200), "valid_range": np.float32([150, 350])}
-    assert read(hdf5(np.int16([-102, -100, 300, 302]), attributes)).values.tolist() == [None, 150, 350, None]
+@pytest.mark.parametrize(
+    ("code", "attributes", "expected"),
+    [
+        ("u1", {"valid_range": np.int16([0, 255])}, [0, 5, 200, 255]),
+        ("u1", {"valid_range": np.float32([0, 255])}, [0, 5, 200, 255]),
+        ("u1", {"valid_min": np.int16(1), "valid_max": np.int16(250)}, [None, 5, 200, None]),
+        ("u1", {"valid_max": np.int32(255), "_FillValue": np.int8(-1)}, [0, 5, 200, None]),
+        ("u1", {"valid_range": np.int8([0, -2])}, [0, 5, 200, None]),
+        ("u1", {"valid_range": np.int16([0, 254]), "scale_factor": 0.5}, [0, 2.5, 100, None]),
+        ("u1", {"valid_range": np.float32([0, 254]), "scale_factor": 0.5}, [0, 2.5, 100, None]),
+        ("u1", {"signedness": "unsigned"}, [0, 5, 200, 255]),
+        ("u1", {"_Unsigned": "True ", "missing_value": np.int16(255)}, [0, 5, 200, None]),
+        ("u1", {"valid_range": np.int16([0, 100])}, [0, 5, None, None]),
+        ("u2", {"valid_range": np.int32([1, 65535])}, [None, 5, 65480, 65535]),
+    ],
+)
+def test_signed_integers_may_stand_for_unsigned_ones(hdf5, code, attributes, expected):
+    assert read(hdf5(np.array([0, 5, -56, -1], code.replace("u", "i")), attributes)).values.tolist() == expected
+
+
+def test_what_was_never_written_is_missing_in_an_unsigned_variable_too(netcdf):
+    assert read(netcdf(np.int16([-2]), {"_Unsigned": "true"})[0]).values.tolist() == [65534, None, None]
+
+
+KELVIN = {"scale_factor": np.float32(0.5), "add_offset": np.float32(200)}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        # The unpacked values cannot reach these limits.
+        ({"valid_range": np.float32([0, 10000]), "scale_factor": 0.125}, [None, None, 37.5, 37.75, None]),
+        # The stored numbers cannot be these.
+        ({"valid_range": np.float32([149.9, 350.1]), **KELVIN}, [None, 150, 350, None, None]),
+        ({"valid_range": np.float32([150, 1e5]), **KELVIN}, [None, 150, 350, 351, 16200]),
+        ({"valid_range": [150.0, 350], "actual_range": [150.0, 350], **KELVIN}, [None, 150, 350, None, None]),
+        ({"unpacked_valid_range": [150.0, 350], **KELVIN}, [None, 150, 350, None, None]),
+        # Both readings agree on these numbers.
+        ({"valid_min": 0.0, "scale_factor": 2.0}, [None, None, 600, 604, 64000]),
+        ({"missing_value": np.float32(-10.2), "scale_factor": np.float32(0.1)}, [None, -10, 30, 30.2, 3200]),
+    ],
+)
+def test_reals_that_describe_packed_integers_mean_what_they_can(hdf5, attributes, expected):
+    found = read(hdf5(np.int16([-102, -100, 300, 302, 32000]), attributes)).values
+    assert found.tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("data", "attributes", "words"),
+    [
+        (np.int16([200, -50]), {"valid_range": np.float32([150, 350]), **KELVIN}, "-50, but its valid range is real"),
+        (np.int16([1, -1998]), {"missing_value": -999.0, "scale_factor": 0.5}, "could be meant packed or unpacked"),
+        (np.int8([1, -56]), {"missing_value": np.int16(255)}, "_Unsigned"),
+        (np.int8([1, -56]), {"valid_range": np.int16([-1, 255])}, "_Unsigned"),
+        (np.int8([1]), {"_Unsigned": "yes"}, "'true' or 'false'"),
+        (np.int8([1]), {"missing_value": "-9 on land"}, "attribute missing_value: it must hold numbers"),
+    ],
+)
+def test_an_attribute_that_could_mean_two_things_is_refused(hdf5, data, attributes, words):
+    assert words in refusal(hdf5(data, attributes), FILE_ERROR)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({"missing_value": "-999"}, [None, 0.1, 1e20]),
+        ({"missing_value": "-999., 1.e+20f"}, [None, 0.1, None]),
+        ({"missing_value": "none"}, [-999, 0.1, 1e20]),
+        ({"missing_value": "NaN"}, [-999, 0.1, 1e20]),
+        ({"valid_range": "0 1"}, [None, 0.1, None]),
+        ({"missing_value": np.float32(1e20), "valid_min": np.float32(0.1)}, [None, 0.1, None]),
+    ],
+)
+def test_an_attribute_of_text_or_of_fewer_digits_means_its_numbers(netcdf4, tmp_path, attributes, expected):
+    with netcdf4.Dataset(tmp_path / "data.nc", "w") as file:
+        file.createDimension("n", 3)
+        variable = file.createVariable("v", "f8", ("n",))
+        variable[:] = [-999, 0.1, 1e20]
+        variable.setncatts(attributes)
+    assert read(tmp_path / "data.nc").values.tolist() == expected
 
 
 def test_fill_replaces_nan_and_may_make_integers_real(hdf5):
@@ -314,6 +393,41 @@ def test_a_virtual_dataset_never_makes_up_zeros(hdf5, tmp_path):
     assert "its source 'v' in '1.h5': cannot open it" in refusal(path, FILE_ERROR)
     (tmp_path / "1.h5").unlink()
     assert "its source 'v' in '1.h5': the file is missing" in refusal(path, FILE_ERROR)
+
+
+def test_the_sources_of_a_virtual_dataset_must_be_packed_like_it(hdf5, tmp_path):
+    path = join(hdf5, tmp_path, [COUNTS, COUNTS])
+    for name, scale in ("all.h5", 2.0), ("0.h5", 2.0), ("1.h5", 3.0):
+        with h5py.File(tmp_path / name, "a") as file:
+            file["v"].attrs["scale_factor"] = scale
+    assert "'1.h5': its attribute scale_factor is not that of the virtual" in refusal(path, FILE_ERROR)
+    hdf5(COUNTS, {"scale_factor": 2.0}, name="1.h5")
+    assert_same(read(path).values, np.concatenate([2 * COUNTS] * 2))
+
+
+@pytest.mark.parametrize("variable", ["v", "g/w", "far"])
+def test_a_layout_of_a_newer_hdf5_is_read_or_called_that(tmp_path, variable):
+    path = shutil.copy(Path(__file__).parents[1] / "data/hdf5_2_layout.h5", tmp_path)
+    assert read(path, "plain").values.tolist() == [0, 1, 2, 3, 4, 5]
+    assert "no such variable; it has 'g/w'" in refusal(path, FILE_ERROR, "g/absent/v")
+    if variable == "far":
+        with h5py.File(path := tmp_path / "links.h5", "w") as file:
+            file["far"] = h5py.ExternalLink("hdf5_2_layout.h5", "/v")
+    if subprocess.run(command(path, variable), capture_output=True, check=False).returncode == 0:
+        assert read(path, variable).values.tolist() == [0, 1, 2, 3, 4, 5]
+    else:
+        assert "if a newer HDF5 than" in refusal(path, FILE_ERROR, variable)
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_another_hdf5_in_the_process_is_an_error_that_says_what_to_do(hdf5, tmp_path):
+    source = "int H5get_libversion(unsigned* a, unsigned* b, unsigned* c) { *a = 9; *b = 8; *c = 7; return 0; }"
+    other = tmp_path / "libother.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", other], input=source.encode(), check=True)
+    environment = {**os.environ, "LD_PRELOAD": f"{os.environ.get('LD_PRELOAD', '')} {other}"}
+    done = subprocess.run(command(hdf5(COUNTS), "v"), capture_output=True, text=True, env=environment, check=False)
+    assert done.returncode == UNSUPPORTED
+    assert f"has loaded HDF5 9.8.7 from {other}" in done.stderr and "-DHDF5_ROOT" in done.stderr
 
 
 def test_a_file_that_is_lost_after_opening_is_an_error(hdf5, tmp_path):
