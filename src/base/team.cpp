@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <thread>
 #include <utility>
 
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
+#include "base/workers.hpp"
 #include "neurtran/settings.hpp"
 
 namespace neurtran {
@@ -16,34 +16,32 @@ namespace {
 
 constexpr int max_threads = 4096;
 std::atomic<int> thread_limit{0};
+std::atomic<bool> shares_any_work{false};
 thread_local int own_limit = max_threads;
+thread_local Barrier* own_barrier = nullptr;
 
-int region_size() {
+/// A thread that neurtran starts would inherit the one place that its maker is bound to.
+bool are_threads_bound() { return omp_get_proc_bind() != omp_proc_bind_false; }
+
+int available_threads() {
+  if (is_forked() && are_threads_bound()) return 1;
   const int limit = thread_limit.load(std::memory_order_relaxed);
   return limit > 0 ? limit : omp_get_max_threads();
 }
 
-/// The barrier of a team that is only a part of its region, since OpenMP's waits for all the threads.
-class Meeting {
- public:
-  void wait(std::int64_t threads) {
-    constexpr int eager_looks = 4096;
-    const unsigned round = round_.load(std::memory_order_relaxed);
-    if (arrived_.fetch_add(1, std::memory_order_acq_rel) + 1 == threads) {
-      arrived_.store(0, std::memory_order_relaxed);
-      round_.store(round + 1, std::memory_order_release);
-    }
-    for (int looks = 0; round_.load(std::memory_order_acquire) == round; looks = std::min(looks + 1, eager_looks)) {
-      if (looks == eager_looks) std::this_thread::yield();
-    }
+/// What each thread of a team is to do.
+struct TeamTask {
+  /// With no `barrier`, the team is a whole OpenMP region.
+  void run(Share share, Barrier* barrier) const {
+    const OwnFloatMode own;
+    const TeamLimit no_nesting(1);
+    own_barrier = barrier;
+    call(body, share);
   }
 
- private:
-  alignas(cache_line) std::atomic<std::int64_t> arrived_{0};
-  alignas(cache_line) std::atomic<unsigned> round_{0};
+  const void* body;
+  void (*call)(const void*, Share);
 };
-
-thread_local Meeting* own_meeting = nullptr;
 
 }  // namespace
 
@@ -60,9 +58,14 @@ Memory& thread_workspace() {
 }
 
 int threads_for(std::int64_t work) {
+  if (shares_any_work.load(std::memory_order_relaxed)) work = max_threads * work_per_thread;
   if (work < 2 * work_per_thread || omp_in_parallel() != 0) return 1;
-  return static_cast<int>(std::min<std::int64_t>({work / work_per_thread, own_limit, region_size()}));
+  return static_cast<int>(std::min<std::int64_t>({work / work_per_thread, own_limit, available_threads()}));
 }
+
+EagerTeams::EagerTeams() { shares_any_work = true; }
+
+EagerTeams::~EagerTeams() { shares_any_work = false; }
 
 TeamLimit::TeamLimit(int count) : before_(std::exchange(own_limit, count)) {}
 
@@ -71,25 +74,30 @@ TeamLimit::~TeamLimit() { own_limit = before_; }
 void wait_for_team(Share share) {
   // Without the test, a team of one would wait at a barrier of the host's region.
   if (share.count <= 1) return;
-  if (own_meeting != nullptr) return own_meeting->wait(share.count);
+  if (own_barrier != nullptr) return own_barrier->wait(share.count);
 #pragma omp barrier
 }
 
 void run_team(int threads, const void* body, void (*call)(const void*, Share)) {
   // OpenMP's workers outlive the call and go on to serve the host, so they must be born with its traps.
   const HostFloatMode host;
-  // The region always has its full size, and spare threads pass it by. libgomp ends the workers that a smaller one
-  // leaves out, and their `threadprivate` data with them, and must start new ones for the next.
-  Meeting meeting;
-#pragma omp parallel num_threads(std::max(threads, region_size())) default(none) firstprivate(body, call, threads) \
-    shared(meeting)
+  const TeamTask task{body, call};
+  // libgomp ends the workers that a region leaves out, and their `threadprivate` data with them. So a region never has
+  // fewer threads than the host's, and spare ones pass it by. Under a limit, which is set because cores are short,
+  // those would still spin, so neurtran then has workers of its own. It needs them after a fork too, which libgomp's do
+  // not survive.
+  const int hosts_threads = omp_get_max_threads();
+  if (is_forked() || (available_threads() != hosts_threads && !are_threads_bound())) {
+    return run_on_own_workers(threads, &task, [](const void* erased, Share share, Barrier& barrier) {
+      static_cast<const TeamTask*>(erased)->run(share, &barrier);
+    });
+  }
+  Barrier barrier;
+#pragma omp parallel num_threads(std::max({threads, hosts_threads, available_threads()})) default(none) \
+    firstprivate(task, threads) shared(barrier)
   {
     const Share share{omp_get_thread_num(), std::min(threads, omp_get_num_threads())};
-    if (share.index < share.count) {
-      const OwnFloatMode own;
-      own_meeting = share.count < omp_get_num_threads() ? &meeting : nullptr;
-      call(body, share);
-    }
+    if (share.index < share.count) task.run(share, share.count < omp_get_num_threads() ? &barrier : nullptr);
   }
 }
 

@@ -36,6 +36,15 @@ class TeamLimit {
   int before_;
 };
 
+/// While it lives, any work deserves all the threads. Tests share out small kernels so.
+class EagerTeams {
+ public:
+  EagerTeams();
+  ~EagerTeams();
+  EagerTeams(const EagerTeams&) = delete;
+  EagerTeams& operator=(const EagerTeams&) = delete;
+};
+
 /// Waits for the other threads of the team that `share` belongs to.
 void wait_for_team(Share share);
 

@@ -1,4 +1,5 @@
 // Takes every row of the table through the same checks, on each instruction set and in both precisions.
+#include "base/team.hpp"
 #include "ops/operator_checks.hpp"
 #include "support/graphs.hpp"
 
@@ -33,6 +34,8 @@ TEST_P(EveryOperator, GivesTheSameBitsOnAnyNumberOfThreads) {
     const Tensors x = checks.random_inputs(g, many);
     const auto run_on = [&](int count) {
       const Threads threads(count);
+      const EagerTeams eager;  // Most rows have too little work to deserve a team.
+      EXPECT_EQ(threads_for(1), count);
       return run(g, x, many);
     };
     const Tensors serial = run_on(1);
