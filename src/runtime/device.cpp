@@ -1,5 +1,7 @@
 #include "runtime/device.hpp"
 
+#include <pthread.h>
+
 #include "base/array.hpp"
 #include "base/data_type.hpp"
 #include "cpu/transfer.hpp"
@@ -9,11 +11,22 @@ namespace {
 
 thread_local Visit* latest_visit = nullptr;
 
+int forks_behind = 0;
+[[maybe_unused]] const int counts_generations = ::pthread_atfork(nullptr, nullptr, [] { ++forks_behind; });
+
 std::string_view memory_of(DeviceKind kind) { return kind == DeviceKind::cuda ? "CUDA memory" : "an OpenCL buffer"; }
 
 }  // namespace
 
-Device::Turn::Turn(Device& device) : device_(device), lock_(device.turns_) {
+int Device::current_process() { return forks_behind; }
+
+Device::Turn::Turn(Device& device) : device_(device) {
+  if (device.process_ != current_process()) {
+    fail(Status::device_error, device.name(),
+         " was opened before this process was forked, and serves only its parent; ",
+         "start workers afresh, as Python's multiprocessing does with \"spawn\"");
+  }
+  lock_ = std::unique_lock(device.turns_);
   if (device.depth_ == 0) {
     const bool is_visited = latest_visit != nullptr && latest_visit->device_ == &device;
     device.driver_->enter(is_visited ? std::optional(latest_visit->stream_) : std::nullopt);
@@ -35,10 +48,36 @@ void* Device::fault_cell() {
   return fault_cell_;
 }
 
+void* Device::late_fault_cell() {
+  if (late_fault_cell_ == nullptr) {
+    void* const cell = driver_->allocate(sizeof(std::int32_t));
+    driver_->clear(cell, sizeof(std::int32_t));
+    late_fault_cell_ = cell;
+  }
+  may_have_late_fault_ = true;
+  return late_fault_cell_;
+}
+
+void Device::download(const void* from, void* to, std::int64_t bytes) {
+  if (std::exchange(may_have_late_fault_, false)) {
+    std::int32_t fault = 0;
+    driver_->download(late_fault_cell_, &fault, sizeof fault);
+    if (fault != 0) {
+      driver_->clear(late_fault_cell_, sizeof fault);
+      invalid("a pooling on ", name_, ", in this call or an earlier one, got ",
+              fault == static_cast<std::int32_t>(LateFault::position)
+                  ? "an index that lies outside its array"
+                  : "a weight that is negative or not finite in a cell that is not masked",
+              ", so its result is wrong");
+    }
+  }
+  driver_->download(from, to, bytes);
+}
+
 void Device::collect_fault(IndexFault& report) {
   const Turn turn(*this);
   Fault fault;
-  turn->download(fault_cell(), &fault, sizeof fault);
+  driver_->download(fault_cell(), &fault, sizeof fault);
   if (fault.extent < 0) return;
   report.report(fault.index, fault.extent);
   const Fault none;
@@ -61,7 +100,7 @@ void Device::transfer(const ConstView& from, const View& to, std::int64_t lowere
     return is_plain ? turn->copy(from.data(), to.mutable_data(), bytes) : convert(from, to, lowered_by);
   if (is_plain) {
     return from_host ? turn->upload(from.data(), to.mutable_data(), bytes)
-                     : turn->download(from.data(), to.mutable_data(), bytes);
+                     : download(from.data(), to.mutable_data(), bytes);
   }
   // The host converts, so a device with no float64 can serve such arrays.
   const ConstView& remote = from_host ? to : from;

@@ -40,6 +40,9 @@ class Device {
     std::int64_t extent = -1;
   };
 
+  /// What a kernel that nobody waits for has found wrong with its input.
+  enum class LateFault : std::uint8_t { none, position, weight };
+
   Device(std::string name, std::unique_ptr<Driver> driver) : name_(std::move(name)), driver_(std::move(driver)) {}
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
@@ -57,6 +60,9 @@ class Device {
   /// Waits for the kernels, and moves their fault, if there is one, to `report`.
   void collect_fault(IndexFault& report);
 
+  /// Within a turn, the address of an int32 for a `LateFault`. The next call that waits for the device raises it.
+  [[nodiscard]] void* late_fault_cell();
+
   /// `view`, whose data is an address of this device.
   template <class AnyView>
   [[nodiscard]] AnyView here(AnyView view) const {
@@ -71,14 +77,22 @@ class Device {
   virtual void gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) = 0;
 
  private:
+  /// Within a turn, waits for the kernels and copies to the host.
+  void download(const void* from, void* to, std::int64_t bytes);
+
   /// `transfer` for two arrays on this device, neither of them empty.
   virtual void convert(const ConstView& from, const View& to, std::int64_t lowered_by) = 0;
+
+  static int current_process();
 
   std::string name_;
   std::unique_ptr<Driver> driver_;
   std::recursive_mutex turns_;
   int depth_ = 0;
   void* fault_cell_ = nullptr;
+  void* late_fault_cell_ = nullptr;
+  bool may_have_late_fault_ = false;
+  int process_ = current_process();  ///< A driver's threads and mappings do not survive a fork.
 };
 
 /// Where plans run: on the CPU if there is no device.

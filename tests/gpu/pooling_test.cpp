@@ -1,6 +1,9 @@
 // Pooling on a device, against the CPU.
 #include "ops/pooling.hpp"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "ops/elementwise.hpp"
 #include "pooling_cases.hpp"
 #include "support/devices.hpp"
@@ -84,12 +87,60 @@ TEST_F(DevicePooling, UsesTheDevicesArraysWithNoCopyAndNoWait) {
   Tensor dx({4});
   lender().transfer(x, view(dx));
   EXPECT_EQ(dx.values, (std::vector<double>{0, 5, 7, 0}));
+}
 
-  // Nothing waits to report a position out of range, so it is passed over.
-  lender().transfer(view(Tensor({2}, {4, 0})), indices);
-  pooling->backward(y, x, &indices, nullptr, {});
-  lender().transfer(x, view(dx));
-  EXPECT_EQ(dx.values, (std::vector<double>{7, 0, 0, 0}));
+TEST_F(DevicePooling, ReportsBadIndicesAndWeightsOfTheDeviceFromTheNextCallThatWaits) {
+  DeviceMemory memory;
+  std::byte* const start = memory.reserve(lender(), 1280);
+  const auto on_device = [&](std::int64_t offset, DataType type, const Tensor& values) {
+    const View array = lender().here(View(start + offset, type, values.shape));
+    lender().transfer(view(values), array);
+    return array;
+  };
+  const View x = on_device(0, float32, Tensor({4}, {1, 5, 7, 2}));
+  const View y = on_device(256, float32, Tensor({2}));
+  Tensor result({2});
+  const auto wait = [&] { lender().transfer(y, view(result)); };
+  const auto maximum = lone_pool(maxpool1d(2), float32, {4}, &lender());
+  for (const double position : {4, -2, -1, 3}) {  // -1 stands for no position.
+    const View indices = on_device(512, int64, Tensor({2}, {position, 0}));
+    const std::array<std::function<void()>, 3> calls{[&] { maximum->backward(y, x, &indices, nullptr, {}); },
+                                                     [&] { maximum->unpool(y, x, indices); },
+                                                     [&] { maximum->unpool_backward(x, y, indices); }};
+    for (const auto& call : calls) {
+      call();
+      if (position == 4 || position == -2) {
+        EXPECT_TRUE(fails(wait, bad_argument, {"index", "outside"})) << position;
+      }
+      EXPECT_NO_THROW(wait()) << position;
+    }
+  }
+
+  const auto mean = lone_pool(avgpool1d(2), float32, {4}, &lender());
+  const View mask = on_device(768, float32, Tensor({4}, {1, 1, 0, 1}));
+  for (const double weight : {-1.0, nan, std::numeric_limits<double>::infinity()}) {
+    const Tensor given({4}, {1, 0, weight, 1});
+    const View weights = on_device(1024, float32, given);
+    EXPECT_TRUE(
+        fails([&] { mean->forward(x, view(result), nullptr, {.weights = weights}); }, bad_argument, {"weight"}));
+    mean->forward(x, y, nullptr, {.mask = mask, .weights = weights});
+    EXPECT_NO_THROW(wait());
+  }
+}
+
+TEST_F(DevicePooling, RefusesToServeAForkedProcess) {
+  const Tensor x({4});
+  Tensor y({2});
+  const Pooling pooling(maxpool1d(2), view(x), device_name());
+  pooling.forward(view(x), view(y));
+  const pid_t child = ::fork();
+  if (child == 0) {
+    ::alarm(60);
+    ::_exit(fails([&] { pooling.forward(view(x), view(y)); }, Status::device_error, {"forked"}) ? 0 : 1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(DevicePooling, RefusesWhatTheCpuRefuses) {

@@ -59,7 +59,8 @@ TEST_F(Libraries, LeaveUnevenPadsToOurKernels) {
 }
 
 TEST_F(Libraries, AreReplayedInATrainingStep) {
-  const auto losses = [](const NetworkOptions& options) {
+  const auto losses = [](NetworkOptions options) {
+    options.seed = 0;
     Network network({input({32, 40, 44}), conv2d(96, 3).activation("tanh"), conv2d(64, 3).activation("tanh"),
                      maxpool2d(4), flatten(), dense(4096).activation("tanh"), dense(3)},
                     options);

@@ -22,7 +22,8 @@ struct Slot {
   static constexpr std::size_t mask = 4;
   static constexpr std::size_t weights = 5;
   static constexpr std::size_t stray = 6;  ///< An int32 that is zero until a position is met outside its window.
-  static constexpr std::size_t scratch = 7;
+  static constexpr std::size_t fault = 7;  ///< The int32 of `Device::late_fault_cell`.
+  static constexpr std::size_t scratch = 8;
 };
 
 /// Where the elements of an array of the form `[outer, depth, height, width, inner]` lie.
@@ -81,7 +82,7 @@ struct Job {
 };
 
 /// Moves values between the elements of `pooled` and their `positions` in `unpooled`. Each position must lie in its
-/// own outer array, or it is passed over. The strides of the operands have only outer levels.
+/// own outer array, or be `no_position`. The strides of the operands have only outer levels.
 struct Scatter {
   ScatterPass pass;
   Operand pooled;
@@ -91,6 +92,7 @@ struct Scatter {
   std::int64_t unpooled_size;
   Quantization pooled_scale = {};
   Quantization unpooled_scale = {};
+  bool checks_positions = false;  ///< It tells of any other position in `Slot::fault`.
 };
 
 struct Grid {
@@ -132,6 +134,9 @@ Recipe recipe_for(Job job, const Driver::Traits& traits);
 
 /// `ScatterPass::add` does nothing unless `Slot::stray` is set.
 Recipe recipe_for(const Scatter& job, const Driver::Traits& traits);
+
+/// Tells in `Slot::fault` of a weight that is negative or not finite where the mask is set. An outer array is one cell.
+Recipe check_of_weights(const Operand& weights, const std::optional<Operand>& mask, const Driver::Traits& traits);
 
 /// Refuses a type that the device cannot compute in.
 void require_arithmetic(DataType computed, const Driver::Traits& traits);

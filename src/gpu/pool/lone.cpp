@@ -70,12 +70,14 @@ void Lone::launch(int kind, const Make& make, const Views& views, std::int64_t o
   key_.assign({kind});
   for (const std::optional<ConstView>& view : views) {
     key_.push_back(view ? static_cast<int>(view->type()) * (view->is_dense() ? 1 : -1) : 0);
-    if (view && !view->is_dense()) key_.insert(key_.end(), view->strides().begin(), view->strides().end());
+    if (!view || view->is_dense()) continue;
+    key_.insert(key_.end(), view->strides().begin(), view->strides().end());
+    key_.insert(key_.end(), view->extents().begin(), view->extents().end());
   }
   if (const auto found = std::ranges::find(compiled_, key_, &Compiled::key); found != compiled_.end()) {
     compiled_.splice(compiled_.begin(), compiled_, found);
   } else {
-    Compiled made{key_, recipe_for(make(), context_.traits()), {}};
+    Compiled made{key_, make(), {}};
     for (const Launch& one : made.recipe.launches) {
       Source source = one.source;
       source.numbers = {"outer_count", "origin", "no_position", "fill_bits"};
@@ -91,6 +93,7 @@ void Lone::launch(int kind, const Make& make, const Views& views, std::int64_t o
   for (const std::optional<ConstView>& view : views)
     by_slot.push_back(view ? const_cast<void*>(view->data()) : nullptr);
   by_slot.push_back(stray_.data());
+  by_slot.push_back(nullptr);
   std::int64_t bytes = 0;
   for (const Recipe::Scratch& scratch : recipe.scratch) bytes += bytes_of(scratch, outer);
   std::byte* room = bytes == 0 ? nullptr : scratch_.reserve(context_, bytes);
@@ -101,7 +104,8 @@ void Lone::launch(int kind, const Make& make, const Views& views, std::int64_t o
   auto program = programs.begin();
   for (const Launch& one : recipe.launches) {
     ShortList<void*, most_buffers> addresses;
-    for (const std::size_t slot : one.slots) addresses.push_back(by_slot[slot]);
+    for (const std::size_t slot : one.slots)
+      addresses.push_back(slot == Slot::fault ? context_.late_fault_cell() : by_slot[slot]);
     (program++)->launch(one.grid.groups(outer), {addresses.data(), addresses.size()},
                         std::array{outer, origin, origin - 1, fill_bits});
   }
@@ -137,7 +141,29 @@ Scatter Lone::scatter_for(ScatterPass pass, const Views& views) const {
           needed(views[pooled]).size() / scattered_outer(),
           needed(views[unpooled]).size() / scattered_outer(),
           pooling().rule.output,
-          pooling().rule.input};
+          pooling().rule.input,
+          true};
+}
+
+void Lone::check_weights(const Views& views) const {
+  constexpr int kind = -100;
+  Views cells{};
+  Extents extents(needed(views[Slot::weights]).extents().size(), 1);
+  for (const std::size_t slot : {Slot::mask, Slot::weights}) {
+    for (std::size_t axis = 0; views[slot] && axis < extents.size(); ++axis) {
+      if (needed(views[slot]).strides()[axis] != 0) extents[axis] = needed(views[slot]).extents()[axis];
+    }
+  }
+  for (const std::size_t slot : {Slot::mask, Slot::weights}) {
+    if (const std::optional<ConstView>& view = views[slot])
+      cells[slot].emplace(view->data(), view->type(), span_of(extents), view->strides());
+  }
+  const auto make = [&] {
+    const auto flat = [&](std::size_t slot) { return operand_for(slot, needed(cells[slot]), extents.size(), 0); };
+    return check_of_weights(flat(Slot::weights), cells[Slot::mask] ? std::optional(flat(Slot::mask)) : std::nullopt,
+                            context_.traits());
+  };
+  launch(kind, make, cells, checked_product(span_of(extents)));
 }
 
 void Lone::run(PoolPass pass, const Arrays& arrays) const {
@@ -145,11 +171,16 @@ void Lone::run(PoolPass pass, const Arrays& arrays) const {
   const Cells& cells = arrays.cells;
   const Views given{arrays.source, arrays.target, maybe(arrays.indices), maybe(arrays.x), cells.mask, cells.weights};
   on_device(given, pass == PoolPass::forward, [&](const Views& views) {
-    const auto make = [&] {
+    // The host has checked the weights if it could read them and their mask.
+    if (cells.weights &&
+        (cells.weights->device() != DeviceKind::host || (cells.mask && cells.mask->device() != DeviceKind::host)))
+      check_weights(views);
+    const auto job = [&] {
       return job_for(pass, views, arrays.indices != nullptr && is_index(arrays.indices->type()));
     };
-    launch(static_cast<int>(pass), make, views, outer(),
-           cells.mask || cells.weights ? fill_bits(make(), cells.fill) : 0);
+    launch(
+        static_cast<int>(pass), [&] { return recipe_for(job(), context_.traits()); }, views, outer(),
+        cells.mask || cells.weights ? fill_bits(job(), cells.fill) : 0);
   });
 }
 
@@ -163,10 +194,12 @@ void Lone::scatter(ScatterPass pass, const ConstView& pooled, const ConstView& u
       const Device::Turn turn(context_);
       turn->clear(stray_.reserve(context_, sizeof(std::int32_t)), sizeof(std::int32_t));
       launch(
-          static_cast<int>(PoolPass::backward), [&] { return job_for(PoolPass::backward, views, true); }, views,
-          outer());
+          static_cast<int>(PoolPass::backward),
+          [&] { return recipe_for(job_for(PoolPass::backward, views, true), context_.traits()); }, views, outer());
     }
-    launch(-1 - static_cast<int>(pass), [&] { return scatter_for(pass, views); }, views, scattered_outer());
+    launch(
+        -1 - static_cast<int>(pass), [&] { return recipe_for(scatter_for(pass, views), context_.traits()); }, views,
+        scattered_outer());
   });
 }
 

@@ -39,6 +39,9 @@ class Lone final : public LonePool {
   [[nodiscard]] Job job_for(PoolPass pass, const Views& views, bool has_positions) const;
   [[nodiscard]] Scatter scatter_for(ScatterPass pass, const Views& views) const;
 
+  /// Has the device look at each weight once, without waiting for that.
+  void check_weights(const Views& views) const;
+
   /// `kind` tells apart the recipes that `make` may give for the same views.
   template <class Make>
   void launch(int kind, const Make& make, const Views& views, std::int64_t outer, std::int64_t fill_bits = 0) const;

@@ -5,6 +5,7 @@
 
 #include "base/data_type.hpp"
 #include "gpu/pool/kernels.hpp"
+#include "runtime/device.hpp"
 
 namespace neurtran::gpu::pool {
 namespace {
@@ -164,6 +165,12 @@ std::string is_set(const std::string& element, DataType type) {
   return cat("(u32)(", element, " & 0x7fff) - 1 < ", type == DataType::float16 ? 0x7c00 : 0x7f80, "U");
 }
 
+/// A mask in the type that `is_set` reads.
+Operand as_flags(Operand mask) {
+  if (mask.type == DataType::float64) mask.type = DataType::int64;
+  return mask;
+}
+
 std::string described(const PlacedAxis& axis, const PoolingRule& rule) {
   const std::int64_t first = rule.divisor(axis, 0);
   const bool is_even =
@@ -237,12 +244,23 @@ Writer::Writer(const Job& job, const Driver::Traits& traits) : Writer(job.comput
     weight = "(Real)weights[weights_at(outer, at, channel)]";
   }
   if (job.mask) {
-    Operand flags = *job.mask;
-    if (flags.type == DataType::float64) flags.type = DataType::int64;
-    add("mask", flags, cells, false);
+    add("mask", as_flags(*job.mask), cells, false);
     weight = cat(is_set("mask[mask_at(outer, at, channel)]", job.mask->type), " ? ", weight, " : 0");
   }
   launch.source.define("WEIGHT(outer, at, channel)", "(", weight, ")");
+}
+
+Recipe check_of_weights(const Operand& weights, const std::optional<Operand>& mask, const Driver::Traits& traits) {
+  require_arithmetic(weights.type == DataType::float64 ? weights.type : DataType::float32, traits);
+  Writer writer(DataType::float32, traits);
+  writer.add_flat("weights", weights, false);
+  writer.add_flat("fault", {Slot::fault, DataType::int32}, true);
+  if (mask) writer.add_flat("mask", as_flags(*mask), false);
+  writer.launch.source.body =
+      cat("if (ITEM >= outer_count) return;\nconst ", weights.type, " weight = weights[weights_at(ITEM)];\nif (",
+          mask ? is_set("mask[mask_at(ITEM)]", mask->type) : "true",
+          " && !(weight >= 0 && weight - weight == 0)) *fault = ", static_cast<int>(Device::LateFault::weight), ";");
+  return {{writer.launch}, {}};
 }
 
 void Writer::add_pointer(const std::string& name, const Operand& operand, bool is_written) {

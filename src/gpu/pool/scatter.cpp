@@ -4,6 +4,7 @@
 
 #include "base/data_type.hpp"
 #include "gpu/pool/kernels.hpp"
+#include "runtime/device.hpp"
 
 namespace neurtran::gpu::pool {
 namespace {
@@ -17,6 +18,7 @@ constexpr std::string_view scatter_head = R"(
 #define MEET() __syncthreads()
 #endif
 #define CELL_OF(outer, element) ((u64)(i64)positions[positions_at(element)] - (u64)(origin + (outer) * UNPOOLED))
+#define CHECK(cell, element) if ((cell) >= UNPOOLED && (i64)positions[positions_at(element)] != no_position) REPORT
 )";
 
 // The owner of a cell is the last element with its position, counted from 1 within the outer array.
@@ -30,7 +32,7 @@ const i64 at = outer * UNPOOLED + cell;
 const i32 number = (i32)(ITEM - outer * POOLED) + 1;
 )";
 
-constexpr std::string_view claim = "if (cell < UNPOOLED) RAISE_TO(owners + at, number);";
+constexpr std::string_view claim = "if (cell < UNPOOLED) RAISE_TO(owners + at, number);\nCHECK(cell, ITEM);";
 
 constexpr std::string_view fetch =
     "pooled[pooled_at(ITEM)] = cell < UNPOOLED && owners[at] == number ? unpooled[unpooled_at(at)] : 0;";
@@ -55,6 +57,7 @@ for (i64 outer = GROUP; outer < end; outer += MOST_GROUPS) {
   for (i64 done = 0; done < POOLED; done += GROUP_SIZE) {
     const i64 element = outer * POOLED + done + THREAD;
     const u64 cell = done + THREAD < POOLED ? CELL_OF(outer, element) : UNPOOLED;
+    if (done + THREAD < POOLED) CHECK(cell, element);
     cells[THREAD] = cell;
     terms[THREAD] = cell < UNPOOLED ? DECODE(pooled[pooled_at(element)]) : 0;
     MEET();
@@ -85,6 +88,9 @@ Recipe recipe_for(const Scatter& job, const Driver::Traits& traits) {
     writer.define_decoding("DECODE", type, job.pooled_scale);
     writer.define_encoding(type, job.unpooled_scale, job.pooled_scale);
     writer.launch.source.head += scatter_head;
+    writer.launch.source.define(
+        "REPORT", job.checks_positions ? cat("*fault = ", static_cast<int>(Device::LateFault::position)) : "(void)0");
+    if (job.checks_positions) writer.add_flat("fault", {Slot::fault, DataType::int32}, true);
     writer.launch.source.body = std::move(body);
     writer.launch.grid.items = items;
     return writer;
