@@ -44,7 +44,7 @@ inline Optimizer adagrad(double learning_rate = 1e-2, double epsilon = 1e-10) {
 /// Limited-memory BFGS, of which one update is up to `iterations` iterations on one batch. `line_search` is
 /// "strong_wolfe" or "none".
 inline Optimizer lbfgs(double learning_rate = 1, std::int64_t iterations = 20, std::int64_t history = 100,
-                       std::string line_search = "strong_wolfe", double gradient_tolerance = 1e-7,
+                       std::string line_search = "strong_wolfe", double gradient_tolerance = 0,
                        double change_tolerance = 1e-9) {
   return {"lbfgs",
           {{"learning_rate", learning_rate},

@@ -54,7 +54,7 @@ class LBFGS(Optimizer):
         iterations: int = 20,
         history: int = 100,
         line_search: str = "strong_wolfe",
-        gradient_tolerance: float = 1e-7,
+        gradient_tolerance: float = 0,
         change_tolerance: float = 1e-9,
     ) -> None:
         tolerances = {"gradient_tolerance": gradient_tolerance, "change_tolerance": change_tolerance}

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <deque>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -74,12 +75,14 @@ class Curvature {
     }
   }
 
-  /// A pair that shows too little curvature is left out, which keeps the estimate positive definite.
-  static bool is_usable(double product) { return product > 1e-10 && std::isfinite(product); }
+  [[nodiscard]] bool is_empty() const { return pairs_.empty(); }
 
+  /// A pair that shows too little curvature is left out, which keeps the estimate positive definite.
   void learn(Vector move, Vector change) {
+    constexpr double least_cosine = 1e-10;
     const double product = dot(move, change);
-    if (!is_usable(product)) return;
+    const double lengths = std::sqrt(dot(move, move)) * std::sqrt(dot(change, change));
+    if (!(product > least_cosine * lengths) || !(lengths > 0) || std::isinf(product)) return;
     if (pairs_.size() == capacity_) pairs_.pop_front();
     Pair& pair = pairs_.emplace_back(Pair{{}, {}, product, std::move(move), std::move(change)});
     pair.move = pair.new_move;
@@ -128,6 +131,18 @@ class Curvature {
   std::deque<Pair> pairs_;
 };
 
+/// A tolerance is absolute for sizes from 1 up, and relative below, so that it stops no problem for being small.
+double tolerance_at(double size, double tolerance) { return tolerance * std::min(1.0, std::abs(size)); }
+
+/// The longest step along `direction` that changes no entry of `x` by more than the tolerance.
+double negligible_length(Span x, Span direction, double tolerance) {
+  double length = std::numeric_limits<double>::infinity();
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (direction[i] != 0) length = std::min(length, tolerance_at(x[i], tolerance) / std::abs(direction[i]));
+  }
+  return length;
+}
+
 Line line_from(const Vector& x, const Vector& direction, const Lbfgs::Objective& objective) {
   return [&](double length) -> std::optional<LinePoint> {
     Vector trial = x;
@@ -167,7 +182,7 @@ void Lbfgs::check(const State& state, std::int64_t size) const {
 
 void Lbfgs::step(std::span<double> x, double value, Span gradient, double rate, const Objective& objective,
                  State& state) const {
-  if (largest_size(gradient) <= gradient_tolerance_) return;
+  if (largest_size(gradient) <= tolerance_at(value, gradient_tolerance_)) return;
   Curvature curvature(state, x.size(), history_);
   Vector place(x.begin(), x.end());
   Vector move = scaled(1, part_of(state, last_move));
@@ -189,13 +204,18 @@ void Lbfgs::step(std::span<double> x, double value, Span gradient, double rate, 
     const Vector direction = curvature.descent(here.gradient);
     here.length = 0;
     here.slope = dot(here.gradient, direction);
-    if (here.slope > -change_tolerance_) {
-      move = scaled(length, direction);
+    // Nothing tells the scale yet, so the first trial is to promise a fall that rounding does not hide.
+    constexpr double visible_fall = 1e-4;
+    const double visible = searches_ && curvature.is_empty() ? visible_fall * std::abs(here.value / here.slope) : 0;
+    if (std::isfinite(visible)) length = std::max(length, visible);
+    if (std::max(1.0, length) * here.slope >= -tolerance_at(here.value, change_tolerance_)) {
+      move = scaled(0, direction);
       break;
     }
 
     const Line line = line_from(place, direction, objective);
-    const SearchLimits limits{most_trials - trials + 1, change_tolerance_ / largest_size(direction), iteration == 0};
+    const SearchLimits limits{most_trials - trials + 1, negligible_length(place, direction, change_tolerance_),
+                              iteration == 0};
     SearchResult found =
         searches_ ? strong_wolfe(line, here, length, limits) : SearchResult{finite_point(line, 0, length), 1};
     const double fall = here.value - found.point.value;
@@ -203,8 +223,8 @@ void Lbfgs::step(std::span<double> x, double value, Span gradient, double rate, 
     trials += found.trials;
     move = scaled(here.length, direction);
     add_scaled(place, 1, move);
-    if (trials >= most_trials || largest_size(here.gradient) <= gradient_tolerance_ ||
-        largest_size(move) <= change_tolerance_ || std::abs(fall) < change_tolerance_) {
+    if (trials >= most_trials || largest_size(here.gradient) <= tolerance_at(here.value, gradient_tolerance_) ||
+        here.length <= limits.resolution || std::abs(fall) < tolerance_at(here.value, change_tolerance_)) {
       break;
     }
   }

@@ -115,7 +115,7 @@ UpdateRule::Kind lbfgs_kind() {
           {{"learning_rate", 1},
            count_setting("iterations", 20, 1),
            count_setting("history", 100, 1),
-           {"gradient_tolerance", 1e-7},
+           {"gradient_tolerance", 0},
            {"change_tolerance", 1e-9}},
           [](const Scalars& /*settings*/) { return Names{}; },
           as_they_are,

@@ -66,6 +66,36 @@ TEST(Lbfgs, FindsTheMinimumOfAQuadratic) {
   }
 }
 
+TEST(Lbfgs, FindsTheMinimumAtAnyScaleOfTheLossAndOfTheUnknowns) {
+  for (const double height : {1e-30, 1e-10, 1.0, 1e20}) {
+    for (const double width : {1e-12, 1e-5, 1.0, 1e9}) {
+      const auto stretched = [&](Point x, std::span<double> gradient) {
+        const double value = rosenbrock(Numbers{x[0] / width, x[1] / width}, gradient);
+        for (double& slope : gradient) slope *= height / width;
+        return static_cast<double>(static_cast<float>(value)) * height;
+      };
+      Descent descent(lbfgs(), {-1.2 * width, width});
+      descent.run(stretched, 8);
+      EXPECT_NEAR(descent.x[0] / width, 1, 1e-3) << height << " " << width;
+    }
+  }
+}
+
+TEST(Lbfgs, FitsTargetsOfAnySize) {
+  const Messages quiet;
+  const Tensor x = Random(1).tensor({100, 3});
+  for (const DataType type : real_types) {
+    for (const double size : {1e-12, 1e-5, 1.0, 1e8}) {
+      Tensor y({100, 1});
+      for (std::size_t i = 0; i < 100; ++i) y.values[i] = size * std::sin(x.values[3 * i]);
+      Network network({input({3}), dense(16).activation("tanh"), dense(1).init("zeros")}, {.dtype = type, .seed = 1});
+      network.compile("mse", lbfgs());
+      const std::vector<double> losses = network.fit(view(x), view(y), {.epochs = 6, .batch_size = 100});
+      EXPECT_LT(losses.back(), 0.05 * losses[0]) << name_of(type) << " " << size;
+    }
+  }
+}
+
 TEST(Lbfgs, TakesAScaledGradientStepAndThenASecantStep) {
   Descent descent(lbfgs(0.5, 1, 100, "none"), {4});
   descent.run(quadratic);
