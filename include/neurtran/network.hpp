@@ -115,7 +115,8 @@ class NEURTRAN_API Network {
   /// The loss and the metrics, with the layers as they are in `predict`.
   Scores evaluate(const Data& data, std::int64_t batch_size = 32);
 
-  /// Fits each `standardize` layer to `data.x`. Training does that by itself for a layer that was never fitted.
+  /// Fits each `standardize` layer to `data.x`, without the samples that the rest of `data` leaves out of the loss.
+  /// Training does that by itself for a layer that was never fitted.
   void adapt(const Data& data);
 
   [[nodiscard]] const History& history() const;

@@ -24,6 +24,12 @@ std::vector<Feed> feeds_of(const std::vector<Samples>& list, std::string_view na
     view.set_name(dataset.name);
     view.set_origin(dataset.origin.value_or(0));
     feeds.push_back({view, source, dataset.origin.has_value()});
+    if (!dataset.fill) continue;
+    feeds.back().open_unfilled = [&dataset] {
+      Dataset unfilled = dataset;
+      unfilled.fill.reset();
+      return io::open_dataset(unfilled);
+    };
   }
   return feeds;
 }
@@ -140,7 +146,14 @@ void Network::adapt(const Data& data) {
   held.host.ranks.together("adapt", [&] {
     held.require_idle();
     Visit visit(held.device());
-    neurtran::adapt(held.model, feeds_of(data.x, "x", visit), held.host.ranks, {}, true);
+    const FeedLists lists = feeds_of(data, visit);
+    // Without targets, the weights of the samples are taken as for a loss that needs none.
+    std::vector<Demand> demands(lists.weights.empty() ? 0 : output_names().size(), {Demand::any_shape});
+    if (!lists.y.empty() || !lists.masks.empty()) {
+      const Task task = trainer_of(held).prepare(held.model, lists, held.host, Trainer::Mode::evaluation);
+      demands.assign(task.objective->demands().begin(), task.objective->demands().end());
+    }
+    Adapter().adapt(held.model, {lists, demands, held.host.ranks, {}}, Adapter::Occasion::request);
   });
 }
 

@@ -12,6 +12,7 @@
 #include "io/checkpoint_training.hpp"
 #include "io/files.hpp"
 #include "io/hdf5.hpp"
+#include "nn/layer_kind.hpp"
 #include "nn/pooling_attributes.hpp"
 
 namespace neurtran::io {
@@ -147,9 +148,16 @@ void check_format(const Object& root, const Attributes& header) {
 Learner read_learner(const Object& root, std::string_view title, const Overrides& overrides) {
   const Attributes stated = root.attributes();
   check_format(root, stated);
-  const Attributes header = normalize(stated, header_rules, Text::of("the root of ", Quoted{title}));
+  const Text owner = Text::of("the root of ", Quoted{title});
+  const Attributes header = normalize(without_notes(stated, header_rules, owner), header_rules, owner);
 
   Contents contents = read_layers(root);
+  // In a file that neurtran has written, an unknown attribute is somebody's note. In one written by hand, it is
+  // misspelt.
+  for (Layer& layer : contents.layers) {
+    if (const LayerKind* kind = find_layer_kind(layer.op_type); kind != nullptr && header.contains("parameter_count"))
+      layer.attributes = without_notes(std::move(layer.attributes), kind->rules, Text::of("a layer ", kind->name));
+  }
   require_count(header, "layer_count", std::ssize(contents.layers));
   DataType stored_type = DataType::float32;
   bool has_weights = header.contains("parameter_count");
@@ -176,6 +184,14 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
     in_context(read, "the names of the columns");
   }
   return learner;
+}
+
+void require_attributes_among(const Attributes& attributes, std::span<const AttributeRule> rules,
+                              std::string_view path) {
+  for (const auto& entry : attributes) {
+    if (std::ranges::count(rules, entry.first, &AttributeRule::name) == 0)
+      bad_file(path, " has the attribute ", Quoted{entry.first});
+  }
 }
 
 void require_children_among(const Object& group, std::string_view path, std::initializer_list<std::string_view> own) {
@@ -222,13 +238,14 @@ void require_only_checkpoint(const std::filesystem::path& path) {
   require_children_among(root, "/", {"layers", "optimizer", "training", "columns"});
   const Attributes header = root.attributes();
   check_format(root, header);
-  for (const auto& entry : header) {
-    if (std::ranges::count(header_rules, entry.first, &AttributeRule::name) == 0)
-      bad_file("it has the attribute ", Quoted{entry.first});
-  }
+  require_attributes_among(header, header_rules, "/");
   const Object layers = root.child("layers");
   for (const auto& entry : numbered_children(layers)) {
-    if (!layers.child(entry.second).has_attribute("op_type")) bad_file("/layers/", entry.second, " is no layer");
+    Attributes attributes = layers.child(entry.second).attributes();
+    const LayerKind* const kind = find_layer_kind(read_text(attributes, "op_type").value_or(""));
+    if (kind == nullptr) bad_file("/layers/", entry.second, " is no layer");
+    for (const char* name : {"op_type", "constants"}) attributes.erase(name);
+    require_attributes_among(attributes, kind->rules, "/layers/" + entry.second);
   }
   if (root.has_child("training"))
     require_children_among(root.child("training"), "/training/", {"schedule", "state", "history"});

@@ -68,12 +68,14 @@ void for_each_number(State& state, const Visit& visit) {
   visit("plateau_loss_sum", state.schedule.loss_sum);
   visit("epoch_done", state.place.done);
   visit("epoch_samples", state.place.samples);
-  visit("epoch_signature", state.place.signature);
+  visit("epoch_signature", state.place.signature.probes);
+  visit("epoch_digest", state.place.signature.digest);
   visit("epoch_shuffled", state.place.is_shuffled);
   visit("epoch_block", state.place.grouping.block);
   visit("epoch_window", state.place.grouping.window);
   visit("watch_phase", state.watch.phase);
-  visit("watch_signature", state.watch.signature);
+  visit("watch_signature", state.watch.signature.probes);
+  visit("watch_digest", state.watch.signature.digest);
   visit("watch_best", state.watch.best);
   visit("watch_waited", state.watch.waited);
 }
@@ -97,7 +99,9 @@ void write_state(const Object& group, const TrainingState& state) {
 
 void read_state(const Object& group, const Model& model, Trainer& trainer) {
   TrainingState& state = trainer.state();
-  const Attributes attributes = group.attributes();
+  Attributes attributes = group.attributes();
+  for (const char* name : {"epoch_digest", "watch_digest"})
+    attributes.emplace(name, std::int64_t{0});  // Format 1 has none.
   for_each_number(state, [&]<class T>(const char* name, T& value) {
     if constexpr (std::is_same_v<T, double>) {
       value = required(read_real(attributes, name), name);

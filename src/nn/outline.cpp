@@ -20,15 +20,34 @@ std::vector<std::int64_t> sample_shape(const Shape& shape) {
   return extents;
 }
 
+Outline::Array typed(const std::string& name, DataType type, Holds holds) {
+  if (is_whole(holds)) type = holds == Holds::int32 ? DataType::int32 : DataType::int64;
+  return {name, type, holds == Holds::truths};
+}
+
 Outline::Array outlined(const std::string& name, const Terminal& terminal, bool has_samples) {
-  Outline::Array array{name, terminal.type, terminal.holds == Holds::truths};
-  if (is_whole(terminal.holds)) array.type = terminal.holds == Holds::int32 ? DataType::int32 : DataType::int64;
+  Outline::Array array = typed(name, terminal.type, terminal.holds);
   std::vector<std::int64_t>& shape = array.shape.emplace(terminal.extents.begin(), terminal.extents.end());
   if (!has_samples || terminal.is_shared) return array;
   array.sample_axis = terminal.sample_axis;
   array.counts = name_of(terminal.rows);
   shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(terminal.sample_axis), free_extent);
   return array;
+}
+
+/// For a network that has no graph before a call, the inputs and the outputs are as their layers declare them.
+void outline_declarations(const Architecture& architecture, Outline& outline) {
+  for (const Layer& layer : architecture.layers) {
+    if (layer.op_type != "Input" && layer.op_type != "Output") continue;
+    const Holds holds = read_holds(layer.attributes, "element_type");
+    if (const std::size_t i = outline.inputs.size(); layer.op_type == "Input") {
+      outline.inputs.emplace_back(typed(architecture.input_names[i], architecture.type, holds))
+          .shape.emplace(architecture.declared[i].begin(), architecture.declared[i].end());
+    } else {
+      outline.outputs.push_back(typed(architecture.output_names[outline.outputs.size()], architecture.type, holds));
+    }
+  }
+  if (outline.outputs.empty()) outline.outputs.push_back({architecture.output_names[0], architecture.type});
 }
 
 /// Frees those extents of the inputs that are declared so, and those of the outputs that change when they are doubled.
@@ -130,18 +149,15 @@ std::vector<Outline::Layer> outlined_layers(const Architecture& architecture) {
 Outline outline_of(const Architecture& architecture) {
   Outline outline{.dtype = architecture.type, .layers = outlined_layers(architecture)};
   const Specialization* const base = architecture.base.get();
-  for (std::size_t i = 0; const std::string& name : architecture.input_names) {
-    const Extents& declared = architecture.declared[i];
-    outline.inputs.push_back(base != nullptr ? outlined(name, base->inputs[i], base->has_samples)
-                                             : Outline::Array{name, architecture.type, false,
-                                                              std::vector(declared.begin(), declared.end())});
-    ++i;
+  if (base == nullptr) {
+    outline_declarations(architecture, outline);
+    return outline;
   }
-  for (std::size_t i = 0; const std::string& name : architecture.output_names) {
-    outline.outputs.push_back(base != nullptr ? outlined(name, base->outputs[i++], base->has_samples)
-                                              : Outline::Array{name, architecture.type});
-  }
-  if (base != nullptr && !architecture.is_fixed) free_extents(architecture, outline);
+  for (std::size_t i = 0; const std::string& name : architecture.input_names)
+    outline.inputs.push_back(outlined(name, base->inputs[i++], base->has_samples));
+  for (std::size_t i = 0; const std::string& name : architecture.output_names)
+    outline.outputs.push_back(outlined(name, base->outputs[i++], base->has_samples));
+  if (!architecture.is_fixed) free_extents(architecture, outline);
   return outline;
 }
 

@@ -2,149 +2,156 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
-#include "base/messages.hpp"
-#include "ops/shaping.hpp"
-#include "transform/layouts.hpp"
 
 namespace neurtran {
 namespace {
 
-/// Whether the weight at `place` is the mean of a layer that is to be fitted.
-bool is_wanted(const Model& model, std::size_t place, bool again) {
-  const Architecture& architecture = model.architecture();
-  const Weight& mean = architecture.weights[place];
-  if (architecture.layers[mean.layer].op_type != "Standardize" || mean.name != "mean" || architecture.is_frozen(mean))
-    return false;
-  const auto mark = find_array(architecture.weights, mean.layer, "fitted");
-  if (!mark || !find_array(architecture.weights, mean.layer, "deviation")) return false;
-  const ConstView stored = part_for(architecture.weights[*mark], model.values(model.target().device));
-  Array fitted(stored.type(), stored.extents());
-  model.target().copy(stored, fitted.view());
-  return again || only_number(fitted.view(), "fitted") == 0;
-}
+using Occasion = Adapter::Occasion;
 
-/// Runs a network as far as the input of one layer.
-class Probe {
- public:
-  Probe(const Model& model, const Specialization& shapes, std::size_t finding) : model_(model) {
-    Builder builder;
-    const Values inputs = builder.inputs_like(shapes.graph);
-    const Value rows = builder.include(shapes.graph, inputs)[shapes.outputs.size() + finding];
-    cells_ = rows.shape()[1].fixed();
-    features_ = static_cast<std::size_t>(rows.shape()[2].fixed());
-    Ports ports{.outputs = {{1}}, .weights = 0};
-    while (ports.inputs.size() < shapes.inputs.size()) ports.inputs.push_back({2 + ports.inputs.size()});
-    std::ranges::copy(model.weight_ports(0), std::back_inserter(ports.inputs));
-    ports.inputs.resize(inputs.size(), {1});  // Nothing reads the keys and the count of samples.
-    type_ = rows.type();
-    plan_ = std::make_unique<Executable>(choose_layouts(builder.finish(inputs, {rows})), ports, model.target());
-    batch_size_ = shapes.has_samples ? std::clamp<std::int64_t>((1 << 18) / product(rows.shape()).factor, 1, 256) : 1;
-  }
+// The values of the statistic `fitted`. While it is `partly_fitted`, the features with the deviation 1 have never
+// varied.
+constexpr double never_fitted = 0;
+constexpr double partly_fitted = 0.5;
+constexpr double wholly_fitted = 1;
 
-  /// The mean over all the ranks of `term(value, feature)`, for each feature.
-  template <class Term>
-  std::vector<double> mean(Reader& reader, std::int64_t samples, const Ranks& ranks, const Term& term) {
-    std::vector<double> sums(features_ + 1);
-    std::vector<double> values;
-    Device* const device = model_.target().device;
-    Mirror found(Array(type_, std::array{batch_size_ * cells_ * static_cast<std::int64_t>(features_)}));
-    reader.start({{0, samples}, reader.grouping(samples, false)});
-    for (std::int64_t done = 0; done < samples; done += batch_size_) {
-      reader.fill({done, std::min(samples, done + batch_size_)}, batch_);
-      if (batch_.size() == 0) continue;
-      values.resize(static_cast<std::size_t>(batch_.size() * cells_) * features_);
-      std::vector<void*> arguments{const_cast<void*>(model_.values(device).data()),
-                                   found.change(device).mutable_data()};
-      for (std::size_t i = 0; i < reader.examples().shapes().inputs.size(); ++i)
-        arguments.push_back(batch_.input(i).argument());
-      plan_->run(arguments, batch_.size(), model_.version(), workspace_);
-      copy(rows_of(found.view(), {0, std::ssize(values)}), {values.data(), {std::ssize(values)}});
-      for (std::size_t row = 0; row < values.size(); row += features_) {
-        for (std::size_t i = 0; i < features_; ++i) sums[i] += term(values[row + i], i);
-      }
-      sums.back() += static_cast<double>(batch_.size() * cells_);
-    }
-    ranks.sum({sums.data(), {std::ssize(sums)}});
-    const double count = sums.back();
-    sums.pop_back();
-    for (double& sum : sums) sum /= count;
-    return sums;
-  }
-
- private:
-  const Model& model_;
-  std::unique_ptr<const Executable> plan_;
-  DataType type_;
-  std::int64_t cells_;
-  std::size_t features_;
-  std::int64_t batch_size_;
-  Batch batch_;
-  Memory workspace_;
+/// The statistics of one `Standardize` layer.
+struct Statistics {
+  const Weight& mean;
+  const Weight& deviation;
+  const Weight& fitted;
 };
 
-void fit_layer(Model& model, std::size_t layer, Probe probe, Reader& reader, std::int64_t samples, const Ranks& ranks) {
-  const Architecture& architecture = model.architecture();
-  std::vector<double> means = probe.mean(reader, samples, ranks, [](double value, std::size_t) { return value; });
-  std::vector<double> deviations = probe.mean(
-      reader, samples, ranks, [&](double value, std::size_t i) { return (value - means[i]) * (value - means[i]); });
-  const bool is_narrow = architecture.type == DataType::float32;
-  // A feature that varies by no more than the rounding of its mean is a constant, and is only shifted.
-  const double rounding = is_narrow ? 0x1p-24 : static_cast<double>(std::max<std::int64_t>(16, samples)) * 0x1p-53;
-  const double least = is_narrow ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  for (std::size_t i = 0; i < means.size(); ++i) {
-    deviations[i] = std::sqrt(deviations[i]);
-    if (!std::isfinite(deviations[i])) {
-      fail(Status::not_finite, "layer ", Quoted{architecture.name_of_layer(layer)}, ": feature ",
-           Position{static_cast<std::int64_t>(i)}, " of its input is not finite in every sample");
+/// Those to which the weight at `place` belongs, if it is their mean.
+std::optional<Statistics> statistics_at(const Architecture& architecture, std::size_t place) {
+  const std::vector<Weight>& weights = architecture.weights;
+  const Weight& mean = weights[place];
+  if (!mean.is_statistic || mean.name != "mean" || architecture.layers[mean.layer].op_type != "Standardize")
+    return std::nullopt;
+  const auto deviation = find_array(weights, mean.layer, "deviation");
+  const auto fitted = find_array(weights, mean.layer, "fitted");
+  if (!deviation || !fitted) return std::nullopt;
+  return Statistics{mean, weights[*deviation], weights[*fitted]};
+}
+
+std::vector<double> numbers_of(const Model& model, const Weight& weight) {
+  const ConstView stored = part_for(weight, model.values(model.target().device));
+  std::vector<double> numbers(static_cast<std::size_t>(stored.size()));
+  model.target().copy(stored, {numbers.data(), stored.extents()});
+  return numbers;
+}
+
+void fit_statistics(Model& model, const Statistics& statistics, const std::vector<Moments>& found, double before,
+                    Occasion occasion) {
+  const DataType type = model.architecture().type;
+  if (found[0].count == 0)
+    invalid("it cannot be fitted, since every sample has the weight 0, is masked or lacks its target");
+  const bool is_first = before == never_fitted || occasion == Occasion::request;
+  const bool has_spread = std::ranges::any_of(found, [&](const Moments& one) { return varies(one, type); });
+  if (is_first && !has_spread && occasion != Occasion::request)
+    invalid("it cannot be fitted to data in which nothing varies; call adapt with typical samples before training");
+  const bool goes_on = occasion == Occasion::step || (is_first && !has_spread);
+
+  std::vector<double> means = numbers_of(model, statistics.mean);
+  std::vector<double> deviations = numbers_of(model, statistics.deviation);
+  double state = wholly_fitted;
+  bool has_changed = is_first || !goes_on;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (!is_first && deviations[i] != 1) continue;
+    const Position feature{static_cast<std::int64_t>(i)};
+    if (!std::isfinite(found[i].variance))
+      fail(Status::not_finite, "feature ", feature, " of its input is not finite in every sample");
+    if (varies(found[i], type)) {
+      means[i] = found[i].mean;
+      deviations[i] = std::sqrt(found[i].variance);
+      if (goes_on && static_cast<float>(deviations[i]) == 1) deviations[i] = std::nextafter(1.0F, 2.0F);
+      has_changed = true;
+      continue;
     }
-    if (deviations[i] <= std::max(least, rounding * std::abs(means[i]))) deviations[i] = 1;
+    const double drift = (found[i].mean - means[i]) / 4;
+    if (!is_first && goes_on && varies({found[i].count, means[i], drift * drift}, type)) {
+      invalid("feature ", feature,
+              " of its input differs between batches but not within one, so no batch shows its "
+              "spread; call adapt with typical samples before training");
+    }
+    if (is_first || !goes_on) means[i] = found[i].mean;
+    deviations[i] = 1;  // A constant is only shifted.
+    if (goes_on) state = partly_fitted;
   }
-  const double one = 1;
-  for (const auto& [name, values] : {std::pair<const char*, const double*>("mean", means.data()),
-                                     {"deviation", deviations.data()},
-                                     {"fitted", &one}}) {
-    const Weight& weight = architecture.weights[required(find_array(architecture.weights, layer, name), name)];
-    copy({values, span_of(weight.extents)}, part_for(weight, model.change_values()));
+  if (!has_changed) return;
+  const auto store = [&](const Weight& weight, const double* numbers) {
+    copy({numbers, span_of(weight.extents)}, part_for(weight, model.change_values()));
+  };
+  store(statistics.mean, means.data());
+  store(statistics.deviation, deviations.data());
+  store(statistics.fitted, &state);
+}
+
+/// Calls `visit(title, fitted, is_frozen)` for each `Standardize` layer.
+template <class Visit>
+void for_each_standardize(const Model& model, const Visit& visit) {
+  const Architecture& architecture = model.architecture();
+  if (architecture.value_count == architecture.parameter_count) return;
+  for (std::size_t i = 0; i < architecture.weights.size(); ++i) {
+    if (const auto layer = statistics_at(architecture, i)) {
+      visit(Quoted{architecture.name_of_layer(layer->mean.layer)}, numbers_of(model, layer->fitted)[0],
+            architecture.is_frozen(layer->mean));
+    }
   }
 }
 
 }  // namespace
 
 bool needs_adapting(const Model& model) {
-  if (model.architecture().value_count == model.architecture().parameter_count) return false;
-  for (std::size_t i = 0; i < model.architecture().weights.size(); ++i) {
-    if (is_wanted(model, i, false)) return true;
-  }
-  return false;
+  bool is_needed = false;
+  for_each_standardize(model, [&](Quoted name, double fitted, bool is_frozen) {
+    if (fitted == never_fitted && is_frozen)
+      invalid("layer ", name, " is frozen, but has never been fitted; unfreeze it, or call adapt before freeze");
+    is_needed = is_needed || (!is_frozen && (fitted == never_fitted || fitted == partly_fitted));
+  });
+  return is_needed;
 }
 
-void adapt(Model& model, const std::vector<Feed>& x, const Ranks& ranks, Buffering buffering, bool again,
-           std::int64_t samples) {
+void require_adapted(const Model& model) {
+  for_each_standardize(model, [](Quoted name, double fitted, bool /*is_frozen*/) {
+    if (fitted == never_fitted)
+      invalid("layer ", name, " has never been fitted; call adapt with typical samples before training");
+  });
+}
+
+void Adapter::adapt(Model& model, const FittingData& data, Occasion occasion) {
   const Architecture& architecture = model.architecture();
-  const Feeds feeds(architecture, {x});
-  const Examples examples(model, architecture.specialize(feeds.input_views(), Purpose::adapting), feeds, {});
-  const std::vector<std::size_t>& findings = examples.shapes().findings;
-  if (findings.empty()) invalid("this network has no standardize layer to adapt");
-  Reader reader(examples, ranks, buffering);
-  samples = std::min(samples, reader.total());
-  if (samples == 0) invalid("adapting needs at least one sample, but x has none");
-  if (!again && samples == 1 && ranks.is_first())
-    warn("a standardize layer is fitted to only one sample, for good; call adapt with typical samples before training");
-  const Array before = Array::from(model.statistics(), architecture.type);
+  if (const std::vector<ConstView> x = Feeds(architecture, data.lists).input_views();
+      !shapes_ || !shapes_->accepts(x)) {
+    probes_.clear();
+    shapes_ = architecture.specialize(x, Purpose::adapting);
+  }
+  if (shapes_->findings.empty()) invalid("this network has no standardize layer to adapt");
+  std::optional<Array> before;
   try {
-    for (std::size_t i = 0; i < findings.size(); ++i) {
-      if (is_wanted(model, findings[i], again))
-        fit_layer(model, architecture.weights[findings[i]].layer, {model, examples.shapes(), i}, reader, samples,
-                  ranks);
+    for (std::size_t i = 0; i < shapes_->findings.size(); ++i) {
+      const std::optional<Statistics> layer = statistics_at(architecture, shapes_->findings[i]);
+      if (!layer || architecture.is_frozen(layer->mean)) continue;
+      const double fitted = numbers_of(model, layer->fitted)[0];
+      if (occasion != Occasion::request && fitted != never_fitted && fitted != partly_fitted) continue;
+      const std::vector<Moments> found = probes_.try_emplace(i, model, shapes_, i).first->second.measure(model, data);
+      if (!before) before = copy_of_statistics(model);
+      in_context([&] { fit_statistics(model, *layer, found, fitted, occasion); }, "layer ",
+                 Quoted{architecture.name_of_layer(layer->mean.layer)});
     }
   } catch (...) {
-    copy(before.view(), model.change_statistics());
+    if (before) copy(before->view(), model.change_statistics());
     throw;
   }
+}
+
+Array copy_of_statistics(const Model& model) {
+  const ConstView statistics = model.statistics(model.target().device);
+  Array kept(statistics.type(), statistics.extents());
+  model.target().copy(statistics, kept.view());
+  return kept;
 }
 
 }  // namespace neurtran

@@ -1,12 +1,10 @@
 #include "train/examples.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <limits>
 
 #include "base/data_type.hpp"
-#include "base/random.hpp"
 #include "nn/batches.hpp"
 
 namespace neurtran {
@@ -257,34 +255,6 @@ void Examples::check(const Field& field, const ConstView& rows, std::int64_t fir
     if (value < static_cast<double>(allowed.begin) || value > static_cast<double>(allowed.end - 1))
       refuse_target(field.role == Field::labels, allowed, first + sample, value);
   });
-}
-
-// A few samples stand for all. Their values count, and not how they are stored or which rank has them.
-std::int64_t Examples::signature(Range own, Range samples) const {
-  constexpr std::int64_t probes = 8;
-  std::uint64_t total = 0;
-  std::vector<double> values;
-  for (std::int64_t probe = 0; probe < probes; ++probe) {
-    const std::int64_t sample = samples.begin + (samples.size() - 1) * probe / (probes - 1);
-    if (!own.contains(sample)) continue;
-    RandomStream hash(samples.size(), RandomStream::Use::noise, probe);
-    for (const Field& field : fields_) {
-      if (field.is_shared || (field.role == Field::input && shapes_->inputs[field.terminal].points_to != Symbol::one))
-        continue;
-      const Range row = rows_in(sample - own.begin, field.symbol);
-      std::optional<Array> read;
-      if (field.source)
-        field.source->read(row, read.emplace(field.rows.type(), rows_of(field.rows, {0, 1}).extents()).view());
-      const ConstView given = read ? read->view() : rows_of(field.rows, row);
-      values.resize(static_cast<std::size_t>(given.size()));
-      copy(*Fetched(given), {values.data(), given.extents()});
-      const auto origin = static_cast<double>(field.role == Field::labels ? field.rows.origin() : 0);
-      for (const double value : values)
-        hash = hash.branch(std::isnan(value) ? -1 : std::bit_cast<std::int64_t>(value - origin));
-    }
-    total += hash.bits(0) >> 20U;
-  }
-  return static_cast<std::int64_t>(total);
 }
 
 void refuse_target(bool is_label, Range allowed, std::int64_t sample, double value) {

@@ -75,9 +75,6 @@ class Examples {
   /// Refuses bad values in `rows` of a field, which start at its sample `first`.
   void check(const Field& field, const ConstView& rows, std::int64_t first) const;
 
-  /// This rank's part of a sum that tells these `samples` from others. It holds the samples `own`, of all the ranks.
-  [[nodiscard]] std::int64_t signature(Range own, Range samples) const;
-
  private:
   [[nodiscard]] std::string name_of(Field::Role role, std::size_t terminal) const;
   [[nodiscard]] ConstView view_of(const Feed& feed) const;

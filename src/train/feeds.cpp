@@ -40,6 +40,19 @@ Feeds::Feeds(const Architecture& architecture, const FeedLists& lists) {
   }
 }
 
+FeedLists with_shared_masks(const Architecture& architecture, FeedLists validation, const FeedLists& training,
+                            const std::function<bool(std::size_t output)>& is_mask_shared) {
+  const Feeds own(architecture, validation);
+  const Feeds inherited(architecture, training);
+  validation.masks.clear();
+  for (std::size_t i = 0; i < own.outputs.size(); ++i) {
+    const std::optional<Feed>& mask =
+        own.outputs[i].mask || !is_mask_shared(i) ? own.outputs[i].mask : inherited.outputs[i].mask;
+    if (mask && own.outputs[i].target) validation.masks.emplace_back(*mask).view.set_name(architecture.output_names[i]);
+  }
+  return validation;
+}
+
 std::vector<ConstView> Feeds::input_views() const {
   std::vector<ConstView> views;
   std::ranges::transform(inputs, std::back_inserter(views), &Feed::view);

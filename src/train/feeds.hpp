@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -14,6 +15,9 @@ struct Feed {
   ConstView view;
   std::shared_ptr<const Source> source = nullptr;
   bool has_origin = true;
+
+  /// For a source in which a number stands for the missing values, this opens it with its gaps.
+  std::function<std::shared_ptr<const Source>()> open_unfilled = nullptr;
 };
 
 /// The arrays of a call, as the caller has listed them.
@@ -39,5 +43,10 @@ struct Feeds {
   std::vector<Feed> inputs;
   std::vector<Output> outputs;
 };
+
+/// `validation`, in which each output with a target but no mask takes that of `training`, if that serves all the
+/// samples.
+FeedLists with_shared_masks(const Architecture& architecture, FeedLists validation, const FeedLists& training,
+                            const std::function<bool(std::size_t output)>& is_mask_shared);
 
 }  // namespace neurtran

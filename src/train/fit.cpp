@@ -62,15 +62,25 @@ class Run {
         invalid("a validation_split of ", options.validation_split, " does not divide ", reader_.total(), " samples");
       validation_ = std::make_unique<Validation>(pupil, data, buffering(), samples_);
     } else if (!validation.x.empty() || !validation.y.empty()) {
-      in_context([&] { validation_ = std::make_unique<Validation>(pupil, validation, buffering(), 0); }, "validation");
+      in_context([&] { take_validation(validation, data); }, "validation");
     }
+    require_whole_batches();
     const Ranks& ranks = pupil.host.ranks;
-    signature_ = reader_.signature({0, samples_}, ranks);
-    watched_ = validation_ ? validation_->reader.signature(validation_->samples, ranks) + 1 : signature_;
+    const bool may_save_within_epoch = !options.checkpoint.empty() && (options.checkpoint_steps || options.callback);
+    signature_ =
+        reader_.signature({0, samples_}, ranks, options.patience || may_save_within_epoch || state_.place.done > 0);
+    watched_ = signature_;
+    if (validation_) {
+      const DataSignature own =
+          validation_->reader.signature(validation_->samples, ranks, options.patience.has_value());
+      watched_ = {own.probes + 1, own.digest == 0 ? 0 : signature_.digest + 3 * own.digest};
+    }
     if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(pupil.model.values()));
     if (state_.epochs < last_ && needs_adapting(pupil.model)) {
-      unadapted_ = Array::from(pupil.model.statistics(), pupil.model.values().type());
-      adapt(pupil.model, data.x, ranks, buffering(), false, samples_);
+      Array before = copy_of_statistics(pupil.model);
+      pupil.trainer.adapter().adapt(pupil.model, {data, task_.objective->demands(), ranks, buffering(), samples_},
+                                    Adapter::Occasion::fit);
+      unadapted_ = std::move(before);
     }
   }
 
@@ -83,7 +93,8 @@ class Run {
   std::vector<double> train(const std::function<void()>& save) {
     Watch& watch = state_.watch;
     const bool goes_on = options_.until_epoch || watch.phase == Watch::open;
-    if (!goes_on || watch.signature != watched_) watch = {.signature = watched_};
+    if (!goes_on || !watch.signature.matches(watched_)) watch = {.signature = watched_};
+    if (watched_.digest != 0) watch.signature = watched_;
     if (watch.phase == Watch::stopped && !options_.patience) watch.phase = Watch::open;
     const auto is_over = [&] { return state_.epochs >= last_ || watch.phase == Watch::stopped; };
     if (!is_over()) forget_foreign_place();
@@ -107,6 +118,11 @@ class Run {
       const std::optional<std::int64_t> period = options_.checkpoint_steps;
       is_saved = period ? state_.steps > steps && state_.steps % *period == 0 : is_epoch_over;
       if (is_saved) save_if_finite(save);
+    }
+    if (state_.place.done > 0 &&
+        signature_.digest == 0) {  // The callback has left the epoch, which a later call may take up.
+      reader_.finish();
+      state_.place.signature = reader_.signature({0, samples_}, pupil_.host.ranks, true);
     }
     if (!is_saved) save_if_finite(save);
     if (watch.phase == Watch::stopped && pupil_.host.ranks.is_first()) {
@@ -134,6 +150,25 @@ class Run {
   [[nodiscard]] const Goal& goal() const { return pupil_.trainer.goal(); }
   [[nodiscard]] Buffering buffering() const { return {options_.buffer_bytes, pupil_.reads_ahead}; }
 
+  void take_validation(const FeedLists& validation, const FeedLists& data) {
+    const auto is_mask_shared = [&](std::size_t output) {
+      const std::optional<std::size_t> mask = task_.examples.outputs()[output].mask;
+      return mask && task_.examples.fields()[*mask].is_shared;
+    };
+    validation_ = std::make_unique<Validation>(
+        pupil_, with_shared_masks(pupil_.model.architecture(), validation, data, is_mask_shared), buffering(), 0);
+  }
+
+  /// Nothing says how to cut the arrays of a model that works across its batch.
+  void require_whole_batches() const {
+    const Specialization& shapes = task_.examples.shapes();
+    const auto has_axes = [](const Terminal& input) { return !input.extents.empty(); };
+    const auto input = std::ranges::find_if(shapes.inputs, has_axes);
+    if (shapes.has_samples || input == shapes.inputs.end() || input->extents[0] <= options_.batch_size) return;
+    unsupported("this model works across its batch, so fit cannot cut its arrays into batches of ", options_.batch_size,
+                "; give batch_size=", input->extents[0], " to take them whole, or call train_step for each batch");
+  }
+
   void save_if_finite(const std::function<void()>& save) const {
     if (options_.checkpoint.empty()) return;
     if (!pupil_.trainer.updater().vectors().is_finite(pupil_.model.values(), {}))
@@ -145,8 +180,8 @@ class Run {
   void forget_foreign_place() {
     const Place& place = state_.place;
     const bool fits = !options_.shuffle || place.grouping.window / 4 <= reader_.grouping(samples_, true).window;
-    if (place.done == 0 ||
-        (place.samples == samples_ && place.signature == signature_ && place.is_shuffled == options_.shuffle && fits))
+    if (place.done == 0 || (place.samples == samples_ && place.signature.matches(signature_) &&
+                            place.is_shuffled == options_.shuffle && fits))
       return;
     if (pupil_.host.ranks.is_first()) {
       warn("epoch ", state_.epochs + 1, " starts again: it was left after ", place.done, " of ", place.samples,
@@ -159,6 +194,7 @@ class Run {
     Place& place = state_.place;
     const Grouping grouping = reader_.grouping(samples_, options_.shuffle);
     if (place.done == 0) place = {0, samples_, signature_, options_.shuffle, grouping, goal().no_tallies()};
+    place.signature = signature_;
     reader_.start({{0, samples_},
                    options_.shuffle ? place.grouping : grouping,
                    options_.shuffle,
@@ -168,16 +204,20 @@ class Run {
   void take_batch() {
     Place& place = state_.place;
     const Range positions{place.done, place.done + std::min(options_.batch_size, samples_ - place.done)};
+    // A batch that fails may be mended before the next call, and the epoch is then still to go on.
+    place.signature.digest = 0;
     reader_.fill(positions, pupil_.trainer.batch());
     rate_ = pupil_.trainer.updater().rate(state_);
     std::ranges::transform(place.tallies, pupil_.trainer.step(pupil_.model, task_, pupil_.host), place.tallies.begin(),
                            std::plus<>());
+    place.signature = signature_;
     place.done = positions.end;
     unadapted_.reset();
   }
 
   Scores end_epoch() {
     reader_.finish();
+    if (!goal().has_terms(state_.place.tallies)) goal().require_terms(std::exchange(state_.place, {}).tallies);
     Scores scores = goal().scores(state_.place.tallies);
     if (validation_) {
       const auto validate = [&] {
@@ -242,8 +282,8 @@ class Run {
   std::unique_ptr<Validation> validation_;
   double rate_ = pupil_.trainer.updater().rate(state_);  ///< Of the last batch.
   std::vector<double> losses_;
-  std::int64_t signature_ = 0;
-  std::int64_t watched_ = 0;
+  DataSignature signature_;
+  DataSignature watched_;
   std::optional<Array> unadapted_;  ///< The statistics to go back to, until a batch has succeeded.
 };
 

@@ -72,6 +72,18 @@ Goal::Goal(const Architecture& architecture, std::string_view loss, const Compil
     invalid("huber_delta must be positive and finite, but is ", huber_delta_);
 }
 
+bool Goal::has_terms(const Tallies& tallies) const {
+  const bool is_any_weighted = std::ranges::max(loss_weights_) > 0;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (tallies[place_of(i) + 1] > 0 && (loss_weights_[i] > 0 || !is_any_weighted)) return true;
+  }
+  return false;
+}
+
+void Goal::require_terms(const Tallies& tallies) const {
+  if (!has_terms(tallies)) invalid("there is no target to score: each is missing, is masked or has the weight 0");
+}
+
 double Goal::total_loss(const Tallies& tallies) const {
   double total = mean_at(tallies, place_of_penalty());
   for (std::size_t i = 0; i < names_.size(); ++i) total += loss_weights_[i] * mean_at(tallies, place_of(i));

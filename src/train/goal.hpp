@@ -35,6 +35,12 @@ class Goal {
   [[nodiscard]] std::size_t place_of(std::size_t output) const { return 2 * output * (1 + metrics_.size()); }
   [[nodiscard]] std::size_t place_of_penalty() const { return place_of(names_.size()); }
 
+  /// Whether any term of the loss has had a weight. Otherwise the loss of 0 means nothing.
+  [[nodiscard]] bool has_terms(const Tallies& tallies) const;
+
+  /// Refuses a whole pass over the data that has none.
+  void require_terms(const Tallies& tallies) const;
+
   [[nodiscard]] double total_loss(const Tallies& tallies) const;
   [[nodiscard]] Scores scores(const Tallies& tallies) const;
 

@@ -21,7 +21,7 @@ std::unique_ptr<const Executable> compile(const Model& model, const Specializati
                                           const SymbolValues& counts) {
   Builder builder;
   Values inputs = builder.inputs_like(shapes.graph);
-  const Values outputs = builder.include(fold_scales(choose_layouts(shapes.graph)), inputs);
+  const Values outputs = builder.include(fold_biases(choose_layouts(shapes.graph)), inputs);
   Ports ports{.weights = 0};
   std::size_t argument = 1;
   while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});

@@ -1,6 +1,7 @@
 #include "train/reader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/data_type.hpp"
@@ -33,10 +34,16 @@ Grouping Reader::grouping(std::int64_t samples, bool is_shuffled) const {
   return {block, rows / block * block};
 }
 
-std::int64_t Reader::signature(Range samples, const Ranks& ranks) const {
-  std::int64_t sum = examples_.signature(census_.own, samples);
-  ranks.sum({&sum, {1}});
-  return sum;
+DataSignature Reader::signature(Range samples, const Ranks& ranks, bool with_digest) const {
+  constexpr std::int64_t values_at_once = 1 << 17;
+  std::int64_t row_size = 1;
+  for (const Examples::Field& field : examples_.fields()) row_size = std::max(row_size, field.row_size());
+  const std::int64_t block =
+      std::min(round_up(ceil_divide(values_at_once, row_size), chunk_), grouping(samples.size(), false).block);
+  std::array sums{hash_of_probes(examples_, census_.own, samples),
+                  with_digest ? hash_of_all(examples_, census_.own, samples, block) : 0};
+  ranks.sum({sums.data(), {std::ssize(sums)}});
+  return {sums[0], with_digest ? 1 + sums[1] % digest_modulus : 0};
 }
 
 void Reader::start(const Order& order) {

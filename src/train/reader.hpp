@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "train/batch.hpp"
+#include "train/data_signature.hpp"
 #include "train/order.hpp"
 #include "train/ranks.hpp"
 
@@ -30,8 +31,8 @@ class Reader {
   /// What suits the buffer, for a pass over so many samples. It is the same on every rank.
   [[nodiscard]] Grouping grouping(std::int64_t samples, bool is_shuffled) const;
 
-  /// Tells these samples of all the ranks from others. The ranks call it together, before any pass.
-  [[nodiscard]] std::int64_t signature(Range samples, const Ranks& ranks) const;
+  /// Of these samples of all the ranks, which call it together and not during a pass. The digest reads them all.
+  [[nodiscard]] DataSignature signature(Range samples, const Ranks& ranks, bool with_digest) const;
 
   /// Starts a pass.
   void start(const Order& order);

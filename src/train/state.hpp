@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "runtime/mirror.hpp"
+#include "train/data_signature.hpp"
 #include "train/goal.hpp"
 #include "train/lbfgs.hpp"
 #include "train/order.hpp"
@@ -16,7 +17,7 @@ namespace neurtran {
 struct Place {
   std::int64_t done = 0;  ///< Of the samples of all the ranks. With none, the rest means nothing.
   std::int64_t samples = 0;
-  std::int64_t signature = 0;  ///< Of the data.
+  DataSignature signature;
   bool is_shuffled = false;
   Grouping grouping;
   Tallies tallies;
@@ -31,7 +32,7 @@ struct Watch {
   };
 
   Phase phase = closed;
-  std::int64_t signature = 0;  ///< Of the data whose loss it watches.
+  DataSignature signature;  ///< The probes are those of the data whose loss it watches, and the digest covers all.
   double best = std::numeric_limits<double>::infinity();
   std::int64_t waited = 0;
   std::optional<Array> best_values;  ///< Like `Model::values()`.

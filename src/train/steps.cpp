@@ -38,10 +38,12 @@ std::vector<std::pair<std::size_t, View>> output_batches(const Architecture& arc
 
 /// Runs `body` on a network whose `Standardize` layers have been fitted, which is undone if it fails.
 template <class Body>
-Tallies when_adapted(const Pupil& pupil, const FeedLists& data, const Body& body) {
+Tallies when_adapted(const Pupil& pupil, const Task& task, const FeedLists& data, const Body& body) {
   if (!needs_adapting(pupil.model)) return body();
-  const Array before = Array::from(pupil.model.statistics(), pupil.model.architecture().type);
-  adapt(pupil.model, data.x, pupil.host.ranks, {.reads_ahead = false}, false);
+  const Array before = copy_of_statistics(pupil.model);
+  pupil.trainer.adapter().adapt(pupil.model,
+                                {data, task.objective->demands(), pupil.host.ranks, {.reads_ahead = false}},
+                                Adapter::Occasion::step);
   try {
     return body();
   } catch (...) {
@@ -62,7 +64,7 @@ double train_step(const Pupil& pupil, const FeedLists& data, std::span<const Vie
                                     outputs.empty() ? Trainer::Mode::training : Trainer::Mode::training_with_outputs);
   const auto batches = output_batches(pupil.model.architecture(), task.examples, outputs);
   take_all(pupil, task);
-  const Tallies tallies = when_adapted(pupil, data, [&] { return trainer.step(pupil.model, task, pupil.host); });
+  const Tallies tallies = when_adapted(pupil, task, data, [&] { return trainer.step(pupil.model, task, pupil.host); });
   for (const auto& [place, view] : batches) pupil.model.target().copy(trainer.output(task, place), view);
   return trainer.goal().total_loss(tallies);
 }
@@ -72,7 +74,7 @@ double compute_gradients(const Pupil& pupil, const FeedLists& data) {
   const Task task = trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::training);
   take_all(pupil, task);
   return trainer.goal().total_loss(
-      when_adapted(pupil, data, [&] { return trainer.differentiate(pupil.model, task, pupil.host); }));
+      when_adapted(pupil, task, data, [&] { return trainer.differentiate(pupil.model, task, pupil.host); }));
 }
 
 Scores evaluate(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size) {
@@ -90,6 +92,7 @@ Scores evaluate(const Pupil& pupil, const Task& task, Reader& reader, Range samp
     done = positions.end;
   }
   reader.finish();
+  goal.require_terms(sums);
   return goal.scores(sums);
 }
 

@@ -10,6 +10,7 @@
 #include "base/data_type.hpp"
 #include "base/flag.hpp"
 #include "base/team.hpp"
+#include "nn/unsettled.hpp"
 
 namespace neurtran {
 namespace {
@@ -97,6 +98,7 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   auto found = std::ranges::find_if(
       objectives, [&](const auto& one) { return one->wants() == wants && one->shapes()->accepts(x); });
   if (found == objectives.end()) {
+    if (wants.is_training) require_settled(model.architecture());
     objectives.resize(std::min(objectives.size(), max_cached_objectives - 1));
     found = objectives.insert(objectives.end(), std::make_shared<Objective>(model, x, goal_, wants));
   }
@@ -123,9 +125,9 @@ Tallies Trainer::measure(const Model& model, const Task& task, const Host& host)
   }
   Tallies tallies = task.objective->run(model, goal_, task.examples, scratch_.batch, host, training, scratch_.run);
   const ConstView parameters = model.parameters(target.device);
-  if (training) updater_.vectors().add_penalty(parameters, gradient_.change(target.device), target);
+  if (training) updater_.penalties().add_gradient(parameters, gradient_.change(target.device), target);
   const auto samples = static_cast<double>(scratch_.batch.total());
-  tallies[goal_.place_of_penalty()] = samples * updater_.vectors().penalty_of(parameters, target);
+  tallies[goal_.place_of_penalty()] += samples * updater_.penalties().value(parameters, target);
   tallies[goal_.place_of_penalty() + 1] = samples;
   return tallies;
 }
@@ -142,6 +144,7 @@ bool Trainer::is_gradient_usable(const Target& target) const {
 
 Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host& host) {
   has_gradient_ = false;
+  gradient_source_ = GradientSource::applied_batch;
   Tallies tallies = measure(model, task, host);
   const double loss = goal_.total_loss(tallies);
   const Target& target = model.target();
@@ -158,26 +161,47 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
   }
   loss_ = loss;
   has_gradient_ = true;
+  is_batch_void_ = !goal_.has_terms(tallies);
   return tallies;
 }
 
 View Trainer::change_gradient() {
+  if (gradient_source_ == GradientSource::applied_batch) {
+    // What the caller does not replace would hold the penalties already.
+    if (updater_.penalties().has_gradient()) gradient_ = Array(gradient_.type(), span_of(gradient_.extents()));
+    gradient_source_ = GradientSource::caller;
+  }
   has_gradient_ = true;
+  is_batch_void_ = false;
   return gradient_.change();
 }
 
 Tallies Trainer::differentiate(Model& model, const Task& task, const Host& host) {
   Tallies tallies = measure_finite(model, task, host);
-  move_statistics(model);
+  gradient_source_ = GradientSource::waiting_batch;
+  if (!is_batch_void_) move_statistics(model);
   return tallies;
 }
 
 void Trainer::apply_gradient(Model& model, const Host& host) {
+  if (gradient_source_ == GradientSource::caller) require_settled(model.architecture());
   if (!has_gradient_) invalid("there is no gradient to apply: call compute_gradients or set_gradients first");
   if (!is_gradient_usable(model.target())) fail(Status::not_finite, "the gradient, or its square, is not finite");
   if (updater_.parts().empty()) invalid("all the weights of this network are frozen");
+  require_adapted(model);
   if (!host.ranks.is_alone()) host.ranks.require_same("gradients", bytes_of(gradient()));
-  updater_.apply(model, gradient_.view(model.target().device), loss_, state_, scratch_.run.workspace);
+  if (host.ranks.maximum(is_batch_void_ ? 0 : 1) == 0) return;
+  const Target& target = model.target();
+  std::optional<Mirror> penalized;
+  if (gradient_source_ == GradientSource::caller && updater_.penalties().has_gradient()) {
+    updater_.penalties().add_gradient(model.parameters(target.device),
+                                      penalized.emplace(gradient_).change(target.device), target);
+    if (!updater_.vectors().is_finite(penalized->view(target.device), target))
+      fail(Status::not_finite, "the gradient of the penalties is not finite");
+  }
+  updater_.apply(model, (penalized ? *penalized : gradient_).view(target.device), loss_, state_,
+                 scratch_.run.workspace);
+  if (gradient_source_ == GradientSource::waiting_batch) gradient_source_ = GradientSource::applied_batch;
 }
 
 Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
@@ -185,6 +209,7 @@ Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
   const TeamLimit limit(scratch_.pacer.limit(available));
   const auto start = std::chrono::steady_clock::now();
   Tallies tallies = measure_finite(model, task, host);
+  if (is_batch_void_) return tallies;
   if (updater_.rule().is_lbfgs()) {
     // The statistics and the outputs are to be those of the first pass.
     Mirror statistics = statistics_;

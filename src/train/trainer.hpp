@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "train/adapt.hpp"
 #include "train/objective.hpp"
 #include "train/pacer.hpp"
 #include "train/updater.hpp"
@@ -39,6 +40,8 @@ class Trainer {
   /// Room for the samples that the next call takes.
   [[nodiscard]] Batch& batch() { return scratch_.batch; }
 
+  [[nodiscard]] Adapter& adapter() { return scratch_.adapter; }
+
   /// For a task of evaluation.
   Tallies evaluate(const Model& model, const Task& task, const Host& host);
 
@@ -47,6 +50,9 @@ class Trainer {
 
   /// Like `Model::parameters()`: of the loss and the penalties, before clipping.
   [[nodiscard]] ConstView gradient() const { return gradient_.view(); }
+
+  /// Between `differentiate` and the update, this is that gradient. At other times it is the gradient of a loss of the
+  /// caller's, to which `apply_gradient` adds the penalties.
   [[nodiscard]] View change_gradient();
 
   void apply_gradient(Model& model, const Host& host);
@@ -68,9 +74,13 @@ class Trainer {
     Batch batch;
     Objective::Scratch run;
     Pacer pacer;
+    Adapter adapter;
     bool is_running = false;
     std::vector<std::shared_ptr<const Objective>> objectives;  ///< The latest first.
   };
+
+  /// The gradient of a batch holds the penalties, also once the caller has changed it. The caller's own does not.
+  enum class GradientSource : std::uint8_t { waiting_batch, applied_batch, caller };
 
   /// Adds the penalties to a run. In training, the gradient and the statistics are then in the trainer.
   Tallies measure(const Model& model, const Task& task, const Host& host);
@@ -85,6 +95,8 @@ class Trainer {
   Mirror gradient_;
   Mirror statistics_;  ///< As the last batch would leave them.
   bool has_gradient_ = false;
+  bool is_batch_void_ = false;  ///< The batch of the gradient had no target that counts, so it makes no update.
+  GradientSource gradient_source_ = GradientSource::applied_batch;
   double loss_ = 0;  ///< That which belongs to the gradient.
   Scratch scratch_;
 };

@@ -89,6 +89,7 @@ TEST_F(Parameters, GradientsAreReadAndAppliedAsSet) {
 }
 
 TEST_F(Parameters, AFrozenLayerIgnoresAGradientThatWasSet) {
+  mixed.adapt({{view(Random(2).tensor({4, 2, 7}))}});
   mixed.freeze("conv");
   const Tensor frozen = parameters_of(mixed, "conv.W");
   mixed.set_gradients(view(Random(1).tensor({mixed.parameter_count()}, 2, 2)));

@@ -51,6 +51,20 @@ TEST_F(Checkpoint, TrainingGoesOnWithTheSameBits) {
   EXPECT_TRUE(messages.warnings.empty());
 }
 
+TEST_F(Checkpoint, KeepsTheNamesOfColumns) {
+  Network network({input({5000}), dense(3).name("last")});
+  std::vector<std::string> inputs(5000);
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = "the temperature at level " + std::to_string(i);
+  const std::vector<std::string> outputs{"", "850", "../pluie \u00e9"};
+  network.set_input_columns(0, inputs);
+  network.set_output_columns(0, outputs);
+  network.freeze("last");
+  Network(network).save(path);
+  const Outline outline = Network::load(path).outline();
+  EXPECT_EQ(outline.inputs[0].columns, inputs);
+  EXPECT_EQ(outline.outputs[0].columns, outputs);
+}
+
 TEST_F(Checkpoint, KeepsEveryKindOfPooling) {
   const Network network({input({3, 12, 10}),
                          window_pool("sum", {3, 3}).stride(1).padding("same").edges("reflect periodic"),
@@ -121,7 +135,8 @@ TEST_F(Checkpoint, AMissingTruncatedOrForeignFileIsNamed) {
 
 TEST_F(Checkpoint, AFailedSaveLeavesTheOldFileAndNoOther) {
   const Network network = trained(DataType::float32, adam());
-  write(path, "precious");
+  Network({input({2}), dense(3)}).save(path);
+  const std::string precious = contents_of(path);
   rlimit limit{};
   getrlimit(RLIMIT_FSIZE, &limit);
   const rlimit small{4096, limit.rlim_max};
@@ -135,7 +150,7 @@ TEST_F(Checkpoint, AFailedSaveLeavesTheOldFileAndNoOther) {
   EXPECT_TRUE(fails([&] { network.save(folder.path); }, Status::file_error, {"not a regular file"}));
   EXPECT_TRUE(fails([&] { network.save(""); }, Status::file_error, {"not the name of a file"}));
   EXPECT_TRUE(fails([&] { network.save(folder.path / "model.keras"); }, Status::unsupported, {"Keras files"}));
-  EXPECT_EQ(contents_of(path), "precious");
+  EXPECT_TRUE(contents_of(path) == precious);
   EXPECT_EQ(file_count(), 1);
 }
 

@@ -106,7 +106,6 @@ class Saving : public testing::Test {
     ASSERT_TRUE(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
   }
 
-  Threads one{1};  // OpenMP's workers do not survive a fork.
   Messages messages;
   TemporaryFolder folder;
   fs::path path = folder.path / "model.h5";
@@ -183,6 +182,45 @@ TEST_F(Saving, AnotherSaveOfTheSamePathMayComeAtAnyPoint) {
     ASSERT_EQ(Network::load(path).parameter_count(), network.parameter_count());
     ASSERT_TRUE(leftovers().empty());
   }
+}
+
+TEST_F(Saving, AWriterThatIsKilledWhileItStartsAgainLeavesNothingForGood) {
+  const pid_t child = ::fork();
+  if (child == 0) {
+    int stage = 0;
+    disk = [&](std::string_view call) {
+      if (stage == 0 && call == "rename") {
+        stage = 1;
+        network.save(path);
+        stage = 2;
+      } else if (stage == 2 && call == "fsync") {
+        ::_exit(0);
+      }
+      return false;
+    };
+    network.save(path);
+    ::_exit(1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  ASSERT_EQ(status, 0);
+  EXPECT_EQ(leftovers().size(), 1);
+  network.save(path);
+  EXPECT_TRUE(leftovers().empty());
+}
+
+TEST_F(Saving, AWriterThatOthersAlwaysOvertakeEndsWithTheirFile) {
+  const Network other({input({3}), dense(1)});
+  bool is_other = false;
+  disk = [&](std::string_view call) {
+    if (call != "rename" || std::exchange(is_other, true)) return false;
+    other.save(path);
+    is_other = false;
+    return false;
+  };
+  network.save(path);
+  EXPECT_EQ(Network::load(path).parameter_count(), other.parameter_count());
+  EXPECT_TRUE(leftovers().empty());
 }
 
 TEST_F(Saving, ItLeavesTheFilesOfOtherSavesAlone) {

@@ -35,7 +35,8 @@ TEST(Network, ComputesWhatItsLayersSay) {
 TEST(Network, BothLayoutsGiveTheSameField) {
   const auto field = [](const Index& shape, const std::string& layout) {
     return Network(
-        {input(shape).layout(layout), avgpool3d({1, 2, 2}), conv3d(4, 2).activation("softmax"), maxpool3d({2, 1, 2})});
+        {input(shape).layout(layout), avgpool3d({1, 2, 2}), conv3d(4, 2).activation("softmax"), maxpool3d({2, 1, 2})},
+        {.seed = 0});
   };
   const Tensor x = Random(12).tensor({2, 3, 5, 6, 10});
   const Tensor first = predict(field({3, 5, 6, 10}, "NCDHW"), x);

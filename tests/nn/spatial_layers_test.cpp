@@ -278,9 +278,9 @@ TEST(SpatialLayers, FreeExtentsStayFreeInAnOnnxFile) {
                        permute_layer({0, 2, 1})};
   };
   const Tensor x = Random(8).tensor({2, 2, 5, 7});
-  const Tensor expected = predict(Network(layers(5, 7)), x);
+  const Tensor expected = predict(Network(layers(5, 7), {.seed = 0}), x);
   const TemporaryFolder folder;
-  Network(layers(-1, -1)).save(folder.path / "free.onnx");
+  Network(layers(-1, -1), {.seed = 0}).save(folder.path / "free.onnx");
   Tensor y(expected.shape);
   Network::load(folder.path / "free.onnx").predict(view(x), view(y));
   EXPECT_TRUE(is_close(y, expected, tolerance(DataType::float32)));

@@ -140,7 +140,7 @@ struct Outcome {
 /// thread is new, and so has no scratch memory yet.
 Outcome outcome_of(const std::vector<Layer>& layers, const Work& work, std::int64_t first, std::int64_t count) {
   Outcome outcome;
-  Network network(layers);
+  Network network(layers, {.seed = 0});
   network.compile("mse", adam());
   std::thread([&] {
     first_refused = allocations + first;

@@ -22,7 +22,7 @@ inline Tensor first_weight(const std::vector<Layer>& layers, const std::string& 
 inline void expect_result(const std::vector<Layer>& layers, const Tensor& x, const Tensor& expected) {
   const TemporaryFolder folder;
   for (const DataType type : real_types) {
-    const Network network(layers, {.dtype = type});
+    const Network network(layers, {.dtype = type, .seed = 0});
     EXPECT_TRUE(is_close(predict(network, x), expected, tolerance(type)));
     network.save(folder.path / "saved.h5");
     EXPECT_TRUE(has_same_bits(predict(Network::load(folder.path / "saved.h5"), x), predict(network, x)));

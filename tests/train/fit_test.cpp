@@ -185,7 +185,7 @@ TEST_F(Runs, RefuseBadOptionsAndKeepTheWeightsAtANaN) {
   y.values[0] = first;
   const double good = std::exchange(y.values[40], std::nan(""));
   EXPECT_TRUE(refuses({.batch_size = 5, .shuffle = false}, "step 3", Status::not_finite));
-  y.values[40] = good;  // That sample is not among those by which the data are known.
+  y.values[40] = good;  // The epoch goes on once the batch that failed is mended.
   for (Network* each : {&network, &clean}) each->fit(data, {.batch_size = 5, .shuffle = false});
   EXPECT_TRUE(has_same_bits(values_of(network), values_of(clean)));
 }

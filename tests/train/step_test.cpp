@@ -19,7 +19,7 @@ class Step : public testing::Test {
 
   Messages quiet;
   Random random{1};
-  Network network{{input({3, 4}), conv1d(5, 1).activation("tanh"), conv1d(2, 1)}, {.dtype = float64}};
+  Network network{{input({3, 4}), conv1d(5, 1).activation("tanh"), conv1d(2, 1)}, {.dtype = float64, .seed = 0}};
   Tensor x = random.tensor({6, 3, 4});
   Tensor y = random.tensor({6, 2, 4});
   double last_loss = 0;
