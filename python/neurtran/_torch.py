@@ -33,11 +33,11 @@ def from_torch(
     given = tuple(torch.as_tensor(one).detach() for one in (example if isinstance(example, tuple) else [example]))
     with evaluating(module), tempfile.TemporaryDirectory() as folder:
         path, axes = Path(folder, "model.onnx"), batch_axes(module, given)
-        network = None
-        if any(axis is not None for axis in axes):
+        network, sizes = None, set() if axes[0] is None else {1, larger_batch(given)}
+        if axes[0] is not None:
             # The exporter takes an extent of 1 for a constant. A module may also fix its batch, as `len(x)` does.
             with contextlib.suppress(Error):
-                export(module, given if len(given[0]) > 1 else resized(given, axes, 2), axes, path)
+                sizes |= export(module, given if len(given[0]) > 1 else resized(given, axes, 2), axes, path)
                 network = load(path, dtype=dtype, device=device)
         if network is None:
             export(module, given, [None] * len(given), path)
@@ -45,7 +45,8 @@ def from_torch(
         other = changed(given)
         compare(network, module, given, tolerance, "the example")
         compare(network, module, other, tolerance, "a changed example, so its steps may depend on its input")
-        compare_batches(network, module, given, axes, tolerance)
+        for samples in sorted(sizes, reverse=True):
+            compare_batch(network, module, changed(resized(given, axes, samples)), tolerance)
         if doubtful := with_other_gradients(network, module, other):
             state_roles(module, path, doubtful)
             network = load(path, dtype=dtype, device=device)
@@ -143,16 +144,13 @@ def compare(network: Network, module: torch.nn.Module, x: Tensors, tolerance: fl
             )
 
 
-def compare_batches(network: Network, module: torch.nn.Module, example: Tensors, axes: Axes, tolerance: float) -> None:
-    """A size that the network refuses needs no check, since it will refuse its caller too."""
-    for samples in [larger_batch(example), 1] if axes[0] is not None else []:
-        x = changed(resized(example, axes, samples))
-        try:
-            network.predict(tuple(one.cpu() for one in x))
-        except Error:
-            continue
-        if takes(module, x):
-            compare(network, module, x, tolerance, f"a batch of {samples}, so its steps may depend on the batch's size")
+def compare_batch(network: Network, module: torch.nn.Module, x: Tensors, tolerance: float) -> None:
+    try:
+        network.predict(tuple(one.cpu() for one in x))
+    except Error:
+        return  # The network will refuse this size to its caller too.
+    if takes(module, x):
+        compare(network, module, x, tolerance, f"a batch of {len(x[0])}, so its steps may depend on the batch's size")
 
 
 def with_other_gradients(network: Network, module: torch.nn.Module, x: Tensors) -> set[str]:

@@ -19,18 +19,34 @@ Axes: TypeAlias = Sequence[int | None]
 """For each input, the axis of its samples, if it has one."""
 
 
-def export(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> None:
+def export(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> set[int]:
+    """Gives the sizes of the batch at which the module is known to take other steps than the file holds."""
     has_newer = importlib.util.find_spec("onnxscript") is not None  # PyTorch's newer exporter needs it.
+    write = export_program if has_newer else export_trace
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            (export_program if has_newer else export_trace)(module, tuple(one.clone() for one in example), axes, path)
+            sizes = write(module, tuple(one.clone() for one in example), axes, path)
     except Exception as error:
         raise Error(f"PyTorch cannot export the module to ONNX: {error}", 2) from error
     state_roles(module, path)
+    return sizes
 
 
-def export_program(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> None:
+def excluded_sizes(program: torch.export.ExportedProgram) -> set[int]:
+    """For each condition on the batch's size under which the program was traced, a size that breaks it."""
+    import torch
+
+    most = 4096
+    sizes = {size for bounds in program.range_constraints.values() for size in (bounds.lower - 1, bounds.upper + 1)}
+    checks = (node.meta.get("val") for node in program.graph.nodes if not node.users)
+    for condition in {check.node.expr for check in checks if isinstance(check, torch.SymBool)}:
+        broken = (n for n in range(2, most) if not condition.xreplace(dict.fromkeys(condition.free_symbols, n)))
+        sizes.add(next(broken, 0))
+    return {int(size) for size in sizes if 0 < size <= most}
+
+
+def export_program(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> set[int]:
     import torch
 
     shapes = torch.export.ShapesCollection()
@@ -39,9 +55,6 @@ def export_program(module: torch.nn.Module, example: Tensors, axes: Axes, path: 
             shapes[one] = {axis: torch.export.Dim.DYNAMIC}
     dynamic = None if axes[0] is None else shapes.dynamic_shapes(module, example)
     program = torch.onnx.export(module, example, dynamo=True, optimize=False, dynamic_shapes=dynamic, verbose=False)
-    for sizes in program.exported_program.range_constraints.values():
-        if sizes.lower > 2 or sizes.upper < 2**16 - 1:
-            raise ValueError(f"its steps suit only some sizes of the batch: {sizes}")
     # The optimiser rewrites operators that neurtran lacks. It would also fold, merge and drop the module's arrays, so
     # it gets those as inputs, with no values.
     graph = program.model.graph
@@ -56,14 +69,16 @@ def export_program(module: torch.nn.Module, example: Tensors, axes: Axes, path: 
         value.const_value = values
         graph.register_initializer(value)
     program.save(path, external_data=True)
+    return excluded_sizes(program.exported_program)
 
 
-def export_trace(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> None:
+def export_trace(module: torch.nn.Module, example: Tensors, axes: Axes, path: Path) -> set[int]:
     import torch
 
     free = {f"input_{i}": {} if axis is None else {axis: "samples"} for i, axis in enumerate(axes)}
     options = {"do_constant_folding": False, "keep_initializers_as_inputs": True}  # So that no array is merged.
     torch.onnx.export(module, example, path, dynamo=False, input_names=list(free), dynamic_axes=free, **options)
+    return set()
 
 
 def state_roles(module: torch.nn.Module, path: Path, doubtful: Collection[str] = ()) -> None:

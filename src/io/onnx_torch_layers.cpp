@@ -53,8 +53,12 @@ class LayerFinder {
   Roles read() {
     for (const auto& entry : uses_.differentiable()) roles_[entry.first] = role_of(entry.first);
     for (auto& [name, tensor] : file_.constants) {
-      if (!tensor.original.empty() && tensor.is_initializer && !is_same_array(name, tensor.original))
+      if (tensor.original.empty() || !tensor.is_initializer) continue;
+      if (!is_same_array(name, tensor.original)) {
         tensor.original = {};
+      } else if (roles_.contains(name)) {
+        roles_.try_emplace(tensor.original, roles_.at(name));  // Nodes may take only the copy.
+      }
     }
     find_transposed_copies();
     return roles_;

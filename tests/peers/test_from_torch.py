@@ -69,10 +69,16 @@ def test_a_module_that_works_across_its_batch_is_right_at_any_size(run, samples)
     torch.testing.assert_close(nt.from_torch(module, x[:samples]).predict(x), module(x))
 
 
-@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / int(x.shape[0]), lambda m, x: x if x.shape[0] < 20 else -x])
-def test_one_whose_export_would_hold_for_only_some_sizes_is_refused(run):
-    with pytest.raises(nt.Error, match="batch"):
-        nt.from_torch(Custom(run), torch.randn(4, 4))
+@pytest.mark.parametrize("is_plain", [lambda n: n < 20, lambda n: n > 3, lambda n: n != 32, lambda n: n % 16 != 0])
+def test_one_whose_export_would_hold_for_only_some_sizes_is_refused(is_plain):
+    with pytest.raises(nt.Error, match="on a batch of"):
+        nt.from_torch(Custom(lambda m, x: m.net(x) if is_plain(x.shape[0]) else -x), torch.randn(4, 4))
+
+
+def test_a_size_that_the_older_exporter_takes_for_a_constant_is_refused(monkeypatch):
+    monkeypatch.setattr(nt._torch_export, "export_program", nt._torch_export.export_trace)
+    with pytest.raises(nt.Error, match="on a batch of 5"):
+        nt.from_torch(Custom(lambda m, x: m.net(x) / len(x)), torch.randn(4, 4))
 
 
 def test_a_parameter_behind_detach_is_asked_about():
