@@ -47,9 +47,16 @@ std::int64_t shared_variable(const Call& call, const Layer& user, const Variable
 
 }  // namespace
 
+// Freezing a model freezes its layers, but only in Keras 3 can one of them then be thawed on its own.
 Call Call::inner(const Node& member, std::string member_name, Tensors member_inputs) const {
-  return {network, member,       std::move(member_name), is_frozen || member.is_frozen, std::move(member_inputs),
-          nullptr, is_inference, is_time_distributed};
+  return {network,
+          member,
+          std::move(member_name),
+          member.is_frozen || (release().is_keras_3() ? network.is_frozen : is_frozen),
+          std::move(member_inputs),
+          nullptr,
+          is_inference,
+          is_time_distributed};
 }
 
 Tensor Call::x() const {

@@ -37,8 +37,10 @@ using Operand = std::variant<Tensor, Variable>;
 /// The network so far.
 struct Network {
   Release release;
+  bool is_frozen = false;           ///< The outermost model is.
   bool has_channels_first = false;  ///< Some layer of the model states this `data_format`.
   bool has_channels_last = false;
+  std::int64_t shape_queries = 0;  ///< How often the layers so far were assembled to learn a shape.
   std::vector<Layer> layers;
   StoredWeights stored;
   std::int64_t constant_count = 0;             ///< Numbers, which each call of a layer makes again.

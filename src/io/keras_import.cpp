@@ -337,6 +337,7 @@ Model import_model(File file, const Overrides& overrides) {
                 ", whose computation is Python code that the file does not hold; save it as a plain Sequential or "
                 "functional model, or export it to ONNX");
   }
+  network.is_frozen = root->is_frozen;
   const DataType type = Survey(*root, network).type;
   assign_variables(*root, file.weights, network.release.is_keras_3());
   Call model{network, *root, "", root->is_frozen};

@@ -142,6 +142,8 @@ Tensors up_sampling(const Call& call) {
 
 /// The shape of the input, which follows from the nodes so far.
 Shape input_shape_of(const Call& call) {
+  constexpr std::int64_t most = 64;  // Each time, all those nodes are assembled.
+  if (++call.network.shape_queries > most) unsupported("a model can rescale images by at most ", most, " vectors");
   std::vector<Layer> layers = call.network.layers;
   StoredWeights stored = call.network.stored;
   layers.push_back(Layer{"Output"}.set("inputs", Integers{call.x().layer}));

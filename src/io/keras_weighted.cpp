@@ -205,6 +205,8 @@ Tensors batch_normalization(const Call& call) {
     attributes["unsupported_in_training"] = "a virtual_batch_size";
   } else if (call.is_time_distributed && release.is_keras_3()) {
     attributes["unsupported_in_training"] = "statistics for each step of a TimeDistributed";
+  } else if (call.is_frozen && !call.node.is_frozen) {
+    attributes["fixed_statistics"] = std::int64_t{0};  // Keras asks only the layer's own flag for that.
   }
   return normalized_by_channel(call, "BatchNormalization", "B", std::move(attributes));
 }

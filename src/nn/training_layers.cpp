@@ -39,8 +39,8 @@ Value build_batch_normalization(LayerContext& context) {
   Lesson& lesson = context.lesson();
   const std::optional mean_place = context.place_of_weight(3);
   const std::optional variance_place = context.place_of_weight(4);
-  if (lesson.purpose != Purpose::training || !mean_place || !variance_place || context.flag("frozen") ||
-      context.flag("fixed_statistics")) {
+  if (lesson.purpose != Purpose::training || !mean_place || !variance_place ||
+      context.flag("fixed_statistics", context.flag("frozen"))) {
     const Value x = context.inputs[0];
     return (x - along(mean, x, axis)) * along(scale / square_root(variance + epsilon), x, axis) + along(bias, x, axis);
   }

@@ -1,5 +1,6 @@
 """Files that Keras wrote, the same with the quirks of its other releases, and bad ones."""
 
+import functools
 import io
 import json
 import shutil
@@ -11,6 +12,7 @@ import h5py
 import numpy as np
 import pytest
 from binding import FILE_ERROR, INVALID_ARGUMENT, UNSUPPORTED, Error, Network, describe, refusal
+from keras_models import dense, functional, layer, sequential, write_h5
 
 DATA = Path(__file__).parents[1] / "data"
 RESULTS = np.load(DATA / "keras_results.npz")
@@ -45,41 +47,9 @@ def write_archive(path, contents, compression=zipfile.ZIP_STORED):
     return path
 
 
-def layer(kind, name="layer", **config):
-    return {"class_name": kind, "config": {"name": name, "trainable": True, **config}}
-
-
-def dense(name="dense", **config):
-    return layer("Dense", name, units=3, **config)
-
-
-def sequential(*layers):
-    return layer("Sequential", "model", layers=[layer("InputLayer", "x", batch_input_shape=[None, 3]), *layers])
-
-
-def functional(output, *layers):
-    """Each of `layers` comes with the tensors of each of its calls."""
-    listed = [{**one, "name": one["config"]["name"], "inbound_nodes": calls} for one, calls in layers]
-    start = layer("InputLayer", "x", batch_input_shape=[None, 3])
-    return layer("Model", "model", layers=[start, *listed], input_layers=[["x", 0, 0]], output_layers=[output])
-
-
 @pytest.fixture
 def write_model(tmp_path):
-    def save(config, version="2.4.0", **weights):
-        with h5py.File(tmp_path / "model.h5", "w") as file:
-            file.attrs.update(
-                model_config=config if isinstance(config, str) else json.dumps(config), keras_version=version
-            )
-            top = file.create_group("model_weights")
-            top.attrs["layer_names"] = list(weights)
-            for name, arrays in weights.items():
-                names = top.create_group(name).attrs["weight_names"] = [f"{name}/w{i}:0" for i in range(len(arrays))]
-                for path, array in zip(names, arrays, strict=True):
-                    top[name][path] = array
-        return tmp_path / "model.h5"
-
-    return save
+    return functools.partial(write_h5, tmp_path / "model.h5")
 
 
 @pytest.mark.parametrize("name", [KERAS_2, KERAS_3])

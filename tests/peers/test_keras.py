@@ -286,6 +286,33 @@ def frozen(k, _layers, x):
     return wholly(partly(x))
 
 
+@graph((3,), (3,))
+def dictionaries(k, layers, a, b):
+    t, q = k.Input((3,), name="t"), k.Input((3,), name="q")
+    by_name = k.Model([t, q], {"z": layers.Subtract()([t, q]), "a": layers.Dense(3)(q)})
+    u, v = k.Input((3,), name="u"), k.Input((3,), name="v")
+    by_key = k.Model({"v": u, "u": v}, layers.Subtract()([u, v]))
+    first = by_name({"q": a, "t": b})
+    return by_key({"v": first["z"], "u": first["a"]})
+
+
+@graph((2, 3, 4))
+def softmax_of_each_step(_k, layers, x):
+    kinds = layers.Softmax(1), layers.Activation(layers.Softmax(1)), layers.Dense(4, layers.Softmax(1))
+    return [layers.TimeDistributed(kind)(x) for kind in kinds]
+
+
+@graph((4, 4, 2))
+def layers_of_integers(k, layers, x):
+    x = layers.Rescaling(3.0)(x)
+    kinds = [layers.Identity, layers.Flatten, layers.ZeroPadding2D, layers.Cropping2D, layers.UpSampling2D]
+    results = [kind(dtype="int32")(x) for kind in kinds]
+    results += [kind(dtype="int64")([x, x]) for kind in (layers.Add, layers.Multiply, layers.Concatenate)]
+    results += [layers.Activation("relu", dtype="int32")(x), layers.Reshape((-1,), dtype="int32")(x)]
+    results += [k.Sequential([k.Input((4, 4, 2), dtype="int32"), layers.Flatten()])(x)]
+    return [layers.Rescaling(0.5)(y) for y in results]
+
+
 def randomize(model, seed):
     random = np.random.default_rng(seed)
     for weight in model.weights:
@@ -425,6 +452,28 @@ def test_one_layer_may_be_in_two_models(k, tmp_path):
     inputs = inputs_for(model)
     for path in save_everything(k, model, tmp_path / "files")[:2]:  # to_json does not say that the two are one.
         assert_agrees(Network(path), inputs, results_of(model, inputs))
+
+
+def test_the_functions_of_keras_ops_keep_their_own_defaults(tmp_path):
+    names = "gelu relu6 leaky_relu elu celu selu silu hard_silu hard_sigmoid hard_tanh hard_shrink soft_shrink"
+    names += " squareplus softmax log_softmax softsign softplus sigmoid tanh"
+    x = keras.Input((9,))
+    model = keras.Model(x, [keras.layers.Activation(getattr(keras.ops, name))(x) for name in names.split()])
+    inputs = [3 * inputs_for(model)[0]]
+    for path in save_everything(keras, model, tmp_path / "files"):
+        assert_agrees(Network(path), inputs, results_of(model, inputs))
+
+
+def test_a_vector_scales_the_channels_if_they_come_first(tmp_path):
+    keras.config.set_image_data_format("channels_first")
+    try:
+        model = chain((3, 4, 5), layer("Rescaling", [1.0, 2.0, 3.0], 0.5), layer("Flatten"))(keras)
+        inputs = inputs_for(model)
+        expected = results_of(model, inputs)
+    finally:
+        keras.config.set_image_data_format("channels_last")
+    for path in save_everything(keras, model, tmp_path / "files"):
+        assert_agrees(Network(path), inputs, expected)
 
 
 @both
