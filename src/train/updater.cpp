@@ -26,7 +26,7 @@ Updater::Updater(const Architecture& architecture, const Optimizer& optimizer, c
       clip_norm_(options.clip_norm),
       clip_value_(options.clip_value),
       accumulate_(options.accumulate),
-      vectors_(trained_parts(architecture), {options.l1, options.l2}),
+      vectors_(trained_parts(architecture), {}),
       penalties_(architecture, {options.l1, options.l2}),
       has_constraints_(first_constrained(architecture) != nullptr),
       scalars_(Array(architecture.type, std::array<std::int64_t, 1>{UpdateRule::Scalars::static_capacity})) {
