@@ -1,6 +1,8 @@
 // PyTorch's older exporter writes parameters and buffers alike, and gives what it computes from them a name such as
 // "onnx::MatMul_7". It names a node after the modules around it, as in "/body/body.0/MatMul".
 #include <algorithm>
+#include <array>
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -52,6 +54,7 @@ class LayerFinder {
 
   Roles read() {
     for (const auto& entry : uses_.differentiable()) roles_[entry.first] = role_of(entry.first);
+    find_equal_copies();
     for (auto& [name, tensor] : file_.constants) {
       if (tensor.original.empty() || !tensor.is_initializer) continue;
       if (!is_same_array(name, tensor.original)) {
@@ -90,6 +93,17 @@ class LayerFinder {
     const bool is_layer = is_recurrence(node) || node.op_type == "PRelu" || uses_.follows_groups(node) ||
                           (node.op_type == "MatMul" && use->input == 1 && is_linear_layer(node));
     return {Role::weight, is_layer ? "" : unsettled::folded};
+  }
+
+  /// With `keep_initializers_as_inputs`, each call of a layer has its own transposed copy of the weight.
+  void find_equal_copies() {
+    std::map<std::pair<std::vector<std::int64_t>, std::string_view>, std::string_view> first_with;
+    for (const auto& entry : uses_.differentiable()) {
+      Tensor& tensor = file_.constants.at(entry.first);
+      if (!is_exporters(entry.first) || !tensor.original.empty() || !tensor.raw_data) continue;
+      const auto [first, is_new] = first_with.try_emplace({tensor.dims, *tensor.raw_data}, entry.first);
+      if (!is_new) tensor.original = first->second;
+    }
   }
 
   /// The exporter stores equal arrays once, whether they are one parameter or several. It keeps their authors' names.

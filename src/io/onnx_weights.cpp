@@ -63,6 +63,12 @@ Roles read_roles(File& file, const std::filesystem::path& path) {
   for (const auto& [name, tensor] : file.constants) {
     if (states_role(tensor) && holds_reals(tensor.element_type)) roles[name] = stated_role(tensor);
   }
+  // A network needs weights to be compiled and evaluated. If it has no others, its unsettled arrays serve until then.
+  if (std::ranges::all_of(roles, [](const auto& entry) { return entry.second.kind == Role::constant; })) {
+    for (auto& [name, role] : roles) {
+      if (!role.unsettled.empty() && role.unsettled != unsettled::dropped) role.kind = Role::weight;
+    }
+  }
   return roles;
 }
 

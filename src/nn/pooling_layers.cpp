@@ -17,9 +17,9 @@ void refuse_disputed(const LayerContext& context, const Placement& placement) {
   for (const PlacedAxis& axis : placement) {
     const std::int64_t left_over = axis.input - axis.start(axis.output - 1) - axis.span();
     if (rule == "VALID" && context.flag("ceil_mode") && left_over > 0 && axis.start(axis.output) < axis.input)
-      unsupported("runtimes disagree on ceil_mode with auto_pad=VALID; leave out one of the two");
+      invalid("runtimes disagree on ceil_mode with auto_pad=VALID; leave out one of the two");
     if (rule.starts_with("SAME") && left_over > 1)
-      unsupported("runtimes disagree on same padding that comes out negative; give pads in place of auto_pad");
+      invalid("runtimes disagree on same padding that comes out negative; give pads in place of auto_pad");
   }
 }
 

@@ -181,7 +181,7 @@ def test_a_checkpoint_that_lost_a_mask_or_a_kernel_is_refused(tmp_path):
 )
 def test_a_pooling_is_refused_at_the_sizes_on_which_runtimes_disagree(write, attributes, agreed, expected, disputed):
     nodes = [node("MaxPool", ["x"], ["y"], kernel_shape=[2], **attributes)]
-    assert "runtimes disagree" in refusal(write(nodes, [1, 1, disputed]), UNSUPPORTED)
+    assert "runtimes disagree" in refusal(write(nodes, [1, 1, disputed]), INVALID_ARGUMENT)
     network = Network(write(nodes, ["n", 1, "length"]))
     assert network.predict(np.arange(1.0, agreed + 1).reshape(1, 1, -1)).ravel().tolist() == expected
     with pytest.raises(Error, match="runtimes disagree"):

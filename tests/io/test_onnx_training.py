@@ -80,6 +80,16 @@ def test_freeze_and_unfreeze_settle_it_also_after_saving(case, frozen, thawed, t
         np.testing.assert_allclose(trained(saved(network, path), x, y), TORCH[f"{case}/after"], atol=1e-5)
 
 
+def test_a_layer_that_is_applied_twice_trains_as_one_also_if_the_file_holds_two_copies(write):
+    model = onnx.load_from_string(TORCH["applied_twice/script"].tobytes())
+    (alias,) = [one for one in model.graph.node if one.op_type == "Identity"]
+    (matrix,) = [one for one in model.graph.initializer if one.name == alias.input[0]]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(matrix), alias.output[0]))
+    model.graph.node.remove(alias)
+    x, y, after = (TORCH[f"applied_twice/{name}"] for name in ("x", "y", "after"))
+    np.testing.assert_allclose(trained(Network(write(model)), x, y), after, atol=1e-5)
+
+
 def test_a_parameter_that_the_exporter_dropped_can_only_be_frozen(tmp_path):
     network, x, y = exported("factor_of_one", "dynamo", tmp_path)
     with pytest.raises(Error, match="'a' is not in the model's file"):
