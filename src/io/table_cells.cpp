@@ -53,7 +53,9 @@ bool append_touching(std::string_view text, Cells& cells) {
     if (at < text.size() && (!is_sign(text[at]) || !follows_number || is_bare_exponent(text, at))) continue;
     const std::string_view run = text.substr(start, at - start);
     if (const std::optional<CellNumber> number = number_in(run)) {
-      if (number->is_whole && start > 0) return false;  // A date looks like that.
+      // A date or a range such as 100-200 is no row of integers.
+      const bool may_be_text = start > 0 && (run[1] == '0' || (text[0] != '-' && text.find('.') > start));
+      if (number->is_whole && may_be_text) return false;
       cells.push_back(run);
     } else if (!append_unsigned_run(run, cells)) {
       return false;
@@ -130,7 +132,7 @@ bool starts_with_comment_sign(std::string_view text) {
 
 void append_cell(std::string_view cell, bool splits_numbers, Cells& cells) {
   if (append_repeated(cell, cells)) return;
-  if (splits_numbers && cell.find('.') != not_found && !number_in(cell)) {
+  if (splits_numbers && !cell.empty() && !number_in(cell)) {
     const std::size_t count = cells.size();
     if (append_touching(cell, cells)) return;
     cells.resize(count);

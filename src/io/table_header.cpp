@@ -103,6 +103,10 @@ class Comparison {
     return value >= 10 && (value > factor * below_[column].largest || factor * value < below_[column].smallest);
   }
 
+  [[nodiscard]] bool are_all_far(double factor) const {
+    return each_number([&](std::size_t column, double value) { return is_far(column, value, factor); });
+  }
+
   /// Whether a column of text has a cell here that is like those below: a date above dates, or one that comes again.
   [[nodiscard]] bool has_label_of_row() const {
     for (std::size_t column = 0; column < survey_.width; ++column) {
@@ -161,7 +165,8 @@ class Comparison {
     if (own_.words > own_.numbers && are_whole() && !has_label_of_row()) return Role::heading;
     if (has_odd_word_ || (own_.numerals > 0 && std::ranges::any_of(record_.cells, is_numbered_name)))
       return Role::either;
-    if (!are_whole() || !are_monotonic()) return Role::row;
+    if (!are_whole()) return Role::row;
+    if (!are_monotonic()) return stand_above_reals() && are_all_far(2) ? Role::either : Role::row;
     // pandas leaves the name of its index empty, and numbers other columns that have no name from 0.
     if (record_.cells[0].empty() && has_odd_gap_ && own_.empty <= 1) {
       const bool is_index = counts_rows(survey_, index_, 0) || (count_from(0) && numbers_.size() > 1);
@@ -176,11 +181,9 @@ class Comparison {
     const auto is_above_integers = [&](std::size_t column, double /*value*/) { return below_[column].wholes > 0; };
     if (count_from(0) && !each_number(is_above_integers)) return true;
     const bool has_text = survey_.has_text_column();
-    if (!stand_above_reals()) {
-      return has_text && numbers_.size() > 1 &&
-             each_number([&](std::size_t column, double value) { return is_far(column, value, 10); });
-    }
-    if (has_text || (count_from(1) && numbers_.size() > 1 && below_[numbers_[0].first].numbers > 2)) return true;
+    if (!stand_above_reals()) return has_text && numbers_.size() > 1 && are_all_far(10);
+    const bool has_enough_reals = numbers_.size() > 1 && below_[numbers_[0].first].numbers > 2;
+    if (has_text || (has_enough_reals && (count_from(1) || own_.largest >= 10))) return true;
     return !each_number([&](std::size_t column, double value) { return !is_far(column, value, 2); });
   }
 
@@ -207,8 +210,8 @@ Role role_of_misfit(const Survey& survey, const Record& record, bool follows_hea
     return survey.has_text_column() || std::ranges::none_of(record.cells, is_unit) ? Role::either : Role::heading;
   }
   if (all.numbers == 0) return all.missing > 0 && survey.has_text_column() ? Role::either : Role::heading;
-  const bool is_title = is_aligned && !survey.has_text_column() && (all.numbers == all.wholes || all.words > 1) &&
-                        kind_of(record.cells[0]) == CellKind::word;
+  const bool is_title =
+      is_aligned && !survey.has_text_column() && all.words > 1 && kind_of(record.cells[0]) == CellKind::word;
   return is_title ? Role::heading : Role::either;
 }
 
@@ -217,6 +220,17 @@ Role role_of(const Survey& survey, std::size_t index, bool follows_header) {
   if (is_rule(record) && (survey.separator == blanks || record.cells.size() == 1)) return Role::heading;
   return survey.fits(record) ? Comparison(survey, index).role(follows_header)
                              : role_of_misfit(survey, record, follows_header);
+}
+
+/// Leaves the names of "t (K) w [m s-1]".
+void drop_units(Cells& names) {
+  Cells kept;
+  for (bool is_open = false; const std::string_view name : names) {
+    is_open = is_open || name.starts_with('(') || name.starts_with('[');
+    if (!is_open) kept.push_back(name);
+    is_open = is_open && !name.ends_with(')') && !name.ends_with(']');
+  }
+  names = kept;
 }
 
 /// The names that a line gives to the columns, or none. A header that was written by hand may have another separator
@@ -228,6 +242,7 @@ Cells names_on(const Survey& survey, std::string_view line, bool is_comment) {
       Record names;
       split(line, separator, drops_comment, names.cells);
       names.cells.resize(names.filled());
+      if (separator == blanks && survey.width > 1 && names.cells.size() > survey.width) drop_units(names.cells);
       const std::size_t count = names.cells.size();
       // Rows may end before the last columns of text.
       const bool may_be_longer = separator == survey.separator && separator != blanks && !is_comment;
@@ -267,7 +282,7 @@ std::size_t first_plain_row(const Survey& survey) {
   return static_cast<std::size_t>(row - survey.records.begin());
 }
 
-/// The first line of the last block of lines that name the columns, or 0. Whatever stands above that is a title.
+/// The first of the lines that name the columns, or 0. Whatever stands above that is a title.
 std::size_t start_of_header(const Survey& survey) {
   const auto is_header = [&](std::size_t index) {
     const Record& record = survey.records[index];
@@ -277,6 +292,10 @@ std::size_t start_of_header(const Survey& survey) {
   };
   constexpr std::size_t max_lines_below_header = 8;
   const std::size_t end = first_plain_row(survey);
+  // Between separators, a line that names all the columns is a title only if it stands apart.
+  for (std::size_t index = 0; index + 1 < end && survey.separator != blanks; ++index) {
+    if (survey.records[index + 1].line == survey.records[index].line + 1 && is_header(index)) return index;
+  }
   for (std::size_t index = end; index-- > end - std::min(end, max_lines_below_header);) {
     if (!is_header(index)) continue;
     while (index > 0 && end - index < max_lines_below_header &&
@@ -297,6 +316,17 @@ void add_commented_names(const Survey& survey, std::int64_t line, std::vector<Ce
     const Census all = census_of(names);
     // A row that was commented out gives no names.
     candidates.push_back(all.numbers == all.wholes ? names : Cells{});
+  }
+}
+
+/// Refuses a line just above the rows that names more or fewer columns than they have. Decimal commas in a table of
+/// commas cause that, and so do names with blanks in a table of blanks.
+void require_no_header(const Survey& survey, std::size_t index, std::span<const std::string> known) {
+  const Record& above = survey.records[index];
+  const std::int64_t line = survey.records[index + 1].line;
+  if (has_names(above.cells, known) || (survey.separator != blanks && above.filled() > 1 && above.line + 1 == line)) {
+    bad_file("line ", line, ": it has ", survey.used, " values, but the line above names ", above.filled(),
+             " columns; if that is a title, add --no-header FILE");
   }
 }
 
@@ -328,20 +358,14 @@ Header find_header(const Survey& survey, std::span<const std::string> known, std
         bad_file("line ", record.line, ": ", Quoted{record.text}, " could be data, or ",
                  candidates.empty() ? "a header" : "part of the header", "; add --header FILE or --no-header FILE");
       }
-      role = *std::exchange(is_header, false) ? Role::heading : Role::row;
+      role = std::exchange(is_header, false) == true ? Role::heading : Role::row;
     }
     if (role == Role::row) break;
     header.last_line = record.line;
     if (!names.empty()) candidates.push_back(names);
   }
-  // Decimal commas in a table of commas give more cells than the header has.
-  if (index > 0 && index < survey.records.size() && candidates.empty() && !is_header && survey.separator != blanks) {
-    const Record& above = survey.records[index - 1];
-    if (above.filled() > 1 && above.line + 1 == survey.records[index].line) {
-      bad_file("line ", above.line + 1, ": it has ", survey.used, " values, but the line above names ", above.filled(),
-               " columns; if that is a title, add --no-header FILE");
-    }
-  }
+  if (index > 0 && index < survey.records.size() && candidates.empty() && !is_header)
+    require_no_header(survey, index - 1, known);
   const std::size_t uncommented = candidates.size();
   add_commented_names(survey, index < survey.records.size() ? survey.records[index].line : 0, candidates);
   header.names = best_names(candidates, uncommented, known);
@@ -360,6 +384,7 @@ bool resembles_row(const Survey& survey, const Record& record) {
     // Among ids that are integers, #3 could be another one.
     const std::optional<CellNumber> number = number_in(record.cells[0].substr(record.cells[0].empty() ? 0 : 1));
     if (!is_attached || survey.columns[0].has_only_reals() || (number && !number->is_whole)) return false;
+    if (kind_of(id) == CellKind::word && record.line < survey.records[0].line) return false;  // It has the names.
   }
   const Census values = survey.in_numeric_columns(record);
   return values.texts() == (survey.is_numeric(0) ? 1 : 0) && (is_attached || values.numbers + values.missing > 0);

@@ -3,8 +3,8 @@
 import h5py
 import numpy as np
 import pytest
-from onnx_models import random
-from program import WEIGHTS, dense, neurtran
+from onnx_models import make_model, node, random
+from program import WEIGHTS, dense, neurtran, write
 
 FIRST = """--loss huber --optimizer adamw --learning-rate 0.002 --weight-decay 0.2 --schedule step --schedule-steps 7
 --schedule-factor 0.5 --warmup 3 --l2 0.01 --clip-norm 2 --metrics mae,rmse"""
@@ -80,3 +80,12 @@ def test_freezing_goes_in_the_order_of_the_options(options, moves):
     neurtran("predict", "second.h5", "probe.npy", "found.npy")
     found = np.load("found.npy")
     assert np.allclose(found[:3] - found[3], WEIGHTS.T, atol=1e-5) != moves
+
+
+@pytest.mark.parametrize("option", ["--freeze", "--unfreeze"])
+def test_the_options_settle_what_an_onnx_file_leaves_open(option):
+    nodes = [node("Gemm", ["x", "w"], ["h"], transB=1), node("Mul", ["h", "gain"], ["y"])]
+    write(make_model(nodes, ["n", 3], {"w": WEIGHTS, "gain": random(2)}))
+    assert option in train("model.onnx", "second.h5", status=1)
+    for _ in range(2):
+        train("model.onnx", "second.h5", option + " * --resume")

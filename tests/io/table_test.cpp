@@ -164,8 +164,8 @@ class TableWriter {
   }
 
   std::string text_cell(std::size_t column, bool is_last_row) {
-    const std::string cell = pick({"Oslo", "Oslo; Blindern", "Rome, Ciampino", "New York", "Plot #3", "Plot # 4", "NA",
-                                   "", "say \"when\"", "two\nlines", "Station 12", "#7", "a\tb", "12 Main St"});
+    std::string cell = pick({"Oslo", "Oslo; Blindern", "Rome, Ciampino", "New York", "Plot #3", "Plot # 4", "NA", "",
+                             "say \"when\"", "two\nlines", "Station 12", "#7", "a\tb", "12 Main St"});
     // A line that could be a comment has no quotes that go on in the next.
     if (table_.answers.has_comments && cell == "two\nlines") return "Bern";
     if (separator_ == ' ' && cell.find_first_of("\n\t") != std::string::npos) return "Bern";
