@@ -14,6 +14,9 @@ constexpr std::size_t max_surveyed_rows = 500;
 constexpr std::size_t max_surveyed_cells = 100'000;
 constexpr std::size_t min_surveyed_rows = 8;
 
+/// A wrong separator may give no number at all, and must not take the whole file to show that.
+constexpr std::size_t max_surveyed_records = 5000;
+
 bool has_number(const Record& record) {
   return std::ranges::any_of(record.cells, [](std::string_view cell) { return number_in(cell).has_value(); });
 }
@@ -134,7 +137,7 @@ Survey::Survey(std::string_view text, char with_separator, bool trusts)
   std::size_t rows = 0;
   std::size_t cells = 0;
   RecordReader reader(text, separator);
-  for (Record record; rows < max_surveyed_rows && reader.next(record);) {
+  for (Record record; rows < max_surveyed_rows && records.size() < max_surveyed_records && reader.next(record);) {
     const Census census = census_of(record.cells);
     const bool is_comment =
         record.has_comment_sign && (trusts_signs || census.numbers == 0 || record.cells[0].size() == 1);
