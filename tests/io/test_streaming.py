@@ -23,7 +23,7 @@ SMALL = {"batch_size": 16, "buffer_bytes": 3000}
 def compiled(loss="mse"):
     hidden = describe("Gemm", out_features=7, activation="tanh")
     layers = [describe("Input", shape=5), describe("Standardize"), hidden, describe("Gemm", out_features=3)]
-    network = Network(layers, dtype="float64")
+    network = Network(layers, dtype="float64", seed=0)
     network.compile(loss, "adam", learning_rate=0.01)
     return network
 
@@ -120,6 +120,8 @@ def test_packed_values_train_as_netcdf4_unpacks_them_and_missing_targets_are_lef
         x, y = file["x"][:], file["y"][:]
     assert y.mask[190:].all()
     streamed, expected = compiled(), compiled()
+    for network in streamed, expected:  # The statistics would leave out the fill values of the file alone.
+        network.train_step(X, Y)
     streamed.fit(Dataset(path, "x", fill=0.25), Dataset(path, "y"), shuffle=0, **SMALL)
     expected.fit(x.filled(0.25), y.filled(0), mask=~y.mask, shuffle=0, **SMALL)
     assert_alike(streamed, expected)
@@ -195,7 +197,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, chunk):
 
 def test_ids_in_a_file_must_say_what_they_count_from(stored):
     def embedded():
-        network = Network([describe("Input", shape=2), describe("Embedding", id_count=3, out_features=3)])
+        network = Network([describe("Input", shape=2), describe("Embedding", id_count=3, out_features=3)], seed=0)
         network.compile("mse", "sgd")
         return network
 

@@ -15,7 +15,7 @@ X = np.random.default_rng(0).integers(0, 9, (6, 4)).astype(np.float64)
 
 @pytest.fixture
 def net():
-    return nt.Network([nt.input(4), nt.dense(3, name="it")], dtype="float64")
+    return nt.Network([nt.input(4), nt.dense(3, name="it")], dtype="float64", seed=0)
 
 
 def field_of_records():
