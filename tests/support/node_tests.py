@@ -21,7 +21,7 @@ OWN_LAYERS |= {"LocallyConnected", "Padding", "Permutation", "Reshaping", "Upsam
 SCIENTIFIC_LAYERS = {"Derivative", "Expression", "Gradient", "GraphGather", "GraphScatter", "KipfConv", "DuvenaudConv"}
 SCIENTIFIC_LAYERS |= {"MessagePassing", "GraphKernel", "Fourier", "DeepONet", "MeanField", "CosineFilter", "Laplace"}
 SCIENTIFIC_LAYERS |= {"OrthogonalAttention"}
-OWN_LAYERS |= {"Embedding", "MultiHeadAttention", "Recurrent"} | SCIENTIFIC_LAYERS
+OWN_LAYERS |= {"Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent"} | SCIENTIFIC_LAYERS
 
 
 def supported_operators():
