@@ -70,6 +70,30 @@ TEST_F(Runs, GoOnFromAFileOfFormatVersion1) {
   EXPECT_TRUE(messages.warnings.empty());
 }
 
+// The file is what this network's checkpoint was after its 10th batch, with names for the columns.
+TEST_F(Runs, GoOnFromAFileOfFormatVersion2) {
+  x = Tensor({23, 2});
+  y = Tensor({23, 1});
+  for (std::size_t i = 0; i < 46; ++i) y.values[i / 2] += x.values[i] = static_cast<double>(i * i % 17) / 8;
+  const Layer constrained = dense(1).set("B_penalty", "0.01 0.1").set("B_non_negative", std::int64_t{1});
+  Network whole({input({2}), standardize(), dense(4), Layer{"GaussianNoise"}.set("deviation", 0.1), constrained},
+                {.dtype = float64, .seed = 3});
+  whole.compile("mse", adam(0.05));
+  const FitOptions options{.batch_size = 5, .until_epoch = 5, .validation_split = 0.2, .patience = 9};
+  whole.fit(view(x), view(y), options);
+  Network stored = Network::load(NEURTRAN_TEST_DATA "/checkpoint_v2.h5");
+  EXPECT_EQ(stored.steps(), 10);
+  EXPECT_EQ(stored.outline().inputs[0].columns, (std::vector<std::string>{"T", "q"}));
+  EXPECT_EQ(stored.outline().outputs[0].columns, std::vector<std::string>{"rain"});
+  Network changed = stored;
+  stored.fit(view(x), view(y), options);
+  EXPECT_TRUE(is_close(values_of(stored), values_of(whole), 1e-9));
+  EXPECT_TRUE(messages.warnings.empty());
+  y.values[1] += 1;
+  changed.fit(view(x), view(y), options);
+  EXPECT_EQ(changed.steps(), stored.steps() + 2);
+}
+
 TEST_F(Runs, RecordTheirHistoryAndValidateAsEvaluateDoes) {
   Network network =
       compiled(sgd(0.01), {.schedule = {"step", {{"steps", std::int64_t{2}}, {"factor", 0.5}}}, .metrics = "rmse"});
