@@ -2,6 +2,7 @@
 !>
 !> Every procedure behind it is `recursive`, or elemental with no local variable. Otherwise a compiler may keep local
 !> variables in static memory, which the host's threads would share: ifx does so by default, and gfortran for large ones.
+!> None uses a structure constructor, whose value ifx keeps there even in a recursive procedure.
 module neurtran
   use neurtran_arrays, only: neurtran_array, neurtran_dataset, device_array
   use neurtran_callbacks, only: neurtran_progress

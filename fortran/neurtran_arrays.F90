@@ -168,7 +168,8 @@ contains
         call refuse("the device arrays of a call must have one stream or queue", stat, errmsg)
         return
       end if
-      stream = call_stream(arrays(i)%stream, .true.)
+      stream%handle = arrays(i)%stream
+      stream%is_known = .true.
     end do
     is_refused_stream = .false.
   end function is_refused_stream

@@ -37,6 +37,12 @@ module neurtran_callbacks
     end subroutine fit_callback
   end interface
 
+  !> ifx keeps a local procedure pointer in static memory, but not a component.
+  type :: host_procedures
+    procedure(loss_procedure), pointer, nopass :: loss => null()
+    procedure(fit_callback), pointer, nopass :: callback => null()
+  end type host_procedures
+
 contains
 
   recursive type(c_ptr) function loss_context(loss)
@@ -55,15 +61,15 @@ contains
     type(c_loss_batch), intent(in) :: batch
     type(c_ptr), value :: context
     type(c_ptr) :: message
-    procedure(loss_procedure), pointer :: loss
+    type(host_procedures) :: host
     real(real64), pointer :: outputs(:, :), targets(:, :), losses(:), gradient(:, :)
 
-    call c_f_procpointer(transfer(context, c_null_funptr), loss)
+    call c_f_procpointer(transfer(context, c_null_funptr), host%loss)
     call c_f_pointer(batch%outputs, outputs, [batch%output_size, batch%samples])
     call c_f_pointer(batch%targets, targets, [batch%target_size, batch%samples])
     call c_f_pointer(batch%losses, losses, [batch%samples])
     call c_f_pointer(batch%gradient, gradient, [batch%output_size, batch%samples])
-    call loss(outputs, targets, losses, gradient)
+    call host%loss(outputs, targets, losses, gradient)
     message = c_null_ptr
   end function call_loss
 
@@ -71,13 +77,18 @@ contains
     type(c_progress), intent(in) :: given
     type(c_ptr), value :: context
     integer(c_int32_t) :: stops
-    procedure(fit_callback), pointer :: callback
+    type(host_procedures) :: host
     type(neurtran_progress) :: progress
 
-    progress = neurtran_progress(given%epoch, given%steps, given%is_epoch_over /= 0, given%has_validation_loss /= 0, &
-                                 given%loss, given%validation_loss, given%learning_rate)
-    call c_f_procpointer(transfer(context, c_null_funptr), callback)
-    call callback(progress)
+    progress%epoch = given%epoch
+    progress%steps = given%steps
+    progress%is_epoch_over = given%is_epoch_over /= 0
+    progress%has_validation_loss = given%has_validation_loss /= 0
+    progress%loss = given%loss
+    progress%validation_loss = given%validation_loss
+    progress%learning_rate = given%learning_rate
+    call c_f_procpointer(transfer(context, c_null_funptr), host%callback)
+    call host%callback(progress)
     stops = merge(1_c_int32_t, 0_c_int32_t, progress%stop)
   end function call_callback
 

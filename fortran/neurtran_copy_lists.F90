@@ -122,7 +122,9 @@ contains
 
     if (is_refused_view([source], stat, errmsg)) return
     if (.not. is_found(self, key, .true., place, made%name, stat, errmsg)) return
-    made%view = c_view(element_type=source%element_type, rank=source%rank, extents=source%extents)
+    made%view%element_type = source%element_type
+    made%view%rank = source%rank
+    made%view%extents = source%extents
     made%is_logical = is_logical
     words = 1 + product(max(0_int64, source%extents(:min(source%rank, max_rank))))/(64/bits)
     allocate (made%words(words), stat=failure)

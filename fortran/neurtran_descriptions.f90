@@ -77,7 +77,9 @@ contains
       if (self%slots(i)%count > 0) attributes(i)%numbers = c_loc(self%numbers(self%slots(i)%numbers))
       attributes(i)%count = self%slots(i)%count
     end do
-    c = c_description(c_loc(self%letters), c_loc(attributes), self%slots_used)
+    c%name = c_loc(self%letters)
+    c%attributes = c_loc(attributes)
+    c%count = self%slots_used
   end function to_c
 
   recursive subroutine add_letters(self, text, start)
@@ -116,27 +118,28 @@ contains
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     character(*), intent(in), optional :: text
-    integer :: start
+    type(slot) :: made
 
     if (.not. present(text)) return
-    call add_letters(self, text, start)
-    call add_slot(self, name, slot(text=start))
+    call add_letters(self, text, made%text)
+    call add_slot(self, name, made)
   end subroutine set_text
 
   recursive subroutine set_numbers(self, name, numbers)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
     real(real64), intent(in) :: numbers(:)
-    integer :: first
+    type(slot) :: made
 
     if (self%numbers_used + size(numbers) > max_numbers) then
       call complain(self, "its options have too many numbers")
       return
     end if
-    first = self%numbers_used + 1
+    made%numbers = self%numbers_used + 1
+    made%count = size(numbers)
     self%numbers_used = self%numbers_used + size(numbers)
-    self%numbers(first:self%numbers_used) = numbers
-    call add_slot(self, name, slot(numbers=first, count=size(numbers)))
+    self%numbers(made%numbers:self%numbers_used) = numbers
+    call add_slot(self, name, made)
   end subroutine set_numbers
 
   !> Takes a number, a logical or a text, of any kind.

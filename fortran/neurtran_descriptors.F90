@@ -9,7 +9,7 @@ module neurtran_descriptors
 #endif
   implicit none(type, external)
   private
-  public :: is_component_list, component_advice
+  public :: is_component_list, may_lose_results, component_advice
 
   character(*), parameter :: component_advice = " cannot be a component of an array of derived type, which gfortran "// &
     "passes wrongly; use an array of its own"
@@ -21,22 +21,22 @@ module neurtran_descriptors
     type(c_ptr) :: data
     integer(c_size_t) :: offset, element_size
     integer(c_int64_t) :: version_rank_and_type
-    integer(c_intptr_t) :: span
+    integer(c_intptr_t) :: span, first_stride, first_lower_bound
   end type descriptor
 
-  ! Either passes the address of a descriptor, which is what `span_in` takes.
+  ! Either passes the address of a descriptor, which is what `span_in` and `lower_bound_in` take.
   abstract interface
-    integer(c_intptr_t) function span_of_array(array)
+    integer(c_intptr_t) function field_of_array(array)
       import :: c_intptr_t
       implicit none(type, external)
       type(*), intent(in) :: array(..)
-    end function span_of_array
+    end function field_of_array
 
-    integer(c_intptr_t) function span_of_list(list)
+    integer(c_intptr_t) function field_of_list(list)
       import :: c_intptr_t
       implicit none(type, external)
       class(*), intent(in) :: list(..)
-    end function span_of_list
+    end function field_of_list
   end interface
 #endif
 
@@ -49,11 +49,17 @@ contains
     span_in = array%span
   end function span_in
 
+  recursive integer(c_intptr_t) function lower_bound_in(array)
+    type(descriptor), intent(in) :: array
+
+    lower_bound_in = array%first_lower_bound
+  end function lower_bound_in
+
   !> `bits` is the storage size of an element. The array has at least one axis and one element.
   recursive logical function is_component(array, bits)
     type(*), intent(in) :: array(..)
     integer, value :: bits
-    procedure(span_of_array), pointer :: span_of
+    procedure(field_of_array), pointer :: span_of
 
     call c_f_procpointer(c_funloc(span_in), span_of)
     is_component = 8*span_of(array) /= bits
@@ -64,7 +70,7 @@ contains
   recursive logical function is_component_list(list)
     class(*), intent(in) :: list(..)
 #ifdef __GFORTRAN__
-    procedure(span_of_list), pointer :: span_of
+    procedure(field_of_list), pointer :: span_of
 
     call c_f_procpointer(c_funloc(span_in), span_of)
     is_component_list = .false.
@@ -73,5 +79,20 @@ contains
     is_component_list = .false.
 #endif
   end function is_component_list
+
+  !> For a list that receives results. gfortran 16 passes a copy of a component there, and never copies it back. Only its
+  !> lower bound of 0 marks that copy.
+  recursive logical function may_lose_results(list)
+    class(*), intent(in) :: list(..)
+#ifdef __GFORTRAN__
+    procedure(field_of_list), pointer :: lower_bound_of
+
+    call c_f_procpointer(c_funloc(lower_bound_in), lower_bound_of)
+    may_lose_results = .false.
+    if (__GNUC__ > 12 .and. rank(list) > 0 .and. size(list) > 0) may_lose_results = lower_bound_of(list) == 0
+#else
+    may_lose_results = .false.
+#endif
+  end function may_lose_results
 
 end module neurtran_descriptors

@@ -90,7 +90,8 @@ contains
         list%entries(i)%array = c_loc(list%views(i))
       end if
     end do
-    if (length > 0) c = c_list(c_loc(list%entries), int(length, c_size_t))
+    if (length > 0) c%entries = c_loc(list%entries)
+    c%count = int(length, c_size_t)
   end subroutine take
 
 end module neurtran_examples

@@ -212,7 +212,9 @@ contains
     ! A time and an address need no counter, which the host's threads would share.
     call system_clock(now)
     now = ieor(now, ishftc(int(transfer(c_loc(graph%count), 0_c_intptr_t), int64), 32))
-    graph%layers(graph%count) = added_layer(is, now, call_inputs)
+    graph%layers(graph%count)%is = is
+    graph%layers(graph%count)%stamp = now
+    graph%layers(graph%count)%call_inputs = call_inputs
     node = node_at(graph%count, now, graph%layers(1)%stamp)
   end function appended
 

@@ -535,6 +535,8 @@ contains
 #define WEIGHTS real(real64), optional
 #define HAS_WEIGHTS present(weights)
 #include "cells_call.inc"
+#undef MASK
+#undef HAS_MASK
 
 #include "parameter_calls.inc"
 

@@ -36,7 +36,9 @@ contains
     integer, intent(in) :: place
     integer(int64), intent(in) :: stamp, family
 
-    node_at = layer_node(place, stamp, family)
+    node_at%place = place
+    node_at%stamp = stamp
+    node_at%family = family
   end function node_at
 
   elemental integer function place_of(node)
@@ -89,7 +91,9 @@ contains
         if (has_node .and. (operand%family /= node%family .or. node%place == 0)) then
           node%place = 0
         else if (operand%place > node%place) then
-          node = layer_node(operand%place, operand%stamp, operand%family, node%formula)
+          node%place = operand%place
+          node%stamp = operand%stamp
+          node%family = operand%family
         end if
         has_node = .true.
       class default

@@ -7,7 +7,7 @@ module neurtran_training
   use neurtran_callbacks, only: call_callback, call_loss, callback_context, fit_callback, loss_context, loss_procedure
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, number_in, read_numbers, &
     set_numbers, set_scalar, set_text, to_c
-  use neurtran_descriptors, only: component_advice, is_component_list
+  use neurtran_descriptors, only: component_advice, is_component_list, may_lose_results
   use neurtran_examples, only: complaint_length, examples
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule, optimizer_description, schedule_description
   use neurtran_results, only: is_real, refuse, report, store_real, text_at
@@ -237,6 +237,8 @@ contains
     call set_scalar(options, "batch_size", batch_size)
     if (present(scores)) then
       if (is_component_list(scores)) call complain(options, "scores"//component_advice)
+      if (may_lose_results(scores)) call complain(options, "with gfortran, scores cannot be a component of an array of "// &
+                                                  "derived type, or an array whose lower bound is 0")
     end if
     if (reals_in(scores) /= size(values) - 1) call complain(options, "scores must hold a real for each name in metrics")
     if (is_refused_by_all(handle, batch%complaint, loss, stat, errmsg, options, "evaluate")) return

@@ -76,9 +76,10 @@ class Derivatives(Model):
             self.input_names[place_of(input, self.input_names)],
         )
         y = self._outputs(inputs, [output])[output]
-        declared, shape = self.input_shape(input), inputs[input].shape
-        is_batch = len(shape) > len(declared)
-        axis = self._sample_axes[input] if is_batch else None
+        declared, shape = self.input_shape(input), tuple(inputs[input].shape)
+        is_vector_of_scalars = declared == (1,) and len(shape) == 1 and shape != declared
+        is_batch = len(shape) > len(declared) or is_vector_of_scalars
+        axis = 0 if is_vector_of_scalars else self._sample_axes[input] if is_batch else None
         samples = 1 if axis is None else shape[axis]
         columns = math.prod(extent for place, extent in enumerate(shape) if place != axis)
         rows = math.prod(y.shape) // samples if samples else math.prod(self.output_shape(output))

@@ -68,6 +68,7 @@ neurtran_status neurtran_set_num_threads(int32_t count) {
 
 neurtran_status neurtran_copy(const neurtran_view* from, const neurtran_view* to) {
   return guarded([&] {
+    const OwnFloatMode mode;
     const ConstView source = view_of(from, "the source", nullptr);
     const View target = view_of(to, "the array", nullptr);
     require_array(source, source.extents(), "the source");

@@ -104,11 +104,22 @@ static void pooling_works_on_its_own(void) {
   CHECK(neurtran_unpool_backward(&layer, &x, &y, &indices, NULL) == NEURTRAN_OK && maxima[0] == 5 && maxima[1] == 0);
 }
 
+static void a_copy_follows_strides(void) {
+  float from[] = {1, 2, 3, 4};
+  double to[] = {0, 0, 0};
+  const neurtran_view odd = {from, NEURTRAN_FLOAT32, 1, {2}, {2}};
+  neurtran_view target = {to, NEURTRAN_FLOAT64, 1, {3}};
+  CHECK(fails_with(neurtran_copy(&odd, &target), NEURTRAN_INVALID_ARGUMENT, "must have the shape"));
+  target.extents[0] = 2;
+  CHECK(neurtran_copy(&odd, &target) == NEURTRAN_OK && to[0] == 1 && to[1] == 3 && to[2] == 0);
+}
+
 int main(void) {
   a_network_learns_a_plane();
   neurtran_set_message_handler(NULL, NULL);
   neurtran_set_verbosity(NEURTRAN_SILENT);
   bad_arguments_give_statuses();
   pooling_works_on_its_own();
+  a_copy_follows_strides();
   return failures != 0;
 }

@@ -1,10 +1,22 @@
-# A race shows only by chance, so this checks the cause: each procedure of the module must be recursive or elemental.
+# A race shows only by chance, so this checks the cause: each procedure of the module must be recursive or elemental,
+# and none may use a structure constructor.
 file(GLOB sources ${ROOT}/fortran/*.?90 ${ROOT}/fortran/*.inc ${ROOT}/src/mpi/*.f90)
 set(procedures 0)
+set(types "")
+foreach(source IN LISTS sources)
+  file(STRINGS ${source} declarations REGEX "^ *type(, bind.c.)? :: [a-z_]+$")
+  list(TRANSFORM declarations REPLACE ".* " "")
+  list(APPEND types ${declarations})
+endforeach()
+list(REMOVE_ITEM types neurtran_array)  # That is a generic function too.
+list(JOIN types | types)
 foreach(source IN LISTS sources)
   file(READ ${source} text)
   string(REGEX REPLACE "[][;]|![^\n]*" "" text "${text}")
   string(REGEX MATCHALL "\n *([a-z0-9_()]+ )*(interface|function|subroutine)[^\n]*" lines "${text}")
+  if(text MATCHES "[ (=](${types})[(][^\n]*")
+    message(SEND_ERROR "${source} may keep a structure in static memory, in:${CMAKE_MATCH_0}")
+  endif()
   set(is_interface OFF)
   foreach(line IN LISTS lines)
     if(line MATCHES "^\n *(end |abstract )?interface")

@@ -123,7 +123,7 @@ contains
     real, pointer :: part(:, :)
 
     host%fields = -1
-    host%held = q_values
+    allocate (host%held, source=q_values)
     call net%predict([neurtran_array(host%held)], [neurtran_array("y", host%fields(:, :, 2))])
     call check(all(host%fields(:, :, 2) == q_values) .and. all(host%fields(:, :, 1) == -1), "the arrays of one variable")
     wide = 0
@@ -203,7 +203,8 @@ contains
     call net%compile("mse", sgd())
     call net%fit(x, x, weights=neurtran_array(weights(deep)), stat=stat, errmsg=errmsg)
     call check_error(stat, 1, errmsg, "x(:, :)")
-    call check(all(y == untouched) .and. net%steps() == 0, "a refused call does nothing")
+    call check(all(y == untouched), "a refused call writes nothing")
+    call check(net%steps() == 0, "a refused call trains nothing")
   end subroutine lists_refuse_vector_subscripts
 #endif
 

@@ -174,7 +174,7 @@ contains
     call outputs%get(1, cells%rain)
     call check_cells(cells, q_values, "the outputs of a step")
     call net%fit(x, y, loss=loss, validation_x=x, validation_y=y, validation_mask=mask)
-    call check(abs(loss - 91.0/6) < 1e-5 .and. abs(sum(net%history("val_loss")) - 86.0/4) < 1e-5, "fit, with validation")
+    call check(abs(sum(net%history("val_loss")) - 86.0/4) < 1e-5 .and. abs(loss - 91.0/6) < 1e-5, "fit, with validation")
     call net%evaluate(x, mask, loss)
     call check(abs(loss - 59.0/6) < 1e-5, "true counts as 1")
 
