@@ -10,13 +10,13 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 # so that a parallel build ends evenly.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^(cli|mpi|gpu/cuda|gpu/opencl)/|(^|/)[.]")
-list(PREPEND sources cpu/pool/sweep.cpp cpu/product.cpp cpu/pool/walk.cpp cpu/pool/walk_back.cpp cpu/pool/pixels.cpp)
+set(largest_kernels cpu/pool/small_window_forward.cpp cpu/pool/small_window_backward.cpp cpu/pool/pixelwise_loops.cpp)
+list(PREPEND sources ${largest_kernels} cpu/pool/sweep.cpp cpu/product/product.cpp)
 list(REMOVE_DUPLICATES sources)
 
 # Optimising these with every access instrumented takes many minutes.
 if(NEURTRAN_SANITIZE)
-  set_source_files_properties(cpu/pool/walk.cpp cpu/pool/walk_back.cpp cpu/pool/pixels.cpp
-                              PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize-address-use-after-scope")
+  set_source_files_properties(${largest_kernels} PROPERTIES COMPILE_OPTIONS "-O0;-fno-sanitize-address-use-after-scope")
 endif()
 
 # The tests link these objects, to reach what the shared library hides.

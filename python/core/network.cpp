@@ -98,7 +98,7 @@ void bind_parameters(nb::class_<SharedNetwork>& network) {
 
 }  // namespace
 
-SharedNetwork::Turn::Turn(SharedNetwork& owner, bool changes) : count_(changes ? owner.writers_ : owner.readers_) {
+SharedNetwork::Lock::Lock(SharedNetwork& owner, bool changes) : count_(changes ? owner.writers_ : owner.readers_) {
   if (owner.writers_ > 0 ? owner.writer_ != std::this_thread::get_id() : changes && owner.readers_ > 0) {
     const std::string message = "one thread cannot train or change a network while another uses it; give each a copy";
     throw Error(Status::invalid_argument, message, message);

@@ -15,26 +15,26 @@ class SharedNetwork {
 
   template <class Body>
   auto read(const Body& body) {
-    const Turn turn(*this, false);
+    const Lock lock(*this, false);
     const nb::gil_scoped_release released;
     return body(std::as_const(network_));
   }
 
   template <class Body>
   auto change(const Body& body) {
-    const Turn turn(*this, true);
+    const Lock lock(*this, true);
     const nb::gil_scoped_release released;
     return body(network_);
   }
 
  private:
   /// Begins and ends with the GIL held. A callback may come back in on the thread that trains.
-  class Turn {
+  class Lock {
    public:
-    Turn(SharedNetwork& owner, bool changes);
-    ~Turn() { --count_; }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+    Lock(SharedNetwork& owner, bool changes);
+    ~Lock() { --count_; }
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
 
    private:
     int& count_;

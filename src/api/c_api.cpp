@@ -9,7 +9,7 @@
 #include "base/float_mode.hpp"
 #include "cpu/transfer.hpp"
 #include "neurtran/neurtran.hpp"
-#include "nn/architecture.hpp"
+#include "nn/build/architecture.hpp"
 
 using namespace neurtran;
 using c::guarded;

@@ -12,7 +12,7 @@
 #include "neurtran/network.hpp"
 #include "neurtran/neurtran.h"
 #include "neurtran/view.hpp"
-#include "nn/architecture.hpp"
+#include "nn/build/architecture.hpp"
 
 namespace neurtran::c {
 
@@ -39,10 +39,11 @@ T& pointee(T* pointer, std::string_view name) {
 View view_of(const neurtran_view* view, std::string_view name, void* stream);
 
 template <class AnyView>
-ShortList<AnyView, max_terminals> views_of(const neurtran_view* given, size_t count, std::string_view name,
-                                           void* stream) {
-  if (count > max_terminals) invalid(name, " can have at most ", max_terminals, " arrays, but has ", count);
-  ShortList<AnyView, max_terminals> views;
+ShortList<AnyView, max_inputs_and_outputs> views_of(const neurtran_view* given, size_t count, std::string_view name,
+                                                    void* stream) {
+  if (count > max_inputs_and_outputs)
+    invalid(name, " can have at most ", max_inputs_and_outputs, " arrays, but has ", count);
+  ShortList<AnyView, max_inputs_and_outputs> views;
   for (size_t i = 0; i < count; ++i) views.push_back(view_of(&pointee(given, name) + i, name, stream));
   return views;
 }

@@ -19,7 +19,7 @@ class List {
   std::span<const AnyView> operator*() const { return {views_.data(), views_.size()}; }
 
  private:
-  ShortList<AnyView, max_terminals> views_;
+  ShortList<AnyView, max_inputs_and_outputs> views_;
 };
 
 }  // namespace

@@ -3,8 +3,8 @@
 #include "api/c_boundary.hpp"
 #include "api/handles.hpp"
 #include "api/network_state.hpp"
-#include "nn/summary.hpp"
-#include "nn/weight_names.hpp"
+#include "nn/model/summary.hpp"
+#include "nn/model/weight_names.hpp"
 
 using namespace neurtran;
 using c::guarded;

@@ -40,7 +40,8 @@ Samples samples_of(const neurtran_samples& given, std::string_view name, void* s
 }
 
 std::vector<Samples> list_of(const neurtran_list& given, std::string_view name, void* stream) {
-  if (given.count > max_terminals) invalid(name, " can have at most ", max_terminals, " arrays, but has ", given.count);
+  if (given.count > max_inputs_and_outputs)
+    invalid(name, " can have at most ", max_inputs_and_outputs, " arrays, but has ", given.count);
   std::vector<Samples> list;
   for (size_t i = 0; i < given.count; ++i) list.push_back(samples_of((&pointee(given.entries, name))[i], name, stream));
   return list;
@@ -242,7 +243,7 @@ neurtran_status neurtran_network_train_step_many(neurtran_network network, const
                                                  const neurtran_view* outputs, size_t output_count, double* loss,
                                                  void* stream) {
   Data examples;
-  ShortList<View, max_terminals> wanted;
+  ShortList<View, max_inputs_and_outputs> wanted;
   const auto convert = [&] {
     examples = data_of(data, stream);
     wanted = c::views_of<View>(outputs, output_count, "outputs", stream);

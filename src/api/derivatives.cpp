@@ -14,16 +14,16 @@ using Wanted = std::span<const View>;
 /// One call, with its lists of arrays as the device has admitted them.
 class Admission {
  public:
-  Admission(Device* device, std::initializer_list<Given> lists, Wanted results) : visit(device) {
+  Admission(Device* device, std::initializer_list<Given> lists, Wanted results) : scope(device) {
     for (const Given list : lists) {
-      given[count_] = admit_all(visit, list, count_ == 0 ? "x" : "an array", rooms_[count_]);
+      given[count_] = admit_all(scope, list, count_ == 0 ? "x" : "an array", rooms_[count_]);
       ++count_;
     }
-    wanted = admit_all(visit, results, "a result", results_room_);
+    wanted = admit_all(scope, results, "a result", results_room_);
   }
 
   OwnFloatMode mode;
-  Visit visit;
+  CallScope scope;
   std::array<Given, 3> given;
   Wanted wanted;
 

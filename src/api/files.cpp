@@ -5,7 +5,7 @@
 
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
-#include "io/array_files.hpp"
+#include "io/data/array_files.hpp"
 #include "io/files.hpp"
 #include "io/model_file.hpp"
 

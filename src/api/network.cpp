@@ -6,7 +6,7 @@
 #include "base/float_mode.hpp"
 #include "base/seeds.hpp"
 #include "gpu/devices.hpp"
-#include "io/checkpoint.hpp"
+#include "io/checkpoint/checkpoint.hpp"
 #include "io/model_file.hpp"
 
 namespace neurtran {
@@ -37,7 +37,7 @@ std::shared_ptr<State> with_model(const State& state, Model model) {
   model.move_to(state.model.target());
   Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns};
   if (const Trainer* trainer = state.trainer.get()) {
-    changed.trainer = std::make_unique<Trainer>(changed.model, trainer->goal().name(),
+    changed.trainer = std::make_unique<Trainer>(changed.model, trainer->criterion().name(),
                                                 trainer->updater().rule().description(), trainer->options());
     if (changed.model.architecture().parameter_count == state.model.architecture().parameter_count)
       changed.trainer->take_over(*trainer);
@@ -114,10 +114,10 @@ std::string Network::to_bytes() const {
 
 void Network::set_cells(std::string_view layer, const Cells& cells) {
   const OwnFloatMode mode;
-  Visit visit(state().device());
+  CallScope scope(state().device());
   Cells admitted = cells;
-  if (cells.mask) admitted.mask = visit.admit(*cells.mask, "mask");
-  if (cells.weights) admitted.weights = visit.admit(*cells.weights, "weights");
+  if (cells.mask) admitted.mask = scope.admit(*cells.mask, "mask");
+  if (cells.weights) admitted.weights = scope.admit(*cells.weights, "weights");
   state_ = with_model(state(), state().model.with_cells(layer, admitted));
 }
 
@@ -150,11 +150,11 @@ void Network::predict(const ConstView& x, const View& y) const {
 
 void Network::predict(std::span<const ConstView> x, std::span<const View> y) const {
   const OwnFloatMode mode;
-  Visit visit(state().device());
+  CallScope scope(state().device());
   std::vector<ConstView> inputs;
   std::vector<View> outputs;
-  const std::span<const ConstView> given = admit_all(visit, x, "x", inputs);
-  state().model.predict(given, admit_all(visit, y, "y", outputs));
+  const std::span<const ConstView> given = admit_all(scope, x, "x", inputs);
+  state().model.predict(given, admit_all(scope, y, "y", outputs));
 }
 
 std::span<const std::string> Network::input_names() const { return state().model.architecture().input_names; }
@@ -176,7 +176,7 @@ std::vector<std::int64_t> Network::input_shape(std::size_t index) const {
   require_place(index, architecture.input_names.size(), "input");
   std::vector extents(architecture.declared[index].begin(), architecture.declared[index].end());
   if (!architecture.base) return extents;
-  const Terminal& input = architecture.base->inputs[index];
+  const TensorSpec& input = architecture.base->inputs[index];
   if (extents.size() > input.extents.size())
     extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(input.sample_axis));
   return extents;
@@ -192,9 +192,9 @@ std::vector<std::int64_t> Network::output_shape(std::size_t index) const {
 std::vector<std::int64_t> Network::output_shape(std::span<const ConstView> x, std::size_t index) const {
   const OwnFloatMode mode;
   require_place(index, output_names().size(), "output");
-  Visit visit(state().device());
+  CallScope scope(state().device());
   std::vector<ConstView> inputs;
-  const Extents extents = state().model.output_extents(admit_all(visit, x, "x", inputs), index);
+  const Extents extents = state().model.output_extents(admit_all(scope, x, "x", inputs), index);
   return {extents.begin(), extents.end()};
 }
 

@@ -23,10 +23,10 @@ struct Network::State : Learner {
 
 /// `arrays`, or if any lies on a device their admitted forms, in `room`.
 template <class AnyView>
-std::span<const AnyView> admit_all(Visit& visit, std::span<const AnyView> arrays, std::string_view name,
+std::span<const AnyView> admit_all(CallScope& scope, std::span<const AnyView> arrays, std::string_view name,
                                    std::vector<AnyView>& room) {
   if (std::ranges::count(arrays, DeviceKind::host, &ConstView::device) == std::ssize(arrays)) return arrays;
-  for (const AnyView& array : arrays) room.push_back(visit.admit(array, name));
+  for (const AnyView& array : arrays) room.push_back(scope.admit(array, name));
   return room;
 }
 

@@ -1,5 +1,5 @@
 // The members of `Network` that show what it is made of.
-#include "nn/outline.hpp"
+#include "nn/model/outline.hpp"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace neurtran {
 Outline Network::outline() const {
   const OwnFloatMode mode;
   Outline outline = outline_of(state().model.architecture());
-  if (state().trainer) outline.loss = state().trainer->goal().name();
+  if (state().trainer) outline.loss = state().trainer->criterion().name();
   for (std::size_t i = 0; i < state().input_columns.size(); ++i) outline.inputs[i].columns = state().input_columns[i];
   for (std::size_t i = 0; i < state().output_columns.size(); ++i)
     outline.outputs[i].columns = state().output_columns[i];
@@ -21,12 +21,12 @@ Outline Network::outline() const {
 std::vector<double> Network::time_layers(std::span<const ConstView> x, std::span<const View> y) const {
   const OwnFloatMode mode;
   if (state().device() != nullptr) unsupported("layers can be timed only on the CPU");
-  Visit visit(nullptr);
+  CallScope scope(nullptr);
   std::vector<ConstView> inputs;
   std::vector<View> outputs;
   const Architecture& architecture = state().model.architecture();
   std::vector<double> all(architecture.layers.size());
-  state().model.predict(admit_all(visit, x, "x", inputs), admit_all(visit, y, "y", outputs), &all);
+  state().model.predict(admit_all(scope, x, "x", inputs), admit_all(scope, y, "y", outputs), &all);
   const std::vector<std::size_t> shown = shown_layers(architecture);
   std::vector<double> seconds(shown.size());
   for (std::size_t layer = 0; layer < all.size(); ++layer) {

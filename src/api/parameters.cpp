@@ -5,8 +5,8 @@
 #include "api/network_state.hpp"
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
-#include "nn/summary.hpp"
-#include "nn/weight_names.hpp"
+#include "nn/model/summary.hpp"
+#include "nn/model/weight_names.hpp"
 
 namespace neurtran {
 namespace {
@@ -29,17 +29,17 @@ class Selection {
 
   void read(const ConstView& vector, const View& to, const Target& target) const {
     require_fit(to);
-    Visit visit(target.device);
-    target.copy(in(vector), visit.admit(to, title_));
+    CallScope scope(target.device);
+    target.copy(in(vector), scope.admit(to, title_));
   }
 
   /// A copy of the caller's values that is fit to be set.
   [[nodiscard]] Array checked(const ConstView& given, const Model& model) const {
     require_fit(given);
     const DataType type = model.architecture().type;
-    Visit visit(model.target().device);
+    CallScope scope(model.target().device);
     Array values(type, given.extents());
-    model.target().copy(visit.admit(given, title_), values.view());
+    model.target().copy(scope.admit(given, title_), values.view());
     require(values, [](double value) { return std::isfinite(value); }, Text::of("finite numbers of ", type));
     if (is_statistic() && weight_->name == "input_var")
       require(values, [](double value) { return value >= 0; }, "no negative number");

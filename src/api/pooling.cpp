@@ -3,11 +3,11 @@
 #include "base/array.hpp"
 #include "base/float_mode.hpp"
 #include "gpu/devices.hpp"
-#include "gpu/pool/lone.hpp"
-#include "nn/layer_kind.hpp"
-#include "nn/pooling_attributes.hpp"
-#include "nn/window_attributes.hpp"
-#include "runtime/host_pool.hpp"
+#include "gpu/pool/standalone.hpp"
+#include "nn/layers/layer_kind.hpp"
+#include "nn/layers/pooling_attributes.hpp"
+#include "nn/layers/window_attributes.hpp"
+#include "runtime/host_pooling.hpp"
 
 namespace neurtran {
 namespace {
@@ -20,16 +20,17 @@ PlacedPooling placed_on(const Layer& layer, const ConstView& x) {
   return placed;
 }
 
-std::unique_ptr<const LonePool> lone_pool(const PlacedPooling& placed, const ConstView& x, gpu::Context* device) {
+std::unique_ptr<const StandalonePooling> standalone_pooling(const PlacedPooling& placed, const ConstView& x,
+                                                            gpu::Context* device) {
   const Extents extents(x.extents().begin(), x.extents().end());
-  if (device == nullptr) return std::make_unique<HostPool>(placed, x.type(), extents);
-  return std::make_unique<gpu::pool::Lone>(placed, x.type(), extents, *device);
+  if (device == nullptr) return std::make_unique<HostPooling>(placed, x.type(), extents);
+  return std::make_unique<gpu::pool::DevicePooling>(placed, x.type(), extents, *device);
 }
 
 }  // namespace
 
 struct Pooling::State {
-  std::unique_ptr<const LonePool> pool;
+  std::unique_ptr<const StandalonePooling> pool;
 };
 
 Validation Pooling::validate(const Layer& layer, const ConstView& x, std::string_view device) {
@@ -54,7 +55,7 @@ void Pooling::configure(const Layer& layer, const ConstView& x, std::string_view
   const OwnFloatMode mode;
   const PlacedPooling placed = placed_on(layer, x);
   warn_of_initializers(layer, Text::of(find_layer_kind(layer.op_type)->name));
-  state_ = std::make_unique<State>(State{lone_pool(placed, x, gpu::open_device(device))});
+  state_ = std::make_unique<State>(State{standalone_pooling(placed, x, gpu::open_device(device))});
 }
 
 const Pooling::State& Pooling::state() const {

@@ -1,9 +1,9 @@
 // The members of `Network` that train.
 #include "api/network_state.hpp"
-#include "base/flag.hpp"
+#include "base/flag_guard.hpp"
 #include "base/float_mode.hpp"
-#include "io/checkpoint.hpp"
-#include "io/dataset.hpp"
+#include "io/checkpoint/checkpoint.hpp"
+#include "io/data/dataset.hpp"
 #include "io/model_file.hpp"
 #include "train/adapt.hpp"
 #include "train/fit.hpp"
@@ -11,11 +11,11 @@
 namespace neurtran {
 namespace {
 
-std::vector<Feed> feeds_of(const std::vector<Samples>& list, std::string_view name, Visit& visit) {
+std::vector<Feed> feeds_of(const std::vector<Samples>& list, std::string_view name, CallScope& scope) {
   std::vector<Feed> feeds;
   for (const Samples& samples : list) {
     if (const auto* view = std::get_if<ConstView>(&samples)) {
-      feeds.push_back({visit.admit(*view, name)});
+      feeds.push_back({scope.admit(*view, name)});
       continue;
     }
     const auto& dataset = std::get<Dataset>(samples);
@@ -34,9 +34,9 @@ std::vector<Feed> feeds_of(const std::vector<Samples>& list, std::string_view na
   return feeds;
 }
 
-FeedLists feeds_of(const Data& data, Visit& visit) {
-  return {feeds_of(data.x, "x", visit), feeds_of(data.y, "y", visit), feeds_of(data.weights, "weights", visit),
-          feeds_of(data.mask, "mask", visit)};
+FeedLists feeds_of(const Data& data, CallScope& scope) {
+  return {feeds_of(data.x, "x", scope), feeds_of(data.y, "y", scope), feeds_of(data.weights, "weights", scope),
+          feeds_of(data.mask, "mask", scope)};
 }
 
 Trainer& trainer_of(const Learner& learner) {
@@ -50,12 +50,12 @@ void in_training(const std::shared_ptr<State> state, std::string_view call, bool
   const OwnFloatMode mode;
   state->host.ranks.together(call, [&] {
     if (call != "evaluate") state->require_idle();
-    const Raised busy(state->is_busy);
+    const FlagGuard busy(state->is_busy);
     Trainer& trainer = trainer_of(*state);
     // The host's functions may use HDF5 themselves.
-    const bool calls_host = has_callback || trainer.goal().is_custom();
-    Visit visit(state->device());
-    body(Pupil{state->model, trainer, state->host, !calls_host || io::can_read_in_background()}, visit);
+    const bool calls_host = has_callback || trainer.criterion().is_custom();
+    CallScope scope(state->device());
+    body(Pupil{state->model, trainer, state->host, !calls_host || io::can_read_in_background()}, scope);
   });
 }
 
@@ -76,7 +76,7 @@ void Network::compile(std::string_view loss, const Optimizer& optimizer, const C
 std::optional<CompileSettings> Network::settings() const {
   const Trainer* const trainer = state().trainer.get();
   if (trainer == nullptr) return std::nullopt;
-  return CompileSettings{trainer->goal().name(), trainer->updater().rule().description(), trainer->options()};
+  return CompileSettings{trainer->criterion().name(), trainer->updater().rule().description(), trainer->options()};
 }
 
 void Network::set_loss(LossFunction function) {
@@ -100,9 +100,9 @@ std::vector<double> Network::fit(const Data& data, const FitOptions& options) {
     };
   }
   std::vector<double> losses;
-  in_training(shared_state(), "fit", options.callback != nullptr, [&](const Pupil& pupil, Visit& visit) {
+  in_training(shared_state(), "fit", options.callback != nullptr, [&](const Pupil& pupil, CallScope& scope) {
     if (!options.checkpoint.empty() && held.host.ranks.is_first()) io::require_checkpoint_path(options.checkpoint);
-    losses = neurtran::fit(pupil, feeds_of(data, visit), feeds_of(options.validation, visit), guarded, save);
+    losses = neurtran::fit(pupil, feeds_of(data, scope), feeds_of(options.validation, scope), guarded, save);
   });
   return losses;
 }
@@ -111,31 +111,31 @@ double Network::train_step(const ConstView& x, const ConstView& y) { return trai
 
 double Network::train_step(const Data& data, std::span<const View> outputs) {
   double loss = 0;
-  in_training(shared_state(), "train_step", false, [&](const Pupil& pupil, Visit& visit) {
+  in_training(shared_state(), "train_step", false, [&](const Pupil& pupil, CallScope& scope) {
     std::vector<View> admitted;
-    for (const View& output : outputs) admitted.push_back(visit.admit(output, "an output"));
-    loss = neurtran::train_step(pupil, feeds_of(data, visit), admitted);
+    for (const View& output : outputs) admitted.push_back(scope.admit(output, "an output"));
+    loss = neurtran::train_step(pupil, feeds_of(data, scope), admitted);
   });
   return loss;
 }
 
 double Network::compute_gradients(const Data& data) {
   double loss = 0;
-  in_training(shared_state(), "compute_gradients", false, [&](const Pupil& pupil, Visit& visit) {
-    loss = neurtran::compute_gradients(pupil, feeds_of(data, visit));
+  in_training(shared_state(), "compute_gradients", false, [&](const Pupil& pupil, CallScope& scope) {
+    loss = neurtran::compute_gradients(pupil, feeds_of(data, scope));
   });
   return loss;
 }
 
 void Network::apply_gradients() {
   in_training(shared_state(), "apply_gradients", false,
-              [](const Pupil& pupil, Visit& /*visit*/) { pupil.trainer.apply_gradient(pupil.model, pupil.host); });
+              [](const Pupil& pupil, CallScope& /*visit*/) { pupil.trainer.apply_gradient(pupil.model, pupil.host); });
 }
 
 Scores Network::evaluate(const Data& data, std::int64_t batch_size) {
   Scores scores;
-  in_training(shared_state(), "evaluate", false, [&](const Pupil& pupil, Visit& visit) {
-    scores = neurtran::evaluate(pupil, feeds_of(data, visit), batch_size);
+  in_training(shared_state(), "evaluate", false, [&](const Pupil& pupil, CallScope& scope) {
+    scores = neurtran::evaluate(pupil, feeds_of(data, scope), batch_size);
   });
   return scores;
 }
@@ -145,8 +145,8 @@ void Network::adapt(const Data& data) {
   State& held = state();
   held.host.ranks.together("adapt", [&] {
     held.require_idle();
-    Visit visit(held.device());
-    const FeedLists lists = feeds_of(data, visit);
+    CallScope scope(held.device());
+    const FeedLists lists = feeds_of(data, scope);
     // Without targets, the weights of the samples are taken as for a loss that needs none.
     std::vector<Demand> demands(lists.weights.empty() ? 0 : output_names().size(), {Demand::any_shape});
     if (!lists.y.empty() || !lists.masks.empty()) {

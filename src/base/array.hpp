@@ -59,8 +59,8 @@ inline std::int64_t offset_of(const ConstView& view, std::int64_t element) {
 }
 
 /// Calls `visit(offset, step, done, count)` for each evenly spaced line of `elements`, of which `done` came before.
-template <class Visit>
-void for_each_line(const ConstView& view, Range elements, const Visit& visit) {
+template <class Visitor>
+void for_each_line(const ConstView& view, Range elements, const Visitor& visit) {
   const std::int64_t length = view.is_dense() ? view.size() : view.extents().back();
   const std::int64_t step = view.is_dense() ? 1 : view.strides().back();
   for (std::int64_t at = elements.begin; at < elements.end;) {

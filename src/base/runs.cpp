@@ -10,8 +10,8 @@ namespace {
 
 /// Calls `visit` on each longest range of `0 .. count - 1` in which `key` does not change. Every part of the key
 /// is monotonic, so bisection finds the ends, and a long axis costs no more than a short one.
-template <class Key, class Visit>
-void for_each_group(std::int64_t count, const Key& key, const Visit& visit) {
+template <class Key, class Visitor>
+void for_each_group(std::int64_t count, const Key& key, const Visitor& visit) {
   for (std::int64_t begin = 0; begin < count;) {
     const auto wanted = key(begin);
     std::int64_t inside = begin;

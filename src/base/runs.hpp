@@ -32,14 +32,14 @@ struct Run {
   Taps taps;
   std::span<const Taps> more_taps;  ///< Where a window reaches round an edge, or windows are uneven.
 
-  template <class Visit>
-  void for_each_piece(const Visit& visit) const {
+  template <class Visitor>
+  void for_each_piece(const Visitor& visit) const {
     for (std::size_t piece = 0; piece <= more_taps.size(); ++piece) visit(piece == 0 ? taps : more_taps[piece - 1]);
   }
 
   /// Calls `visit(source, number)` for each tap of the first cell.
-  template <class Visit>
-  void for_each_tap(const Visit& visit) const {
+  template <class Visitor>
+  void for_each_tap(const Visitor& visit) const {
     for_each_piece([&](const Taps& these) {
       for (std::int64_t t = 0; t < these.count; ++t)
         visit(source + these.offset + t * these.gap, these.number + t * these.number_step);
@@ -124,8 +124,8 @@ struct Stencil {
 using Region = std::array<Run, max_spatial_rank>;
 
 /// Calls `visit(region)` for every region of the stencil.
-template <class Visit>
-void for_each_region(const Stencil& stencil, const Visit& visit) {
+template <class Visitor>
+void for_each_region(const Stencil& stencil, const Visitor& visit) {
   for (const Run& depth : stencil.runs[0]) {
     for (const Run& height : stencil.runs[1]) {
       for (const Run& width : stencil.runs[2]) visit(Region{depth, height, width});
@@ -136,8 +136,8 @@ void for_each_region(const Stencil& stencil, const Visit& visit) {
 /// Calls `visit(source, number)` for each tap of the first cell of `region`. Forward, they are in the
 /// order of the window; transposed with no edges, in that of the source.
 /// `source` is the cell that the tap reads, and `number` the tap's row-major place in the window.
-template <class Visit>
-void for_each_tap(const Stencil& stencil, const Region& region, const Visit& visit) {
+template <class Visitor>
+void for_each_tap(const Stencil& stencil, const Region& region, const Visitor& visit) {
   region[0].for_each_tap([&](std::int64_t depth, std::int64_t slice) {
     region[1].for_each_tap([&](std::int64_t height, std::int64_t row) {
       const std::int64_t first = (slice * stencil.axes[1].kernel + row) * stencil.axes[2].kernel;

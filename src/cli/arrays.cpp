@@ -10,7 +10,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A colon belongs to the name of the file unless what comes before it exists, or has an ending.
-Place place_in(const std::string& text) {
+FileOperand place_in(const std::string& text) {
   std::error_code error;
   for (std::size_t colon = text.find(':'); colon != std::string::npos && !fs::exists(text, error);
        colon = text.find(':', colon + 1)) {
@@ -42,7 +42,7 @@ TableOptions table_options(const fs::path& path, const Arguments& arguments) {
 }
 
 /// What the data at a place are called: the name of the variable, or those of the columns.
-std::vector<std::string> labels_at(const Place& place, bool is_read) {
+std::vector<std::string> labels_at(const FileOperand& place, bool is_read) {
   if (is_read && array_format(place.path) == ArrayFormat::table) {
     try {
       return read_array(place.path, place.part, DataType::float64, place.table).columns;
@@ -54,14 +54,14 @@ std::vector<std::string> labels_at(const Place& place, bool is_read) {
 }
 
 /// Moves those of `open` to `places` whose labels fit just one of the free arrays, which no other's do.
-void place_by_labels(std::vector<Place>& open, std::vector<Place>& places, const std::vector<Outline::Array>& arrays,
-                     bool are_read) {
+void place_by_labels(std::vector<FileOperand>& open, std::vector<FileOperand>& places,
+                     const std::vector<Outline::Array>& arrays, bool are_read) {
   std::vector<std::vector<std::string>> labels;
-  for (const Place& place : open) labels.push_back(labels_at(place, are_read));
+  for (const FileOperand& place : open) labels.push_back(labels_at(place, are_read));
   const auto match = [&](bool by_columns, auto are_equal) {
     const auto fits = [&](const std::vector<std::string>& own, std::size_t index) {
       const std::vector<std::string> names = by_columns ? arrays[index].columns : std::vector{arrays[index].name};
-      return !own.empty() && std::ranges::count(places, index, &Place::index) == 0 &&
+      return !own.empty() && std::ranges::count(places, index, &FileOperand::index) == 0 &&
              std::is_permutation(own.begin(), own.end(), names.begin(), names.end(), are_equal);
     };
     for (std::size_t i = open.size(); i-- > 0;) {
@@ -97,7 +97,7 @@ std::string names_of(const std::vector<Outline::Array>& arrays) {
 }
 
 /// A table has a sample in each row, and the elements of that in row-major order.
-void shape_rows(OwnedArray& table, const Place& place, const Outline::Array& wanted) {
+void shape_rows(OwnedArray& table, const FileOperand& place, const Outline::Array& wanted) {
   if (!wanted.shape || wanted.sample_axis.value_or(0) != 0) return;
   std::vector<std::int64_t> shape = *wanted.shape;
   std::int64_t left = table.shape[1];
@@ -132,11 +132,11 @@ std::vector<Option> with_reading_options(std::vector<Option> options) {
   return options;
 }
 
-std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
-                             const Arguments& arguments, bool are_read) {
-  std::vector<Place> places;
-  std::vector<Place> open;
-  const auto is_taken = [&](std::size_t index) { return std::ranges::count(places, index, &Place::index) > 0; };
+std::vector<FileOperand> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
+                                   const Arguments& arguments, bool are_read) {
+  std::vector<FileOperand> places;
+  std::vector<FileOperand> open;
+  const auto is_taken = [&](std::size_t index) { return std::ranges::count(places, index, &FileOperand::index) > 0; };
   for (const std::string& operand : operands) {
     const auto is_named = [&](const Outline::Array& array) { return operand.starts_with(array.name + '='); };
     const auto is_named_in_any_case = [&](const Outline::Array& array) {
@@ -145,7 +145,7 @@ std::vector<Place> places_in(std::span<const std::string> operands, const std::v
     auto named = std::ranges::find_if(arrays, is_named);
     if (named == arrays.end() && std::ranges::count_if(arrays, is_named_in_any_case) == 1)
       named = std::ranges::find_if(arrays, is_named_in_any_case);
-    Place place = place_in(operand.substr(named == arrays.end() ? 0 : named->name.size() + 1));
+    FileOperand place = place_in(operand.substr(named == arrays.end() ? 0 : named->name.size() + 1));
     place.table = table_options(place.path, arguments);
     if (named == arrays.end()) {
       if (operand.find('=') < operand.find_first_of("/:") && !fs::exists(place.path))
@@ -158,16 +158,17 @@ std::vector<Place> places_in(std::span<const std::string> operands, const std::v
     places.push_back(place);
   }
   if (arrays.size() > places.size() + 1 && !arguments.has("by-place")) place_by_labels(open, places, arrays, are_read);
-  for (std::size_t index = 0; const Place& place : open) {
+  for (std::size_t index = 0; const FileOperand& place : open) {
     while (is_taken(index)) ++index;
     places.emplace_back(place).index = index;
   }
-  std::ranges::sort(places, {}, &Place::index);
+  std::ranges::sort(places, {}, &FileOperand::index);
   return places;
 }
 
-std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(const Arguments& arguments, const Outline& outline,
-                                                                     bool reads_outputs) {
+std::pair<std::vector<FileOperand>, std::vector<FileOperand>> inputs_and_outputs(const Arguments& arguments,
+                                                                                 const Outline& outline,
+                                                                                 bool reads_outputs) {
   const std::span operands = std::span(arguments.operands).subspan(1);
   const std::size_t inputs = outline.inputs.size();
   if (operands.size() <= inputs || operands.size() > inputs + outline.outputs.size()) {
@@ -179,9 +180,9 @@ std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(const Argum
           places_in(operands.subspan(inputs), outline.outputs, arguments, reads_outputs)};
 }
 
-std::string variable_name(const Place& place) { return place.part.substr(place.part.rfind('/') + 1); }
+std::string variable_name(const FileOperand& place) { return place.part.substr(place.part.rfind('/') + 1); }
 
-OwnedArray read_for(const Place& place, const Outline::Array& wanted) {
+OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted) {
   TableOptions options = place.table;
   if (names_each_value(wanted)) options.columns = wanted.columns;
   OwnedArray array = read_array(place.path, place.part, wanted.type, options);

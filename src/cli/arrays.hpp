@@ -11,7 +11,7 @@
 namespace neurtran::cli {
 
 /// An operand of the form [NAME=]FILE[:PART].
-struct Place {
+struct FileOperand {
   std::size_t index;  ///< Of the network's input or output.
   std::filesystem::path path;
   std::string part;
@@ -23,18 +23,19 @@ std::vector<Option> with_reading_options(std::vector<Option> options);
 
 /// Gives the operands in the order of `arrays`. One without NAME= goes to the array that is called like its variable
 /// or its columns, or that was trained on those. The others take the places that are left.
-std::vector<Place> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
-                             const Arguments& arguments, bool are_read = true);
+std::vector<FileOperand> places_in(std::span<const std::string> operands, const std::vector<Outline::Array>& arrays,
+                                   const Arguments& arguments, bool are_read = true);
 
 /// Those of all the inputs, which follow the model, and then of some of the outputs.
-std::pair<std::vector<Place>, std::vector<Place>> inputs_and_outputs(const Arguments& arguments, const Outline& outline,
-                                                                     bool reads_outputs);
+std::pair<std::vector<FileOperand>, std::vector<FileOperand>> inputs_and_outputs(const Arguments& arguments,
+                                                                                 const Outline& outline,
+                                                                                 bool reads_outputs);
 
 /// The name of the variable at a place, without its groups.
-std::string variable_name(const Place& place);
+std::string variable_name(const FileOperand& place);
 
 /// The columns of a table come in the order that `wanted` knows, and its rows get the shape of a sample.
-OwnedArray read_for(const Place& place, const Outline::Array& wanted);
+OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted);
 
 /// Zeros for every output that `network` gives for `x`.
 std::vector<OwnedArray> outputs_for(const Network& network, std::span<const ConstView> x);

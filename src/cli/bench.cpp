@@ -71,7 +71,7 @@ int bench(const Arguments& arguments) {
         text_of("name a file for each of the ", outline.inputs.size(), " inputs, or none and --batch-size"));
   std::vector<OwnedArray> inputs;
   std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed)
-  for (const Place& place : places_in(files, outline.inputs, arguments))
+  for (const FileOperand& place : places_in(files, outline.inputs, arguments))
     inputs.push_back(read_for(place, outline.inputs[place.index]));
   while (inputs.size() < outline.inputs.size())
     inputs.push_back(

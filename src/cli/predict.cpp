@@ -14,9 +14,9 @@ struct OutputFile {
   std::vector<std::string> names;
 };
 
-std::vector<OutputFile> files_for(const std::vector<Place>& outputs, const Outline& outline) {
+std::vector<OutputFile> files_for(const std::vector<FileOperand>& outputs, const Outline& outline) {
   std::vector<OutputFile> files;
-  for (const Place& output : outputs) {
+  for (const FileOperand& output : outputs) {
     const auto same =
         std::ranges::find_if(files, [&](const auto& file) { return is_same_file(file.path, output.path); });
     OutputFile& file = same == files.end() ? files.emplace_back(OutputFile{output.path, {}, {}}) : *same;
@@ -31,13 +31,13 @@ int predict(const Arguments& arguments) {
   const Outline outline = network.outline();
   const auto [inputs, outputs] = inputs_and_outputs(arguments, outline, false);
   std::vector<std::filesystem::path> kept{arguments.operands[0]};
-  for (const Place& input : inputs) kept.push_back(input.path);
-  for (const Place& output : outputs) require_writable(output.path, kept);
+  for (const FileOperand& input : inputs) kept.push_back(input.path);
+  for (const FileOperand& output : outputs) require_writable(output.path, kept);
   const std::vector<OutputFile> files = files_for(outputs, outline);
   for (const OutputFile& file : files) require_array_path(file.path, file.names);
 
   std::vector<OwnedArray> x;
-  for (const Place& input : inputs) x.push_back(read_for(input, outline.inputs[input.index]));
+  for (const FileOperand& input : inputs) x.push_back(read_for(input, outline.inputs[input.index]));
   std::vector<OwnedArray> y = outputs_for(network, views_of<ConstView>(x));
   network.predict(views_of<ConstView>(x), views_of<View>(y));
 

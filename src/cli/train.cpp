@@ -30,14 +30,14 @@ class Loader {
       : outline_(outline), origin_(arguments.integer("origin", 0).value_or(0)), fill_(arguments.real("fill")) {}
 
   /// Also tells `network` what its data are called, so that its checkpoints know them again.
-  Data load(const std::vector<Place>& inputs, const std::vector<Place>& targets, Network& network) {
+  Data load(const std::vector<FileOperand>& inputs, const std::vector<FileOperand>& targets, Network& network) {
     Data data;
-    for (const Place& input : inputs) {
+    for (const FileOperand& input : inputs) {
       const Outline::Array& wanted = outline_.inputs[input.index];
       data.x.push_back(samples(input, wanted, false));
       network.set_input_columns(input.index, names_after(input, wanted));
     }
-    for (const Place& target : targets) {
+    for (const FileOperand& target : targets) {
       const Outline::Array& wanted = outline_.outputs[target.index];
       data.y.push_back(samples(target, wanted, true));
       network.set_output_columns(target.index, names_after(target, wanted));
@@ -46,7 +46,7 @@ class Loader {
   }
 
  private:
-  Samples samples(const Place& place, const Outline::Array& wanted, bool is_target) {
+  Samples samples(const FileOperand& place, const Outline::Array& wanted, bool is_target) {
     const ArrayFormat format = array_format(place.path);
     const bool has_graphs = std::ranges::count(outline_.inputs, "nodes", &Outline::Array::counts) > 0;
     if (format == ArrayFormat::hdf5 && !place.part.empty() && !has_graphs) {
@@ -67,7 +67,7 @@ class Loader {
   }
 
   /// The names for an array that `samples` has just read. Data without names leave those that the network knows.
-  [[nodiscard]] std::vector<std::string> names_after(const Place& place, const Outline::Array& wanted) const {
+  [[nodiscard]] std::vector<std::string> names_after(const FileOperand& place, const Outline::Array& wanted) const {
     if (array_format(place.path) == ArrayFormat::hdf5)
       return wanted.columns.size() > 1 ? wanted.columns : std::vector{variable_name(place)};
     const std::vector<std::string>& names = arrays_.back().columns;
@@ -75,7 +75,7 @@ class Loader {
   }
 
   /// Labels lack the axis of the classes.
-  [[nodiscard]] bool holds_labels(const Place& place, const Outline::Array& output, ArrayFormat format) const {
+  [[nodiscard]] bool holds_labels(const FileOperand& place, const Outline::Array& output, ArrayFormat format) const {
     const bool has_classes =
         outline_.loss.find("entropy") != std::string::npos || outline_.loss.find("nll") != std::string::npos;
     if (!has_classes || !output.shape || output.shape->size() < 2) return false;
@@ -114,7 +114,7 @@ int train(const Arguments& arguments) {
   const auto [inputs, targets] = inputs_and_outputs(arguments, outline, true);
   std::vector<fs::path> kept;
   for (const auto* places : {&inputs, &targets})
-    std::ranges::transform(*places, std::back_inserter(kept), &Place::path);
+    std::ranges::transform(*places, std::back_inserter(kept), &FileOperand::path);
   require_writable(checkpoint, kept);
   kept.insert(kept.end(), {checkpoint, arguments.operands[0]});
   HistoryFiles history(arguments, kept);

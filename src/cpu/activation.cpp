@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/math-inl.hpp"
-#include "cpu/product-inl.hpp"
+#include "cpu/product/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {

@@ -99,7 +99,7 @@ SumOfProducts<T> sum_for(bool scales_a, bool scales_b) {
 
 /// `slots` has a null pointer for `ElementLoop::none`.
 template <class T>
-HWY_INLINE void take(const ElementLoop::Step& step, const T* const* slots, T* result, std::int64_t count) {
+HWY_INLINE void take(const ElementLoop::FusedInstruction& step, const T* const* slots, T* result, std::int64_t count) {
   const T* const a_factor = slots[step.factors[0]];
   const T* const b_factor = slots[step.factors[1]];
   if (a_factor == nullptr && b_factor == nullptr)
@@ -190,7 +190,7 @@ HWY_NOINLINE void interpret(const ElementLoop& loop, void* const* operands, cons
         slots[i] = blocks[i];
       }
     }
-    for (const ElementLoop::Step& step : loop.instructions) {
+    for (const ElementLoop::FusedInstruction& step : loop.instructions) {
       T* const result = &step == &loop.instructions.back() && !is_ragged ? output + at : blocks[step.result];
       take(step, slots, result, std::max(count, lanes));
       slots[step.result] = result;
@@ -223,8 +223,8 @@ HWY_AFTER_NAMESPACE();
 namespace neurtran::cpu {
 namespace {
 
-std::vector<ElementLoop::Step> steps_of(const ElementProgram& program) {
-  std::vector<ElementLoop::Step> steps;
+std::vector<ElementLoop::FusedInstruction> steps_of(const ElementProgram& program) {
+  std::vector<ElementLoop::FusedInstruction> steps;
   std::array<int, ElementProgram::max_slots> uses{};
   for (const ElementProgram::Instruction& instruction : program.instructions) {
     ++uses[instruction.first];
@@ -232,9 +232,9 @@ std::vector<ElementLoop::Step> steps_of(const ElementProgram& program) {
   }
   std::size_t slot = program.inputs.size();
   for (const ElementProgram::Instruction& instruction : program.instructions) {
-    ElementLoop::Step step{instruction, slot++};
+    ElementLoop::FusedInstruction step{instruction, slot++};
     const auto absorb = [&](std::size_t& operand, std::size_t& factor) {
-      const auto product = std::ranges::find(steps, operand, &ElementLoop::Step::result);
+      const auto product = std::ranges::find(steps, operand, &ElementLoop::FusedInstruction::result);
       if (product == steps.end() || product->function != Function::multiply || uses[operand] > 1) return;
       operand = product->first;
       factor = product->second;

@@ -23,7 +23,7 @@ struct ElementLoop {
   };
 
   /// An instruction. A sum or a difference takes in the products that only it uses, with each still rounded.
-  struct Step : ElementProgram::Instruction {
+  struct FusedInstruction : ElementProgram::Instruction {
     std::size_t result;
     std::array<std::size_t, 2> factors{none, none};  ///< The slots that `first` and `second` are multiplied by.
   };
@@ -32,7 +32,7 @@ struct ElementLoop {
   ElementLoop(const ElementProgram& program, const Shape& shape, DataType type);
 
   std::vector<Input> inputs;
-  std::vector<Step> instructions;
+  std::vector<FusedInstruction> instructions;
   std::int64_t block;  ///< In elements.
   bool is_plain;       ///< Whether it is one instruction, and no input repeats.
 };

@@ -28,8 +28,8 @@ struct Lattice {
   }
 
   /// Calls `visit(source, target, count)` for each piece of the innermost loop within `cells`.
-  template <class Visit>
-  void for_each_line(Range cells, const Visit& visit) const {
+  template <class Visitor>
+  void for_each_line(Range cells, const Visitor& visit) const {
     if (cells.empty()) return;
     std::array<std::int64_t, 4> at{};
     for (std::int64_t rest = cells.begin, i = 3; rest > 0; --i) {

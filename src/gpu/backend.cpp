@@ -71,8 +71,8 @@ class DeviceBackend final : public Backend {
   void copy_bytes(ValueId from, ValueId to, Lowering& lowering) const override {
     const TensorType type = lowering.type_of(from);
     const auto run = [&context = context_, bytes = product(type.shape) * size_of(type.type)](const Call& call) {
-      const Device::Turn turn(context);
-      turn->copy(call.operands[0], call.operands[1], bytes.at(call.symbols));
+      const Device::Lock lock(context);
+      lock->copy(call.operands[0], call.operands[1], bytes.at(call.symbols));
     };
     lowering.emit({run}, {from}, {to});
   }

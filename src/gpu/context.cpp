@@ -12,24 +12,24 @@ namespace {
 
 constexpr std::array<std::int64_t, 3> alignments{16, 4, 1};
 
-std::unique_ptr<Driver::Handle> load_or_compile(const Device::Turn& turn, const std::string& text) {
+std::unique_ptr<Driver::Handle> load_or_compile(const Device::Lock& lock, const std::string& text) {
   const OwnFloatMode mode;
-  const std::string key = cat(turn->traits().compiler, "\n", text);
+  const std::string key = cat(lock->traits().compiler, "\n", text);
   if (const std::optional<std::string> binary = read_cached(key)) {
     try {
-      return turn->load(*binary);
+      return lock->load(*binary);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver may have changed more than it says.
     }
   }
-  const std::string binary = turn->compile(text);
+  const std::string binary = lock->compile(text);
   write_cached(key, binary);
-  return turn->load(binary);
+  return lock->load(binary);
 }
 
 }  // namespace
 
 Program::Program(Context& context, Source source) : context_(context), source_(std::move(source)) {
-  const Device::Turn turn(context_);
+  const Device::Lock lock(context_);
   variant(0);
 }
 
@@ -47,19 +47,19 @@ void Program::launch(std::int64_t groups, std::span<void* const> addresses,
     while (source_.buffers[i].is_wide && reinterpret_cast<std::intptr_t>(addresses[i]) % alignments[index] != 0)
       ++index;
   }
-  const Device::Turn turn(context_);
-  turn->launch(variant(index), {groups, source_.group_size}, addresses, numbers);
+  const Device::Lock lock(context_);
+  lock->launch(variant(index), {groups, source_.group_size}, addresses, numbers);
 }
 
 Context::Context(std::string name, std::unique_ptr<Driver> driver)
     : Device(std::move(name), std::move(driver)), backends_{make_backend(*this, false), make_backend(*this, true)} {}
 
 std::shared_ptr<const Driver::Handle> Context::kernel_for(const std::string& text) {
-  const Turn turn(*this);
+  const Lock lock(*this);
   auto found = kernels_.find(text);
   if (found == kernels_.end()) {
     forget_idle_kernels();
-    found = kernels_.emplace(text, Kept{load_or_compile(turn, text)}).first;
+    found = kernels_.emplace(text, Kept{load_or_compile(lock, text)}).first;
   }
   found->second.last_use = ++requests_;
   return found->second.kernel;

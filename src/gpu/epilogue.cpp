@@ -3,7 +3,7 @@
 
 namespace neurtran::gpu {
 
-void Epilogue::add_to(Step& step, const Emitter& emitter) const {
+void Epilogue::add_to(KernelWriter& step, const Emitter& emitter) const {
   const std::string finished = is_empty() ? "(value)" : formula_of(add_formula(step, emitter, *follower_, slot_));
   step.source.define("FINISH(value, at)", finished);
 }

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "gpu/step.hpp"
+#include "gpu/kernel_writer.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"

@@ -10,7 +10,7 @@ namespace neurtran {
 
 /// A maker's libraries for products and convolutions, which are loaded by the first call that needs them.
 ///
-/// A call belongs to a turn of the driver, and may be recorded once it has run. It overwrites `c`. The same arguments,
+/// A call needs the device locked, and may be recorded once it has run. It overwrites `c`. The same arguments,
 /// with addresses of the same alignment, give the same bits. It returns false, with nothing done, if the library is
 /// missing or cannot do that work so.
 class Vendor {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/files.hpp"
-#include "io/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "io/zip.hpp"
 
 namespace neurtran::io {

@@ -3,12 +3,12 @@
 #include <string>
 
 #include "base/attributes.hpp"
-#include "io/checkpoint.hpp"
+#include "io/checkpoint/checkpoint.hpp"
 #include "io/files.hpp"
 #include "io/formats.hpp"
-#include "io/keras_import.hpp"
-#include "io/onnx_export.hpp"
-#include "io/onnx_import.hpp"
+#include "io/keras/import.hpp"
+#include "io/onnx/export.hpp"
+#include "io/onnx/import.hpp"
 
 namespace neurtran::io {
 namespace {

@@ -9,7 +9,7 @@
 namespace neurtran {
 namespace {
 
-thread_local Visit* latest_visit = nullptr;
+thread_local CallScope* latest_scope = nullptr;
 
 int forks_behind = 0;
 [[maybe_unused]] const int counts_generations = ::pthread_atfork(nullptr, nullptr, [] { ++forks_behind; });
@@ -20,7 +20,7 @@ std::string_view memory_of(DeviceKind kind) { return kind == DeviceKind::cuda ? 
 
 int Device::current_process() { return forks_behind; }
 
-Device::Turn::Turn(Device& device) : device_(device) {
+Device::Lock::Lock(Device& device) : device_(device) {
   if (device.process_ != current_process()) {
     fail(Status::device_error, device.name(),
          " was opened before this process was forked, and serves only its parent; ",
@@ -28,13 +28,13 @@ Device::Turn::Turn(Device& device) : device_(device) {
   }
   lock_ = std::unique_lock(device.turns_);
   if (device.depth_ == 0) {
-    const bool is_visited = latest_visit != nullptr && latest_visit->device_ == &device;
-    device.driver_->enter(is_visited ? std::optional(latest_visit->stream_) : std::nullopt);
+    const bool is_visited = latest_scope != nullptr && latest_scope->device_ == &device;
+    device.driver_->enter(is_visited ? std::optional(latest_scope->stream_) : std::nullopt);
   }
   ++device.depth_;
 }
 
-Device::Turn::~Turn() {
+Device::Lock::~Lock() {
   if (--device_.depth_ == 0) device_.driver_->leave();
 }
 
@@ -75,13 +75,13 @@ void Device::download(const void* from, void* to, std::int64_t bytes) {
 }
 
 void Device::collect_fault(IndexFault& report) {
-  const Turn turn(*this);
+  const Lock lock(*this);
   Fault fault;
   driver_->download(fault_cell(), &fault, sizeof fault);
   if (fault.extent < 0) return;
   report.report(fault.index, fault.extent);
   const Fault none;
-  turn->upload(&none, fault_cell(), sizeof none);
+  lock->upload(&none, fault_cell(), sizeof none);
 }
 
 void Device::transfer(const ConstView& from, const View& to, std::int64_t lowered_by) {
@@ -94,12 +94,12 @@ void Device::transfer(const ConstView& from, const View& to, std::int64_t lowere
     if (lowered_by != 0) cpu::count_from_zero(to, lowered_by);
     return;
   }
-  const Turn turn(*this);
+  const Lock lock(*this);
   const std::int64_t bytes = from.size() * size_of(from.type());
   if (!from_host && !to_host)
-    return is_plain ? turn->copy(from.data(), to.mutable_data(), bytes) : convert(from, to, lowered_by);
+    return is_plain ? lock->copy(from.data(), to.mutable_data(), bytes) : convert(from, to, lowered_by);
   if (is_plain) {
-    return from_host ? turn->upload(from.data(), to.mutable_data(), bytes)
+    return from_host ? lock->upload(from.data(), to.mutable_data(), bytes)
                      : download(from.data(), to.mutable_data(), bytes);
   }
   // The host converts, so a device with no float64 can serve such arrays.
@@ -119,8 +119,8 @@ void Device::transfer(const ConstView& from, const View& to, std::int64_t lowere
 DeviceMemory::~DeviceMemory() {
   if (address_ == nullptr) return;
   try {
-    const Device::Turn turn(*device_);
-    turn->release(address_);
+    const Device::Lock lock(*device_);
+    lock->release(address_);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a device that cannot be entered has lost its memory.
   }
 }
@@ -133,17 +133,17 @@ void DeviceMemory::swap(DeviceMemory& other) noexcept {
 
 std::byte* DeviceMemory::reserve(Device& device, std::int64_t bytes) {
   if (address_ != nullptr && bytes <= size_) return address_;
-  const Device::Turn turn(device);
-  if (address_ != nullptr) turn->release(std::exchange(address_, nullptr));
+  const Device::Lock lock(device);
+  if (address_ != nullptr) lock->release(std::exchange(address_, nullptr));
   size_ = 0;
   device_ = &device;
   address_ = static_cast<std::byte*>(
-      in_context([&] { return turn->allocate(std::max<std::int64_t>(1, bytes)); }, device.name()));
+      in_context([&] { return lock->allocate(std::max<std::int64_t>(1, bytes)); }, device.name()));
   size_ = bytes;
   return address_;
 }
 
-void Visit::borrow(ConstView& view, std::string_view name) {
+void CallScope::borrow(ConstView& view, std::string_view name) {
   if (view.device() != DeviceKind::cuda && view.device() != DeviceKind::opencl)
     invalid(name, " has the unknown device ", static_cast<int>(view.device()));
   if (device_ == nullptr || device_->traits().kind != view.device()) {
@@ -152,7 +152,7 @@ void Visit::borrow(ConstView& view, std::string_view name) {
   }
   if (!is_latest_) {
     stream_ = view.stream();
-    outer_ = std::exchange(latest_visit, this);
+    outer_ = std::exchange(latest_scope, this);
     is_latest_ = true;
   }
   if (view.stream() != stream_) invalid("the arrays of a call must have one stream, but ", name, " has another");
@@ -160,8 +160,8 @@ void Visit::borrow(ConstView& view, std::string_view name) {
   borrowed_.reserve(borrowed_.size() + 1);
   in_context(
       [&] {
-        const Device::Turn turn(*device_);
-        borrowed_.push_back(turn->borrow(const_cast<void*>(view.data()), reach_of(view)));
+        const Device::Lock lock(*device_);
+        borrowed_.push_back(lock->borrow(const_cast<void*>(view.data()), reach_of(view)));
       },
       name);
   view = moved_to(borrowed_.back(), view);
@@ -170,20 +170,20 @@ void Visit::borrow(ConstView& view, std::string_view name) {
 Fetched::Fetched(const ConstView& view) : view_(view) {
   if (view.device() == DeviceKind::host || view.data() == nullptr) return;
   view_ = copy_.emplace(view.type(), view.extents()).view();
-  latest_visit->device_->transfer(view, copy_->view());
+  latest_scope->device_->transfer(view, copy_->view());
   view_.set_origin(view.origin());
   view_.set_samples_last(view.has_samples_last());
 }
 
-void Visit::end() {
+void CallScope::end() {
   try {
     if (!borrowed_.empty()) {
-      const Device::Turn turn(*device_);
-      for (void* const address : borrowed_) turn->give_back(address);
+      const Device::Lock lock(*device_);
+      for (void* const address : borrowed_) lock->give_back(address);
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the call itself has raised it.
   }
-  latest_visit = outer_;
+  latest_scope = outer_;
 }
 
 }  // namespace neurtran

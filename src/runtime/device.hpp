@@ -18,14 +18,14 @@ namespace neurtran {
 /// A GPU, or whatever else a driver runs kernels on. It lives until the process ends, and threads take turns on it.
 class Device {
  public:
-  /// Holds the device for this thread, and sends its work to the stream of the arrays that this thread's `Visit` has
-  /// admitted. Turns nest.
-  class Turn {
+  /// Holds the device for this thread, and sends its work to the stream of the arrays that this thread's `CallScope`
+  /// has admitted. Turns nest.
+  class Lock {
    public:
-    explicit Turn(Device& device);
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn();
+    explicit Lock(Device& device);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
 
     Driver* operator->() const { return device_.driver_.get(); }
 
@@ -54,13 +54,14 @@ class Device {
 
   [[nodiscard]] virtual const Backend& backend(bool allows_tf32) const = 0;
 
-  /// Within a turn, the address of this device's one `Fault`.
+  /// With the device locked, the address of this device's one `Fault`.
   [[nodiscard]] void* fault_cell();
 
   /// Waits for the kernels, and moves their fault, if there is one, to `report`.
   void collect_fault(IndexFault& report);
 
-  /// Within a turn, the address of an int32 for a `LateFault`. The next call that waits for the device raises it.
+  /// With the device locked, the address of an int32 for a `LateFault`. The next call that waits for the device raises
+  /// it.
   [[nodiscard]] void* late_fault_cell();
 
   /// `view`, whose data is an address of this device.
@@ -77,7 +78,7 @@ class Device {
   virtual void gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) = 0;
 
  private:
-  /// Within a turn, waits for the kernels and copies to the host.
+  /// With the device locked, this waits for the kernels and copies to the host.
   void download(const void* from, void* to, std::int64_t bytes);
 
   /// `transfer` for two arrays on this device, neither of them empty.
@@ -133,13 +134,13 @@ class DeviceMemory {
 };
 
 /// Lets the host's own device arrays into one public call.
-class Visit {
+class CallScope {
  public:
   /// Without a device, it admits only arrays in the host's memory.
-  explicit Visit(Device* device) : device_(device) {}
-  Visit(const Visit&) = delete;
-  Visit& operator=(const Visit&) = delete;
-  ~Visit() {
+  explicit CallScope(Device* device) : device_(device) {}
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope() {
     if (is_latest_) end();
   }
 
@@ -151,7 +152,7 @@ class Visit {
   }
 
  private:
-  friend Device::Turn;
+  friend Device::Lock;
   friend class Fetched;
 
   void borrow(ConstView& view, std::string_view name);
@@ -159,12 +160,12 @@ class Visit {
 
   Device* device_;
   bool is_latest_ = false;  ///< Of this thread's that have admitted an array on a device.
-  Visit* outer_ = nullptr;
+  CallScope* outer_ = nullptr;
   void* stream_ = nullptr;
   std::vector<void*> borrowed_;
 };
 
-/// An array that the host can read: the given one, or a copy if this thread's `Visit` has admitted it on a device.
+/// An array that the host can read: the given one, or a copy if this thread's `CallScope` has admitted it on a device.
 class Fetched {
  public:
   explicit Fetched(const ConstView& view);

@@ -15,7 +15,7 @@ constexpr std::int64_t device_alignment = 256;
 DeviceRunner::~DeviceRunner() {
   if (replays_.empty()) return;
   try {
-    const Device::Turn turn(device_);
+    const Device::Lock lock(device_);
     replays_.clear();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a device that cannot be entered has lost them.
   }
@@ -49,23 +49,23 @@ void DeviceRunner::enqueue(Plan::Stage stage, Range steps, const Plan::Frame& fr
     return;
   }
   std::rotate(replays_.begin(), found, found + 1);
-  const Device::Turn turn(device_);
+  const Device::Lock lock(device_);
   std::unique_ptr<Driver::Handle>& recording = replays_.front().recording;
-  if (!recording) recording = turn->record(launch);
-  recording ? turn->replay(*recording) : launch();
+  if (!recording) recording = lock->record(launch);
+  recording ? lock->replay(*recording) : launch();
 }
 
 void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
-                       const Oversight& oversight) {
+                       const RunOptions& options) {
   // Other threads, which may be other ranks, get the device while the host is called.
-  std::optional<Device::Turn> turn(std::in_place, device_);
+  std::optional<Device::Lock> lock(std::in_place, device_);
   const HostCalls relay = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
     Array given(from.type(), from.extents());
     Array answer(to.type(), to.extents());
     device_.transfer(device_.here(from), given.view());
-    turn.reset();
-    (*oversight.host)(task, given.view(), answer.view());
-    turn.emplace(device_);
+    lock.reset();
+    (*options.host)(task, given.view(), answer.view());
+    lock.emplace(device_);
     device_.transfer(answer.view(), device_.here(to));
   };
   IndexFault fault;
@@ -76,7 +76,7 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
   const auto run_until = [&](std::int64_t end) {
     enqueue(Plan::main, {done, end}, frame);
     if (plan_.may_fault()) device_.collect_fault(fault);
-    if (!oversight.ignores_faults) fault.raise_if_reported();
+    if (!options.ignores_faults) fault.raise_if_reported();
   };
   for (const std::int64_t step : plan_.host_steps()) {
     run_until(step);
@@ -112,7 +112,7 @@ void DeviceRunner::run_in_tiles(const void* weights, std::uint64_t version, std:
   const std::int64_t samples = arrays.back().extents()[0];
   const std::int64_t tile = counts_samples ? std::clamp<std::int64_t>(budget / sample_bytes, 1, samples) : 1;
 
-  const Device::Turn turn(device_);
+  const Device::Lock lock(device_);
   IndexFault fault;
   std::array<void*, max_arrays + 1> pointers{const_cast<void*>(weights)};
   Plan::Frame frame = frame_for({pointers.data(), arrays.size() + 1}, with_samples(tile), fault);

@@ -20,13 +20,13 @@ class DeviceRunner {
   ~DeviceRunner();
 
   void run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
-           const Oversight& oversight);
+           const RunOptions& options);
   void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
                     std::span<const ArrayArgument> arguments, std::size_t output_count);
 
   [[nodiscard]] Device& device() const { return device_; }
 
-  /// For copies of a call's arrays, within its turn.
+  /// For copies of a call's arrays, while the device is locked.
   std::byte* room_for(std::int64_t bytes) { return stand_ins_.reserve(device_, bytes); }
 
  private:
@@ -36,7 +36,7 @@ class DeviceRunner {
     std::unique_ptr<Driver::Handle> recording;
   };
 
-  /// Within a turn. The frame lasts until the next one.
+  /// The device must be locked. The frame lasts until the next call.
   Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, IndexFault& fault);
   void prepare(const Plan::Frame& frame, std::uint64_t version);
   void enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame);

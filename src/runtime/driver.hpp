@@ -41,7 +41,8 @@ class Driver {
     std::int64_t group_size;
   };
 
-  /// A compiled kernel, or recorded work, which lives no longer than its driver. It is destroyed within a turn.
+  /// A compiled kernel, or recorded work, which lives no longer than its driver. The device must be locked to destroy
+  /// it.
   class Handle {
    public:
     Handle() = default;

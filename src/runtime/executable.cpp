@@ -62,30 +62,30 @@ Executable::Executable(const Graph& graph, const Ports& ports, const Target& tar
     argument.buffer = buffer_bytes_;
     buffer_bytes_ += round_up(argument.bytes.at(with_samples(tile_)), cache_line);
   }
-  lone_bytes_ = plan_.workspace_bytes(with_samples(tile_), 1) + buffer_bytes_;
+  thread_bytes_ = plan_.workspace_bytes(with_samples(tile_), 1) + buffer_bytes_;
   sample_work_ = plan_.work(Plan::main, with_samples(1));
 }
 
 void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols,
-                           Memory& workspace, const Oversight& oversight) const {
+                           Memory& workspace, const RunOptions& options) const {
   const int threads = plan_.team_size(stage, symbols);
   IndexFault fault;
   const Plan::Frame frame{
       arguments, prepared_.data(), workspace.reserve(plan_.workspace_bytes(symbols, threads)), symbols, fault,
-      0,         oversight.host};
+      0,         options.host};
   std::int64_t done = 0;
   const auto run_until = [&](std::int64_t end) {
     const auto run_steps = [&](Share share) {
-      const NoSubnormals mode(oversight.flushes_subnormals);
+      const NoSubnormals mode(options.flushes_subnormals);
       plan_.run(stage, {done, end}, frame, share);
     };
     if (end > done) run_team(threads, run_steps);
-    if (!oversight.ignores_faults) fault.raise_if_reported();
+    if (!options.ignores_faults) fault.raise_if_reported();
   };
-  for (std::size_t step = 0; oversight.layer_seconds != nullptr && step < plan_.layers().size(); ++step, ++done) {
+  for (std::size_t step = 0; options.layer_seconds != nullptr && step < plan_.layers().size(); ++step, ++done) {
     const auto start = std::chrono::steady_clock::now();
     run_until(done + 1);
-    (*oversight.layer_seconds)[plan_.layers()[step]] +=
+    (*options.layer_seconds)[plan_.layers()[step]] +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   for (const std::int64_t step : stage == Plan::main ? plan_.host_steps() : std::span<const std::int64_t>()) {
@@ -104,21 +104,21 @@ void Executable::prepare(std::span<void* const> arguments, std::uint64_t version
 }
 
 void Executable::run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
-                     Memory& workspace, const Oversight& oversight) const {
-  if (on_device_) return on_device_->run(arguments, symbols, version, oversight);
+                     Memory& workspace, const RunOptions& options) const {
+  if (on_device_) return on_device_->run(arguments, symbols, version, options);
   if (prepared_version_.load(std::memory_order_acquire) != version) prepare(arguments, version, workspace);
-  run_stage(Plan::main, arguments, symbols, workspace, oversight);
+  run_stage(Plan::main, arguments, symbols, workspace, options);
 }
 
 void Executable::run_whole(const void* weights, std::uint64_t version, const SymbolValues& symbols,
                            std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense,
-                           const Oversight& oversight) const {
+                           const RunOptions& options) const {
   constexpr std::int64_t alignment = 256;
   thread_local Memory own_room;
   thread_local std::vector<void*> pointers;
   Device* const device = on_device_ ? &on_device_->device() : nullptr;
-  std::optional<Device::Turn> turn;
-  if (device != nullptr) turn.emplace(*device);
+  std::optional<Device::Lock> lock;
+  if (device != nullptr) lock.emplace(*device);
   const auto is_usable = [&](std::size_t i) {
     const ConstView& array = arrays[i];
     return (array.device() == DeviceKind::host) == (device == nullptr) &&
@@ -140,7 +140,7 @@ void Executable::run_whole(const void* weights, std::uint64_t version, const Sym
     if (i < inputs && !is_usable(i)) transfer(device, arrays[i], stand_in(i), arrays[i].origin());
   }
   pointers.insert(pointers.end(), dense.begin(), dense.end());
-  run(pointers, symbols, version, thread_workspace(), oversight);
+  run(pointers, symbols, version, thread_workspace(), options);
   for (std::size_t i = inputs; i < arrays.size(); ++i) {
     if (!is_usable(i) && arrays[i].data() != nullptr) transfer(device, stand_in(i), writable(arrays[i]), 0);
   }
@@ -186,7 +186,7 @@ void Executable::run_tile(const Job& job, Range rows, std::byte* memory) const {
 
 bool Executable::run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const {
   Memory& workspace = thread_workspace();
-  if (workspace.size() < lone_bytes_ || prepared_version_.load(std::memory_order_acquire) != version ||
+  if (workspace.size() < thread_bytes_ || prepared_version_.load(std::memory_order_acquire) != version ||
       (sample_work_ >= 2 * work_per_thread && threads_for(sample_work_) > 1)) {
     return false;
   }
@@ -222,11 +222,12 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
   const int teams = by_samples ? threads : 1;
   if (!by_samples) job.team_size = plan_.team_size(Plan::main, with_samples(std::min(samples, tile_)));
   const std::int64_t team_bytes =
-      job.team_size == 1 ? lone_bytes_ : plan_.workspace_bytes(with_samples(tile_), job.team_size) + buffer_bytes_;
+      job.team_size == 1 ? thread_bytes_ : plan_.workspace_bytes(with_samples(tile_), job.team_size) + buffer_bytes_;
 
   // Room for a full tile on every thread, which costs nothing until it is touched, so that no later batch allocates.
   constexpr std::int64_t most_spare_bytes = std::int64_t{1} << 30;
-  workspace.reserve(std::max(teams * team_bytes, std::min(most_spare_bytes, threads_for(max_elements) * lone_bytes_)));
+  workspace.reserve(
+      std::max(teams * team_bytes, std::min(most_spare_bytes, threads_for(max_elements) * thread_bytes_)));
   run_team(teams, [&, memory = workspace.data()](Share team) {
     const Range mine = team.of(samples);
     for (std::int64_t begin = mine.begin; begin < mine.end; begin += tile_)

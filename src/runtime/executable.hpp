@@ -24,10 +24,10 @@ class Executable {
 
   /// Runs a whole batch on dense arguments of the graph's own types. A new `version` says that the weights changed.
   void run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version, Memory& workspace,
-           const Oversight& oversight = {}) const;
+           const RunOptions& options = {}) const;
   void run(std::span<void* const> arguments, std::int64_t samples, std::uint64_t version, Memory& workspace,
-           const Oversight& oversight = {}) const {
-    run(arguments, with_samples(samples), version, workspace, oversight);
+           const RunOptions& options = {}) const {
+    run(arguments, with_samples(samples), version, workspace, options);
   }
 
   /// Runs a graph whose arguments are the weights and then `arrays`: its inputs, and then its outputs. Each is a batch
@@ -43,7 +43,7 @@ class Executable {
   /// which the first `inputs` are read, and then `dense`, which are used where they lie.
   void run_whole(const void* weights, std::uint64_t version, const SymbolValues& symbols,
                  std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense = {},
-                 const Oversight& oversight = {}) const;
+                 const RunOptions& options = {}) const;
 
   /// As `run_in_tiles`, for one sample of a graph with one input and one output, each a vector. It gives false, having
   /// done nothing, where `run_in_tiles` has more to do than to run the plan on this thread.
@@ -59,7 +59,7 @@ class Executable {
 
   void run_tile(const Job& job, Range rows, std::byte* memory) const;
   void run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols, Memory& workspace,
-                 const Oversight& oversight) const;
+                 const RunOptions& options) const;
   void prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const;
 
   Plan plan_;
@@ -67,7 +67,7 @@ class Executable {
   bool counts_samples_ = false;
   std::int64_t tile_ = 1;
   std::int64_t buffer_bytes_ = 0;
-  std::int64_t lone_bytes_ = 0;  ///< The scratch memory of a thread that works on its own.
+  std::int64_t thread_bytes_ = 0;  ///< The scratch memory of a thread that works on its own.
   std::int64_t sample_work_ = 0;
   std::size_t output_count_;
   std::unique_ptr<DeviceRunner> on_device_;

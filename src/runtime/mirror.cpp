@@ -23,7 +23,7 @@ Mirror& Mirror::operator=(Mirror other) noexcept {
 
 void Mirror::update(Device* device) const {
   Device& owner = device != nullptr ? *device : *copy_.device();
-  const Device::Turn turn(owner);
+  const Device::Lock lock(owner);
   if (current_ == on_both) return;
   const View here = array_.view();
   const View there = owner.here(View(copy_.reserve(owner, reach_of(here).end), here.type(), here.extents()));

@@ -150,9 +150,9 @@ Plan::Plan(const Graph& graph, const Ports& ports, const Backend& backend) {
   column_scratch_ = starts.back() + arena_bytes_.back();
   for (const Step& step : steps_[main]) {
     for (const Location& at : step.operands) {
-      spots_.push_back(at.space == Location::argument   ? Spot{at.index, at.offset}
-                       : at.space == Location::prepared ? Spot{3, at.offset}
-                                                        : Spot{4, starts[at.index] + at.offset});
+      column_operands_.push_back(at.space == Location::argument   ? ColumnOperand{at.index, at.offset}
+                                 : at.space == Location::prepared ? ColumnOperand{3, at.offset}
+                                                                  : ColumnOperand{4, starts[at.index] + at.offset});
     }
   }
 }
@@ -181,11 +181,11 @@ void Plan::run_column(const std::array<void*, 3>& arguments, std::byte* prepared
   std::array<void*, max_operands> operands;
   IndexFault fault;
   const Call call{operands.data(), symbols, {}, memory + column_scratch_, 0, fault, nullptr};
-  const Spot* spot = spots_.data();
+  const ColumnOperand* source = column_operands_.data();
   for (const Step& step : steps_[main]) {
     for (void*& operand : std::span(operands).first(step.operands.size())) {
-      operand = static_cast<std::byte*>(bases[spot->base]) + spot->offset;
-      ++spot;
+      operand = static_cast<std::byte*>(bases[source->base]) + source->offset;
+      ++source;
     }
     step.kernel.run(call);
   }

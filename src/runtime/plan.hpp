@@ -42,7 +42,7 @@ struct ArrayArgument {
 };
 
 /// What a run in training may need besides its arguments.
-struct Oversight {
+struct RunOptions {
   const HostCalls* host = nullptr;
   bool ignores_faults = false;  ///< Its samples are only stand-ins.
   bool flushes_subnormals = false;
@@ -116,13 +116,13 @@ class Plan {
   };
 
   /// An operand of `run_column`: bytes into an argument, or after those, into the prepared memory or the workspace.
-  struct Spot {
+  struct ColumnOperand {
     std::size_t base;
     std::int64_t offset;
   };
 
   std::array<std::vector<Step>, 2> steps_;
-  std::vector<Spot> spots_;  ///< Of all the steps of the main stage, in order.
+  std::vector<ColumnOperand> column_operands_;  ///< Of all the steps of the main stage, in order.
   std::int64_t column_scratch_ = 0;
   std::vector<std::int64_t> host_steps_;
   std::vector<std::size_t> layers_;

@@ -90,8 +90,8 @@ void fit_statistics(Model& model, const Statistics& statistics, const std::vecto
 }
 
 /// Calls `visit(title, fitted, is_frozen)` for each `Standardize` layer.
-template <class Visit>
-void for_each_standardize(const Model& model, const Visit& visit) {
+template <class Visitor>
+void for_each_standardize(const Model& model, const Visitor& visit) {
   const Architecture& architecture = model.architecture();
   if (architecture.value_count == architecture.parameter_count) return;
   for (std::size_t i = 0; i < architecture.weights.size(); ++i) {
@@ -128,11 +128,11 @@ void Adapter::adapt(Model& model, const FittingData& data, Occasion occasion) {
     probes_.clear();
     shapes_ = architecture.specialize(x, Purpose::adapting);
   }
-  if (shapes_->findings.empty()) invalid("this network has no standardize layer to adapt");
+  if (shapes_->statistics.empty()) invalid("this network has no standardize layer to adapt");
   std::optional<Array> before;
   try {
-    for (std::size_t i = 0; i < shapes_->findings.size(); ++i) {
-      const std::optional<Statistics> layer = statistics_at(architecture, shapes_->findings[i]);
+    for (std::size_t i = 0; i < shapes_->statistics.size(); ++i) {
+      const std::optional<Statistics> layer = statistics_at(architecture, shapes_->statistics[i]);
       if (!layer || architecture.is_frozen(layer->mean)) continue;
       const double fitted = numbers_of(model, layer->fitted)[0];
       if (occasion != Occasion::request && fitted != never_fitted && fitted != partly_fitted) continue;

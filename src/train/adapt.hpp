@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "train/feature_moments.hpp"
 
 namespace neurtran {

@@ -31,7 +31,7 @@ bool uncover_gaps(Feeds& feeds, const Specialization& shapes) {
   bool has_gaps = false;
   for (std::size_t i = 0; i < feeds.inputs.size(); ++i) {
     Feed& feed = feeds.inputs[i];
-    if (!feed.open_unfilled || !is_real(feed.view.type()) || shapes.inputs[i].holds != Holds::reals ||
+    if (!feed.open_unfilled || !is_real(feed.view.type()) || shapes.inputs[i].element_kind != ElementKind::reals ||
         shapes.inputs[i].has_origin())
       continue;
     std::shared_ptr<const Source> unfilled = feed.open_unfilled();
@@ -74,7 +74,7 @@ FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specializat
   const Value rows = builder.include(shapes_->graph, inputs)[shapes_->outputs.size() + finding];
   features_ = rows.shape()[2].fixed();
   size_ = rows.shape()[1].fixed() * features_;
-  const LayerResult& layer = shapes_->results[model.architecture().weights[shapes_->findings[finding]].layer];
+  const LayerResult& layer = shapes_->results[model.architecture().weights[shapes_->statistics[finding]].layer];
   const Extents sample = fixed_extents(axes_of(layer.shape, 1));
   cells_ = cells_in(sample, layer.channels);
   channels_ = size_ / checked_product(span_of(cells_));
@@ -97,14 +97,14 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
   is_scored_.assign(static_cast<std::size_t>(cell_count), false);
   for (std::size_t i = 0; i < examples.outputs().size() && !is_whole; ++i) {
     const Examples::Output& output = examples.outputs()[i];
-    const Terminal& terminal = shapes_->outputs[i];
+    const TensorSpec& spec = shapes_->outputs[i];
     if (output.demand.kind == Demand::nothing) continue;
-    is_whole = !output.is_weighted || terminal.rows != Symbol::samples;
-    const std::size_t axis = output.demand.class_axis.value_or(terminal.channels);
+    is_whole = !output.is_weighted || spec.rows != Symbol::samples;
+    const std::size_t axis = output.demand.class_axis.value_or(spec.channels);
     const bool has_the_cells =
-        output.demand.kind != Demand::any_shape && cell_count > 1 && cells_in(terminal.extents, axis) == cells_;
+        output.demand.kind != Demand::any_shape && cell_count > 1 && cells_in(spec.extents, axis) == cells_;
     const std::int64_t after =
-        has_the_cells ? checked_product(span_of(terminal.extents).subspan(std::min(axis, terminal.extents.size()))) : 1;
+        has_the_cells ? checked_product(span_of(spec.extents).subspan(std::min(axis, spec.extents.size()))) : 1;
     with_real_type(target_type(examples, i), [&]<class T>(T) {
       for (std::int64_t term = 0; term < output.terms && !is_whole; ++term) {
         if (static_cast<const T*>(batch_.output(i).factors.data)[row * output.terms + term] == 0) continue;
@@ -119,8 +119,8 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
   return std::ranges::count(is_scored_, true) > 0;
 }
 
-template <class Visit>
-void FeatureProbe::for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visit& visit) {
+template <class Visitor>
+void FeatureProbe::for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visitor& visit) {
   Device* const device = model.target().device;
   reader.start({{0, samples}, reader.grouping(samples, false)});
   for (std::int64_t done = 0; done < samples; done += batch_size_) {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "train/reader.hpp"
+#include "train/data/reader.hpp"
 
 namespace neurtran {
 
@@ -46,8 +46,8 @@ class FeatureProbe {
 
   /// Calls `visit(bin, value)` for each value that counts. The bin is the feature or, in a masked cell, that plus the
   /// number of features.
-  template <class Visit>
-  void for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visit& visit);
+  template <class Visitor>
+  void for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visitor& visit);
 
   /// Sets `is_scored_` for this row of the batch. Gives whether any of its cells is.
   bool mark_scored_cells(const Examples& examples, std::int64_t row);

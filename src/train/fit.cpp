@@ -113,7 +113,7 @@ class Run {
       is_stopped = asks_to_stop(epoch, scores);
       if (pupil_.host.ranks.is_first()) {
         reporter.report(epoch, done, is_stopped || is_over(),
-                        [&] { return is_epoch_over ? scores : goal().scores(state_.place.tallies); });
+                        [&] { return is_epoch_over ? scores : criterion().scores(state_.place.tallies); });
       }
       const std::optional<std::int64_t> period = options_.checkpoint_steps;
       is_saved = period ? state_.steps > steps && state_.steps % *period == 0 : is_epoch_over;
@@ -147,7 +147,7 @@ class Run {
     Range samples;
   };
 
-  [[nodiscard]] const Goal& goal() const { return pupil_.trainer.goal(); }
+  [[nodiscard]] const Criterion& criterion() const { return pupil_.trainer.criterion(); }
   [[nodiscard]] Buffering buffering() const { return {options_.buffer_bytes, pupil_.reads_ahead}; }
 
   void take_validation(const FeedLists& validation, const FeedLists& data) {
@@ -162,7 +162,7 @@ class Run {
   /// Nothing says how to cut the arrays of a model that works across its batch.
   void require_whole_batches() const {
     const Specialization& shapes = task_.examples.shapes();
-    const auto has_axes = [](const Terminal& input) { return !input.extents.empty(); };
+    const auto has_axes = [](const TensorSpec& input) { return !input.extents.empty(); };
     const auto input = std::ranges::find_if(shapes.inputs, has_axes);
     if (shapes.has_samples || input == shapes.inputs.end() || input->extents[0] <= options_.batch_size) return;
     unsupported("this model works across its batch, so fit cannot cut its arrays into batches of ", options_.batch_size,
@@ -178,7 +178,7 @@ class Run {
 
   /// An epoch can go on only in the order in which it began.
   void forget_foreign_place() {
-    const Place& place = state_.place;
+    const EpochProgress& place = state_.place;
     const bool fits = !options_.shuffle || place.grouping.window / 4 <= reader_.grouping(samples_, true).window;
     if (place.done == 0 || (place.samples == samples_ && place.signature.matches(signature_) &&
                             place.is_shuffled == options_.shuffle && fits))
@@ -191,9 +191,9 @@ class Run {
   }
 
   void start_epoch() {
-    Place& place = state_.place;
+    EpochProgress& place = state_.place;
     const Grouping grouping = reader_.grouping(samples_, options_.shuffle);
-    if (place.done == 0) place = {0, samples_, signature_, options_.shuffle, grouping, goal().no_tallies()};
+    if (place.done == 0) place = {0, samples_, signature_, options_.shuffle, grouping, criterion().no_tallies()};
     place.signature = signature_;
     reader_.start({{0, samples_},
                    options_.shuffle ? place.grouping : grouping,
@@ -202,7 +202,7 @@ class Run {
   }
 
   void take_batch() {
-    Place& place = state_.place;
+    EpochProgress& place = state_.place;
     const Range positions{place.done, place.done + std::min(options_.batch_size, samples_ - place.done)};
     // A batch that fails may be mended before the next call, and the epoch is then still to go on.
     place.signature.digest = 0;
@@ -217,8 +217,9 @@ class Run {
 
   Scores end_epoch() {
     reader_.finish();
-    if (!goal().has_terms(state_.place.tallies)) goal().require_terms(std::exchange(state_.place, {}).tallies);
-    Scores scores = goal().scores(state_.place.tallies);
+    if (!criterion().has_terms(state_.place.tallies))
+      criterion().require_terms(std::exchange(state_.place, {}).tallies);
+    Scores scores = criterion().scores(state_.place.tallies);
     if (validation_) {
       const auto validate = [&] {
         return evaluate(pupil_, validation_->task, validation_->reader, validation_->samples, options_.batch_size);
@@ -260,7 +261,7 @@ class Run {
       const Progress progress{epoch + 1,
                               state_.steps,
                               is_over,
-                              is_over ? scores.at("loss") : goal().total_loss(state_.place.tallies),
+                              is_over ? scores.at("loss") : criterion().total_loss(state_.place.tallies),
                               is_over && validation_ ? std::optional(scores.at("val_loss")) : std::nullopt,
                               rate_};
       const HostFloatMode mode;

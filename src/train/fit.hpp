@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "train/reader.hpp"
+#include "train/data/reader.hpp"
 #include "train/trainer.hpp"
 
 namespace neurtran {

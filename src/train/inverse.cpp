@@ -2,12 +2,12 @@
 
 #include <cmath>
 
-#include "nn/batches.hpp"
+#include "nn/model/batches.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
-#include "train/goal.hpp"
-#include "train/updater.hpp"
+#include "train/criterion.hpp"
+#include "train/optimizers/updater.hpp"
 #include "transform/differentiate.hpp"
 #include "transform/fold.hpp"
 #include "transform/layouts.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 /// From the inputs and the targets to the loss, and to its gradient by one input.
 std::unique_ptr<const Executable> compile(const Model& model, const Specialization& shapes, std::size_t free,
-                                          const Goal& goal, std::span<const ConstView* const> targets,
+                                          const Criterion& criterion, std::span<const ConstView* const> targets,
                                           const SymbolValues& counts) {
   Builder builder;
   Values inputs = builder.inputs_like(shapes.graph);
@@ -31,7 +31,8 @@ std::unique_ptr<const Executable> compile(const Model& model, const Specializati
     if (targets[i] == nullptr) continue;
     ports.inputs.push_back({argument++});
     const Value target = inputs.emplace_back(builder.input(outputs[i].tensor_type()));
-    const LossTerms loss = goal.loss(i).build({outputs[i], target, shapes.outputs[i].channels, goal.huber_delta()});
+    const LossTerms loss =
+        criterion.loss(i).build({outputs[i], target, shapes.outputs[i].channels, criterion.huber_delta()});
     const std::int64_t count =
         product(target.shape()).at(counts) / (loss.class_axis ? target.shape()[*loss.class_axis].fixed() : 1);
     means.push_back(ops::cast(ops::sum(loss.terms, 0, target.rank()), DataType::float64) /
@@ -50,8 +51,8 @@ double optimize_input(const Model& model, const View& x, const Aim& aim, const O
   const Architecture& architecture = model.architecture();
   if (steps < 0) invalid("steps cannot be negative, but is ", steps);
   if (aim.targets.empty()) invalid("y needs at least one array");
-  const Goal goal(architecture, aim.loss, {});
-  if (goal.is_custom()) unsupported("optimising an input needs a loss with a name or a formula");
+  const Criterion criterion(architecture, aim.loss, {});
+  if (criterion.is_custom()) unsupported("optimising an input needs a loss with a name or a formula");
   std::vector<ConstView> given{x};
   given.insert(given.end(), aim.fixed.begin(), aim.fixed.end());
   const std::shared_ptr<const Specialization> shapes = model.specialization_for(given);
@@ -70,7 +71,7 @@ double optimize_input(const Model& model, const View& x, const Aim& aim, const O
                       targets.size() == 1 ? std::string_view("y") : architecture.output_names[i]);
   }
   batches.require_one_piece();
-  const auto plan = compile(model, *shapes, free, goal, {targets.data(), targets.size()}, batches.counts());
+  const auto plan = compile(model, *shapes, free, criterion, {targets.data(), targets.size()}, batches.counts());
 
   // The input is the one weight of another model, which the usual optimisers then update.
   const ConstView start = batches.views()[free];

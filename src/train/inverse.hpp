@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 
 namespace neurtran {
 

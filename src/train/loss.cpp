@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/attributes.hpp"
-#include "nn/architecture.hpp"
-#include "nn/formula.hpp"
+#include "nn/build/architecture.hpp"
+#include "nn/formula/formula.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"

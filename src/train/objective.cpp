@@ -6,7 +6,7 @@
 
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
-#include "nn/regularization.hpp"
+#include "nn/model/regularization.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -33,10 +33,12 @@ bool sums_over_ranks(const Node& node) {
 }
 
 bool keeps_samples_apart(const Specialization& shapes) {
-  const auto is_plain = [](const Terminal& output) { return !output.is_shared && output.holds == Holds::reals; };
-  return shapes.has_samples && !shapes.has_graphs && shapes.findings.empty() &&
+  const auto is_plain = [](const TensorSpec& output) {
+    return !output.is_shared && output.element_kind == ElementKind::reals;
+  };
+  return shapes.has_samples && !shapes.has_graphs && shapes.statistics.empty() &&
          std::ranges::all_of(shapes.outputs, is_plain) &&
-         std::ranges::count(shapes.inputs, 0, &Terminal::positions) == std::ssize(shapes.inputs);
+         std::ranges::count(shapes.inputs, 0, &TensorSpec::positions) == std::ssize(shapes.inputs);
 }
 
 std::shared_ptr<const Specialization> graph_for_loss(const Model& model, std::span<const ConstView> x,
@@ -98,15 +100,15 @@ double call_own_loss(const LossFunction& function, const Examples& examples, con
 
 }  // namespace
 
-Objective::Objective(const Model& model, std::span<const ConstView> x, const Goal& goal, Wants wants)
+Objective::Objective(const Model& model, std::span<const ConstView> x, const Criterion& criterion, Wants wants)
     : wants_(std::move(wants)),
       shapes_(graph_for_loss(model, x, wants_.is_training)),
       demands_(shapes_->outputs.size()),
       thresholds_(demands_.size()) {
-  compile(model, goal);
+  compile(model, criterion);
 }
 
-Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
+Graph Objective::loss_graph(const Criterion& criterion, std::vector<Port>& ports) {
   Builder builder;
   Values inputs = builder.inputs_like(shapes_->graph);
   const Values outputs = builder.include(shapes_->graph, inputs);
@@ -119,7 +121,7 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
     if (wants_.losses[i] == Wants::none) continue;
     shapes_->require_real_output(i);
     const Value y = outputs[i];
-    if (goal.is_custom()) {
+    if (criterion.is_custom()) {
       if (shapes_->outputs[i].rows != Symbol::samples)
         unsupported("a custom loss takes outputs for each graph, and not for the ", name_of(shapes_->outputs[i].rows),
                     "; use a formula");
@@ -127,9 +129,10 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
       losses.push_back(ops::cast(ops::reshape(y, {y.shape()[0], product(y.shape(), 1)}), DataType::float64));
       continue;
     }
-    const LossKind& kind = goal.loss(i);
+    const LossKind& kind = criterion.loss(i);
     const Value target = take(y.tensor_type(), argument_of(i));
-    auto [terms, class_axis, threshold] = kind.build({y, target, shapes_->outputs[i].channels, goal.huber_delta()});
+    auto [terms, class_axis, threshold] =
+        kind.build({y, target, shapes_->outputs[i].channels, criterion.huber_delta()});
     demands_[i] = {kind.takes_probabilities ? Demand::probabilities : Demand::values, class_axis};
     thresholds_[i] = threshold;
     if (wants_.losses[i] == Wants::weighted) {
@@ -139,7 +142,7 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
     }
     losses.push_back(ops::cast(ops::sum(terms, 0, terms.rank()), DataType::float64));
   }
-  if (goal.is_custom()) losses = {ops::concatenate(losses, 1)};
+  if (criterion.is_custom()) losses = {ops::concatenate(losses, 1)};
   const auto first = outputs.begin() + (wants_.gives_outputs ? 0 : std::ssize(demands_));
   losses.insert(losses.end(), first, outputs.end());
   const Graph graph = rewritten(builder.finish(inputs, losses), [&](const Node& node, const Values& operands) {
@@ -151,14 +154,14 @@ Graph Objective::loss_graph(const Goal& goal, std::vector<Port>& ports) {
   return wants_.is_training ? pool_early(choose_layouts(graph)) : fold_biases(choose_layouts(graph));
 }
 
-void Objective::compile(const Model& model, const Goal& goal) {
+void Objective::compile(const Model& model, const Criterion& criterion) {
   const Architecture& architecture = model.architecture();
   Ports ports{.weights = values};
   while (ports.inputs.size() < shapes_->inputs.size()) ports.inputs.push_back({first_input + ports.inputs.size()});
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
   const bool has_activity = has_activity_penalty(architecture);
   if (wants_.is_training || has_activity) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
-  const Graph forward = loss_graph(goal, ports.inputs);
+  const Graph forward = loss_graph(criterion, ports.inputs);
 
   Builder builder;
   Values inputs = builder.inputs_like(forward);
@@ -171,12 +174,12 @@ void Objective::compile(const Model& model, const Goal& goal) {
   };
   Values losses;
   Values scales;
-  if (goal.is_custom()) {
+  if (criterion.is_custom()) {
     scales.push_back(make_node<ops::HostCall>({losses.emplace_back(*result++)}, ops::HostCall::differentiate));
     // Nothing reads this, but a graph keeps only the nodes that lead to an output.
     if (!wants_.is_training) give(ops::sum(scales[0], 0, 2), {numbers, bytes_before(place_of_sum(0))});
   }
-  for (std::size_t i = 0; i < demands_.size() && !goal.is_custom(); ++i) {
+  for (std::size_t i = 0; i < demands_.size() && !criterion.is_custom(); ++i) {
     if (wants_.losses[i] == Wants::none) continue;
     give(losses.emplace_back(*result++), {numbers, bytes_before(place_of_sum(i))});
     scales.push_back(inputs.emplace_back(builder.input({DataType::float64, {}})));
@@ -184,7 +187,7 @@ void Objective::compile(const Model& model, const Goal& goal) {
   }
   for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i) give(*result++, {argument_of(i) + 2});
   const std::int64_t bytes = size_of(architecture.type);
-  for (const std::size_t place : shapes_->findings)
+  for (const std::size_t place : shapes_->statistics)
     give(*result++, {statistics, (architecture.weights[place].offset - architecture.parameter_count) * bytes});
   if (has_activity) {
     const Value total = inputs.emplace_back(builder.input({DataType::float64, {}}));
@@ -209,7 +212,7 @@ void Objective::compile(const Model& model, const Goal& goal) {
   }
   const Graph graph = builder.finish(inputs, outputs);
   plan_ = std::make_unique<Executable>(graph, ports, model.target());
-  if (model.target().device == nullptr && !goal.is_custom() && keeps_samples_apart(*shapes_))
+  if (model.target().device == nullptr && !criterion.is_custom() && keeps_samples_apart(*shapes_))
     in_parts_.emplace(graph, ports, plan_->plan());
 }
 
@@ -219,8 +222,9 @@ ConstView Objective::output(std::size_t index, const SymbolValues& counts, const
   return {scratch.outputs[index].data(), shapes_->outputs[index].type, span_of(extents)};
 }
 
-void Objective::count_metrics(const Goal& goal, const Batch& batch, const Scratch& scratch, Tallies& tallies) const {
-  for (std::size_t i = 0; i < demands_.size() && !goal.metrics().empty(); ++i) {
+void Objective::count_metrics(const Criterion& criterion, const Batch& batch, const Scratch& scratch,
+                              Tallies& tallies) const {
+  for (std::size_t i = 0; i < demands_.size() && !criterion.metrics().empty(); ++i) {
     if (wants_.losses[i] == Wants::none) continue;
     const ConstView y = output(i, batch.counts(), scratch);
     const std::optional<std::size_t> class_axis = demands_[i].class_axis;
@@ -231,8 +235,8 @@ void Objective::count_metrics(const Goal& goal, const Batch& batch, const Scratc
       if (class_axis) extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(*class_axis));
       comparison.weights.emplace(batch.output(i).factors.data, y.type(), span_of(extents));
     }
-    std::size_t place = goal.place_of(i) + 2;
-    for (const MetricKind* metric : goal.metrics()) {
+    std::size_t place = criterion.place_of(i) + 2;
+    for (const MetricKind* metric : criterion.metrics()) {
       const Tally tally = metric->count(comparison);
       tallies[place++] = tally.sum;
       tallies[place++] = tally.weight;
@@ -240,7 +244,7 @@ void Objective::count_metrics(const Goal& goal, const Batch& batch, const Scratc
   }
 }
 
-void Objective::run_on_device(const Model& model, const SymbolValues& rows, const Oversight& oversight,
+void Objective::run_on_device(const Model& model, const SymbolValues& rows, const RunOptions& options,
                               Scratch& scratch) const {
   const Target& target = model.target();
   scratch.copies.resize(2 + demands_.size());
@@ -257,19 +261,20 @@ void Objective::run_on_device(const Model& model, const SymbolValues& rows, cons
   std::vector<View> outputs;
   for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i)
     outputs.push_back(stand_in(2 + i, argument_of(i) + 2, output(i, rows, scratch)));
-  plan_->run(scratch.arguments, rows, model.version(), scratch.workspace, oversight);
+  plan_->run(scratch.arguments, rows, model.version(), scratch.workspace, options);
   target.copy(stand_in(0, numbers, figures), figures);
   for (std::size_t i = 0; i < outputs.size(); ++i) target.copy(outputs[i], writable(output(i, rows, scratch)));
 }
 
-Tallies Objective::run(const Model& model, const Goal& goal, const Examples& examples, const Batch& batch,
+Tallies Objective::run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
                        const Host& host, const std::optional<Training>& training, Scratch& scratch) const {
   if (!shapes_->has_samples && batch.size() > 1)
     unsupported("this model works across its batch, so a step can take only one whole input");
   const SymbolValues& rows = batch.counts();
-  Tallies tallies = goal.no_tallies();
+  Tallies tallies = criterion.no_tallies();
   for (std::size_t i = 0; i < demands_.size(); ++i) {
-    if (wants_.losses[i] != Wants::none) tallies[goal.place_of(goal.is_custom() ? 0 : i) + 1] = batch.output(i).weight;
+    if (wants_.losses[i] != Wants::none)
+      tallies[criterion.place_of(criterion.is_custom() ? 0 : i) + 1] = batch.output(i).weight;
   }
   Tallies weights = tallies;
   if (training) host.ranks.sum({weights.data(), {std::ssize(weights)}});
@@ -292,8 +297,8 @@ Tallies Objective::run(const Model& model, const Goal& goal, const Examples& exa
   for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments.push_back(batch.input(i).argument());
   scratch.outputs.resize(demands_.size());
   for (std::size_t i = 0; i < demands_.size(); ++i) {
-    const double weight = weights[goal.place_of(i) + 1];
-    figures[place_of_scale(i)] = weight == 0 ? 0 : goal.loss_weight(i) / weight;
+    const double weight = weights[criterion.place_of(i) + 1];
+    figures[place_of_scale(i)] = weight == 0 ? 0 : criterion.loss_weight(i) / weight;
     figures[place_of_sum(i)] = 0;
     if (wants_.gives_outputs)
       scratch.outputs[i].reserve(output(i, rows, scratch).size() * size_of(shapes_->outputs[i].type));
@@ -319,12 +324,12 @@ Tallies Objective::run(const Model& model, const Goal& goal, const Examples& exa
                       : plan_->run(arguments, rows, model.version(), scratch.workspace, {&answer, is_idle});
   }
   if (!is_idle) {
-    for (std::size_t i = 0; i < demands_.size() && !goal.is_custom(); ++i)
-      tallies[goal.place_of(i)] = figures[place_of_sum(i)];
-    tallies[goal.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
-    count_metrics(goal, batch, scratch, tallies);
+    for (std::size_t i = 0; i < demands_.size() && !criterion.is_custom(); ++i)
+      tallies[criterion.place_of(i)] = figures[place_of_sum(i)];
+    tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
+    count_metrics(criterion, batch, scratch, tallies);
   }
-  scratch.is_own_loss_finite = std::isfinite(goal.total_loss(tallies));
+  scratch.is_own_loss_finite = std::isfinite(criterion.total_loss(tallies));
   host.ranks.sum({tallies.data(), {std::ssize(tallies)}});
   if (training && is_idle) clear(training->gradient->change());
   if (training && !host.ranks.is_alone()) host.ranks.sum(training->gradient->change());

@@ -6,11 +6,11 @@
 #include <span>
 #include <vector>
 
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "runtime/parted_sum.hpp"
-#include "train/batch.hpp"
-#include "train/goal.hpp"
-#include "train/ranks.hpp"
+#include "train/criterion.hpp"
+#include "train/data/batch.hpp"
+#include "train/distributed/ranks.hpp"
 
 namespace neurtran {
 
@@ -53,7 +53,7 @@ class Objective {
     View statistics;   ///< Like the rest of `Model::values()`, as are those that no layer follows. On the device.
   };
 
-  Objective(const Model& model, std::span<const ConstView> x, const Goal& goal, Wants wants);
+  Objective(const Model& model, std::span<const ConstView> x, const Criterion& criterion, Wants wants);
 
   [[nodiscard]] const Wants& wants() const { return wants_; }
   [[nodiscard]] const std::shared_ptr<const Specialization>& shapes() const { return shapes_; }
@@ -61,8 +61,8 @@ class Objective {
 
   /// All the ranks run it together, and get the same tallies, gradient and statistics. Of the penalties, those hold
   /// only the ones on activity, whose tally has no weight yet.
-  Tallies run(const Model& model, const Goal& goal, const Examples& examples, const Batch& batch, const Host& host,
-              const std::optional<Training>& training, Scratch& scratch) const;
+  Tallies run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
+              const Host& host, const std::optional<Training>& training, Scratch& scratch) const;
 
   /// Of the last run, if `gives_outputs`.
   [[nodiscard]] ConstView output(std::size_t index, const SymbolValues& counts, const Scratch& scratch) const;
@@ -70,12 +70,12 @@ class Objective {
  private:
   /// The forward pass, from the inputs of `shapes_->graph` and then the targets and the factors, to a sum for each
   /// loss, or else to the rows for the host's; and then to the outputs of `shapes_->graph`.
-  Graph loss_graph(const Goal& goal, std::vector<Port>& ports);
-  void compile(const Model& model, const Goal& goal);
+  Graph loss_graph(const Criterion& criterion, std::vector<Port>& ports);
+  void compile(const Model& model, const Criterion& criterion);
 
   /// Runs the plan on `scratch.arguments`, through copies on the device of those that the host reads or writes.
-  void run_on_device(const Model& model, const SymbolValues& rows, const Oversight& oversight, Scratch& scratch) const;
-  void count_metrics(const Goal& goal, const Batch& batch, const Scratch& scratch, Tallies& tallies) const;
+  void run_on_device(const Model& model, const SymbolValues& rows, const RunOptions& options, Scratch& scratch) const;
+  void count_metrics(const Criterion& criterion, const Batch& batch, const Scratch& scratch, Tallies& tallies) const;
 
   /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.
   enum Argument : std::uint8_t { values, gradient, statistics, numbers, keys, first_input };

@@ -5,16 +5,16 @@
 #include <optional>
 
 #include "runtime/mirror.hpp"
-#include "train/data_signature.hpp"
-#include "train/goal.hpp"
-#include "train/lbfgs.hpp"
-#include "train/order.hpp"
-#include "train/schedule.hpp"
+#include "train/criterion.hpp"
+#include "train/data/data_signature.hpp"
+#include "train/data/order.hpp"
+#include "train/optimizers/lbfgs.hpp"
+#include "train/optimizers/schedule.hpp"
 
 namespace neurtran {
 
 /// How far the epoch that is under way has come.
-struct Place {
+struct EpochProgress {
   std::int64_t done = 0;  ///< Of the samples of all the ranks. With none, the rest means nothing.
   std::int64_t samples = 0;
   DataSignature signature;
@@ -52,7 +52,7 @@ struct TrainingState {
 
   RateSchedule::State schedule;
   Lbfgs::State lbfgs;
-  Place place;
+  EpochProgress place;
   Watch watch;
   History history;
 };

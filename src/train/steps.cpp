@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/data_type.hpp"
-#include "nn/batches.hpp"
+#include "nn/model/batches.hpp"
 #include "train/adapt.hpp"
 #include "train/fit.hpp"
 
@@ -66,34 +66,34 @@ double train_step(const Pupil& pupil, const FeedLists& data, std::span<const Vie
   take_all(pupil, task);
   const Tallies tallies = when_adapted(pupil, task, data, [&] { return trainer.step(pupil.model, task, pupil.host); });
   for (const auto& [place, view] : batches) pupil.model.target().copy(trainer.output(task, place), view);
-  return trainer.goal().total_loss(tallies);
+  return trainer.criterion().total_loss(tallies);
 }
 
 double compute_gradients(const Pupil& pupil, const FeedLists& data) {
   Trainer& trainer = pupil.trainer;
   const Task task = trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::training);
   take_all(pupil, task);
-  return trainer.goal().total_loss(
+  return trainer.criterion().total_loss(
       when_adapted(pupil, task, data, [&] { return trainer.differentiate(pupil.model, task, pupil.host); }));
 }
 
 Scores evaluate(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size) {
-  const Goal& goal = pupil.trainer.goal();
-  Tallies sums = goal.no_tallies();
+  const Criterion& criterion = pupil.trainer.criterion();
+  Tallies sums = criterion.no_tallies();
   reader.start({samples, reader.grouping(samples.size(), false)});
   for (std::int64_t done = 0; done < samples.size();) {
     const Range positions{done, done + std::min(batch_size, samples.size() - done)};
     reader.fill(positions, pupil.trainer.batch());
     std::ranges::transform(sums, pupil.trainer.evaluate(pupil.model, task, pupil.host), sums.begin(), std::plus<>());
-    if (!std::isfinite(goal.total_loss(sums))) {
+    if (!std::isfinite(criterion.total_loss(sums))) {
       fail(Status::not_finite, "the loss is not finite on the samples from ", Position{samples.begin + done}, " to ",
            Position{samples.begin + positions.end - 1}, "; look for NaNs in the data");
     }
     done = positions.end;
   }
   reader.finish();
-  goal.require_terms(sums);
-  return goal.scores(sums);
+  criterion.require_terms(sums);
+  return criterion.scores(sums);
 }
 
 Scores evaluate(const Pupil& pupil, const FeedLists& data, std::int64_t batch_size) {

@@ -8,23 +8,23 @@
 #include <numeric>
 
 #include "base/data_type.hpp"
-#include "base/flag.hpp"
+#include "base/flag_guard.hpp"
 #include "base/team.hpp"
-#include "nn/unsettled.hpp"
+#include "nn/model/unsettled.hpp"
 
 namespace neurtran {
 namespace {
 
 constexpr std::size_t max_cached_objectives = 16;
 
-Objective::Wants wants_of(const Feeds& feeds, const Goal& goal, Trainer::Mode mode, const Ranks& ranks) {
+Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, const Ranks& ranks) {
   using Wants = Objective::Wants;
   Wants wants{{},
               mode != Trainer::Mode::evaluation,
-              mode == Trainer::Mode::training_with_outputs || !goal.metrics().empty(),
+              mode == Trainer::Mode::training_with_outputs || !criterion.metrics().empty(),
               ranks.is_alone()};
   const bool has_targets = std::ranges::any_of(feeds.outputs, [](const auto& one) { return one.target.has_value(); });
-  if (!has_targets && !goal.is_custom()) invalid("the loss needs a target, but y has no array");
+  if (!has_targets && !criterion.is_custom()) invalid("the loss needs a target, but y has no array");
   for (const Feeds::Output& output : feeds.outputs) {
     const bool has_loss = output.target || !has_targets;
     wants.losses.push_back(!has_loss ? Wants::none : is_weighted(output) ? Wants::weighted : Wants::plain);
@@ -36,7 +36,7 @@ Objective::Wants wants_of(const Feeds& feeds, const Goal& goal, Trainer::Mode mo
 std::string fingerprint(const Trainer& trainer, const Objective::Wants& wants) {
   const TrainingState& state = trainer.state();
   const CompileOptions& options = trainer.options();
-  Text text = Text::of(trainer.goal().name(), trainer.updater().rule().description().name, state.steps, " ",
+  Text text = Text::of(trainer.criterion().name(), trainer.updater().rule().description().name, state.steps, " ",
                        state.epochs, " ", state.pending, " ", options.accumulate, " ", options.l1, " ", options.l2, " ",
                        options.clip_norm.value_or(0), " ", options.clip_value.value_or(0), " ", options.huber_delta,
                        options.metrics);
@@ -50,7 +50,7 @@ std::string fingerprint(const Trainer& trainer, const Objective::Wants& wants) {
 }  // namespace
 
 Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& optimizer, const CompileOptions& options)
-    : goal_(model.architecture(), loss, options),
+    : criterion_(model.architecture(), loss, options),
       options_(options),
       updater_(model.architecture(), optimizer, options),
       state_{Array(model.architecture().type,
@@ -67,7 +67,8 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
     shapes->require_real_output(0);
     Builder builder;
     const Value y = builder.include(shapes->graph, builder.inputs_like(shapes->graph))[0];
-    if (!goal_.is_custom()) goal_.loss(0).build({y, builder.input(y.tensor_type()), shapes->outputs[0].channels});
+    if (!criterion_.is_custom())
+      criterion_.loss(0).build({y, builder.input(y.tensor_type()), shapes->outputs[0].channels});
   }
   if (architecture.parameter_count == 0) invalid("this network has no weights to train");
 }
@@ -87,11 +88,11 @@ void Trainer::take_over(const Trainer& other) {
 
 Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& host, Mode mode) {
   if (scratch_.is_running) invalid("a loss cannot train or evaluate the network that has called it");
-  if (goal_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
+  if (criterion_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
   const Feeds feeds(model.architecture(), lists);
   const std::vector<ConstView> x = feeds.input_views();
-  const Objective::Wants wants = wants_of(feeds, goal_, mode, host.ranks);
-  if (goal_.is_custom() &&
+  const Objective::Wants wants = wants_of(feeds, criterion_, mode, host.ranks);
+  if (criterion_.is_custom() &&
       (lists.weights.size() > 1 || (!lists.weights.empty() && !lists.weights[0].view.name().empty())))
     invalid("a custom loss takes one array of weights, with no name");
   auto& objectives = scratch_.objectives;
@@ -100,7 +101,7 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   if (found == objectives.end()) {
     if (wants.is_training) require_settled(model.architecture());
     objectives.resize(std::min(objectives.size(), max_cached_objectives - 1));
-    found = objectives.insert(objectives.end(), std::make_shared<Objective>(model, x, goal_, wants));
+    found = objectives.insert(objectives.end(), std::make_shared<Objective>(model, x, criterion_, wants));
   }
   std::rotate(objectives.begin(), found, found + 1);
   Task task{objectives[0], {model, objectives[0]->shapes(), feeds, objectives[0]->demands()}};
@@ -115,7 +116,7 @@ void Trainer::move_statistics(Model& model) const {
 }
 
 Tallies Trainer::measure(const Model& model, const Task& task, const Host& host) {
-  const Raised running(scratch_.is_running);
+  const FlagGuard running(scratch_.is_running);
   const Target& target = model.target();
   std::optional<Objective::Training> training;
   if (task.objective->wants().is_training) {
@@ -123,12 +124,12 @@ Tallies Trainer::measure(const Model& model, const Task& task, const Host& host)
     training = {noise.branch(state_.pending), &gradient_, statistics_.change(target.device)};
     target.copy(model.statistics(target.device), training->statistics);
   }
-  Tallies tallies = task.objective->run(model, goal_, task.examples, scratch_.batch, host, training, scratch_.run);
+  Tallies tallies = task.objective->run(model, criterion_, task.examples, scratch_.batch, host, training, scratch_.run);
   const ConstView parameters = model.parameters(target.device);
   if (training) updater_.penalties().add_gradient(parameters, gradient_.change(target.device), target);
   const auto samples = static_cast<double>(scratch_.batch.total());
-  tallies[goal_.place_of_penalty()] += samples * updater_.penalties().value(parameters, target);
-  tallies[goal_.place_of_penalty() + 1] = samples;
+  tallies[criterion_.place_of_penalty()] += samples * updater_.penalties().value(parameters, target);
+  tallies[criterion_.place_of_penalty() + 1] = samples;
   return tallies;
 }
 
@@ -146,7 +147,7 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
   has_gradient_ = false;
   gradient_source_ = GradientSource::applied_batch;
   Tallies tallies = measure(model, task, host);
-  const double loss = goal_.total_loss(tallies);
+  const double loss = criterion_.total_loss(tallies);
   const Target& target = model.target();
   const char* const culprit = !std::isfinite(loss)          ? "the loss"
                               : !is_gradient_usable(target) ? "the gradient, or its square,"
@@ -161,7 +162,7 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
   }
   loss_ = loss;
   has_gradient_ = true;
-  is_batch_void_ = !goal_.has_terms(tallies);
+  is_batch_void_ = !criterion_.has_terms(tallies);
   return tallies;
 }
 
@@ -206,7 +207,7 @@ void Trainer::apply_gradient(Model& model, const Host& host) {
 
 Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
   const int available = threads_for(max_elements);
-  const TeamLimit limit(scratch_.pacer.limit(available));
+  const TeamLimit limit(scratch_.tuner.limit(available));
   const auto start = std::chrono::steady_clock::now();
   Tallies tallies = measure_finite(model, task, host);
   if (is_batch_void_) return tallies;
@@ -214,7 +215,7 @@ Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
     // The statistics and the outputs are to be those of the first pass.
     Mirror statistics = statistics_;
     const std::vector<Memory> outputs = scratch_.run.outputs;
-    updater_.search(model, gradient_, loss_, [&] { return goal_.total_loss(measure(model, task, host)); }, state_);
+    updater_.search(model, gradient_, loss_, [&] { return criterion_.total_loss(measure(model, task, host)); }, state_);
     statistics_ = std::move(statistics);
     scratch_.run.outputs = outputs;
   } else {
@@ -222,7 +223,7 @@ Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
   }
   move_statistics(model);
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  scratch_.pacer.note(available, seconds, seconds / static_cast<double>(scratch_.batch.total()));
+  scratch_.tuner.note(available, seconds, seconds / static_cast<double>(scratch_.batch.total()));
   return tallies;
 }
 

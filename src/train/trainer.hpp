@@ -6,8 +6,8 @@
 
 #include "train/adapt.hpp"
 #include "train/objective.hpp"
-#include "train/pacer.hpp"
-#include "train/updater.hpp"
+#include "train/optimizers/updater.hpp"
+#include "train/thread_tuner.hpp"
 
 namespace neurtran {
 
@@ -25,7 +25,7 @@ class Trainer {
 
   Trainer(const Model& model, std::string_view loss, const Optimizer& optimizer, const CompileOptions& options = {});
 
-  [[nodiscard]] const Goal& goal() const { return goal_; }
+  [[nodiscard]] const Criterion& criterion() const { return criterion_; }
   [[nodiscard]] const CompileOptions& options() const { return options_; }
   [[nodiscard]] Updater& updater() { return updater_; }
   [[nodiscard]] const Updater& updater() const { return updater_; }
@@ -73,7 +73,7 @@ class Trainer {
 
     Batch batch;
     Objective::Scratch run;
-    Pacer pacer;
+    ThreadTuner tuner;
     Adapter adapter;
     bool is_running = false;
     std::vector<std::shared_ptr<const Objective>> objectives;  ///< The latest first.
@@ -88,7 +88,7 @@ class Trainer {
   [[nodiscard]] bool is_gradient_usable(const Target& target) const;
   void move_statistics(Model& model) const;
 
-  Goal goal_;
+  Criterion criterion_;
   CompileOptions options_;
   Updater updater_;
   TrainingState state_;

@@ -80,20 +80,20 @@ class ProgramWriter {
       operands.push_back(input.source);
       program.inputs.push_back(input.added);
     }
-    for (const Step& step : steps_)
+    for (const Instruction& step : steps_)
       program.instructions.push_back({step.function, number(step.first), number(step.second)});
     return make_node<ops::FusedElementwise>(operands, std::move(program), shape);
   }
 
  private:
-  struct Step {
+  struct Instruction {
     Function function;
     Slot first;
     Slot second;
   };
 
   std::vector<ops::Repetition> inputs_;
-  std::vector<Step> steps_;
+  std::vector<Instruction> steps_;
 };
 
 }  // namespace

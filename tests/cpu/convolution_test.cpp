@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/dense.hpp"
-#include "cpu/winograd.hpp"
+#include "cpu/convolution/winograd.hpp"
+#include "cpu/product/dense.hpp"
 #include "support/convolution_case.hpp"
 #include "support/graphs.hpp"
 

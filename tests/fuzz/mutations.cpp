@@ -7,7 +7,7 @@
 #include <limits>
 #include <vector>
 
-#include "io/protobuf.hpp"
+#include "io/onnx/protobuf.hpp"
 #include "neurtran/error.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)

@@ -13,7 +13,7 @@
 
 #include "base/attributes.hpp"
 #include "fuzz/mutations.hpp"
-#include "io/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "neurtran/neurtran.hpp"
 
 namespace neurtran::fuzz {

@@ -47,8 +47,8 @@ class CudaHost : public OnDevice {
   }
 
   static void append(std::int64_t digit, const View& array) {
-    Visit visit(&device());
-    void* const address = visit.admit(array, "x").mutable_data();
+    CallScope scope(&device());
+    void* const address = scope.admit(array, "x").mutable_data();
     Appender(device()).append(digit, address, array.size());
   }
 
@@ -89,10 +89,10 @@ TEST_F(CudaHost, HasItsWorkDoneInOrderWhateverTheStream) {
 TEST_F(CudaHost, HasWorkRecordedForItsDefaultStream) {
   CALL(cuMemsetD32, memory, 1, 1);
   const Appender appender(device());
-  Visit visit(&device());
-  void* const address = visit.admit(array_at(memory, 1), "x").mutable_data();
-  const Device::Turn turn(device());
-  turn->replay(*turn->record([&] { appender.append(2, address, 1); }));
+  CallScope scope(&device());
+  void* const address = scope.admit(array_at(memory, 1), "x").mutable_data();
+  const Device::Lock lock(device());
+  lock->replay(*lock->record([&] { appender.append(2, address, 1); }));
   std::int32_t result = 0;
   CALL(cuMemcpyDtoH, &result, memory, 4);
   EXPECT_EQ(result, 12);

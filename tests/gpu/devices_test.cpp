@@ -93,15 +93,15 @@ TEST(Plugins, StartAndCompileInAHostThatTraps) {
     setenv("NEURTRAN_CACHE_DIR", "", 1);
     feenableexcept(traps);
     if (!OnDevice::is_present()) return skip_status;
-    const Device::Turn turn(OnDevice::device());
+    const Device::Lock lock(OnDevice::device());
     DeviceMemory memory;
-    turn->clear(memory.reserve(OnDevice::device(), 4), 4);
+    lock->clear(memory.reserve(OnDevice::device(), 4), 4);
     const gpu::Program program(
         OnDevice::device(),
         {.buffers = {{"y", DataType::float32, true}}, .group_size = 1, .body = "y[0] = 1e38F * 1e38F / y[0] * y[0];"});
     program.launch(1, std::array<void*, 1>{memory.data()});
     float result = 0;
-    turn->download(memory.data(), &result, 4);
+    lock->download(memory.data(), &result, 4);
     return std::isnan(result) && fegetexcept() == traps ? 0 : 1;
   };
   const int status = status_in_new_process(host);

@@ -18,14 +18,14 @@ class AnyDriver : public OnDevice {
  protected:
   static DeviceMemory put(const auto& values) {
     DeviceMemory memory;
-    Device::Turn(device())->upload(values.data(), memory.reserve(device(), bytes_of(values)), bytes_of(values));
+    Device::Lock(device())->upload(values.data(), memory.reserve(device(), bytes_of(values)), bytes_of(values));
     return memory;
   }
 
   template <class T = std::int32_t>
   static std::vector<T> take(const DeviceMemory& memory) {
     std::vector<T> values(static_cast<std::size_t>(memory.size()) / sizeof(T));
-    Device::Turn(device())->download(memory.data(), values.data(), memory.size());
+    Device::Lock(device())->download(memory.data(), values.data(), memory.size());
     return values;
   }
 };
@@ -47,7 +47,7 @@ TEST_F(AnyDriver, LetsTheHostReuseItsMemoryAfterAnUpload) {
   Numbers expected;
   for (std::int32_t i = 0; i < rows; ++i) {
     row.assign(length, i);
-    Device::Turn(device())->upload(row.data(), memory.data() + 4 * length * i, bytes_of(row));
+    Device::Lock(device())->upload(row.data(), memory.data() + 4 * length * i, bytes_of(row));
     expected.insert(expected.end(), row.begin(), row.end());
   }
   EXPECT_TRUE(take(memory) == expected);
@@ -57,10 +57,10 @@ TEST_F(AnyDriver, CopiesAndClearsAnyBytes) {
   std::vector<std::uint8_t> expected(200);
   std::iota(expected.begin(), expected.end(), 1);
   const DeviceMemory memory = put(expected);
-  const Device::Turn turn(device());
+  const Device::Lock lock(device());
   for (const Range bytes : {Range{0, 0}, Range{3, 10}, Range{20, 28}, Range{32, 64}}) {
-    turn->copy(memory.data() + bytes.begin, memory.data() + bytes.begin + 101, bytes.size());
-    turn->clear(memory.data() + bytes.begin, bytes.size());
+    lock->copy(memory.data() + bytes.begin, memory.data() + bytes.begin + 101, bytes.size());
+    lock->clear(memory.data() + bytes.begin, bytes.size());
     std::copy_n(expected.begin() + bytes.begin, bytes.size(), expected.begin() + bytes.begin + 101);
     std::fill_n(expected.begin() + bytes.begin, bytes.size(), 0);
   }
@@ -111,24 +111,24 @@ TEST_F(AnyDriver, IsUsableAfterItsMemoryHasRunOut) {
 TEST_F(AnyDriver, DoesRecordedWorkOnlyWhenItIsReplayed) {
   const DeviceMemory memory = put(Numbers{0, 0, 9});
   const Appender appender(device());
-  const Device::Turn turn(device());
+  const Device::Lock lock(device());
   const auto work = [&] {
     appender.append(1, memory.data(), 1);
-    turn->copy(memory.data(), memory.data() + 4, 4);
-    turn->clear(memory.data() + 8, 4);
+    lock->copy(memory.data(), memory.data() + 4, 4);
+    lock->clear(memory.data() + 8, 4);
     appender.append(2, memory.data(), 3);
   };
   work();
-  const std::unique_ptr<Driver::Handle> recording = turn->record(work);
+  const std::unique_ptr<Driver::Handle> recording = lock->record(work);
   EXPECT_EQ(take(memory), (Numbers{12, 12, 2}));
   if (!recording) GTEST_SKIP() << device().name() << " cannot record";
   const auto broken = [&] {
     work();
     invalid("broken off");
   };
-  EXPECT_TRUE(fails([&] { turn->record(broken); }, Status::invalid_argument, {"broken off"}));
-  turn->replay(*recording);
-  turn->replay(*recording);
+  EXPECT_TRUE(fails([&] { lock->record(broken); }, Status::invalid_argument, {"broken off"}));
+  lock->replay(*recording);
+  lock->replay(*recording);
   EXPECT_EQ(take(memory), (Numbers{121212, 121212, 2}));
 }
 

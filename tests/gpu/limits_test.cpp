@@ -1,5 +1,5 @@
 // Networks on a device that lacks memory or float64.
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "support/devices.hpp"
 #include "support/lending.hpp"
 #include "support/training.hpp"

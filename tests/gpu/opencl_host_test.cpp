@@ -80,21 +80,21 @@ TEST_F(OpenClHost, HasItsWorkDoneInOrderWhateverTheQueue) {
   auto* const gate = clCreateUserEvent(host.context.get(), nullptr);
   DeviceMemory digit;
   const std::int32_t nine = 9;
-  Device::Turn(shared)->upload(&nine, digit.reserve(shared, 4), 4);
+  Device::Lock(shared)->upload(&nine, digit.reserve(shared, 4), 4);
   appender.append(0, digit.data(), 1);
-  Device::Turn(shared)->wait();
+  Device::Lock(shared)->wait();
   clEnqueueBarrierWithWaitList(first.get(), 1, &gate, nullptr);
   {
-    Visit visit(&shared);
-    appender.append(5, visit.admit(array_in(buffer, first), "x").mutable_data(), 4);
+    CallScope scope(&shared);
+    appender.append(5, scope.admit(array_in(buffer, first), "x").mutable_data(), 4);
   }
   first.reset();
-  Device::Turn(shared)->upload(&nine, digit.data(), 4);
+  Device::Lock(shared)->upload(&nine, digit.data(), 4);
   {
-    Visit visit(&shared);
-    void* const address = visit.admit(array_in(buffer, second), "x").mutable_data();
-    EXPECT_EQ(visit.admit(array_in(buffer, second), "y").data(), address);
-    Device::Turn(shared)->copy(digit.data(), address, 4);
+    CallScope scope(&shared);
+    void* const address = scope.admit(array_in(buffer, second), "x").mutable_data();
+    EXPECT_EQ(scope.admit(array_in(buffer, second), "y").data(), address);
+    Device::Lock(shared)->copy(digit.data(), address, 4);
     appender.append(6, address, 3);
   }
   clSetUserEventStatus(gate, CL_COMPLETE);
@@ -110,7 +110,7 @@ TEST_F(OpenClHost, IsToldWhatIsWrongWithAQueueOrABuffer) {
   const Host stranger;
   const Shared<cl_command_queue> queue = host.queue();
   const auto is_refused = [&](const View& array, const std::vector<std::string>& phrases) {
-    return fails([&] { static_cast<void>(Visit(&device_of(queue)).admit(array, "x")); }, Status::invalid_argument,
+    return fails([&] { static_cast<void>(CallScope(&device_of(queue)).admit(array, "x")); }, Status::invalid_argument,
                  phrases);
   };
   const Shared<cl_mem> buffer = host.buffer();
@@ -118,7 +118,7 @@ TEST_F(OpenClHost, IsToldWhatIsWrongWithAQueueOrABuffer) {
   EXPECT_TRUE(is_refused(array_in(buffer, stranger.queue()), {"queue", "opencl_device(queue)"}));
   EXPECT_TRUE(is_refused(array_in(buffer, nullptr), {"null"}));
   EXPECT_TRUE(is_refused(array_in(buffer, queue, 5), {"needs 20 bytes", "has 16"}));
-  EXPECT_NO_THROW(static_cast<void>(Visit(&device_of(queue)).admit(array_in(buffer, queue), "x")));
+  EXPECT_NO_THROW(static_cast<void>(CallScope(&device_of(queue)).admit(array_in(buffer, queue), "x")));
   if (const auto unordered = host.queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)) {
     EXPECT_TRUE(is_refused(array_in(buffer, unordered), {"in order"}));
     EXPECT_TRUE(fails([&] { device_of(unordered); }, Status::invalid_argument, {"in order"}));

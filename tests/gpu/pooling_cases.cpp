@@ -6,10 +6,10 @@
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
-#include "gpu/pool/lone.hpp"
-#include "nn/pooling_attributes.hpp"
-#include "nn/window_attributes.hpp"
-#include "runtime/host_pool.hpp"
+#include "gpu/pool/standalone.hpp"
+#include "nn/layers/pooling_attributes.hpp"
+#include "nn/layers/window_attributes.hpp"
+#include "runtime/host_pooling.hpp"
 
 namespace neurtran::test {
 namespace {
@@ -161,12 +161,13 @@ PoolingCase random_case(Random& random, std::int64_t size) {
   }
 }
 
-std::unique_ptr<LonePool> lone_pool(const Layer& layer, DataType type, const Index& shape, gpu::Context* device) {
+std::unique_ptr<StandalonePooling> standalone_pooling(const Layer& layer, DataType type, const Index& shape,
+                                                      gpu::Context* device) {
   const PlacedPooling placed =
       place_pooling(layer, type, shape_of(shape), read_layout(layer.attributes, Layout::channels_first));
   const Extents extents(shape.begin(), shape.end());
-  if (device == nullptr) return std::make_unique<HostPool>(placed, type, extents);
-  return std::make_unique<gpu::pool::Lone>(placed, type, extents, *device);
+  if (device == nullptr) return std::make_unique<HostPooling>(placed, type, extents);
+  return std::make_unique<gpu::pool::DevicePooling>(placed, type, extents, *device);
 }
 
 Tensors results_of(const PoolingCase& given, std::uint64_t seed, gpu::Context* device) {
@@ -176,7 +177,7 @@ Tensors results_of(const PoolingCase& given, std::uint64_t seed, gpu::Context* d
     return arrays.emplace_back(type, values, given.home, device);
   };
   const Index& input = given.trial.shape;
-  const std::unique_ptr<LonePool> pooling = lone_pool(given.layer(), given.type, input, device);
+  const std::unique_ptr<StandalonePooling> pooling = standalone_pooling(given.layer(), given.type, input, device);
   const Index output(pooling->output_extents().begin(), pooling->output_extents().end());
   Tensors results;
   const auto keep = [&](const Index& shape, const auto& pass) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "gpu/context.hpp"
-#include "runtime/lone_pool.hpp"
+#include "runtime/standalone_pooling.hpp"
 #include "support/pooling_trials.hpp"
 
 namespace neurtran::test {
@@ -31,7 +31,8 @@ struct PoolingCase {
 /// One that the CPU takes.
 PoolingCase random_case(Random& random, std::int64_t size);
 
-std::unique_ptr<LonePool> lone_pool(const Layer& layer, DataType type, const Index& shape, gpu::Context* device);
+std::unique_ptr<StandalonePooling> standalone_pooling(const Layer& layer, DataType type, const Index& shape,
+                                                      gpu::Context* device);
 
 /// The results of each pass, on values that follow from `seed`. `device` must admit its own memory; null is the CPU.
 Tensors results_of(const PoolingCase& given, std::uint64_t seed, gpu::Context* device);

@@ -79,7 +79,7 @@ TEST_F(DevicePooling, UsesTheDevicesArraysWithNoCopyAndNoWait) {
   const View y = lender().here(View(start + 256, float32, Index{2}));
   const View indices = lender().here(View(start + 512, int64, Index{2}));
   lender().transfer(view(Tensor({4}, {1, 5, 7, 2})), x);
-  const auto pooling = lone_pool(maxpool1d(2), float32, {4}, &lender());
+  const auto pooling = standalone_pooling(maxpool1d(2), float32, {4}, &lender());
   const int before = waits();
   pooling->forward(x, y, &indices, {});
   pooling->backward(y, x, &indices, nullptr, {});
@@ -101,7 +101,7 @@ TEST_F(DevicePooling, ReportsBadIndicesAndWeightsOfTheDeviceFromTheNextCallThatW
   const View y = on_device(256, float32, Tensor({2}));
   Tensor result({2});
   const auto wait = [&] { lender().transfer(y, view(result)); };
-  const auto maximum = lone_pool(maxpool1d(2), float32, {4}, &lender());
+  const auto maximum = standalone_pooling(maxpool1d(2), float32, {4}, &lender());
   for (const double position : {4, -2, -1, 3}) {  // -1 stands for no position.
     const View indices = on_device(512, int64, Tensor({2}, {position, 0}));
     const std::array<std::function<void()>, 3> calls{[&] { maximum->backward(y, x, &indices, nullptr, {}); },
@@ -116,7 +116,7 @@ TEST_F(DevicePooling, ReportsBadIndicesAndWeightsOfTheDeviceFromTheNextCallThatW
     }
   }
 
-  const auto mean = lone_pool(avgpool1d(2), float32, {4}, &lender());
+  const auto mean = standalone_pooling(avgpool1d(2), float32, {4}, &lender());
   const View mask = on_device(768, float32, Tensor({4}, {1, 1, 0, 1}));
   for (const double weight : {-1.0, nan, std::numeric_limits<double>::infinity()}) {
     const Tensor given({4}, {1, 0, weight, 1});

@@ -11,7 +11,7 @@ class Libraries : public OnDevice {
  protected:
   void SetUp() override {
     OnDevice::SetUp();
-    if (!IsSkipped() && Device::Turn(device())->vendor() == nullptr)
+    if (!IsSkipped() && Device::Lock(device())->vendor() == nullptr)
       GTEST_SKIP() << device().name() << " has no libraries";
   }
 

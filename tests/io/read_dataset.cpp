@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/data_type.hpp"
-#include "io/dataset.hpp"
+#include "io/data/dataset.hpp"
 
 using namespace neurtran;
 

@@ -1,5 +1,5 @@
 // Random tables in every dialect of the manual are read back exactly, or refused.
-#include "io/table.hpp"
+#include "io/data/table.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "support/harness.hpp"
 
 namespace neurtran::test {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "nn/evaluator.hpp"
+#include "nn/build/evaluator.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"

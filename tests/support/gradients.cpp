@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/data_type.hpp"
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "support/graphs.hpp"
 #include "transform/differentiate.hpp"
 #include "transform/layouts.hpp"
@@ -61,10 +61,10 @@ void check_gradients(const std::vector<Layer>& layers, Range integers) {
 
   Tensors point;
   std::vector<Variable> variables;
-  for (const Terminal& input : architecture.base->inputs) {
+  for (const TensorSpec& input : architecture.base->inputs) {
     const std::size_t place = point.size();
     Tensor& values = point.emplace_back(random_like(graph.inputs[place]));
-    if (input.holds == Holds::reals) {
+    if (input.element_kind == ElementKind::reals) {
       variables.push_back({place, "the input " + architecture.input_names[place]});
     } else {
       for (double& id : values.values) id = static_cast<double>(random.between(integers.begin, integers.end - 1));

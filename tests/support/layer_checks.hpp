@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/data_type.hpp"
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "support/harness.hpp"
 
 namespace neurtran::test {

@@ -18,22 +18,22 @@ class LendingDriver final : public Driver {
   [[nodiscard]] const Traits& traits() const override { return traits_; }
   void enter(std::optional<void*> /*stream*/) override {}
   void leave() noexcept override {}
-  void* allocate(std::int64_t bytes) override { return turn()->allocate(bytes); }
-  void release(void* address) noexcept override { turn()->release(address); }
+  void* allocate(std::int64_t bytes) override { return lock()->allocate(bytes); }
+  void release(void* address) noexcept override { lock()->release(address); }
   void* borrow(void* handle, Range /*bytes*/) override { return handle; }
   void give_back(void* /*address*/) noexcept override {}
   void upload(const void* from, void* to, std::int64_t bytes) override { waiting()->upload(from, to, bytes); }
   void download(const void* from, void* to, std::int64_t bytes) override { waiting()->download(from, to, bytes); }
-  void copy(const void* from, void* to, std::int64_t bytes) override { turn()->copy(from, to, bytes); }
-  void clear(void* to, std::int64_t bytes) override { turn()->clear(to, bytes); }
+  void copy(const void* from, void* to, std::int64_t bytes) override { lock()->copy(from, to, bytes); }
+  void clear(void* to, std::int64_t bytes) override { lock()->clear(to, bytes); }
   void wait() override { waiting()->wait(); }
-  std::string compile(const std::string& source) override { return turn()->compile(source); }
+  std::string compile(const std::string& source) override { return lock()->compile(source); }
   std::unique_ptr<Handle> load(const std::string& binary) override {
-    return std::make_unique<Kernel>(real_, turn()->load(binary));
+    return std::make_unique<Kernel>(real_, lock()->load(binary));
   }
   void launch(const Handle& kernel, Grid grid, std::span<void* const> addresses,
               std::span<const std::int64_t> numbers) override {
-    turn()->launch(*dynamic_cast<const Kernel&>(kernel).own, grid, addresses, numbers);
+    lock()->launch(*dynamic_cast<const Kernel&>(kernel).own, grid, addresses, numbers);
   }
   std::unique_ptr<Handle> record(const std::function<void()>& /*enqueue*/) override { return nullptr; }
   void replay(const Handle& /*recording*/) override {}
@@ -45,7 +45,7 @@ class LendingDriver final : public Driver {
     Kernel(const Kernel&) = delete;
     Kernel& operator=(const Kernel&) = delete;
     ~Kernel() override {
-      const Device::Turn turn(real);
+      const Device::Lock lock(real);
       own.reset();
     }
 
@@ -53,10 +53,10 @@ class LendingDriver final : public Driver {
     std::unique_ptr<Handle> own;
   };
 
-  Device::Turn turn() { return Device::Turn(real_); }
-  Device::Turn waiting() {
+  Device::Lock lock() { return Device::Lock(real_); }
+  Device::Lock waiting() {
     ++waits_;
-    return turn();
+    return lock();
   }
 
   Device& real_;

@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "base/data_type.hpp"
-#include "io/checkpoint.hpp"
+#include "io/checkpoint/checkpoint.hpp"
 #include "support/devices.hpp"
 
 namespace neurtran::test {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "nn/model.hpp"
+#include "nn/model/model.hpp"
 #include "support/harness.hpp"
 
 namespace neurtran::test {

@@ -1,11 +1,11 @@
-#include "train/lbfgs.hpp"
+#include "train/optimizers/lbfgs.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "support/harness.hpp"
-#include "train/line_search.hpp"
-#include "train/optimizer.hpp"
+#include "train/optimizers/line_search.hpp"
+#include "train/optimizers/optimizer.hpp"
 
 namespace neurtran::test {
 namespace {

@@ -1,11 +1,11 @@
 // The update rules and the schedules.
-#include "train/optimizer.hpp"
+#include "train/optimizers/optimizer.hpp"
 
 #include <cmath>
 #include <limits>
 
 #include "support/graphs.hpp"
-#include "train/schedule.hpp"
+#include "train/optimizers/schedule.hpp"
 
 namespace neurtran::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "train/order.hpp"
+#include "train/data/order.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "nn/architecture.hpp"
+#include "nn/build/architecture.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
 #include "support/graphs.hpp"

@@ -29,8 +29,8 @@ class Boxes {
   [[nodiscard]] std::int64_t rows() const { return sides_[0] * sides_[1] * sides_[2]; }
 
   /// Calls `visit(box)` for a share of the boxes, in the order of memory.
-  template <class Visit>
-  void for_each(std::int64_t outer, Share share, const Visit& visit) const {
+  template <class Visitor>
+  void for_each(std::int64_t outer, Share share, const Visitor& visit) const {
     const std::array<std::int64_t, 4> extents{outer, target_[0], target_[1], target_[2]};
     std::array<std::int64_t, 4> sides = sides_;
     sides[0] = std::clamp<std::int64_t>(outer / (4 * share.count), 1, sides[0]);
@@ -62,8 +62,8 @@ class Boxes {
 };
 
 /// Calls `visit(part)` for the part of each run that lies within `cells`.
-template <class Visit>
-void for_each_run_within(const Runs& runs, Range cells, const Visit& visit) {
+template <class Visitor>
+void for_each_run_within(const Runs& runs, Range cells, const Visitor& visit) {
   for (const Run& run : runs) {
     if (run.first >= cells.end || run.first + (run.count - 1) * run.step < cells.begin) continue;
     if (const Run part = run.within(cells); part.count > 0) visit(part);
@@ -71,16 +71,16 @@ void for_each_run_within(const Runs& runs, Range cells, const Visit& visit) {
 }
 
 /// Calls `visit(depth, height)` for each set of rows of `box` that gather the same source rows.
-template <class Visit>
-void for_each_row_set(const Stencil& stencil, const Box& box, const Visit& visit) {
+template <class Visitor>
+void for_each_row_set(const Stencil& stencil, const Box& box, const Visitor& visit) {
   for_each_run_within(stencil.runs[0], box[1], [&](const Run& depth) {
     for_each_run_within(stencil.runs[1], box[2], [&](const Run& height) { visit(depth, height); });
   });
 }
 
 /// Calls `visit(region)` for the part of each region that lies within `box`.
-template <class Visit>
-void for_each_region(const Stencil& stencil, const Box& box, const Visit& visit) {
+template <class Visitor>
+void for_each_region(const Stencil& stencil, const Box& box, const Visitor& visit) {
   for_each_row_set(stencil, box, [&](const Run& depth, const Run& height) {
     for_each_run_within(stencil.runs[2], box[3], [&](const Run& width) { visit(Region{depth, height, width}); });
   });

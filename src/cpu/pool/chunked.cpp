@@ -7,7 +7,7 @@
 #include "base/data_type.hpp"
 #include "base/team.hpp"
 #include "cpu/pool/boxes.hpp"
-#include "cpu/pool/stage.hpp"
+#include "cpu/pool/staging_buffers.hpp"
 #include "cpu/reduce.hpp"
 
 namespace neurtran::cpu {
@@ -70,12 +70,12 @@ class Chunked final : public PoolKernel {
   /// The cells of a chunk follow each other.
   [[nodiscard]] Boxes cut(std::int64_t cells) const { return {extents_, cells, cells / extents_[2]}; }
 
-  /// Calls `visit(cells, first)` for the chunks of a share. `first` is the number of a chunk's first cell.
-  template <class Visit>
-  void for_each_chunk(Block block, Share share, const Visit& visit) const {
+  /// Calls `scope(cells, first)` for the chunks of a share. `first` is the number of a chunk's first cell.
+  template <class CallScope>
+  void for_each_chunk(Block block, Share share, const CallScope& scope) const {
     chunks_.for_each(1, share, [&](const Box& box) {
       block.axes = {box[1], box[2], box[3]};
-      visit(block, flat_index({box[1].begin, box[2].begin, box[3].begin}, extents_));
+      scope(block, flat_index({box[1].begin, box[2].begin, box[3].begin}, extents_));
     });
   }
 
@@ -181,7 +181,7 @@ class Chunked final : public PoolKernel {
   std::int64_t pitch_;
   Stencil::Triple extents_;
   Boxes chunks_;
-  Stage stage_;
+  StagingBuffers stage_;
   ReduceKernel reduce_;
 };
 

@@ -20,16 +20,16 @@ struct Cursor {
 };
 
 /// The steps between a line's cells in the source that have a faster way than a gather.
-enum class Step : std::uint8_t { zero, one, two, any };
+enum class Stride : std::uint8_t { zero, one, two, any };
 
 /// Loads one tap for a vector of cells. The lanes may come in another order, which `in_order` undoes.
-template <class D, Step step>
+template <class D, Stride step>
 class Reader {
  public:
   using Tag = D;
   using T = hn::TFromD<D>;
   using V = hn::Vec<D>;
-  static constexpr Step kind = step;
+  static constexpr Stride kind = step;
 
   explicit Reader(const Sweep& sweep)
       : source_(static_cast<const T*>(sweep.source)),
@@ -38,11 +38,11 @@ class Reader {
 
   [[nodiscard]] HWY_INLINE V load(const Cursor& at, const Tap& tap) const {
     const T* from = source_ + tap.offset + at.source;
-    if constexpr (step == Step::zero) {
+    if constexpr (step == Stride::zero) {
       return hn::Set(D(), *from);
-    } else if constexpr (step == Step::one) {
+    } else if constexpr (step == Stride::one) {
       return hn::LoadU(D(), from);
-    } else if constexpr (step == Step::two) {
+    } else if constexpr (step == Stride::two) {
       return load_every_other(D(), from);
     } else if constexpr (lanes_of<D> <= 8) {
       // Each lane comes from a load that has it in place, which beats a gather of so few.
@@ -57,7 +57,7 @@ class Reader {
   }
 
   [[nodiscard]] HWY_INLINE V in_order(V v) const {
-    if constexpr (step == Step::two) return every_other_in_order(D(), v);
+    if constexpr (step == Stride::two) return every_other_in_order(D(), v);
     return v;
   }
 

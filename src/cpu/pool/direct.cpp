@@ -1,15 +1,15 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/pool/gathering.hpp"
+#include "cpu/pool/region_taps.hpp"
 
 namespace neurtran::cpu {
 namespace {
 
-class Direct final : public PoolKernel, Gathering {
+class Direct final : public PoolKernel, RegionTaps {
  public:
   /// With `repeats`, each cell of the job's target stands for that many elements: the taps of a window along a row.
-  Direct(const PoolJob& job, std::int64_t repeats) : Gathering(job), repeats_(repeats), boxes_(cut()) {
+  Direct(const PoolJob& job, std::int64_t repeats) : RegionTaps(job), repeats_(repeats), boxes_(cut()) {
     std::int64_t widest = 0;
     for (std::int64_t begin = 0; begin < stencil_.target[2]; begin += boxes_.width())
       widest = std::max(widest, footprint(stencil_.runs[2], Range{begin, begin + boxes_.width()}).size());

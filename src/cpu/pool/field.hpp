@@ -108,8 +108,8 @@ struct Block {
 };
 
 /// Calls `visit(offset, place, lines)` on a nest of loops, of which the innermost have been joined where they can be.
-template <class Visit>
-void for_each_lines(std::array<Level, 5> loops, std::int64_t offset, std::int64_t place, const Visit& visit) {
+template <class Visitor>
+void for_each_lines(std::array<Level, 5> loops, std::int64_t offset, std::int64_t place, const Visitor& visit) {
   Level line = loops[4];
   std::size_t left = 4;
   for (; left > 0; --left) {
@@ -132,8 +132,8 @@ void for_each_lines(std::array<Level, 5> loops, std::int64_t offset, std::int64_
 
 /// Calls `visit(offset, place, lines)` until the block is covered. The lines start at `offset` in the field, and at
 /// `place` in the buffer.
-template <class Visit>
-void for_each_lines(const Field& field, const Block& block, const Visit& visit) {
+template <class Visitor>
+void for_each_lines(const Field& field, const Block& block, const Visitor& visit) {
   const Stencil::Triple extents = block.extents();
   const Stencil::Triple pitches{extents[1] * extents[2] * block.pitch, extents[2] * block.pitch, block.pitch};
   for (std::int64_t index = block.outer.begin; index < block.outer.end;) {

@@ -1,10 +1,10 @@
-// Makes the tables of pixels.hpp.
+// Makes the tables of pixelwise_loops.hpp.
 #include <algorithm>
 #include <map>
 #include <tuple>
 
 #include "base/memory.hpp"
-#include "cpu/pool/pixels.hpp"
+#include "cpu/pool/pixelwise_loops.hpp"
 #include "cpu/pool/pool.hpp"
 #include "cpu/streaming.hpp"
 

@@ -26,8 +26,8 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
        axes.pop_back())
     job.inner *= axes.back().input;
   if (halves_long_rows(job)) return direct_kernel(job);
-  for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, smoothing_kernel, walking_kernel,
-                          turned_kernel, two_stage_kernel, placing_kernel}) {
+  for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, box_filter_kernel, small_window_kernel,
+                          reordered_kernel, separable_kernel, max_scatter_kernel}) {
     if (auto kernel = make(job)) return kernel;
   }
   return direct_kernel(job);

@@ -99,19 +99,19 @@ std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
 std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job);
 
 /// Channels first, the sum or the average of 3 × 3 cells around each cell of small planes.
-std::unique_ptr<const PoolKernel> smoothing_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> box_filter_kernel(const PoolJob& job);
 
 /// Channels first, the common small windows in one pass.
-std::unique_ptr<const PoolKernel> walking_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> small_window_kernel(const PoolJob& job);
 
 /// Channels first, small planes, as the channels of the pixelwise kernel.
-std::unique_ptr<const PoolKernel> turned_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> reordered_kernel(const PoolJob& job);
 
 /// Channels first, pools the rows into a buffer and then the buffer's columns.
-std::unique_ptr<const PoolKernel> two_stage_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> separable_kernel(const PoolJob& job);
 
 /// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
-std::unique_ptr<const PoolKernel> placing_kernel(const PoolJob& job);
+std::unique_ptr<const PoolKernel> max_scatter_kernel(const PoolJob& job);
 
 /// Whether this is a backward pass, channels first, whose windows tile the rows, so that the direct kernel has vectors.
 bool hands_whole_vectors_back(const PoolJob& job);

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "cpu/pool/boxes.hpp"
-#include "cpu/pool/gathering.hpp"
-#include "cpu/pool/stage.hpp"
+#include "cpu/pool/region_taps.hpp"
+#include "cpu/pool/staging_buffers.hpp"
 
 namespace neurtran::cpu {
 namespace {
@@ -39,7 +39,7 @@ class Core {
            std::byte* scratch) const {
     const PoolArrays arrays{source, target, places, to.outer.size()};
     if (!regions_) return kernel_->run(arrays, Share{}, {scratch});
-    const Gathering::Blocks blocks{from, to};
+    const RegionTaps::Blocks blocks{from, to};
     for (const Range depth : to.axes[0]) {
       for (const Range height : to.axes[1]) {
         for (const Range width : to.axes[2])
@@ -50,7 +50,7 @@ class Core {
 
  private:
   std::unique_ptr<const PoolKernel> kernel_;
-  std::optional<Gathering> regions_;
+  std::optional<RegionTaps> regions_;
 };
 
 class Staged final : public PoolKernel {
@@ -62,7 +62,8 @@ class Staged final : public PoolKernel {
     for (std::size_t axis = 0; axis < max_spatial_rank; ++axis) sides_[axis] = extent(axis);
     if (!is_whole) cut(block_budget(job) / pitch_);
     group_ = std::max<std::int64_t>(1, block_budget(job) / 4 / size);
-    if (Stage::pools_input(job) || Stage::pools_weights(job)) forward_.emplace(job, PoolPass::forward, is_whole);
+    if (StagingBuffers::pools_input(job) || StagingBuffers::pools_weights(job))
+      forward_.emplace(job, PoolPass::forward, is_whole);
     if (backward_) transposed_.emplace(job, PoolPass::backward, is_whole);
 
     std::int64_t cells = group_ * pitch_;
@@ -80,7 +81,7 @@ class Staged final : public PoolKernel {
       windows *= most_windows;
       hull_ *= std::max(most_cells, most_windows);
     }
-    stage_ = std::make_unique<Stage>(job, cells, windows);
+    stage_ = std::make_unique<StagingBuffers>(job, cells, windows);
   }
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
@@ -209,7 +210,7 @@ class Staged final : public PoolKernel {
   std::int64_t hull_;        ///< The cells of a block that is as long as any along each axis.
   std::optional<Core> forward_;
   std::optional<Core> transposed_;
-  std::unique_ptr<const Stage> stage_;
+  std::unique_ptr<const StagingBuffers> stage_;
 };
 
 }  // namespace

@@ -40,7 +40,7 @@ template <class Combiner>
 HWY_INLINE Level steps_of(Level line) {
   using Read = decltype(Combiner::read);
   if (lanes_of<typename Combiner::D> == 1) return line;
-  if (Read::kind != Step::any) line.source = static_cast<std::int64_t>(Read::kind);
+  if (Read::kind != Stride::any) line.source = static_cast<std::int64_t>(Read::kind);
   line.target = std::is_base_of_v<Interleave<Read>, Combiner> ? 2 : 1;
   return line;
 }
@@ -96,7 +96,7 @@ template <class Read>
 PlaneKernel choose_gathering(Combine combine, std::size_t taps) {
   if (combine == Combine::max_with_places) return looped<Max<Read, true>>;
   if (combine == Combine::mean && taps > long_sum) return looped<Mean<LongSum<Read>>>;
-  if constexpr (Read::kind == Step::any) {
+  if constexpr (Read::kind == Stride::any) {
     return combine == Combine::max ? looped<Max<Read, false>> : looped<Mean<Sum<Read>>>;
   } else {
     return combine == Combine::max ? unrolled<Max<Read, false>>(taps) : unrolled<Mean<Sum<Read>>>(taps);
@@ -106,7 +106,7 @@ PlaneKernel choose_gathering(Combine combine, std::size_t taps) {
 template <class D>
 PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
   using T = hn::TFromD<D>;
-  using Plain = Reader<D, Step::one>;
+  using Plain = Reader<D, Stride::one>;
   const std::size_t taps = sweep.taps.size();
   if constexpr (lanes_of<D> > 1) {
     const bool writes_pairs = combine == Combine::interleave || combine == Combine::select_pair;
@@ -116,12 +116,12 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
       return choose_plane<hn::CappedTag<T, narrower>>(combine, sweep);
     }
     if (sweep.line.source != 1 && taps > 0 && combine != Combine::repeat) {
-      if (combine == Combine::pick) return looped<Pick<Reader<D, Step::any>>>;
-      using Repeating = Reader<D, Step::zero>;
+      if (combine == Combine::pick) return looped<Pick<Reader<D, Stride::any>>>;
+      using Repeating = Reader<D, Stride::zero>;
       if (combine == Combine::weighted)
         return taps == 1 ? sweep_plane<Weighted<Repeating>, 1> : looped<Weighted<Repeating>>;
-      if (sweep.line.source == 2) return choose_gathering<Reader<D, Step::two>>(combine, taps);
-      return choose_gathering<Reader<D, Step::any>>(combine, taps);
+      if (sweep.line.source == 2) return choose_gathering<Reader<D, Stride::two>>(combine, taps);
+      return choose_gathering<Reader<D, Stride::any>>(combine, taps);
     }
   }
   if (taps == 0) return sweep_plane<Zero<Plain>, 1>;
@@ -132,7 +132,7 @@ PlaneKernel choose_plane(Combine combine, const Sweep& sweep) {
     case Combine::select: return unrolled<Select<Plain>>(taps);
     case Combine::interleave: return unrolled<Interleave<Plain>>(taps);
     case Combine::select_pair: return taps == 1 ? sweep_plane<SelectPair<Plain>, 1> : looped<SelectPair<Plain>>;
-    case Combine::repeat: return looped<Repeat<Reader<D, Step::zero>>>;
+    case Combine::repeat: return looped<Repeat<Reader<D, Stride::zero>>>;
     default: return choose_gathering<Plain>(combine, taps);
   }
 }

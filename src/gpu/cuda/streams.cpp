@@ -9,7 +9,7 @@ void Streams::begin(std::optional<void*> stream) noexcept {
   has_joined_ = false;
 }
 
-// The host may destroy its stream before the next turn.
+// The host may destroy its stream once the device is unlocked.
 void Streams::end() noexcept {
   if (has_joined_ && latest_stream_) cuEventRecord(latest_.get(), current_);
 }

@@ -12,11 +12,11 @@ using OwnedGraph = Owned<CUgraph, cuGraphDestroy>;
 /// Keeps a device's work in one order, whichever streams it goes to. The device's context is current in each call.
 class Streams {
  public:
-  /// Begins a turn on the host's `stream`, or with none on the driver's own.
+  /// Sends the work from now on to the host's `stream`, or with none to the driver's own.
   void begin(std::optional<void*> stream) noexcept;
   void end() noexcept;
 
-  /// Where work goes now, also while it is being captured. A turn that never asks for it costs nothing.
+  /// Where work goes now, also while it is being captured. A caller that never asks for it pays nothing.
   [[nodiscard]] CUstream current() {
     if (!has_joined_) join();
     return current_;

@@ -102,7 +102,7 @@ void Context::copy_strided(const ConstView& from, const View& to, std::int64_t l
     groups = to.size() / (along * axes.back().count) * tile.count_in(along, axes.back().count);
   }
 
-  const Turn turn(*this);
+  const Lock lock(*this);
   const std::array<std::int64_t, 5> key{static_cast<std::int64_t>(from.type()), static_cast<std::int64_t>(to.type()),
                                         std::ssize(axes), method, is_short ? 1 : 0};
   auto found = copiers_.find(key);
@@ -120,9 +120,9 @@ void Context::convert(const ConstView& from, const View& to, std::int64_t lowere
 
 void Context::gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) {
   if (to.size() == 0) return;
-  const Turn turn(*this);
+  const Lock lock(*this);
   const auto bytes = static_cast<std::int64_t>(rows.size_bytes());
-  turn->upload(rows.data(), rows_.reserve(*this, bytes), bytes);
+  lock->upload(rows.data(), rows_.reserve(*this, bytes), bytes);
   copy_strided(from, to, 0, rows_.data());
 }
 

@@ -6,7 +6,7 @@
 namespace neurtran::gpu {
 
 void lower(const ops::FusedElementwise& op, const Node& node, const Emitter& emitter) {
-  Step step(emitter);
+  KernelWriter step(emitter);
   const std::vector<std::string> loads = add_formula(step, emitter, node);
   step.write("out", node.outputs[0]);
   std::vector<std::string> loaded;
@@ -19,9 +19,9 @@ void lower(const ops::FusedElementwise& op, const Node& node, const Emitter& emi
 
 void lower(const ops::Cast& op, const Node& node, const Emitter& emitter) {
   const TensorType input = emitter.type_of(node.inputs[0]);
-  Step step(emitter);
-  step.read("in", node.inputs[0], Step::stored);
-  step.write("out", node.outputs[0], Step::stored);
+  KernelWriter step(emitter);
+  step.read("in", node.inputs[0], KernelWriter::stored);
+  step.write("out", node.outputs[0], KernelWriter::stored);
   emit_elements(step, emitter, product(input.shape), stored_type(input.type), std::array{cat("in[at]")},
                 converted("x0[k]", input.type, op.type, step.source));
 }

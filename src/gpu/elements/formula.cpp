@@ -71,13 +71,13 @@ std::string expression_of(Function function, DataType type) {
 
 /// The element of an input that lacks some axes of `shape`. A scalar in float32 is converted here, which saves a
 /// launch.
-std::string load(Step& step, const Emitter& emitter, const std::string& name, ValueId input, const Shape& shape,
+std::string load(KernelWriter& step, const Emitter& emitter, const std::string& name, ValueId input, const Shape& shape,
                  AxisSet lacking) {
   const TensorType type = emitter.type_of(input);
   const Node* const origin = origin_of(input, emitter.lowering);
   if (operator_of<ops::Cast>(origin) != nullptr && type.type == DataType::float32 && product(type.shape) == 1 &&
       !is_left_to_another(*origin, emitter.lowering)) {
-    step.read(name, origin->inputs[0], Step::stored);
+    step.read(name, origin->inputs[0], KernelWriter::stored);
     return converted(name + "[0]", emitter.type_of(origin->inputs[0]).type, type.type, step.source);
   }
   step.read(name, input);
@@ -92,7 +92,7 @@ std::string load(Step& step, const Emitter& emitter, const std::string& name, Va
 
 }  // namespace
 
-std::vector<std::string> add_formula(Step& step, const Emitter& emitter, const Node& node,
+std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter, const Node& node,
                                      std::optional<std::size_t> given) {
   const auto& op = dynamic_cast<const ops::FusedElementwise&>(*node.op);
   const DataType type = emitter.type_of(node.outputs[0]).type;

@@ -102,8 +102,8 @@ std::optional<Positions> known_positions(ValueId indices, Extent length, const L
   return positions;
 }
 
-void add_indices(Step& step, ValueId indices, Extent extent) {
-  step.read("indices", indices, Step::stored);
+void add_indices(KernelWriter& step, ValueId indices, Extent extent) {
+  step.read("indices", indices, KernelWriter::stored);
   step.may_fault();
   step.source.define("EXTENT", extent);
   step.source.head += position_function;
@@ -137,7 +137,7 @@ void emit_sort(ValueId keys, ValueId sorted, ValueId entries, const Emitter& emi
 
 /// Adds `entries`, the numbers of the indices in the order of their positions, and in `starts` where each position
 /// starts and ends there.
-void add_entries(Step& step, ValueId indices, Extent extent, const Emitter& emitter) {
+void add_entries(KernelWriter& step, ValueId indices, Extent extent, const Emitter& emitter) {
   Lowering& lowering = emitter.lowering;
   if (const std::optional<Positions> positions = known_positions(indices, extent, lowering)) {
     Positions entries(positions->size());
@@ -157,14 +157,14 @@ void add_entries(Step& step, ValueId indices, Extent extent, const Emitter& emit
   const ValueId entries = list(count);
   const ValueId starts = list(extent * 2);
 
-  Step checking(emitter);
+  KernelWriter checking(emitter);
   add_indices(checking, indices, extent);
   checking.write("out", keys);
   emit_elements(checking, emitter, count, DataType::int64, std::array{cat("indices[at]")},
                 "position_of(x0[k], EXTENT, fault)");
   emit_sort(keys, sorted, entries, emitter);
 
-  Step searching(emitter);
+  KernelWriter searching(emitter);
   searching.read("keys", sorted);
   searching.write("out", starts);
   searching.source.group_size = group_size_for(emitter.traits());
@@ -181,7 +181,7 @@ void emit_scatter(std::size_t axis, bool takes_max, const Node& node, const Emit
   const Extent extent = whole.shape[axis];
   const Extent count = product(emitter.type_of(node.inputs[1]).shape);
   if (count.factor == 0) return emit_zeros(node.outputs[0], emitter);
-  Step step(emitter);
+  KernelWriter step(emitter);
   step.read("in", node.inputs[0]);
   step.write("out", node.outputs[0]);
   add_entries(step, node.inputs[1], extent, emitter);
@@ -200,9 +200,9 @@ void emit_scatter(std::size_t axis, bool takes_max, const Node& node, const Emit
 void lower(const ops::Gather& op, const Node& node, const Emitter& emitter) {
   const TensorType whole = emitter.type_of(node.inputs[0]);
   const Extent extent = whole.shape[op.axis];
-  Step step(emitter);
-  step.read("in", node.inputs[0], Step::stored);
-  step.write("out", node.outputs[0], Step::stored);
+  KernelWriter step(emitter);
+  step.read("in", node.inputs[0], KernelWriter::stored);
+  step.write("out", node.outputs[0], KernelWriter::stored);
   step.count_to(product(whole.shape));
   step.source.define("COUNT", as_usize(product(emitter.type_of(node.inputs[1]).shape)));
   step.source.define("INNER", as_usize(product(whole.shape, op.axis + 1)));

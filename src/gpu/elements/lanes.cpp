@@ -30,7 +30,7 @@ std::int64_t Lanes::parts_to_fill() const {
   return ceil_divide(enough_groups, groups(with_samples(few_samples), 1));
 }
 
-void Lanes::start(Step& step) const {
+void Lanes::start(KernelWriter& step) const {
   Source& source = step.source;
   source.group_size = lanes * width;
   source.define("LANES", lanes);

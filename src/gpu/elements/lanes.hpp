@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "gpu/step.hpp"
+#include "gpu/kernel_writer.hpp"
 
 namespace neurtran::gpu {
 
@@ -27,7 +27,7 @@ struct Lanes {
 
   /// Starts a body that has the macros COUNT and PARTS. It names the thread's `lane`, `part` and `line`, whether that
   /// line `is_real` or else repeats the last, and `ELEMENT(j)`, the offset of an element of it.
-  void start(Step& step) const;
+  void start(KernelWriter& step) const;
 
   /// Statements after which lane 0, or with `for_all` each lane, has in `variable` what the macro or function
   /// `operation` makes of those of all lanes.

@@ -76,8 +76,8 @@ std::string for_each_element(const std::string& count, DataType type, std::span<
          unrolled(cat("const usize at = first + k * GROUP_SIZE;\nif (at < count) { ", store, "; }\n"));
 }
 
-void emit_elements(Step& step, const Emitter& emitter, Extent count, DataType type, std::span<const std::string> loads,
-                   const std::string& result, bool in_place) {
+void emit_elements(KernelWriter& step, const Emitter& emitter, Extent count, DataType type,
+                   std::span<const std::string> loads, const std::string& result, bool in_place) {
   step.count_to(count);
   step.source.group_size = group_size_for(emitter.traits());
   step.source.body = for_each_element(as_usize(count), type, loads, "out[at] = " + result);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "gpu/step.hpp"
+#include "gpu/kernel_writer.hpp"
 
 namespace neurtran::gpu {
 
@@ -42,8 +42,8 @@ std::string for_each_element(const std::string& count, DataType type, std::span<
                              const std::string& store);
 
 /// Emits that loop with the statement `out[at] = result`.
-void emit_elements(Step& step, const Emitter& emitter, Extent count, DataType type, std::span<const std::string> loads,
-                   const std::string& result, bool in_place = false);
+void emit_elements(KernelWriter& step, const Emitter& emitter, Extent count, DataType type,
+                   std::span<const std::string> loads, const std::string& result, bool in_place = false);
 
 /// A tile of a copy whose source runs along one axis, and whose target runs across it, along another.
 struct Tile {

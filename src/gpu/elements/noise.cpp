@@ -31,7 +31,7 @@ FUNCTION u32 draw(u64 stream, i64 row, u32 place) {
 void lower(const ops::Noise& op, const Node& node, const Emitter& emitter) {
   const auto stream = std::bit_cast<std::uint64_t>(RandomStream(0, RandomStream::Use::noise, op.stream));
   const std::string bits = cat("draw(", stream, "UL, x0[k], (u32)(at % ", op.count, "))");
-  Step step(emitter);
+  KernelWriter step(emitter);
   step.read("keys", node.inputs[0]);
   step.write("out", node.outputs[0]);
   step.source.head = noise_functions;

@@ -12,8 +12,8 @@ void emit_bytes(const ConstView& values, ValueId to, const Emitter& emitter) {
   const std::int64_t bytes = values.size() * size_of(values.type());
   const auto run = [&context = emitter.context, bytes,
                     memory = uploaded(emitter.context, values.data(), bytes)](const Call& call) {
-    const Device::Turn turn(context);
-    turn->copy(memory->data(), call.operands[0], bytes);
+    const Device::Lock lock(context);
+    lock->copy(memory->data(), call.operands[0], bytes);
   };
   emitter.lowering.emit({run}, {}, {to});
 }
@@ -25,9 +25,9 @@ std::int64_t guessed(Extent extent) { return extent.at(with_samples(64)); }
 void emit_copy(const Node& node, std::span<const Axis<Extent>> given, Extent start, const Emitter& emitter) {
   const TensorType input = emitter.type_of(node.inputs[0]);
   const DataType type = stored_type(input.type);
-  Step step(emitter);
-  step.read("in", node.inputs[0], Step::stored);
-  step.write("out", node.outputs[0], Step::stored);
+  KernelWriter step(emitter);
+  step.read("in", node.inputs[0], KernelWriter::stored);
+  step.write("out", node.outputs[0], KernelWriter::stored);
   step.count_to(product(input.shape));
   step.source.group_size = group_size_for(emitter.traits());
   step.source.define("FROM_START", as_usize(start));
@@ -104,8 +104,8 @@ void lower(const ops::Slice& op, const Node& node, const Emitter& emitter) {
 void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter) {
   const TensorType output = emitter.type_of(node.outputs[0]);
   const Extent inner = product(output.shape, op.axis + 1);
-  Step step(emitter);
-  step.write("out", node.outputs[0], Step::stored);
+  KernelWriter step(emitter);
+  step.write("out", node.outputs[0], KernelWriter::stored);
   step.source.define("ROW", "(at / ", as_usize(op.extent * inner), ")");
   step.source.define("PLACE", "(at % ", as_usize(op.extent * inner), ")");
   std::vector<Stretch> stretches;
@@ -113,7 +113,7 @@ void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter)
   for (std::size_t i = 0; i < op.places.size(); ++i) {
     const Range place = op.places[i];
     if (place.empty()) continue;
-    step.read(cat("part", i), node.inputs[i], Step::stored);
+    step.read(cat("part", i), node.inputs[i], KernelWriter::stored);
     if (done < place.begin) stretches.push_back({done * inner, "0"});
     stretches.push_back({place.begin * inner, cat("part", i, "[ROW * ", as_usize(place.size() * inner), " + PLACE - ",
                                                   as_usize(place.begin * inner), "]")});

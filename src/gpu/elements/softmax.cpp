@@ -39,7 +39,7 @@ void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter) {
                lanes.combine("peak", type, "fmax", true), loop(cat("total += ", weight, "exp(", peak, " - peak)")),
                lanes.combine("total", type, "PLUS", true));
   };
-  const auto emit = [&](Step& step, const std::string& statements) {
+  const auto emit = [&](KernelWriter& step, const std::string& statements) {
     step.read("in", node.inputs[0]);
     step.count_to(product(input.shape));
     step.source.define("COUNT", count);
@@ -48,11 +48,11 @@ void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter) {
     step.emit([=](const SymbolValues& symbols) { return lanes.groups(symbols, parts); });
   };
 
-  Step step(emitter);
+  KernelWriter step(emitter);
   std::string measuring = measure(for_own, "in[ELEMENT(j)]", "");
   if (parts > 1) {
     const ValueId partial = emitter.lowering.temporary({type, {2 * parts, lanes.lines}});
-    Step first(emitter);
+    KernelWriter first(emitter);
     first.write("partial", partial);
     emit(first, measuring + R"(if (lane == 0 && is_real) {
   partial[2 * part * LINES + line] = peak;

@@ -29,7 +29,7 @@ struct Parts {
 };
 
 /// Adds up `TERM(at)` along each line, in runs that are added pairwise, and then runs `store` on the `total`.
-void add_up(Step& step, const Lanes& lanes, DataType type, const std::string& store) {
+void add_up(KernelWriter& step, const Lanes& lanes, DataType type, const std::string& store) {
   static_assert(Lanes::run == 8);
   lanes.start(step);
   step.source.body += cat(type, " total = 0;\n", R"(
@@ -49,13 +49,13 @@ for (usize first = part * (8 * LANES) + lane; first < COUNT; first += PARTS * (8
 }
 
 /// The statement that stores the `total`, of the given type, in `output`, which may have the other.
-std::string add_output(Step& step, const Emitter& emitter, DataType type, ValueId output) {
-  step.write("out", output, Step::stored);
+std::string add_output(KernelWriter& step, const Emitter& emitter, DataType type, ValueId output) {
+  step.write("out", output, KernelWriter::stored);
   const std::string_view total = type == DataType::float64 ? "(i64)bits_of_f64(total)" : "total";
   return "out[line] = " + converted(total, type, emitter.type_of(output).type, step.source);
 }
 
-void add_terms(Step& step, const Node& node, const Emitter& emitter) {
+void add_terms(KernelWriter& step, const Node& node, const Emitter& emitter) {
   const Node* const terms = terms_of(node, emitter.lowering);
   if (terms == nullptr) step.read("in", node.inputs[0]);
   const std::string term = terms == nullptr ? "in[at]" : formula_of(add_formula(step, emitter, *terms));
@@ -78,7 +78,7 @@ void lower(const ops::Sum& op, const Node& node, const Emitter& emitter) {
   Parts parts{count, 6 * run, 2 * run, lanes.parts_to_fill()};
   if (count.is_fixed()) parts.most = parts.at(with_samples(1));
 
-  Step step(emitter);
+  KernelWriter step(emitter);
   add_terms(step, node, emitter);
   step.count_to(product(shape));
   step.source.define("COUNT", as_usize(count));
@@ -96,7 +96,7 @@ void lower(const ops::Sum& op, const Node& node, const Emitter& emitter) {
   step.emit(groups);
 
   const Lanes last_lanes(1, parts.most, lanes.lines, emitter.traits());
-  Step last(emitter);
+  KernelWriter last(emitter);
   last.read("in", partial);
   last.count_to(parts.most * lanes.lines);
   last.source.define("TERM(at)", "in[at]");

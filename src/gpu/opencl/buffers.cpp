@@ -26,7 +26,7 @@ void Buffers::remove(const void* address) noexcept {
   if (--slot.uses == 0) slot.buffer = nullptr;
 }
 
-Buffers::Spot Buffers::find(const void* address) const {
+Buffers::BufferOffset Buffers::find(const void* address) const {
   const std::size_t slot = slot_of(address);
   if (address != nullptr && (slot >= slots_.size() || slots_[slot].buffer == nullptr))
     refuse(Status::internal_error, "an address lies in no OpenCL buffer");

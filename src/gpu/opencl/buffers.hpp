@@ -14,7 +14,7 @@ class Buffers {
   static constexpr int offset_bits = 40;
   static constexpr std::int64_t largest = (std::int64_t{1} << offset_bits) - 256;
 
-  struct Spot {
+  struct BufferOffset {
     cl_mem buffer;  ///< Null for the null address.
     std::size_t offset;
   };
@@ -23,7 +23,7 @@ class Buffers {
   void* add(cl_mem buffer);
   void remove(const void* address) noexcept;
 
-  [[nodiscard]] Spot find(const void* address) const;
+  [[nodiscard]] BufferOffset find(const void* address) const;
 
  private:
   struct Slot {

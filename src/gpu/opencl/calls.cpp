@@ -27,7 +27,7 @@ void raise(cl_int code, std::string_view task) {
                                                                           std::to_string(code) + ")");
 }
 
-Place place_of(cl_command_queue queue) {
+ContextDevice place_of(cl_command_queue queue) {
   if (queue == nullptr) refuse(Status::invalid_argument, "the OpenCL command queue is null");
   const auto properties = ask<cl_command_queue_properties>(clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
   if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)

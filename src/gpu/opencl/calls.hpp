@@ -63,14 +63,14 @@ Value ask(Query query, Subject... subject) {
 }
 
 /// A device within a context.
-struct Place {
+struct ContextDevice {
   cl_device_id device = nullptr;
   cl_context context = nullptr;
 
-  friend bool operator==(Place, Place) = default;
+  friend bool operator==(ContextDevice, ContextDevice) = default;
 };
 
 /// Refuses a null queue, and one that runs its commands out of order.
-Place place_of(cl_command_queue queue);
+ContextDevice place_of(cl_command_queue queue);
 
 }  // namespace neurtran::gpu::opencl

@@ -60,7 +60,7 @@ std::string compiler_of(cl_device_id device) {
   return text + "; " + options_for(device);
 }
 
-std::string compile(Place place, const std::string& source) {
+std::string compile(ContextDevice place, const std::string& source) {
   const char* text = source.c_str();
   const OwnedProgram program(
       create("take a kernel's source", clCreateProgramWithSource, place.context, 1U, &text, nullptr));
@@ -68,7 +68,7 @@ std::string compile(Place place, const std::string& source) {
   return binary_of(program.get(), place.device);
 }
 
-OwnedKernel load(Place place, const std::string& binary) {
+OwnedKernel load(ContextDevice place, const std::string& binary) {
   constexpr std::string_view task = "load a kernel";
   const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
   const std::size_t size = binary.size();

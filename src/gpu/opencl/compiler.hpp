@@ -9,9 +9,9 @@ namespace neurtran::gpu::opencl {
 /// All that decides the binary of a source.
 std::string compiler_of(cl_device_id device);
 
-std::string compile(Place place, const std::string& source);
+std::string compile(ContextDevice place, const std::string& source);
 
 /// The kernel `run` of a binary.
-OwnedKernel load(Place place, const std::string& binary);
+OwnedKernel load(ContextDevice place, const std::string& binary);
 
 }  // namespace neurtran::gpu::opencl

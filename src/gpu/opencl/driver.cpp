@@ -28,7 +28,7 @@ struct Kernel final : Driver::Handle {
 
 class OpenClDriver final : public StagingDriver {
  public:
-  explicit OpenClDriver(Place place) : traits_(traits_of(place.device)), place_(place) {
+  explicit OpenClDriver(ContextDevice place) : traits_(traits_of(place.device)), place_(place) {
     if (place.context == nullptr) {
       const auto platform = ask<cl_context_properties>(clGetDeviceInfo, place.device, CL_DEVICE_PLATFORM);
       const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM, platform, 0};
@@ -100,8 +100,8 @@ class OpenClDriver final : public StagingDriver {
 
   void copy(const void* from, void* to, std::int64_t bytes) override {
     if (bytes == 0 || from == to) return;
-    const Buffers::Spot source = buffers_.find(from);
-    const Buffers::Spot target = buffers_.find(to);
+    const Buffers::BufferOffset source = buffers_.find(from);
+    const Buffers::BufferOffset target = buffers_.find(to);
     check(clEnqueueCopyBuffer(queue_, source.buffer, target.buffer, source.offset, target.offset, size(bytes), 0,
                               nullptr, nullptr),
           "copy on the device");
@@ -109,7 +109,7 @@ class OpenClDriver final : public StagingDriver {
 
   void clear(void* to, std::int64_t bytes) override {
     if (bytes == 0) return;
-    const Buffers::Spot target = buffers_.find(to);
+    const Buffers::BufferOffset target = buffers_.find(to);
     const std::array<std::byte, 16> zeros{};
     const std::size_t width = std::size_t{1} << std::countr_zero(target.offset | size(bytes) | zeros.size());
     check(clEnqueueFillBuffer(queue_, target.buffer, zeros.data(), width, target.offset, size(bytes), 0, nullptr,
@@ -135,9 +135,9 @@ class OpenClDriver final : public StagingDriver {
             "pass a kernel its arguments");
     };
     for (const void* const address : addresses) {
-      const Buffers::Spot spot = buffers_.find(address);
-      pass(spot.buffer);
-      pass(static_cast<std::int64_t>(spot.offset));
+      const Buffers::BufferOffset offset_in_buffer = buffers_.find(address);
+      pass(offset_in_buffer.buffer);
+      pass(static_cast<std::int64_t>(offset_in_buffer.offset));
     }
     for (const std::int64_t number : numbers) pass(number);
     const std::size_t threads = size(grid.groups * grid.group_size);
@@ -165,14 +165,14 @@ class OpenClDriver final : public StagingDriver {
   }
 
   void send(const std::byte* pinned, void* to, std::int64_t bytes) override {
-    const Buffers::Spot target = buffers_.find(to);
+    const Buffers::BufferOffset target = buffers_.find(to);
     check(
         clEnqueueWriteBuffer(queue_, target.buffer, CL_FALSE, target.offset, size(bytes), pinned, 0, nullptr, nullptr),
         "copy to the device");
   }
 
   void fetch(const void* from, std::byte* pinned, std::int64_t bytes) override {
-    const Buffers::Spot source = buffers_.find(from);
+    const Buffers::BufferOffset source = buffers_.find(from);
     check(clEnqueueReadBuffer(queue_, source.buffer, CL_FALSE, source.offset, size(bytes), pinned, 0, nullptr, nullptr),
           "copy from the device");
   }
@@ -194,7 +194,7 @@ class OpenClDriver final : public StagingDriver {
   }
 
   Traits traits_;
-  Place place_;
+  ContextDevice place_;
   OwnedContext own_context_;
   OwnedQueue own_queue_;
   OwnedQueue held_queue_;  ///< The latest, which the host may release after a call.
@@ -223,6 +223,6 @@ Driver::Traits traits_of(cl_device_id device) {
           .max_allocation = std::min(number(CL_DEVICE_MAX_MEM_ALLOC_SIZE), Buffers::largest)};
 }
 
-std::unique_ptr<Driver> make_driver(Place place) { return std::make_unique<OpenClDriver>(place); }
+std::unique_ptr<Driver> make_driver(ContextDevice place) { return std::make_unique<OpenClDriver>(place); }
 
 }  // namespace neurtran::gpu::opencl

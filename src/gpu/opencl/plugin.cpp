@@ -44,7 +44,7 @@ class OpenClPlugin final : public Plugin {
   std::unique_ptr<Driver> open(std::size_t index) override { return make_driver(entries_[index].place); }
 
   std::size_t adopt(void* queue) override {
-    const Place place = place_of(static_cast<cl_command_queue>(queue));
+    const ContextDevice place = place_of(static_cast<cl_command_queue>(queue));
     const auto index = static_cast<std::size_t>(std::ranges::find(entries_, place, &Entry::place) - entries_.begin());
     if (index == entries_.size()) {
       Entry entry{place, traits_of(place.device)};
@@ -56,7 +56,7 @@ class OpenClPlugin final : public Plugin {
 
  private:
   struct Entry {
-    Place place;
+    ContextDevice place;
     Driver::Traits traits;
   };
 

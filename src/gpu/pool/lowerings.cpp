@@ -22,11 +22,11 @@ void emit(const pool::Recipe& recipe, Binding binding, const Epilogue& epilogue,
   for (const pool::Recipe::Scratch& scratch : recipe.scratch)
     binding.buffers.push_back(emitter.lowering.temporary({scratch.type, {binding.outer, scratch.size}}));
   for (const pool::Launch& launch : recipe.launches) {
-    Step step(emitter);
+    KernelWriter step(emitter);
     for (std::size_t i = 0; i < launch.slots.size(); ++i) {
       const Source::Buffer& buffer = launch.source.buffers[i];
-      (step.*(buffer.is_written ? &Step::write : &Step::read))(buffer.name, binding.buffers[launch.slots[i]],
-                                                               buffer.is_wide ? Step::wide : Step::narrow);
+      (step.*(buffer.is_written ? &KernelWriter::write : &KernelWriter::read))(
+          buffer.name, binding.buffers[launch.slots[i]], buffer.is_wide ? KernelWriter::wide : KernelWriter::narrow);
     }
     if (&launch == &recipe.launches.back()) epilogue.add_to(step, emitter);
     step.source.group_size = launch.source.group_size;

@@ -5,7 +5,7 @@
 namespace neurtran::gpu {
 namespace {
 
-bool has_vendor(const Emitter& emitter) { return Device::Turn(emitter.context)->vendor() != nullptr; }
+bool has_vendor(const Emitter& emitter) { return Device::Lock(emitter.context)->vendor() != nullptr; }
 
 /// The libraries need a second kernel for the bias and the activation, and take long to load.
 bool is_worth_delegating(const Product& product, bool uses_tf32, const SymbolValues& symbols) {

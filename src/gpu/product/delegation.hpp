@@ -1,8 +1,8 @@
 // Which products go to the vendor's libraries.
 #pragma once
 
+#include "gpu/kernel_writer.hpp"
 #include "gpu/product/launcher.hpp"
-#include "gpu/step.hpp"
 
 namespace neurtran::gpu {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "gpu/kernel_writer.hpp"
 #include "gpu/product/kernels.hpp"
-#include "gpu/step.hpp"
 
 namespace neurtran::gpu {
 
@@ -15,8 +15,8 @@ Launcher::Launcher(Context& context, Source source, Product product, Delegation 
 void Launcher::run(const Call& call) {
   const std::int64_t outputs = product_.outputs(call.symbols);
   if (outputs == 0) return;
-  const Device::Turn turn(context_);
-  if (Vendor* const vendor = turn->vendor(); vendor != nullptr && delegation_.attempt && delegate(*vendor, call))
+  const Device::Lock lock(context_);
+  if (Vendor* const vendor = lock->vendor(); vendor != nullptr && delegation_.attempt && delegate(*vendor, call))
     return;
   const Tiling& tiling = tiling_for(call.symbols[index_of(product_.symbol())]);
   const Variant& variant = variant_for(tiling);

@@ -16,7 +16,7 @@ using Result = ConvolutionShape::Result;
 /// What becomes of the sums.
 struct Ending {
   /// Adds the buffer `c` and the macro `RESULT`.
-  void add_to(Step& step, const Emitter& emitter) const {
+  void add_to(KernelWriter& step, const Emitter& emitter) const {
     const TensorType type = emitter.type_of(output);
     std::string value = "(sum)";
     if (bias) {
@@ -46,7 +46,7 @@ struct Ending {
 
 void emit_product(const Product& product, Delegation delegation, ValueId a, ValueId b, const Ending& ending,
                   const Emitter& emitter) {
-  Step step(emitter);
+  KernelWriter step(emitter);
   step.read("a", a);
   step.read("b", b);
   ending.add_to(step, emitter);
@@ -72,7 +72,7 @@ bool gains_by_packing(const ConvolutionShape& shape) {
 
 ValueId packed(ValueId weights, const ConvolutionShape& shape, const Emitter& emitter) {
   const ValueId result = emitter.lowering.temporary({shape.type, {shape.weight_count()}});
-  Step step(emitter);
+  KernelWriter step(emitter);
   step.read("from", weights);
   step.write("to", result);
   step.source.group_size = std::min(step.source.group_size, emitter.traits().max_group_size);
@@ -129,7 +129,7 @@ void emit_through_pads(const ConvolutionShape& shape, ValueId a, ValueId b, cons
   const ValueId field = emitter.lowering.temporary({shape.type, {shape.images, pitch}});
   emit_convolution(padded, a, b, {field}, emitter);
 
-  Step step(emitter);
+  KernelWriter step(emitter);
   step.read("field", field);
   ending.add_to(step, emitter);
   const Extent count = shape.pixels(&PlacedAxis::input) * shape.inputs;

@@ -1,7 +1,7 @@
-#include "cpu/convolution.hpp"
+#include "cpu/convolution/convolution.hpp"
 
-#include "cpu/dense.hpp"
-#include "cpu/winograd.hpp"
+#include "cpu/convolution/winograd.hpp"
+#include "cpu/product/dense.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {

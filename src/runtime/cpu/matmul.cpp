@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "cpu/product.hpp"
+#include "cpu/product/product.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {

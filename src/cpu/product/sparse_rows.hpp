@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/range.hpp"
+#include "cpu/convolution/convolution.hpp"
+
+namespace neurtran::cpu {
+
+/// The terms of a sum that one word of a mask stands for.
+inline constexpr std::int64_t word_terms = 64;
+
+/// The widest strip whose sums can be kept `in_pairs`, in vectors.
+inline constexpr int most_paired_vectors = 4;
+
+/// The product of consecutive rows of A with B, one row at a time, without the terms in which A is zero. It has the
+/// bits of `Product`.
+///
+/// B lies in strips of the shape `(depth, strip_width)`. Each is followed by a mask of its rows that hold an infinity
+/// or a NaN, whose terms always count.
+struct SparseRows {
+  /// What depends only on the layer.
+  struct Layout {
+    std::int64_t depth;
+    std::int64_t words;  ///< Of a mask.
+    std::int64_t columns;
+    std::int64_t strip_width;
+    std::int64_t strip_size;  ///< With its mask.
+    /// The even and the odd terms are summed apart, which halves the wait for a few short sums. The bits are then not
+    /// those of `Product`, so every row must go through this kernel.
+    bool in_pairs = false;
+  };
+
+  const Layout& layout;
+  const void* a;
+  const void* b;
+  const void* bias;  ///< May be null.
+  void* c;
+  std::int64_t rows;
+  Range strips;
+  bool relu;
+  std::uint64_t* masks;  ///< Scratch for a mask for each row.
+  void* sums;            ///< Scratch for `(rows, strip_width)`, on a cache line.
+};
+
+using ActivatedRow = void (*)(const SparseRows::Layout&, const ConvolutionArrays&);
+
+struct SparseRowsKernel {
+  void (*multiply)(const SparseRows&);
+
+  /// The same for a single row, whose sums stay in registers.
+  void (*multiply_row)(const SparseRows::Layout&, const ConvolutionArrays&, Range strips);
+
+  /// Whether the first rows have so many zeros that `multiply` should be faster than a `Product`.
+  bool (*pays)(const SparseRows&);
+
+  /// Writes the mask that follows a strip.
+  void (*mark)(const SparseRows::Layout&, void* strip);
+
+  std::int64_t strip_width;
+
+  /// `multiply_row` in pairs and an activation, for a layer of one strip. They are null where a strip is too wide.
+  ActivatedRow tanh_row = nullptr;
+  ActivatedRow sigmoid_row = nullptr;
+};
+
+SparseRowsKernel sparse_rows_kernel(DataType type, std::int64_t columns);
+
+}  // namespace neurtran::cpu

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gpu/context.hpp"
+
+namespace neurtran::gpu {
+
+/// What lowering a node for a device works with.
+struct Emitter {
+  [[nodiscard]] TensorType type_of(ValueId buffer) const { return lowering.type_of(buffer); }
+  [[nodiscard]] const Driver::Traits& traits() const { return context.traits(); }
+
+  Context& context;
+  Lowering& lowering;
+  bool allows_tf32;
+};
+
+/// float64 as the i64 of its bits, and any other type as itself.
+constexpr DataType stored_type(DataType type) { return type == DataType::float64 ? DataType::int64 : type; }
+
+/// The most that a u32 may count, with room for the threads that overshoot.
+inline constexpr std::int64_t most_in_32_bits = std::int64_t{1} << 31;
+
+/// A lasting copy of the host's bytes.
+std::shared_ptr<const DeviceMemory> uploaded(Device& device, const void* data, std::int64_t bytes);
+
+/// Refuses float64 on a device that cannot compute in it.
+void require_type(DataType type, const Device& device);
+
+/// Emits a step that fills `buffer` with zeros.
+void emit_zeros(ValueId buffer, const Emitter& emitter);
+
+/// What the kernel of a `KernelWriter` knows as `samples`, `nodes`, `edges` and `first_sample`.
+inline std::array<std::int64_t, symbol_count> numbers_of(const Call& call) {
+  return {call.symbols[1], call.symbols[2], call.symbols[3], call.first_sample};
+}
+
+/// One kernel of a plan, while it is written.
+class KernelWriter {
+ public:
+  /// With `stored` the pointer has the `stored_type`, and so needs no float64 of the device.
+  enum Access : std::uint8_t { narrow, wide, stored };
+
+  using Groups = std::function<std::int64_t(const SymbolValues&)>;
+
+  explicit KernelWriter(const Emitter& emitter) : emitter_(emitter) {}
+
+  /// These add a pointer of the buffer's type to the source.
+  void read(std::string name, ValueId buffer, Access access = narrow);
+  void write(std::string name, ValueId buffer, Access access = narrow);
+
+  /// Adds a pointer to these `i64`s, which stay on the device.
+  void add_table(std::string name, std::span<const std::int64_t> values);
+
+  /// Says that no index or offset goes far beyond `count`. The type `usize` is then u32 in the calls that allow it.
+  void count_to(Extent count) { counts_.push_back(count); }
+
+  /// Adds `GLOBAL i64* fault`, the device's `Fault`.
+  void may_fault() { may_fault_ = true; }
+
+  /// Compiles the source. With `in_place`, what it writes may lie where something of that size did that it reads.
+  void emit(Groups groups, bool in_place = false);
+
+  /// The same, with a thread for each of `items`, and up to a group's worth more.
+  void emit(Extent items, bool in_place = false);
+
+  /// For kernels that each call chooses. `make` gets the source, with its buffers in the order of a call's operands.
+  void emit_chosen(const std::function<decltype(Kernel::run)(const Source&)>& make);
+
+  Source source;
+
+ private:
+  const Emitter& emitter_;
+  std::vector<ValueId> reads_;
+  std::vector<ValueId> writes_;
+  std::vector<Source::Buffer> written_;
+  std::vector<Source::Buffer> table_names_;
+  std::vector<std::shared_ptr<const DeviceMemory>> tables_;
+  std::vector<Extent> counts_;
+  bool may_fault_ = false;
+};
+
+/// The element-wise functions that take a node's result, if nothing else does. The node's last kernel applies them.
+class Epilogue {
+ public:
+  Epilogue(const Node& node, std::nullptr_t /*follower*/) : result_(node.outputs[0]), output_(result_) {}
+
+  /// The `FusedElementwise` node `follower` has the result as its input `slot`.
+  Epilogue(const Node& node, const Node& follower, std::size_t slot, ValueId output)
+      : result_(node.outputs[0]), output_(output), follower_(&follower), slot_(slot) {}
+
+  [[nodiscard]] bool is_empty() const { return follower_ == nullptr; }
+
+  /// The buffer to write in place of the node's first output. It has the same type and shape.
+  [[nodiscard]] ValueId output() const { return output_; }
+
+  /// Adds the buffers that it reads, and the macro `FINISH(value, index)` for the body: what to write at the row-major
+  /// `index` of the output, where the node's own result is `value`.
+  void add_to(KernelWriter& step, const Emitter& emitter) const;
+
+  /// For a kernel that cannot do that, and has written the node's own first output.
+  void emit_apart(const Emitter& emitter) const;
+
+ private:
+  ValueId result_;
+  ValueId output_;
+  const Node* follower_ = nullptr;
+  std::size_t slot_ = 0;
+};
+
+}  // namespace neurtran::gpu

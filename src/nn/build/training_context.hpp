@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+
+#include "graph/builder.hpp"
+
+namespace neurtran {
+
+enum class Purpose : std::uint8_t {
+  prediction,
+  training,    ///< Dropout drops, and batch normalisation looks at the batch.
+  evaluation,  ///< As for prediction, but the graph also gives the activity penalties, as in training.
+  adapting,    ///< As for prediction, but the graph also gives what each `Standardize` layer takes.
+};
+
+/// What the layers that differ in training read and write.
+struct TrainingContext {
+  Purpose purpose = Purpose::prediction;
+  Value keys;     ///< An int64 for each sample, from which its random numbers follow.
+  Value samples;  ///< How many there are.
+
+  /// By the place of a statistic among the weights. In training, its new value. In adapting, the input of the layer
+  /// whose mean it is, as [samples, cells, features].
+  std::map<std::size_t, Value> statistics;
+};
+
+}  // namespace neurtran

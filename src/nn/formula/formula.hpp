@@ -1,0 +1,67 @@
+// Expressions as text, as in "a = parameter(1); x + sin(a*x)**2 / a". docs/expressions.md gives the language.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "base/shape.hpp"
+#include "nn/layers/recipe.hpp"
+
+namespace neurtran {
+
+class Formula {
+ public:
+  static constexpr std::size_t max_operands = 16;
+  static constexpr std::size_t max_parameters = 8;
+
+  struct Function {
+    std::string_view name;
+    const char* op_type;
+    std::size_t arity = 1;  ///< Of its operands that are arrays.
+    enum Form : std::uint8_t { plain, over_channels, component, derivative, gradient } form = plain;
+  };
+
+  struct Instruction {
+    const Function* function = nullptr;  ///< Null for a number or an operand.
+    std::array<std::size_t, 2> arguments{};
+    std::optional<double> number = std::nullopt;  ///< Its value, or for a function the channel, from 1.
+    std::size_t slot = 0;                         ///< Of an operand. The parameters follow `max_operands`.
+  };
+
+  struct Parameter {
+    double start;
+    bool is_per_channel;
+  };
+
+  /// `names` are those of its operands. By default they are x1 to x16, and x for the first.
+  explicit Formula(std::string_view text, const std::vector<std::string_view>& names = {});
+
+  [[nodiscard]] std::size_t operand_count() const;
+  [[nodiscard]] std::span<const Parameter> parameters() const { return parameters_; }
+  [[nodiscard]] bool has_derivatives() const;
+
+  /// For operands of these shapes, by slot. Those with the most axes have their channels on the given one.
+  [[nodiscard]] Recipe recipe(std::vector<Shape> shapes, Layout layout, std::size_t channels) const;
+
+ private:
+  class Parser;
+
+  std::vector<Instruction> steps_;
+  std::size_t result_ = 0;
+  std::vector<Parameter> parameters_;
+};
+
+/// Whether a text that could be a name is a formula.
+inline bool is_formula(std::string_view text) { return text.find_first_of("()+-*/^=") != std::string_view::npos; }
+
+/// A formula in x alone, for a batch with `rank` axes.
+Recipe formula_as_activation(std::string_view text, std::size_t rank, std::size_t channels);
+
+/// Makes each "#7" in an `Expression`, which stands for the result of layer 7, one of its inputs.
+void resolve_layers_in_formula(Layer& layer);
+
+}  // namespace neurtran

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/lazy.hpp"
+#include "base/shared_cache.hpp"
+#include "neurtran/cells.hpp"
+#include "nn/build/architecture.hpp"
+#include "nn/model/derivative_plans.hpp"
+#include "nn/model/fold_check.hpp"
+#include "runtime/executable.hpp"
+#include "runtime/mirror.hpp"
+
+namespace neurtran {
+
+/// How many shapes of its inputs a model keeps plans for.
+inline constexpr std::size_t max_cached_shapes = 16;
+
+/// An architecture with values for its weights. Any number of threads may call its const members at once.
+class Model {
+ public:
+  /// With no `stored` weights, they are drawn from `seed`.
+  Model(std::vector<Layer> layers, DataType type, std::int64_t seed, const StoredWeights& stored = {});
+
+  [[nodiscard]] const Architecture& architecture() const { return *architecture_; }
+  [[nodiscard]] std::int64_t seed() const { return seed_; }
+
+  /// Where its plans run. It is chosen before the first of them is made.
+  [[nodiscard]] const Target& target() const { return target_; }
+  void move_to(const Target& target);
+
+  /// All the weights, as one vector: the parameters, and then the statistics. They lie in the host's memory, or on the
+  /// model's `device`.
+  [[nodiscard]] ConstView values(Device* device = nullptr) const { return values_.view(device); }
+  [[nodiscard]] ConstView parameters(Device* device = nullptr) const {
+    return rows_of(values(device), {0, architecture_->parameter_count});
+  }
+  [[nodiscard]] ConstView statistics(Device* device = nullptr) const {
+    return rows_of(values(device), {architecture_->parameter_count, architecture_->value_count});
+  }
+
+  /// These give the weights a new version, so use the view before the next call of a const member.
+  View change_values(Device* device = nullptr);
+  View change_parameters(Device* device = nullptr) {
+    return rows_of(change_values(device), {0, architecture_->parameter_count});
+  }
+  View change_statistics(Device* device = nullptr) {
+    return rows_of(change_values(device), {architecture_->parameter_count, architecture_->value_count});
+  }
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  /// Where the weights lie, if `values()` is the given argument of a plan.
+  [[nodiscard]] std::vector<Port> weight_ports(std::size_t argument) const;
+
+  /// A copy of every weight and constant.
+  [[nodiscard]] StoredWeights stored() const;
+
+  /// The same model, but with these cells for the pooling layer of the given name.
+  [[nodiscard]] Model with_cells(std::string_view layer, const Cells& cells) const;
+
+  /// The same model, but with the weights of this name frozen, or thawed. Thawed by its whole name, a constant becomes
+  /// a weight.
+  [[nodiscard]] Model with_frozen(std::string_view name, bool is_frozen) const;
+
+  /// The graph that serves these arrays, one for each input. They need no data unless their values decide a shape.
+  [[nodiscard]] std::shared_ptr<const Specialization> specialization_for(std::span<const ConstView> x) const;
+
+  /// The extents of the array that `predict` fills for this output.
+  [[nodiscard]] Extents output_extents(std::span<const ConstView> x, std::size_t output) const;
+
+  /// Arrays go by name if they have one, and else by place. Named outputs may be left out.
+  /// With `layer_seconds`, the batch goes in one piece, and each layer's time is added there.
+  void predict(std::span<const ConstView> x, std::span<const View> y,
+               std::vector<double>* layer_seconds = nullptr) const;
+
+  /// The short way for one sample, of a network that takes a vector of reals to another. It gives false, having done
+  /// nothing, if anything is out of the ordinary, and leaves it to `predict` to say what.
+  [[nodiscard]] bool predict_column(const Column& x, const Column& y) const;
+
+  // In the lists of derivatives, an array that is left out is zero or is not wanted. The name "parameters" stands for
+  // the vector of those.
+
+  using Given = std::span<const ConstView>;
+  using Wanted = std::span<const View>;
+
+  void tangent(Given x, Given dx, Wanted dy) const;
+  void adjoint(Given x, Given dy, Wanted dx) const;
+
+  /// The tangent, along `dx`, of the adjoint for `dy`.
+  void hessian_product(Given x, Given dy, Given dx, Wanted product) const;
+
+  /// For each sample, a matrix with a row for each element of an output, and a column for each of an input. Their names
+  /// may be empty for the first ones.
+  void jacobian(Given x, const View& matrices, std::string_view output, std::string_view input, bool by_columns) const;
+
+  /// Keeps what the two calls below need of the pass through `x`, and fills the outputs `y`.
+  [[nodiscard]] std::shared_ptr<const Linearized> linearize(Given x, Wanted y, bool with_parameters) const;
+  void tangent(const Linearized& point, Given dx, Wanted dy) const;
+  void adjoint(const Linearized& point, Given dy, Wanted dx) const;
+
+ private:
+  struct Plans {
+    std::shared_ptr<const Specialization> specialization;
+    // NOLINTBEGIN(readability-redundant-member-init): so that they can be left out.
+    Lazy<FoldCheck> fold_check{};
+    std::array<Lazy<Executable>, 2> forward{};  ///< Without and with folded scales.
+    SharedCache<DerivativePlan, max_cached_shapes> derivatives{};
+    // NOLINTEND(readability-redundant-member-init)
+    std::array<Lazy<std::shared_ptr<const LinearPlans>>, 3> linear{};  ///< As `forward`, and with the parameters.
+  };
+
+  /// A number that no other model has, not even a copy.
+  struct Identity {
+    Identity();
+    Identity(const Identity& /*other*/) : Identity() {}
+    Identity& operator=(const Identity&) = delete;
+    ~Identity() = default;
+
+    std::uint64_t number;
+  };
+
+  /// Calls `body(plans, arrays)` with the arrays in the order of the inputs.
+  template <class Body>
+  auto with_plans(std::span<const ConstView> x, const Body& body) const;
+
+  [[nodiscard]] bool folds_scales(const Plans& plans) const;
+  [[nodiscard]] const Executable& forward(const Plans& plans) const;
+
+  /// The tangents `dx` and the cotangents `dy` are left out where the mode takes none.
+  void differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wanted results) const;
+  void apply(const Linearized& point, Derivative::Mode mode, Given seeds, Wanted results) const;
+
+  std::shared_ptr<const Architecture> architecture_;
+  std::int64_t seed_;
+  Identity identity_;
+  Target target_;
+  Mirror values_;
+  std::uint64_t version_ = 0;
+  std::array<std::int64_t, 2> column_sizes_{-1, -1};  ///< Of the input and the output, if they are such vectors.
+  Plans fixed_;                                       ///< If the architecture is.
+  SharedCache<Plans, max_cached_shapes> cached_;      ///< Otherwise.
+};
+
+/// The part of a vector like `Model::values()` that belongs to `weight`, in the weight's shape.
+View part_for(const Weight& weight, const View& vector);
+ConstView part_for(const Weight& weight, const ConstView& vector);
+
+}  // namespace neurtran

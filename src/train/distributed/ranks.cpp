@@ -1,0 +1,143 @@
+#include "train/distributed/ranks.hpp"
+
+#include <array>
+#include <functional>
+#include <new>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+namespace neurtran {
+namespace {
+
+/// It is not negative, so it can be negated.
+std::int64_t hash_of(std::string_view text) {
+  return static_cast<std::int64_t>(std::hash<std::string_view>()(text) >> 1U);
+}
+
+Error refusal(const std::string& message) { return {Status::invalid_argument, message, message}; }
+
+Error exception_in_flight() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Status::out_of_memory, "out of memory", "out of memory"};
+  } catch (const std::exception& error) {
+    return refusal(error.what());
+  } catch (...) {
+    return refusal("an unknown exception");
+  }
+}
+
+}  // namespace
+
+Ranks::Ranks(std::shared_ptr<Communicator> communicator) {
+  if (!communicator) return;
+  if (!Range{0, std::max(0, communicator->size())}.contains(communicator->rank()))
+    invalid("a communicator of ", communicator->size(), " ranks has no rank ", communicator->rank());
+  link_ = std::make_shared<Link>(Link{std::move(communicator)});
+}
+
+void Ranks::raise_shared(const Error& error) const {
+  link_->is_error_shared = true;
+  throw Error(error);
+}
+
+// A communicator that fails has left the ranks in an unknown state.
+void Ranks::exchange(const std::function<void()>& body) const {
+  if (link_->is_lost) raise_shared(refusal("the ranks have been out of step since an earlier error; distribute again"));
+  try {
+    body();
+  } catch (...) {
+    link_->is_lost = true;
+    raise_shared(exception_in_flight());
+  }
+}
+
+void Ranks::reduce(const View& values, Communicator::Reduction reduction) const {
+  exchange([&] {
+    link_->communicator->all_reduce({values.mutable_data(), values.type(), std::array{values.size()}}, reduction);
+  });
+}
+
+void Ranks::pass_on(std::string& bytes, int root) const {
+  std::int64_t size = link_->communicator->rank() == root ? std::ssize(bytes) : 0;
+  reduce({&size, {1}}, Communicator::Reduction::maximum);
+  exchange([&] {
+    bytes.resize(static_cast<std::size_t>(size));
+    link_->communicator->broadcast(bytes, root);
+  });
+}
+
+// The greatest of each number and of its negative tell whether all are equal.
+void Ranks::call_roll(std::string_view thing, std::int64_t value, const Error* failure) const {
+  const int ranks = link_->communicator->size();
+  const std::int64_t kind = hash_of(thing);
+  const std::int64_t lead = failure != nullptr ? ranks - link_->communicator->rank() : 0;
+  std::array<std::int64_t, 6> answers{lead, kind, -kind, value, -value, failure == nullptr ? 1 : 0};
+  reduce({answers.data(), {std::ssize(answers)}}, Communicator::Reduction::maximum);
+  if (answers[0] > 0) {
+    const int first = ranks - static_cast<int>(answers[0]);
+    std::string report;
+    if (failure != nullptr)
+      report = static_cast<char>(failure->status()) + std::string(failure->what()) + '\0' + failure->what_in_fortran();
+    pass_on(report, first);
+    const std::string where = answers[5] == 0 ? "" : Text::of("on rank ", first, ": ").str();
+    const std::size_t end = report.find('\0', 1);
+    raise_shared({static_cast<Status>(report[0]), where + report.substr(1, end - 1), where + report.substr(end + 1)});
+  }
+  if (answers[1] != -answers[2]) {
+    link_->is_lost = true;
+    raise_shared(refusal("the ranks are not making the same calls in the same order"));
+  }
+  if (answers[3] != -answers[4]) raise_shared(refusal("the ranks differ in their " + std::string(thing)));
+}
+
+void Ranks::announce_failure() const {
+  const Error error = exception_in_flight();
+  try {
+    call_roll({}, 0, &error);
+  } catch (...) {
+    link_->is_error_shared = false;
+    throw;
+  }
+  fail(Status::internal_error, "the ranks missed an error");
+}
+
+void Ranks::require_same(std::string_view thing, std::string_view value) const {
+  if (!is_alone()) call_roll(thing, hash_of(value));
+}
+
+void Ranks::sum(const View& values) const {
+  if (is_alone()) return;
+  call_roll("networks", values.size() * 16 + static_cast<std::int64_t>(values.type()));
+  reduce(values, Communicator::Reduction::sum);
+}
+
+std::int64_t Ranks::maximum(std::int64_t value) const {
+  if (is_alone()) return value;
+  call_roll("maximum", 0);
+  reduce({&value, {1}}, Communicator::Reduction::maximum);
+  return value;
+}
+
+std::string Ranks::broadcast(std::string bytes) const {
+  if (is_alone()) return bytes;
+  call_roll("broadcast", 0);
+  pass_on(bytes, 0);
+  return bytes;
+}
+
+Ranks::Census Ranks::count(std::int64_t own) const {
+  if (is_alone()) return {{0, own}, own};
+  std::vector<std::int64_t> counts(static_cast<std::size_t>(link_->communicator->size()));
+  const auto mine = counts.begin() + link_->communicator->rank();
+  *mine = own;
+  sum({counts.data(), {std::ssize(counts)}});
+  const std::int64_t first = std::accumulate(counts.begin(), mine, std::int64_t{0});
+  return {{first, first + own}, std::accumulate(mine, counts.end(), first)};
+}
+
+}  // namespace neurtran
