@@ -12,11 +12,15 @@
 namespace neurtran {
 namespace {
 
+// `validate` allocates nothing, so the table must be there before its first call.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): only if there is no memory to load the library in.
+[[maybe_unused]] const LayerKinds& kinds_at_start = layer_kinds();
+
 PlacedPooling placed_on(const Layer& layer, const ConstView& x) {
   const PlacedPooling placed =
       place_pooling(layer, x.type(), shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
   const LayerKind& kind = *find_layer_kind(layer.op_type);
-  require_known(layer.attributes, kind.rules, Text::of(kind.name));
+  require_known(layer.attributes, kind.rules, kind.name);
   return placed;
 }
 

@@ -183,7 +183,7 @@ void add_once(Attributes& attributes, std::string_view name, const Attribute& va
     invalid("the attribute ", Quoted{trim(name)}, " is given twice, with different values");
 }
 
-void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
+void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, std::string_view owner) {
   for (const auto& entry : attributes) {
     if (std::ranges::count(rules, entry.first, &AttributeRule::name) > 0) continue;
     invalid("the attribute ", Quoted{entry.first}, " is unknown to ", owner, ", which can have ",
@@ -192,7 +192,7 @@ void require_known(const Attributes& attributes, std::span<const AttributeRule> 
 }
 
 Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner) {
-  require_known(attributes, rules, owner);
+  require_known(attributes, rules, owner.str());
   Attributes known;
   for (const auto& entry : attributes)
     known.emplace(entry.first, converted(attributes, *std::ranges::find(rules, entry.first, &AttributeRule::name)));

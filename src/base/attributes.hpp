@@ -51,7 +51,7 @@ struct AttributeRule {
 };
 
 /// Fails if an attribute has no rule, and lists those that `owner` takes.
-void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner);
+void require_known(const Attributes& attributes, std::span<const AttributeRule> rules, std::string_view owner);
 
 /// The attributes, each converted to its kind. All must have a rule.
 Attributes normalize(const Attributes& attributes, std::span<const AttributeRule> rules, const Text& owner);

@@ -73,8 +73,9 @@ class Run {
     if (validation_) {
       const DataSignature own =
           validation_->reader.signature(validation_->samples, ranks, options.patience.has_value());
-      watched_ = {own.probes + 1, own.digest == 0 ? 0 : signature_.digest + 3 * own.digest};
+      watched_ = {own.probes + 1, signature_.digest + 3 * own.digest};
     }
+    if (!options.patience) watched_.digest = 0;  // A checkpoint then does not depend on how often it was saved.
     if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(pupil.model.values()));
     if (state_.epochs < last_ && needs_adapting(pupil.model)) {
       Array before = copy_of_statistics(pupil.model);
@@ -119,8 +120,8 @@ class Run {
       is_saved = period ? state_.steps > steps && state_.steps % *period == 0 : is_epoch_over;
       if (is_saved) save_if_finite(save);
     }
-    if (state_.place.done > 0 &&
-        signature_.digest == 0) {  // The callback has left the epoch, which a later call may take up.
+    // The callback has left the epoch, which a later call may take up.
+    if (state_.place.done > 0 && signature_.digest == 0) {
       reader_.finish();
       state_.place.signature = reader_.signature({0, samples_}, pupil_.host.ranks, true);
     }

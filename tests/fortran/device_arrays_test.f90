@@ -132,9 +132,9 @@ contains
     own_ids = uploaded(which, "int32", "ids")
     own_offsets = uploaded(added, "float32", "offsets")
     own_sums = uploaded(added, "float32")
-    call sums%init(g)
+    call sums%init(g, seed=1)
     call sums%predict([neurtran_array(which), neurtran_array(added)], [neurtran_array(expected)])
-    call sums%init(g, device=device)
+    call sums%init(g, seed=1, device=device)
     call sums%predict([own_offsets%array, own_ids%array], [own_sums%array])
     call check_holds(own_sums, expected(:, :, 1), "several inputs")
   end subroutine named_inputs_count_ids_from_one

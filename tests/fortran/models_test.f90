@@ -40,6 +40,7 @@ contains
     call net%predict(x, y, stat, errmsg, batch_first=.true.)
     call check_error(stat, 1, errmsg, "x must have the shape (samples, 7), but has the shape (7, 300)")
 
+    call net%freeze("*")  ! The older exporter does not say that its scalings are buffers.
     call net%compile("mse", adam())
     twin = net
     call net%fit(x, 2*y, loss=loss)

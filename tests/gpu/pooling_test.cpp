@@ -121,8 +121,9 @@ TEST_F(DevicePooling, ReportsBadIndicesAndWeightsOfTheDeviceFromTheNextCallThatW
   for (const double weight : {-1.0, nan, std::numeric_limits<double>::infinity()}) {
     const Tensor given({4}, {1, 0, weight, 1});
     const View weights = on_device(1024, float32, given);
+    Buffer on_host(float32, result.shape);
     EXPECT_TRUE(
-        fails([&] { mean->forward(x, view(result), nullptr, {.weights = weights}); }, bad_argument, {"weight"}));
+        fails([&] { mean->forward(x, on_host.view(), nullptr, {.weights = weights}); }, bad_argument, {"weight"}));
     mean->forward(x, y, nullptr, {.mask = mask, .weights = weights});
     EXPECT_NO_THROW(wait());
   }

@@ -55,6 +55,7 @@ FIELD_LAYERS = [
     ("DequantizeLinear", {"scale": 0.5, "zero_point": 3}),
     ("Dropout", {"rate": 0.5}),
     ("DropBlock", {"rate": 0.2, "block_size": 2}),
+    ("GaussianNoise", {"deviation": 0.1}),
 ]
 # On samples of the shape (5, 4).
 SEQUENCE_LAYERS = [

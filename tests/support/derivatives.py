@@ -102,7 +102,7 @@ def check_derivatives(network, x, varied=None, outputs=None):
 
 def random_network(source):
     """Its biases are random too."""
-    network = Network(source, dtype="float64")
+    network = Network(source, dtype="float64", seed=0)
     assert all("no GPU" in warning for warning in network.warnings)
     if count := network.parameter_count():
         set_parameters(network, get_parameters(network) + np.random.default_rng(3).uniform(-0.3, 0.3, count))
