@@ -182,8 +182,8 @@ class Comparison {
     if (count_from(0) && !each_number(is_above_integers)) return true;
     const bool has_text = survey_.has_text_column();
     if (!stand_above_reals()) return has_text && numbers_.size() > 1 && are_all_far(10);
-    const bool has_enough_reals = numbers_.size() > 1 && below_[numbers_[0].first].numbers > 2;
-    if (has_text || (has_enough_reals && (count_from(1) || own_.largest >= 10))) return true;
+    const bool has_enough_reals = below_[numbers_[0].first].numbers > 2;
+    if (has_text || (numbers_.size() > 1 && (own_.largest >= 10 || (has_enough_reals && count_from(1))))) return true;
     return !each_number([&](std::size_t column, double value) { return !is_far(column, value, 2); });
   }
 
