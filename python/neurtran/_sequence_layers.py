@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ._layer_options import Biased, Drawn, Layer, Named, Norm, Recurrence, made
+from ._settings import Error
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,14 +36,21 @@ def multi_head_attention(heads: int, causal: bool = False, **options: Unpack[Bia
     return made("MultiHeadAttention", Biased, options, num_heads=heads, causal=causal)
 
 
+def normalization(kind: str, options: Norm, **attributes: int) -> Layer:
+    """Its epsilon is 1e-5 by default, as in the other languages. ONNX's default is that number in float32."""
+    return made(kind, Norm, options, epsilon=1e-5, **attributes)
+
+
 def layer_norm(axis_count: int = 1, **options: Unpack[Norm]) -> Layer:
     """Over the last `axis_count` axes."""
-    return made("LayerNormalization", Norm, options, axis=-axis_count)
+    if axis_count < 1:
+        raise Error(f"axis_count must be at least 1, but is {axis_count}")
+    return normalization("LayerNormalization", options, axis=-axis_count)
 
 
 def group_norm(groups: int, **options: Unpack[Norm]) -> Layer:
-    return made("GroupNormalization", Norm, options, num_groups=groups)
+    return normalization("GroupNormalization", options, num_groups=groups)
 
 
 def instance_norm(**options: Unpack[Norm]) -> Layer:
-    return made("InstanceNormalization", Norm, options)
+    return normalization("InstanceNormalization", options)

@@ -221,3 +221,12 @@ def test_the_wheel_needs_only_the_c_and_cpp_libraries():
         found = [line.split() for line in subprocess.check_output(["ldd", program], text=True).splitlines()]
         outside = {words[0].split(".")[0] for words in found if "=>" in words and "site-packages" not in words[2]}
         assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libz", "libresolv", "libdl", "libpthread"}
+
+
+def test_normalisations_have_the_defaults_and_bounds_of_the_other_languages():
+    x = np.array([[[-1e-3, 1e-3]]])
+    for layer in nt.layer_norm(), nt.group_norm(1), nt.instance_norm():
+        y = nt.Network([nt.input([1, 2]), layer], dtype="float64").predict(x)
+        assert np.abs(y - x / np.sqrt(1e-6 + 1e-5)).max() < 1e-14
+    with pytest.raises(nt.Error, match="axis_count must be at least 1"):
+        nt.layer_norm(-1)
