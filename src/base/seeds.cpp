@@ -14,7 +14,7 @@ std::atomic<std::int64_t> forks_made{0};
 std::int64_t lineage = 0;  ///< It tells a forked process from its parent and its siblings.
 
 /// The seeds are far from those that people type, and fit the 53 bits that every reader of a checkpoint keeps exactly.
-std::int64_t mixed_seed(std::int64_t family, std::int64_t number) {
+std::int64_t mixed_seed(std::int64_t family, std::int64_t number) noexcept {
   return static_cast<std::int64_t>(RandomStream(family, RandomStream::Use::weights, number).bits(0) >> 11U);
 }
 

@@ -118,7 +118,7 @@ TEST_F(ValidData, OtherTrainingDataGoOnAfterAnEarlyStop) {
   EXPECT_TRUE(trains({50, 100}));
   EXPECT_FALSE(trains({50, 100}));
   EXPECT_TRUE(trains({50, 320}));
-  y.values[3 * 53] += 1;
+  y[{53, 0}] += 1;
   EXPECT_TRUE(trains({50, 320}));
   EXPECT_FALSE(trains({50, 320}));
 }
@@ -143,31 +143,32 @@ TEST_F(ValidData, StandardizeLeavesOutTheSamplesThatNoLossCounts) {
   EXPECT_TRUE(fails([&] { scaled.fit(data); }, bad_argument, {"'s'", "weight 0"}));
 }
 
-TEST_F(ValidData, StandardizeLeavesOutMaskedCellsThatHoldAFillValue) {
-  for (const bool is_last : {false, true}) {
-    for (const bool per_element : {false, true}) {
-      const Index sample = is_last ? Index{5, 2} : Index{2, 5};
-      x = random.tensor({40, sample[0], sample[1]});
-      y = random.tensor({40, is_last ? 5 : 3, is_last ? 3 : 5});
-      Tensor mask({40, is_last ? 5 : 1, is_last ? 1 : 5});
-      for (double& factor : mask.values) factor = random.between(0, 2) == 0 ? 0 : 1;
-      const auto channel_of = [&](std::size_t i) { return is_last ? i % 2 : i / 5 % 2; };
-      const auto is_sea = [&](std::size_t i) { return mask.values[is_last ? i / 2 : i / 10 * 5 + i % 5] != 0; };
-      for (std::size_t sample_start = 0; sample_start < mask.values.size(); sample_start += 5)
-        mask.values[sample_start + sample_start / 5 % 5] = 1;
-      for (std::size_t i = 0; i < x.values.size(); ++i)
-        x.values[i] = channel_of(i) == 0 && !is_sea(i) ? -999 : x.values[i];
-      Network network =
-          compiled({input(sample).layout(is_last ? "nhwc" : "nchw"), standardize(per_element).name("s"), conv1d(3, 1)});
-      network.train_step({{view(x)}, {view(y)}, {}, {view(mask)}});
-      for (std::size_t feature = 0; feature < (per_element ? 10 : 2); ++feature) {
-        expect_statistics(network, feature, [&](std::size_t i) {
-          return (per_element ? i % 10 : channel_of(i)) == feature && (channel_of(i) == 1 || is_sea(i));
-        });
-      }
-    }
+class MaskedCells : public ValidData, public testing::WithParamInterface<std::tuple<bool, bool>> {};
+
+TEST_P(MaskedCells, ThatHoldAFillValueAreLeftOutOfStandardize) {
+  const bool is_last = std::get<0>(GetParam());
+  const bool per_element = std::get<1>(GetParam());
+  const Index sample = is_last ? Index{5, 2} : Index{2, 5};
+  x = random.tensor({40, sample[0], sample[1]});
+  y = random.tensor({40, is_last ? 5 : 3, is_last ? 3 : 5});
+  Tensor mask({40, is_last ? 5 : 1, is_last ? 1 : 5});
+  for (double& factor : mask.values) factor = random.between(0, 2) == 0 ? 0 : 1;
+  const auto channel_of = [&](std::size_t i) { return is_last ? i % 2 : i / 5 % 2; };
+  const auto is_sea = [&](std::size_t i) { return mask.values[is_last ? i / 2 : i / 10 * 5 + i % 5] != 0; };
+  for (std::size_t sample_start = 0; sample_start < mask.values.size(); sample_start += 5)
+    mask.values[sample_start + sample_start / 5 % 5] = 1;
+  for (std::size_t i = 0; i < x.values.size(); ++i) x.values[i] = channel_of(i) == 0 && !is_sea(i) ? -999 : x.values[i];
+  Network network =
+      compiled({input(sample).layout(is_last ? "nhwc" : "nchw"), standardize(per_element).name("s"), conv1d(3, 1)});
+  network.train_step({{view(x)}, {view(y)}, {}, {view(mask)}});
+  for (std::size_t feature = 0; feature < (per_element ? 10U : 2U); ++feature) {
+    expect_statistics(network, feature, [&](std::size_t i) {
+      return (per_element ? i % 10 : channel_of(i)) == feature && (channel_of(i) == 1 || is_sea(i));
+    });
   }
 }
+
+INSTANTIATE_TEST_SUITE_P(, MaskedCells, testing::Combine(testing::Bool(), testing::Bool()));
 
 TEST_F(ValidData, StandardizeIsNeverFittedToNothingOrLeftUnfitted) {
   const Tensor at_rest({320, 3}, std::vector<double>(960, 300.1));

@@ -121,7 +121,7 @@ std::span<const Rule> activation_rules() { return activation_table; }
 
 std::string unknown_activation(const Json& activation, const Release& release) {
   const std::string_view name = function_name(activation);
-  const std::string title = Text::of("the activation ", Quoted{name}).str();
+  std::string title = Text::of("the activation ", Quoted{name}).str();
   if (is_layer(activation)) {
     const std::shared_ptr<const Node> layer = parse_node(activation, release);
     if (std::ranges::count(activation_table, layer->kind, &Rule::kind) == 0)
@@ -135,7 +135,7 @@ std::string unknown_activation(const Json& activation, const Release& release) {
 }
 
 Tensor activated(const Call& call, const Json& activation, Tensor x) {
-  if (const std::string title = unknown_activation(activation, call.release()); !title.empty())
+  if (std::string title = unknown_activation(activation, call.release()); !title.empty())
     unsupported(title, " is not supported");
   if (is_layer(activation)) return convert_member(call, {parse_node(activation, call.release())}, {x})[0];
   if (function_name(activation) == "linear") return x;

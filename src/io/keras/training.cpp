@@ -10,6 +10,8 @@
 namespace neurtran::io::keras {
 namespace {
 
+bool is_rate(double rate) { return rate >= 0 && rate < 1; }
+
 using Reals = std::vector<double>;
 
 /// The class of a regulariser or a constraint, if it is one of Keras's own `classes`; or else empty.
@@ -101,7 +103,7 @@ Tensor with_training_refused(const Call& call, Tensor x, std::string cause) {
 
 Tensor with_dropout(const Call& call, Tensor x, double rate, Attributes attributes) {
   if (rate == 0 || call.is_inference) return x;
-  if (!(rate > 0 && rate < 1)) return with_training_refused(call, x, Text::of("the dropout rate ", rate).str());
+  if (!is_rate(rate)) return with_training_refused(call, x, Text::of("the dropout rate ", rate).str());
   attributes["rate"] = rate;
   return call.add("Dropout", {x}, std::move(attributes));
 }
@@ -197,7 +199,7 @@ Tensor with_recurrent_dropout(const Call& call, Tensor x, Attributes& attributes
   // Later releases take the other implementation by themselves.
   if (has_one_mask && call.release().is_standalone())
     return with_training_refused(call, x, "a recurrent_dropout with implementation=2");
-  if (!(on_input >= 0 && on_input < 1 && on_state >= 0 && on_state < 1))
+  if (!is_rate(on_input) || !is_rate(on_state))
     return with_training_refused(call, x, Text::of("the dropout rates ", on_input, " and ", on_state).str());
   attributes["gate_dropout"] = Reals{on_input, on_state};
   return x;

@@ -145,7 +145,7 @@ void lay_out_weights(Architecture& architecture) {
 /// The extents of one sample of `array`, if they agree with the declared ones.
 std::optional<Extents> declared_sample_in(const ConstView& array, const Extents& declared,
                                           std::optional<std::size_t> axis, bool is_whole) {
-  const Extents wanted = without(declared, axis);
+  Extents wanted = without(declared, axis);
   if (axis && wanted == Extents{1} && array.extents().size() <= 1) return wanted;
   auto found = sample_in(array, wanted.size(), axis.value_or(0), !axis && !is_whole);
   const auto agree = [&](std::int64_t given, std::int64_t stated) {

@@ -30,6 +30,37 @@ bool leads_to(std::string_view part, std::string_view whole) {
   return is_path_to(part, whole);
 }
 
+/// For each layer, whether `name` stands for it, or for a layer whose weights it supplies.
+std::vector<bool> layers_meant_by(std::string_view name, const Architecture& architecture) {
+  const std::vector<Layer>& layers = architecture.layers;
+  std::vector<bool> is_steady(layers.size());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const auto is_source_steady = [&](std::int64_t source) {
+      return source < 0 || is_steady[static_cast<std::size_t>(source)];
+    };
+    is_steady[i] = layers[i].op_type != "Input" && std::ranges::all_of(sources_of(layers, i), is_source_steady);
+  }
+  // PyTorch's newer exporter loses the name of a matrix that it transposes, but keeps that of the bias behind it.
+  std::vector<bool> is_meant(layers.size());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    const std::vector<std::int64_t> sources = sources_of(layers, i);
+    if (layers[i].op_type != "Add" || sources.size() != 2 || std::ranges::min(sources) < 0) continue;
+    const auto product = static_cast<std::size_t>(sources[0]);
+    const std::string_view bias = architecture.name_of_layer(static_cast<std::size_t>(sources[1]));
+    if (layers[product].op_type == "MatMul" && bias.ends_with(".bias") && bias != name && leads_to(name, bias))
+      is_meant[product] = true;
+  }
+  for (std::size_t i = layers.size(); i-- > 0;) {
+    if (!is_meant[i] && !leads_to(name, architecture.name_of_layer(i))) continue;
+    is_meant[i] = true;
+    is_meant[architecture.holder_of(i)] = true;
+    for (const std::int64_t source : sources_of(layers, i)) {
+      if (source >= 0 && is_steady[static_cast<std::size_t>(source)]) is_meant[static_cast<std::size_t>(source)] = true;
+    }
+  }
+  return is_meant;
+}
+
 }  // namespace
 
 StoredWeights Model::stored() const {
@@ -62,31 +93,7 @@ Model Model::with_cells(std::string_view layer, const Cells& cells) const {
 // A layer's weights may lie in `Constant` layers, and reach it through layers that only move them.
 Model Model::with_frozen(std::string_view name, bool is_frozen) const {
   std::vector<Layer> layers = architecture_->layers;
-  std::vector<bool> is_steady(layers.size());
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    const auto is_source_steady = [&](std::int64_t source) {
-      return source < 0 || is_steady[static_cast<std::size_t>(source)];
-    };
-    is_steady[i] = layers[i].op_type != "Input" && std::ranges::all_of(sources_of(layers, i), is_source_steady);
-  }
-  // The other one loses the name of a matrix that it transposes, but keeps that of the bias behind it.
-  std::vector<bool> is_meant(layers.size());
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    const std::vector<std::int64_t> sources = sources_of(layers, i);
-    if (layers[i].op_type != "Add" || sources.size() != 2 || std::ranges::min(sources) < 0) continue;
-    const auto product = static_cast<std::size_t>(sources[0]);
-    const std::string_view bias = architecture_->name_of_layer(static_cast<std::size_t>(sources[1]));
-    if (layers[product].op_type == "MatMul" && bias.ends_with(".bias") && bias != name && leads_to(name, bias))
-      is_meant[product] = true;
-  }
-  for (std::size_t i = layers.size(); i-- > 0;) {
-    if (!is_meant[i] && !leads_to(name, architecture_->name_of_layer(i))) continue;
-    is_meant[i] = true;
-    is_meant[architecture_->holder_of(i)] = true;
-    for (const std::int64_t source : sources_of(layers, i)) {
-      if (source >= 0 && is_steady[static_cast<std::size_t>(source)]) is_meant[static_cast<std::size_t>(source)] = true;
-    }
-  }
+  const std::vector<bool> is_meant = layers_meant_by(name, *architecture_);
   bool is_found = name == all_unsettled;
   for (const Constant& constant : architecture_->constants) {
     Layer& layer = layers[constant.layer];
