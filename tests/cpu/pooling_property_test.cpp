@@ -1,4 +1,6 @@
 // Random poolings against the reference, through the public operator.
+#include "base/kernel_choice.hpp"
+#include "cpu/pool/pool.hpp"
 #include "support/pooling_trials.hpp"
 
 namespace neurtran::test {
@@ -62,6 +64,23 @@ void check(const Trial& trial, Random& random, bool on_threads) {
 TEST(PoolingProperty, SmallRandomPoolingsMatchTheReference) {
   Random random(2);
   for (int i = 0; i < 2000 && !HasFailure(); ++i) check(random_trial(random, 1), random, false);
+}
+
+// A forced kernel also gets the jobs on which another is quicker.
+TEST(PoolingProperty, EachKernelMatchesTheReferenceOnTheJobsThatItTakes) {
+  const reference::Axis centred{3, 1, 1, 1, 1};
+  for (const cpu::PoolKernelRow& row : cpu::pool_kernels()) {
+    SCOPED_TRACE(row.name);
+    const ForcedKernel forced(row.name);
+    Random random(28);
+    for (int i = 0; i < 150 && !HasFailure(); ++i) {
+      Trial trial = random_trial(random, 1);
+      for (std::size_t axis = 0; axis < trial.window.axes.size() && i % 5 < 2; ++axis)
+        trial.window.axes[axis] = i % 5 == 0 ? centred : reference::Axis{trial.shape[trial.first_axis() + axis]};
+      check(trial, random, i % 10 == 0);
+    }
+    EXPECT_GE(forced.jobs(), 20);
+  }
 }
 
 TEST(PoolingProperty, LargeRandomPoolingsMatchTheReferenceOnAnyNumberOfThreads) {

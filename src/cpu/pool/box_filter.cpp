@@ -115,23 +115,29 @@ class BoxFilter final : public PoolKernel {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> box_filter_kernel(const PoolJob& job) {
-  constexpr std::int64_t largest_plane = 4096;  // Its table must stay in the first-level cache.
-  const auto [depth, height, width] = three_axes(job.rule.placement);
-  const auto slides = [](const PlacedAxis& axis) { return axis.is_plain() && axis.stride == 1 && axis.dilation == 1; };
-  const auto is_centred = [&](const PlacedAxis& axis) {
-    return slides(axis) && axis.kernel == 3 && axis.before == 1 && axis.output == axis.input;
+PoolKernelRow box_filter_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    constexpr std::int64_t largest_plane = 4096;  // Its table must stay in the first-level cache.
+    const auto [depth, height, width] = three_axes(job.rule.placement);
+    const auto slides = [](const PlacedAxis& axis) {
+      return axis.is_plain() && axis.stride == 1 && axis.dilation == 1;
+    };
+    const auto is_centred = [&](const PlacedAxis& axis) {
+      return slides(axis) && axis.kernel == 3 && axis.before == 1 && axis.output == axis.input;
+    };
+    if (!job.has_plain_planes() || job.rule.mode == PoolMode::max || !is_centred(height) || !is_centred(width))
+      return false;
+    if (!slides(depth) || std::cmp_greater(depth.kernel, most_slices)) return false;
+    if (!Range{BoxFilterArguments::most_lanes, largest_plane + 1}.contains(height.input * width.input)) return false;
+    // The transpose is the same sum only if all the windows have one divisor.
+    return (job.pass != PoolPass::backward || BoxFilter<float>::is_even(job.rule)) &&
+           box_filter_loop(job.type) != nullptr;
   };
-  if (job.inner != 1 || job.rule.mode == PoolMode::max || !is_centred(height) || !is_centred(width)) return nullptr;
-  if (!slides(depth) || std::cmp_greater(depth.kernel, most_slices)) return nullptr;
-  if (!Range{BoxFilterArguments::most_lanes, largest_plane + 1}.contains(height.input * width.input)) return nullptr;
-  // The transpose is the same sum only if all the windows have one divisor.
-  if (job.pass == PoolPass::backward && !BoxFilter<float>::is_even(job.rule)) return nullptr;
-  const BoxFilterLoop kernel = box_filter_loop(job.type);
-  if (kernel == nullptr) return nullptr;
-  return with_real_type(job.type, [&]<class T>(T) -> std::unique_ptr<const PoolKernel> {
-    return std::make_unique<BoxFilter<T>>(job, kernel);
-  });
+  const auto make = [](const PoolJob& job) {
+    return with_real_type(job.type,
+                          [&]<class T>(T) { return make_pool_kernel<BoxFilter<T>>(job, box_filter_loop(job.type)); });
+  };
+  return {"box_filter", takes, make};
 }
 
 }  // namespace neurtran::cpu

@@ -70,12 +70,12 @@ class Chunked final : public PoolKernel {
   /// The cells of a chunk follow each other.
   [[nodiscard]] Boxes cut(std::int64_t cells) const { return {extents_, cells, cells / extents_[2]}; }
 
-  /// Calls `scope(cells, first)` for the chunks of a share. `first` is the number of a chunk's first cell.
-  template <class CallScope>
-  void for_each_chunk(Block block, Share share, const CallScope& scope) const {
+  /// Calls `visit(cells, first)` for the chunks of a share. `first` is the number of a chunk's first cell.
+  template <class Visitor>
+  void for_each_chunk(Block block, Share share, const Visitor& visit) const {
     chunks_.for_each(1, share, [&](const Box& box) {
       block.axes = {box[1], box[2], box[3]};
-      scope(block, flat_index({box[1].begin, box[2].begin, box[3].begin}, extents_));
+      visit(block, flat_index({box[1].begin, box[2].begin, box[3].begin}, extents_));
     });
   }
 
@@ -187,14 +187,19 @@ class Chunked final : public PoolKernel {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> chunked_kernel(const PoolJob& job) {
-  constexpr std::int64_t large_field = 1 << 15;  // No less than the largest array that is staged whole.
-  if (job.pass == PoolPass::pick || !job.is_global()) return nullptr;
-  const std::int64_t cells = tap_count(job.rule.placement);
-  const bool only_repeats = job.pass == PoolPass::backward && job.rule.mode != PoolMode::max;
-  const bool is_large =
-      job.needs_staging() ? cells * block_pitch(job) > 2 * block_budget(job) : cells > large_field && !only_repeats;
-  return is_large ? std::make_unique<Chunked>(job) : nullptr;
+PoolKernelRow chunked_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    return job.pass != PoolPass::pick && job.is_global() &&
+           (job.rule.mode != PoolMode::max || job.rule.place_type() == DataType::int32);
+  };
+  const auto gains = [](const PoolJob& job) {
+    constexpr std::int64_t large_field = 1 << 15;  // No less than the largest array that is staged whole.
+    const std::int64_t cells = tap_count(job.rule.placement);
+    const bool only_repeats = job.pass == PoolPass::backward && job.rule.mode != PoolMode::max;
+    return job.needs_staging() ? cells * block_pitch(job) > 2 * block_budget(job)
+                               : cells > large_field && !only_repeats;
+  };
+  return {"chunked", takes, make_pool_kernel<Chunked>, gains, true};
 }
 
 }  // namespace neurtran::cpu

@@ -69,12 +69,15 @@ bool hands_whole_vectors_back(const PoolJob& job) {
   return along.kernel == 2 && job.rule.place_type() == DataType::uint8;
 }
 
-std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job) {
-  if (!hands_whole_vectors_back(job)) return std::make_unique<Direct>(job, 1);
-  const PlacedAxis& along = job.rule.placement.back();
-  PoolJob by_windows = job;
-  by_windows.rule.placement.back() = {{}, along.output, along.output};
-  return std::make_unique<Direct>(by_windows, along.kernel);
+PoolKernelRow direct_kernel() {
+  const auto make = [](const PoolJob& job) {
+    if (!hands_whole_vectors_back(job)) return make_pool_kernel<Direct>(job, 1);
+    const PlacedAxis& along = job.rule.placement.back();
+    PoolJob by_windows = job;
+    by_windows.rule.placement.back() = {{}, along.output, along.output};
+    return make_pool_kernel<Direct>(by_windows, along.kernel);
+  };
+  return {"direct", [](const PoolJob& job) { return !job.needs_staging(); }, make};
 }
 
 }  // namespace neurtran::cpu

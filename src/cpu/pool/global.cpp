@@ -110,10 +110,15 @@ class GlobalMaximum final : public PoolKernel {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job) {
-  if (!job.is_global()) return nullptr;
-  if (job.rule.mode != PoolMode::max) return std::make_unique<GlobalSum>(job);
-  return job.pass != PoolPass::backward ? std::make_unique<GlobalMaximum>(job) : nullptr;
+PoolKernelRow global_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    return !job.needs_staging() && job.is_global() &&
+           (job.rule.mode != PoolMode::max || job.pass != PoolPass::backward);
+  };
+  const auto make = [](const PoolJob& job) {
+    return job.rule.mode == PoolMode::max ? make_pool_kernel<GlobalMaximum>(job) : make_pool_kernel<GlobalSum>(job);
+  };
+  return {"global", takes, make};
 }
 
 }  // namespace neurtran::cpu

@@ -105,19 +105,23 @@ class MaxScatter final : public PoolKernel {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> max_scatter_kernel(const PoolJob& job) {
-  constexpr std::int64_t most_taps = 1 << 16;  // Keeps the table of offsets small.
-  const Placement& axes = job.rule.placement;
-  if (job.pass != PoolPass::backward || job.rule.mode != PoolMode::max || tap_count(axes) > most_taps) return nullptr;
-  if (!std::ranges::all_of(axes, &PlacedAxis::is_plain)) return nullptr;
-  // A gather looks at every tap, but with a vector of channels or, with a stride of 1, of neighbouring cells.
-  const bool has_vectors = job.inner >= 8 || axes.back().stride == 1 || hands_whole_vectors_back(job);
-  if (has_vectors && tap_count(axes) <= 16) return nullptr;
-  return with_real_type(job.type, [&]<class T>(T) {
-    return with_place_type(job.rule, [&]<class Place>(Place) -> std::unique_ptr<const PoolKernel> {
-      return std::make_unique<MaxScatter<T, Place>>(job);
+PoolKernelRow max_scatter_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    constexpr std::int64_t most_taps = 1 << 16;  // Keeps the table of offsets small.
+    return !job.needs_staging() && job.pass == PoolPass::backward && job.rule.mode == PoolMode::max &&
+           tap_count(job.rule.placement) <= most_taps && std::ranges::all_of(job.rule.placement, &PlacedAxis::is_plain);
+  };
+  const auto make = [](const PoolJob& job) {
+    return with_real_type(job.type, [&]<class T>(T) {
+      return with_place_type(job.rule, [&]<class Place>(Place) { return make_pool_kernel<MaxScatter<T, Place>>(job); });
     });
-  });
+  };
+  // A gather looks at every tap, but with a vector of channels or, with a stride of 1, of neighbouring cells.
+  const auto gains = [](const PoolJob& job) {
+    const bool has_vectors = job.inner >= 8 || job.rule.placement.back().stride == 1 || hands_whole_vectors_back(job);
+    return !has_vectors || tap_count(job.rule.placement) > 16;
+  };
+  return {"max_scatter", takes, make, gains};
 }
 
 }  // namespace neurtran::cpu

@@ -168,25 +168,28 @@ bool can_slide(const PoolJob& job) {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> pixelwise_kernel(const PoolJob& job) {
-  const bool backward = job.pass == PoolPass::backward;
-  const bool reads_bytes = backward && job.rule.place_type() == DataType::uint8;
-  if (job.needs_more_than_converting() || (job.places != PlaceFormat::none && !reads_bytes)) return nullptr;
-  const bool compares_codes = is_quantized(job.type) && job.rule.mode == PoolMode::max;
-  if ((compares_codes && job.rule.input != job.rule.output) || (!is_real(job.type) && job.inner < 8)) return nullptr;
-  // Channels first it has no vectors, and gains only on small uneven windows, which other kernels take one by one.
-  const bool is_uneven =
-      job.rule.placement.back().is_adaptive && (backward || tap_count(job.rule.placement) <= longest_sum);
-  if ((job.inner == 1 && !is_uneven) || (job.is_global() && !backward)) return nullptr;
-  const auto is_long = [&](const PlacedAxis& axis) {
-    return std::max(axis.input, axis.output) > longest_axis || axis.kernel * axis.kernel > 4 * largest_table;
+PoolKernelRow pixelwise_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    const bool reads_bytes = job.pass == PoolPass::backward && job.rule.place_type() == DataType::uint8;
+    if (job.needs_more_than_converting() || (job.places != PlaceFormat::none && !reads_bytes)) return false;
+    const bool compares_codes = is_quantized(job.type) && job.rule.mode == PoolMode::max;
+    if ((compares_codes && job.rule.input != job.rule.output) || (!is_real(job.type) && job.inner < 8)) return false;
+    return std::ranges::none_of(job.rule.placement, [](const PlacedAxis& axis) {
+      return std::max(axis.input, axis.output) > longest_axis || axis.kernel * axis.kernel > 4 * largest_table;
+    });
   };
-  if (std::ranges::any_of(job.rule.placement, is_long)) return nullptr;
-  return with_real_type(is_real(job.type) ? job.type : DataType::float32,
-                        [&]<class T>(T) -> std::unique_ptr<const PoolKernel> {
-                          auto kernel = std::make_unique<Pixelwise<T>>(job, can_slide(job));
-                          return kernel->can_run() ? std::move(kernel) : nullptr;
-                        });
+  const auto make = [](const PoolJob& job) {
+    return with_real_type(is_real(job.type) ? job.type : DataType::float32,
+                          [&]<class T>(T) { return make_pool_kernel<Pixelwise<T>>(job, can_slide(job)); });
+  };
+  // Channels first it has no vectors, and gains only on small uneven windows, which other kernels take one by one.
+  const auto gains = [](const PoolJob& job) {
+    const bool backward = job.pass == PoolPass::backward;
+    const bool is_uneven =
+        job.rule.placement.back().is_adaptive && (backward || tap_count(job.rule.placement) <= longest_sum);
+    return (job.inner > 1 || is_uneven) && (backward || !job.is_global());
+  };
+  return {"pixelwise", takes, make, gains};
 }
 
 }  // namespace neurtran::cpu

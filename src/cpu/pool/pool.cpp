@@ -1,5 +1,7 @@
 #include "cpu/pool/pool.hpp"
 
+#include "base/kernel_choice.hpp"
+
 namespace neurtran::cpu {
 namespace {
 
@@ -9,28 +11,44 @@ bool halves_long_rows(const PoolJob& job) {
     return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
            2 * axis.output <= axis.input;
   };
-  return job.pass == PoolPass::forward && job.inner == 1 && !job.needs_staging() &&
-         job.rule.placement.back().output >= 32 && std::ranges::all_of(job.rule.placement, halves);
+  return job.pass == PoolPass::forward && job.inner == 1 && job.rule.placement.back().output >= 32 &&
+         std::ranges::all_of(job.rule.placement, halves);
 }
 
 }  // namespace
+
+std::span<const PoolKernelRow> pool_kernels() {
+  static const auto table = [] {
+    PoolKernelRow halving = direct_kernel();
+    halving.gains = halves_long_rows;
+    return std::array{chunked_kernel(),      halving,
+                      pixelwise_kernel(),    staged_kernel(),
+                      global_kernel(),       box_filter_kernel(),
+                      small_window_kernel(), reordered_kernel(),
+                      separable_kernel(),    max_scatter_kernel(),
+                      direct_kernel()};
+  }();
+  return table;
+}
 
 std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   // The stride of a lone window means nothing, and a transposed pass is quickest if no cell needs a second look.
   for (PlacedAxis& axis : job.rule.placement) {
     if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
   }
-  if (auto kernel = chunked_kernel(job)) return kernel;
+  const PoolJob given = job;
   // In dense arrays, the trailing axes that stay as they are serve as channels.
   for (Placement& axes = job.rule.placement; !job.needs_staging() && axes.size() > 1 && axes.back().is_identity();
        axes.pop_back())
     job.inner *= axes.back().input;
-  if (halves_long_rows(job)) return direct_kernel(job);
-  for (const auto make : {pixelwise_kernel, staged_kernel, global_kernel, box_filter_kernel, small_window_kernel,
-                          reordered_kernel, separable_kernel, max_scatter_kernel}) {
-    if (auto kernel = make(job)) return kernel;
-  }
-  return direct_kernel(job);
+  std::unique_ptr<PoolKernel> kernel;
+  ForcedKernel::choose(pool_kernels(), [&](const PoolKernelRow& row, bool is_forced) {
+    const PoolJob& own = row.keeps_axes ? given : job;
+    if (row.takes(own) && (is_forced || row.gains == nullptr || row.gains(own))) kernel = row.make(own);
+    if (kernel) kernel->name = row.name;
+    return kernel != nullptr;
+  });
+  return kernel;
 }
 
 std::int64_t pool_work(const PoolJob& job) {

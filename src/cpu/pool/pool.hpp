@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <string_view>
 
 #include "base/data_type.hpp"
 #include "base/pooling_rule.hpp"
@@ -36,6 +38,9 @@ struct PoolJob {
   [[nodiscard]] bool is_global() const { return std::ranges::all_of(rule.placement, &PlacedAxis::is_global); }
 
   [[nodiscard]] bool needs_staging() const { return !is_real(type) || needs_more_than_converting(); }
+
+  /// Whether it is channels first and needs no staging.
+  [[nodiscard]] bool has_plain_planes() const { return inner == 1 && !needs_staging(); }
 
   [[nodiscard]] bool needs_more_than_converting() const {
     const bool lacks_places = rule.mode == PoolMode::max && pass == PoolPass::backward && places == PlaceFormat::none;
@@ -78,45 +83,68 @@ class PoolKernel {
 
   /// All the threads of a team must call it, since they may wait for each other.
   virtual void run(const PoolArrays& arrays, Share share, Scratch scratch) const = 0;
+
+  std::string_view name;  ///< That of its row.
 };
 
-/// The first of the kernels below that takes the job. Each gives null for a job that it does not take.
+/// A row of the table of kernels.
+struct PoolKernelRow {
+  std::string_view name;
+  bool (*takes)(const PoolJob&);                        ///< Whether it gives the right result.
+  std::unique_ptr<PoolKernel> (*make)(const PoolJob&);  ///< It gives null if it finds out only now that it does not.
+  bool (*gains)(const PoolJob&) = nullptr;              ///< Whether it beats the later rows. Null stands for always.
+  bool keeps_axes = false;  ///< It goes by the fields of its arrays, so no axis may be turned into channels.
+};
+
+/// A new `Kernel`, unless that says that it cannot run.
+template <class Kernel, class... Arguments>
+std::unique_ptr<PoolKernel> make_pool_kernel(const PoolJob& job, Arguments... arguments) {
+  auto kernel = std::make_unique<Kernel>(job, arguments...);
+  if constexpr (requires { kernel->can_run(); }) {
+    if (!kernel->can_run()) return nullptr;
+  }
+  return kernel;
+}
+
+std::span<const PoolKernelRow> pool_kernels();
+
+/// The kernel of the first row that takes the job and gains on it.
 std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job);
 
 /// The work for one `outer` array.
 std::int64_t pool_work(const PoolJob& job);
 
 /// A global pooling of a large field, which threads can share.
-std::unique_ptr<const PoolKernel> chunked_kernel(const PoolJob& job);
+PoolKernelRow chunked_kernel();
 
 /// Channels last, pixel by pixel, for any type.
-std::unique_ptr<const PoolKernel> pixelwise_kernel(const PoolJob& job);
+PoolKernelRow pixelwise_kernel();
 
 /// Every other job that needs staging. Only this kernel and the first take more of their fields than the data.
-std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job);
+PoolKernelRow staged_kernel();
 
 /// A global pooling is a reduction, and the transpose of a global sum a broadcast.
-std::unique_ptr<const PoolKernel> global_kernel(const PoolJob& job);
+PoolKernelRow global_kernel();
 
 /// Channels first, the sum or the average of 3 × 3 cells around each cell of small planes.
-std::unique_ptr<const PoolKernel> box_filter_kernel(const PoolJob& job);
+PoolKernelRow box_filter_kernel();
 
 /// Channels first, the common small windows in one pass.
-std::unique_ptr<const PoolKernel> small_window_kernel(const PoolJob& job);
+PoolKernelRow small_window_kernel();
 
 /// Channels first, small planes, as the channels of the pixelwise kernel.
-std::unique_ptr<const PoolKernel> reordered_kernel(const PoolJob& job);
+PoolKernelRow reordered_kernel();
 
 /// Channels first, pools the rows into a buffer and then the buffer's columns.
-std::unique_ptr<const PoolKernel> separable_kernel(const PoolJob& job);
+PoolKernelRow separable_kernel();
 
 /// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
-std::unique_ptr<const PoolKernel> max_scatter_kernel(const PoolJob& job);
+PoolKernelRow max_scatter_kernel();
 
 /// Whether this is a backward pass, channels first, whose windows tile the rows, so that the direct kernel has vectors.
 bool hands_whole_vectors_back(const PoolJob& job);
 
-/// Gathers all the taps of each cell at once. Takes every job.
-std::unique_ptr<const PoolKernel> direct_kernel(const PoolJob& job);
+/// Gathers all the taps of each cell at once. It takes every job that needs no staging.
+PoolKernelRow direct_kernel();
 
 }  // namespace neurtran::cpu

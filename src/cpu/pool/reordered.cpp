@@ -23,7 +23,7 @@ class Reordered final : public PoolKernel {
     target_cells_ = backward_ ? cells(&PlacedAxis::input) : windows_;
     for (std::int64_t bytes = widest_pixel; Width& width : widths_) {
       job.inner = width.planes = bytes / element_size_;
-      width.kernel = pixelwise_kernel(job);
+      if (const PoolKernelRow row = pixelwise_kernel(); row.takes(job)) width.kernel = row.make(job);
       bytes /= 4;
     }
   }
@@ -94,19 +94,21 @@ class Reordered final : public PoolKernel {
 bool gains_by_reordering(const PoolJob& job) {
   const PlacedAxis& along = job.rule.placement.back();
   const std::int64_t cells = checked_product(span_of(each(job.rule.placement, &PlacedAxis::input)));
-  const std::int64_t windows = checked_product(span_of(each(job.rule.placement, &PlacedAxis::output)));
-  if (std::max(cells, windows) > (job.pass == PoolPass::forward ? 1024 : 4096)) return false;
   if (job.pass == PoolPass::forward) return along.output < 8;
-  if (job.rule.mode == PoolMode::max && tap_count(job.rule.placement) > 16) return false;  // Placing is quicker.
+  if (job.rule.mode == PoolMode::max && tap_count(job.rule.placement) > 16) return false;  // A scatter is quicker.
   return along.input < (hands_whole_vectors_back(job) ? 8 : cells == along.input ? 16 : 48);
 }
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> reordered_kernel(const PoolJob& job) {
-  if (job.inner != 1 || job.pass == PoolPass::pick || !gains_by_reordering(job)) return nullptr;
-  auto kernel = std::make_unique<Reordered>(job);
-  return kernel->can_run() ? std::move(kernel) : nullptr;
+PoolKernelRow reordered_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    const std::int64_t cells = checked_product(span_of(each(job.rule.placement, &PlacedAxis::input)));
+    const std::int64_t windows = checked_product(span_of(each(job.rule.placement, &PlacedAxis::output)));
+    return job.has_plain_planes() && job.pass != PoolPass::pick &&
+           std::max(cells, windows) <= (job.pass == PoolPass::forward ? 1024 : 4096);
+  };
+  return {"reordered", takes, make_pool_kernel<Reordered>, gains_by_reordering};
 }
 
 }  // namespace neurtran::cpu

@@ -226,24 +226,26 @@ class Separable final : public PoolKernel, RegionTaps {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> separable_kernel(const PoolJob& job) {
-  constexpr std::int64_t widest_span = 512;   // Keeps the buffer small.
-  constexpr std::int64_t most_selected = 16;  // With more taps, it is quicker to visit the places.
-  const PlacedAxis& along = job.rule.placement.back();
-  if (job.inner != 1 || job.pass == PoolPass::pick || std::max(along.span(), along.stride) > widest_span ||
-      !along.is_plain())
-    return nullptr;
-  const std::int64_t taps = tap_count(job.rule.placement);
-  const bool long_lone_row = taps == along.kernel && along.output >= 256;
-  if (job.pass == PoolPass::backward) {
-    const bool is_max = job.rule.mode == PoolMode::max;
-    if (hands_whole_vectors_back(job) || (along.stride == 1 && long_lone_row)) return nullptr;
-    if ((is_max && taps > most_selected) || (along.stride > 2 && (is_max || along.dilation > 1))) return nullptr;
-  } else {
-    const bool few_plain_taps = taps <= 4 && Runs(along, Direction::forward).size() == 1;
-    if (job.places != PlaceFormat::none || few_plain_taps || long_lone_row) return nullptr;
-  }
-  return std::make_unique<Separable>(job);
+PoolKernelRow separable_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    constexpr std::int64_t widest_span = 512;   // Keeps the buffer small.
+    constexpr std::int64_t most_selected = 16;  // The backward pass of a maximum has a plane for each tap of a row.
+    const PlacedAxis& along = job.rule.placement.back();
+    if (!job.has_plain_planes() || job.pass == PoolPass::pick || std::max(along.span(), along.stride) > widest_span ||
+        !along.is_plain())
+      return false;
+    if (job.pass == PoolPass::forward) return job.places == PlaceFormat::none;
+    if (job.rule.mode == PoolMode::max) return tap_count(job.rule.placement) <= most_selected && along.stride <= 2;
+    return along.stride <= 2 || along.dilation == 1;
+  };
+  const auto gains = [](const PoolJob& job) {
+    const PlacedAxis& along = job.rule.placement.back();
+    const std::int64_t taps = tap_count(job.rule.placement);
+    const bool is_one_long_row = taps == along.kernel && along.output >= 256;
+    if (job.pass == PoolPass::backward) return !hands_whole_vectors_back(job) && (along.stride > 1 || !is_one_long_row);
+    return !is_one_long_row && (taps > 4 || Runs(along, Direction::forward).size() != 1);
+  };
+  return {"separable", takes, make_pool_kernel<Separable>, gains};
 }
 
 }  // namespace neurtran::cpu

@@ -122,18 +122,18 @@ class SmallWindow final : public PoolKernel, RegionTaps {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> small_window_kernel(const PoolJob& job) {
-  const Placement& axes = job.rule.placement;
-  const bool has_places = job.places != PlaceFormat::none;
-  const bool reads_bytes = job.pass == PoolPass::backward && job.rule.place_type() == DataType::uint8;
-  if (job.inner != 1 || axes.size() < 2 || (has_places && !reads_bytes)) return nullptr;
-  const PlacedAxis& rows = axes[axes.size() - 2];
-  const PlacedAxis& columns = axes.back();
-  if (rows.kernel != columns.kernel || rows.stride != columns.stride || rows.dilation != 1 || columns.dilation != 1)
-    return nullptr;
-  if (!rows.is_plain() || !columns.is_plain() || columns.kernel > 3 || columns.stride > 2) return nullptr;
-  auto kernel = std::make_unique<SmallWindow>(job);
-  return kernel->can_run() ? std::move(kernel) : nullptr;
+PoolKernelRow small_window_kernel() {
+  const auto takes = [](const PoolJob& job) {
+    const Placement& axes = job.rule.placement;
+    const bool reads_bytes = job.pass == PoolPass::backward && job.rule.place_type() == DataType::uint8;
+    if (!job.has_plain_planes() || axes.size() < 2 || (job.places != PlaceFormat::none && !reads_bytes)) return false;
+    const PlacedAxis& rows = axes[axes.size() - 2];
+    const PlacedAxis& columns = axes.back();
+    if (rows.kernel != columns.kernel || rows.stride != columns.stride || rows.dilation != 1 || columns.dilation != 1)
+      return false;
+    return rows.is_plain() && columns.is_plain() && columns.kernel <= 3 && columns.stride <= 2;
+  };
+  return {"small_window", takes, make_pool_kernel<SmallWindow>};
 }
 
 }  // namespace neurtran::cpu

@@ -215,8 +215,8 @@ class Staged final : public PoolKernel {
 
 }  // namespace
 
-std::unique_ptr<const PoolKernel> staged_kernel(const PoolJob& job) {
-  return job.needs_staging() ? std::make_unique<Staged>(job) : nullptr;
+PoolKernelRow staged_kernel() {
+  return {"staged", [](const PoolJob& job) { return job.needs_staging(); }, make_pool_kernel<Staged>};
 }
 
 }  // namespace neurtran::cpu

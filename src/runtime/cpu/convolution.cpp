@@ -1,5 +1,6 @@
 #include "cpu/convolution/convolution.hpp"
 
+#include "base/kernel_choice.hpp"
 #include "cpu/convolution/winograd.hpp"
 #include "cpu/product/dense.hpp"
 #include "runtime/cpu/lowerings.hpp"
@@ -15,37 +16,71 @@ double work_per_sample(const ConvolutionShape& shape) {
   return outputs * (1 + static_cast<double>(terms) / multiply_adds_per_unit);
 }
 
-/// The operands are the source, the weights and perhaps a bias.
-template <class Implementation>
-void emit_with(const std::shared_ptr<Implementation>& kernel, const ConvolutionShape& shape, bool relu,
-               const Node& node, Lowering& lowering) {
-  std::vector<ValueId> reads = node.inputs;
-  reads[1] = lowering.temporary({lowering.type_of(reads[1]).type, {kernel->packed_size()}});
-  const auto pack = [kernel](const Call& call) { kernel->pack(call.operands[0], call.operands[1], call.share); };
-  lowering.emit({pack, kernel->packed_size(), 2}, {node.inputs[1]}, {reads[1]});
+/// A convolution or its transpose. The node's operands are the source, the weights and perhaps a bias.
+struct ConvolutionJob {
+  ConvolutionShape shape;
+  Direction direction;
+  DataType type;
+  std::optional<Function> activation;
+  const Node& node;
+};
 
-  const Extent samples = lowering.type_of(node.inputs[0]).shape[0];
-  const auto run = [=, count = reads.size()](const Call& call) {
+template <class Implementation>
+void emit_with(std::string_view name, const ConvolutionJob& job, Lowering& lowering) {
+  std::shared_ptr<const Implementation> kernel;
+  if constexpr (std::is_same_v<Implementation, DenseKernel>) {
+    kernel = std::make_shared<Implementation>(job.shape, job.direction, job.type, job.activation);
+  } else {
+    kernel = std::make_shared<Implementation>(job.shape, job.direction, job.type);
+  }
+  std::vector<ValueId> reads = job.node.inputs;
+  reads[1] = lowering.temporary({job.type, {kernel->packed_size()}});
+  const auto pack = [kernel](const Call& call) { kernel->pack(call.operands[0], call.operands[1], call.share); };
+  lowering.emit({.run = pack, .items = kernel->packed_size(), .cost = 2, .name = "pack"}, {job.node.inputs[1]},
+                {reads[1]});
+
+  const Extent samples = lowering.type_of(reads[0]).shape[0];
+  const auto run = [=, count = reads.size(), relu = job.activation == Function::relu](const Call& call) {
     kernel->run({call.operands[0], call.operands[1], count == 3 ? call.operands[2] : nullptr, call.operands[count],
                  samples.at(call.symbols), relu},
                 call.share, call.scratch);
   };
-  lowering.emit({run, samples, work_per_sample(shape), kernel->scratch_bytes()}, reads, node.outputs);
+  lowering.emit({.run = run,
+                 .items = samples,
+                 .cost = work_per_sample(job.shape),
+                 .scratch_bytes = kernel->scratch_bytes(),
+                 .name = name},
+                reads, job.node.outputs);
 }
 
-/// The first kernel that takes the shape does it. The choice never depends on the batch or the threads.
+struct ConvolutionKernelRow {
+  std::string_view name;
+  bool (*takes)(const ConvolutionJob&);
+  void (*emit)(std::string_view name, const ConvolutionJob&, Lowering&);
+};
+
+/// The choice never depends on the batch or the threads.
+constexpr std::array<ConvolutionKernelRow, 3> convolution_kernels{{
+    {"dense", [](const ConvolutionJob& job) { return DenseKernel::takes(job.shape); }, emit_with<DenseKernel>},
+    {"winograd", [](const ConvolutionJob& job) { return WinogradKernel::takes(job.shape, job.direction); },
+     emit_with<WinogradKernel>},
+    {"direct", [](const ConvolutionJob& job) { return job.activation.value_or(Function::relu) == Function::relu; },
+     emit_with<ConvolutionKernel>},
+}};
+
 template <class Op>
 void emit_product(const Op& op, std::optional<Function> activation, const Node& node, Lowering& lowering) {
-  const Direction direction =
-      op.result == ops::Convolution::Result::output ? Direction::forward : Direction::transposed;
   const TensorType weights = lowering.type_of(node.inputs[1]);
-  const ConvolutionShape shape{op.placement, weights.shape[1].fixed() * op.groups, weights.shape[0].fixed(), op.groups};
-  const auto emit = [&](const auto& kernel) { emit_with(kernel, shape, activation == Function::relu, node, lowering); };
-  if (DenseKernel::takes(shape))
-    return emit(std::make_shared<const DenseKernel>(shape, direction, weights.type, activation));
-  if (WinogradKernel::takes(shape, direction))
-    return emit(std::make_shared<const WinogradKernel>(shape, direction, weights.type));
-  emit(std::make_shared<const ConvolutionKernel>(shape, direction, weights.type));
+  const ConvolutionJob job{{op.placement, weights.shape[1].fixed() * op.groups, weights.shape[0].fixed(), op.groups},
+                           op.result == ops::Convolution::Result::output ? Direction::forward : Direction::transposed,
+                           weights.type,
+                           activation,
+                           node};
+  ForcedKernel::choose(convolution_kernels, [&](const ConvolutionKernelRow& row, bool /*is_forced*/) {
+    if (!row.takes(job)) return false;
+    row.emit(row.name, job, lowering);
+    return true;
+  });
 }
 
 void emit_weight_gradient(const Placement& placement, std::int64_t groups, const Node& node, Lowering& lowering) {

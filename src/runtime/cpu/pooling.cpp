@@ -72,7 +72,12 @@ void lower(const ops::Pool& op, const Node& node, Lowering& lowering) {
                  .fill = fill},
                 call.share, {call.scratch, shares ? static_cast<std::byte*>(call.operands[last]) : nullptr});
   };
-  lowering.emit({run, outer, static_cast<double>(pool_work(job)), kernel->scratch_bytes()}, node.inputs, writes);
+  lowering.emit({.run = run,
+                 .items = outer,
+                 .cost = static_cast<double>(pool_work(job)),
+                 .scratch_bytes = kernel->scratch_bytes(),
+                 .name = kernel->name},
+                node.inputs, writes);
 }
 
 void lower(const ops::Unpool& op, const Node& node, Lowering& lowering) {
