@@ -28,8 +28,9 @@ auto Model::with_plans(std::span<const ConstView> x, const Body& body) const {
     x = {ordered.data(), ordered.size()};
   }
   if (a.is_fixed) return body(fixed_, x);
-  const auto held = cached_.get([&](const Plans& plans) { return plans.specialization->accepts(x); },
-                                [&] { return std::make_unique<Plans>(Plans{a.specialize(x)}); });
+  const auto held =
+      cached_.get([&](const Plans& plans) { return plans.specialization->accepts(x); },
+                  [&] { return std::make_unique<Plans>(Plans{a.specialize(x)}); }, [&] { return cached_shapes(); });
   return body(*held, x);
 }
 
