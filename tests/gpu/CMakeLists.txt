@@ -34,4 +34,18 @@ if(TARGET neurtran_cuda)
 endif()
 join_sources(device_tests)
 put_plugins_beside(device_tests)
-discover(device_tests * OMP_WAIT_POLICY=passive)
+
+# PoCL takes seconds to compile each case. So of these suites only a sample runs by default, with each kind of kernel,
+# and the rest has the label "exhaustive".
+set(long_suites *EveryOperatorOnADevice.* EachPoolingKernel.* *Products.* RandomDevicePoolings.* VolumesInNdhwc.*)
+set(sample
+    */tanh */select */permute_to_channels_last */sum_middle */sum_all */slice_middle */concatenate_last */gather_middle
+    */scatter_max */matmul_batched */softmax_channels_last */max_pool_2d_overlapping_channels_first */unpool
+    */average_pool_2d_channels_last */rms_pool_weighted_channels_last */dense_channels_last */convolution_1d_channels_last
+    */depthwise_transposed Loop/*/forward EachPoolingKernel.*/0 EachPoolingKernel.*/2 VolumesInNdhwc.*/uint8
+    Products.WideConvolutionsAreRightWithPackedWeights Products.EmptySumsAreZero Products.ANaNReachesOnlyItsWindows)
+list(JOIN long_suites : long_suites)
+list(JOIN sample : sample)
+discover(device_tests -${long_suites} OMP_WAIT_POLICY=passive)
+discover(device_tests ${sample} OMP_WAIT_POLICY=passive)
+discover(device_tests ${long_suites}-${sample} OMP_WAIT_POLICY=passive LABELS exhaustive)
