@@ -220,6 +220,12 @@ class NEURTRAN_API Network {
 
   [[nodiscard]] Outline outline() const;
 
+  /// The graph of primitives that the layers come to, as text. A free extent has the value that the outline shows.
+  [[nodiscard]] std::string graph_listing() const;
+
+  /// The kernels that a prediction calls on this network's device, as text.
+  [[nodiscard]] std::string plan_listing() const;
+
   /// Predicts on the CPU, and gives the seconds of each layer of the outline. Fused layers count for the first of them.
   [[nodiscard]] std::vector<double> time_layers(std::span<const ConstView> x, std::span<const View> y) const;
 

@@ -7,6 +7,33 @@
 #include "base/float_mode.hpp"
 
 namespace neurtran {
+namespace {
+
+const Specialization& example_of(const Architecture& architecture) {
+  if (!architecture.base) unsupported("this model has no graph until a call gives the shapes or values of its inputs");
+  return *architecture.base;
+}
+
+LayerLabels labels_of(const Architecture& architecture) {
+  return [&](std::size_t layer) { return harmless(architecture.name_of_layer(layer)); };
+}
+
+}  // namespace
+
+std::string Network::graph_listing() const {
+  const OwnFloatMode mode;
+  const Architecture& architecture = state().model.architecture();
+  return listing_of(example_of(architecture).graph, labels_of(architecture));
+}
+
+std::string Network::plan_listing() const {
+  const OwnFloatMode mode;
+  const Model& model = state().model;
+  const Specialization& shapes = example_of(model.architecture());
+  return model.compile_forward(shapes, FoldCheck(model, shapes).passes(model))
+      ->plan()
+      .listing(labels_of(model.architecture()));
+}
 
 Outline Network::outline() const {
   const OwnFloatMode mode;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "neurtran/view.hpp"
@@ -46,6 +48,16 @@ enum class Function : std::uint8_t {
 };
 
 inline constexpr std::size_t function_count = static_cast<std::size_t>(Function::sigmoid) + 1;
+
+constexpr std::string_view name_of(Function function) {
+  constexpr std::array<std::string_view, function_count> names{
+      "add",     "subtract", "multiply", "divide",     "power",    "odd_power", "general_power", "remainder",
+      "minimum", "maximum",  "less",     "less_equal", "equal",    "keep",      "gate",          "negate",
+      "abs",     "sign",     "floor",    "round",      "sqrt",     "exp",       "expm1",         "log",
+      "log1p",   "erf",      "sin",      "cos",        "softplus", "relu",      "tanh",          "sigmoid"};
+  static_assert(names.back() == "sigmoid");
+  return names[static_cast<std::size_t>(function)];
+}
 
 constexpr std::size_t arity(Function function) { return function <= Function::gate ? 2 : 1; }
 

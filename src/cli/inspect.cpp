@@ -94,9 +94,15 @@ void show_dot(const Outline& outline) {
 }
 
 int inspect(const Arguments& arguments) {
-  if (arguments.has("json") && arguments.has("dot")) throw UsageError("choose one of --json and --dot");
+  if (std::ranges::count_if(std::array{"json", "dot", "graph", "plan"},
+                            [&](const char* form) { return arguments.has(form); }) > 1)
+    throw UsageError("choose one of --json, --dot, --graph and --plan");
   try {
     const Network network = arguments.load(arguments.operands[0]);
+    if (arguments.has("graph") || arguments.has("plan")) {
+      std::cout << (arguments.has("graph") ? network.graph_listing() : network.plan_listing());
+      return 0;
+    }
     const Outline outline = network.outline();
     arguments.has("json")  ? show_json(network, outline)
     : arguments.has("dot") ? show_dot(outline)
@@ -123,7 +129,12 @@ Examples:
   neurtran inspect model.onnx
   neurtran inspect model.keras --dot | dot -Tsvg > model.svg
 )",
-          {{"json", nullptr, "print JSON"}, {"dot", nullptr, "print a picture, for Graphviz"}, dtype_option},
+          {{"json", nullptr, "print JSON"},
+           {"dot", nullptr, "print a picture, for Graphviz"},
+           {"graph", nullptr, "print the graph of primitive operations"},
+           {"plan", nullptr, "print the kernels that a prediction calls"},
+           dtype_option,
+           device_option},
           inspect};
 }
 

@@ -12,6 +12,21 @@ const TensorType& Value::tensor_type() const { return builder_->entries_[id_].ty
 
 const Node* Value::producer() const { return builder_->entries_[id_].producer; }
 
+Values joined(Values front, const Values& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+Values part_of(const Values& values, std::size_t first, std::size_t last) {
+  return {values.begin() + static_cast<std::ptrdiff_t>(first),
+          values.begin() + static_cast<std::ptrdiff_t>(std::min(last, values.size()))};
+}
+
+Values without_zeros(Values values) {
+  std::erase(values, Value());
+  return values;
+}
+
 ValueId Builder::add_value(const TensorType& type, const Node* producer) {
   entries_.push_back({type, producer});
   return entries_.size() - 1;

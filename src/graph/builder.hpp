@@ -45,6 +45,14 @@ class Value {
 
 using Values = std::vector<Value>;
 
+Values joined(Values front, const Values& back);
+
+/// The values from `first` up to, but without, `last`.
+Values part_of(const Values& values, std::size_t first, std::size_t last = std::numeric_limits<std::size_t>::max());
+
+/// The values that are not empty.
+Values without_zeros(Values values);
+
 /// Given a node of another graph and the values that stand for its inputs, gives those for its outputs, or none to
 /// have the node copied as it is.
 using Rewrite = std::function<Values(const Node& node, const Values& inputs)>;

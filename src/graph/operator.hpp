@@ -9,7 +9,7 @@
 
 namespace neurtran {
 
-/// A primitive of the graph, with its attributes. Only its first output can be differentiated.
+/// What a node of a graph does, with its attributes. In the rules for derivatives, an empty value stands for zeros.
 class Operator : public std::enable_shared_from_this<Operator> {
  public:
   Operator() = default;
@@ -20,32 +20,23 @@ class Operator : public std::enable_shared_from_this<Operator> {
   /// The name and every attribute. Nodes with the same signature and inputs are one node.
   [[nodiscard]] virtual Text signature() const = 0;
 
+  /// What a listing shows.
+  [[nodiscard]] virtual Text description() const { return signature(); }
+
+  /// The graph that the operator runs, if it has one.
+  [[nodiscard]] virtual const Graph* body() const { return nullptr; }
+
   /// Fails, naming the shapes, if the inputs do not suit the operator.
   [[nodiscard]] virtual std::vector<TensorType> output_types(const Values& inputs) const = 0;
 
-  /// The part of the output's tangent that comes from the tangent of input `which`. It is linear in `tangent`.
-  /// The default is right for an operator that is linear in each input: it applies the operator to the tangent.
-  [[nodiscard]] virtual Value linearize(const Values& inputs, const Values& /*outputs*/, std::size_t which,
-                                        Value tangent) const {
-    Values changed = inputs;
-    changed[which] = tangent;
-    return tangent.builder().apply(shared_from_this(), changed)[0];
-  }
+  /// The tangent of each output, given that of each input. At least one of those is not empty.
+  [[nodiscard]] virtual Values linearize_all(const Values& inputs, const Values& outputs,
+                                             const Values& tangents) const = 0;
 
-  /// For an operator that is linear in input `which`, that input's cotangent. The rule may use the type of that
-  /// input, but not its value.
-  [[nodiscard]] virtual Value transpose(const Values& /*inputs*/, std::size_t which, Value /*cotangent*/) const {
-    fail(Status::internal_error, signature(), " is not linear in its input ", which);
-  }
-};
-
-/// An operator that fusion makes, after all differentiation.
-class FusedOperator : public Operator {
- public:
-  [[nodiscard]] Value linearize(const Values& /*inputs*/, const Values& /*outputs*/, std::size_t /*which*/,
-                                Value /*tangent*/) const final {
-    fail(Status::internal_error, signature(), " must be differentiated before it is fused");
-  }
+  /// The cotangent of each input in which the operator `is_linear`, given that of each output. The rule may use the
+  /// types of those inputs, but not their values.
+  [[nodiscard]] virtual Values transpose_all(const Values& inputs, const std::vector<bool>& is_linear,
+                                             const Values& cotangents) const = 0;
 };
 
 /// Adds a node with a new operator `Op`, and gives its first output.

@@ -34,11 +34,15 @@ TensorType result_type(Result result, const Placement& placement, std::int64_t g
   return {operands[0].type(), result == Result::input ? input : output};
 }
 
+Text signature_of(Result result, const Placement& placement, std::int64_t groups) {
+  Text text = Text::of(std::array{"", "transposed ", "weight gradient of "}[static_cast<std::size_t>(result)]);
+  placement.empty() ? text << "dense" : text << "convolution " << placement;
+  return groups == 1 ? text : text << " groups " << groups;
+}
+
 }  // namespace
 
-Text Convolution::signature() const {
-  return Text::of("convolution ", static_cast<int>(result), " ", placement, " groups ", groups);
-}
+Text Convolution::signature() const { return signature_of(result, placement, groups); }
 
 std::vector<TensorType> Convolution::output_types(const Values& inputs) const {
   return {result_type(result, placement, groups, inputs)};
@@ -60,8 +64,8 @@ Value Convolution::transpose(const Values& inputs, std::size_t which, Value cota
 }
 
 Text FusedConvolution::signature() const {
-  return Text::of("fused convolution ", static_cast<int>(result), " ", placement, " groups ", groups, " then ",
-                  activation ? static_cast<int>(*activation) : -1);
+  Text text = Text::of("fused ", signature_of(result, placement, groups));
+  return activation ? text << " then " << name_of(*activation) : text;
 }
 
 std::vector<TensorType> FusedConvolution::output_types(const Values& inputs) const {

@@ -11,13 +11,13 @@
 
 #include "base/element_program.hpp"
 #include "base/window.hpp"
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// The sum of input times weight times output is linear in each of the three. Its derivative by one of them is a
 /// function of the other two, and the three functions are each other's transposes.
-class Convolution final : public Operator {
+class Convolution final : public Primitive {
  public:
   enum class Result : std::uint8_t {
     output,   ///< From the input and the weights.

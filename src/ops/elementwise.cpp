@@ -19,7 +19,7 @@ Value operator/(Value a, double b) { return b == 1 ? a : a / number_like(a, b); 
 
 namespace ops {
 
-Text Elementwise::signature() const { return Text::of("elementwise ", static_cast<int>(function)); }
+Text Elementwise::signature() const { return Text::of(name_of(function)); }
 
 std::vector<TensorType> Elementwise::output_types(const Values& inputs) const {
   if (inputs.front().tensor_type() != inputs.back().tensor_type()) {
@@ -88,15 +88,21 @@ Value Elementwise::transpose(const Values& inputs, std::size_t which, Value cota
       function == Function::negate ||
       (which == 0 && (function == Function::divide || function == Function::gate || function == Function::keep));
   // A linear element-wise map is diagonal, and so its own transpose.
-  return is_linear ? linearize(inputs, {Value()}, which, cotangent) : Operator::transpose(inputs, which, cotangent);
+  return is_linear ? linearize(inputs, {Value()}, which, cotangent) : Primitive::transpose(inputs, which, cotangent);
 }
 
 Text FusedElementwise::signature() const {
   Text text = Text::of("fused ", shape);
   for (const AxisSet& lacking : program.inputs) text << " " << lacking.to_ulong();
   for (const ElementProgram::Instruction& step : program.instructions) {
-    text << " " << static_cast<int>(step.function) << ":" << step.first << "," << step.second;
+    text << " " << name_of(step.function) << ":" << step.first << "," << step.second;
   }
+  return text;
+}
+
+Text FusedElementwise::description() const {
+  Text text = Text::of("fused");
+  for (const ElementProgram::Instruction& step : program.instructions) text << " " << name_of(step.function);
   return text;
 }
 

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "base/element_program.hpp"
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// One function of operands of one shape.
-class Elementwise final : public Operator {
+class Elementwise final : public Primitive {
  public:
   explicit Elementwise(Function applied) : function(applied) {}
   [[nodiscard]] Text signature() const override;
@@ -26,6 +26,7 @@ class FusedElementwise final : public FusedOperator {
  public:
   FusedElementwise(ElementProgram steps, Shape output) : program(std::move(steps)), shape(std::move(output)) {}
   [[nodiscard]] Text signature() const override;
+  [[nodiscard]] Text description() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
 
   const ElementProgram program;

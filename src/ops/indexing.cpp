@@ -98,7 +98,7 @@ std::vector<TensorType> Gather::output_types(const Values& inputs) const {
 }
 
 Value Gather::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
-  return which == 0 ? Operator::linearize(inputs, outputs, which, tangent) : Value();
+  return which == 0 ? Primitive::linearize(inputs, outputs, which, tangent) : Value();
 }
 
 Value Gather::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
@@ -110,7 +110,7 @@ std::vector<TensorType> ScatterAdd::output_types(const Values& inputs) const {
 }
 
 Value ScatterAdd::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
-  return which == 0 ? Operator::linearize(inputs, outputs, which, tangent) : Value();
+  return which == 0 ? Primitive::linearize(inputs, outputs, which, tangent) : Value();
 }
 
 Value ScatterAdd::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "base/range.hpp"
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
-class Slice final : public Operator {
+class Slice final : public Primitive {
  public:
   Slice(std::size_t along, Range taken) : axis(along), range(taken) {}
   [[nodiscard]] Text signature() const override;
@@ -24,7 +24,7 @@ class Slice final : public Operator {
 };
 
 /// Puts each operand at its place on an axis of the length `extent`. The places ascend, and the gaps hold zeros.
-class Concatenate final : public Operator {
+class Concatenate final : public Primitive {
  public:
   static constexpr std::size_t max_parts = 20;
 
@@ -42,7 +42,7 @@ class Concatenate final : public Operator {
 };
 
 /// Replaces an axis of the first operand with the axes of the second, which holds positions on it.
-class Gather final : public Operator {
+class Gather final : public Primitive {
  public:
   explicit Gather(std::size_t along) : axis(along) {}
   [[nodiscard]] Text signature() const override { return Text::of("gather ", axis); }
@@ -55,7 +55,7 @@ class Gather final : public Operator {
 };
 
 /// The transpose of a gather from an axis of the length `extent`. It adds in the order of the indices.
-class ScatterAdd final : public Operator {
+class ScatterAdd final : public Primitive {
  public:
   ScatterAdd(std::size_t along, Extent length) : axis(along), extent(length) {}
   [[nodiscard]] Text signature() const override { return Text::of("scatter ", axis, " of ", Shape{extent}); }
@@ -70,7 +70,7 @@ class ScatterAdd final : public Operator {
 
 /// As `ScatterAdd`, but a position gets the largest of its entries, or zero if it has none. Equal ones share the
 /// derivative.
-class ScatterMax final : public Operator {
+class ScatterMax final : public Primitive {
  public:
   ScatterMax(std::size_t along, Extent length) : axis(along), extent(length) {}
   [[nodiscard]] Text signature() const override { return Text::of("scatter max ", axis, " of ", Shape{extent}); }

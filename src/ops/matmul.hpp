@@ -2,12 +2,12 @@
 
 #include <cstddef>
 
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// `[batch..., m, k]` times `[batch..., k, n]`. Only the batch axes, which are equal, can count samples.
-class Matmul final : public Operator {
+class Matmul final : public Primitive {
  public:
   [[nodiscard]] Text signature() const override { return Text::of("matmul"); }
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;

@@ -24,10 +24,17 @@ Value cells_read(Value x, const PlacedPooling& pooling) {
 
 }  // namespace
 
+Text Pool::description() const {
+  const char* const mode = rule.mode == PoolMode::max ? "max" : rule.mode == PoolMode::sum ? "sum" : "average";
+  const char* const way = pass == PoolPass::forward ? "" : pass == PoolPass::backward ? "backward " : "pick ";
+  Text text = Text::of("pool ", mode, " ", way, "from axis ", first_axis, " ", rule.placement,
+                       rule.count_padding ? " counting padding" : "", gives_positions ? " positions" : "",
+                       rule.column_major ? " by columns" : "");
+  return rule.power == 0 ? text : text << " power " << rule.power;
+}
+
 Text Pool::signature() const {
-  Text text = Text::of("pool ", static_cast<int>(rule.mode), " pass ", static_cast<int>(pass), " at ", first_axis, " ",
-                       rule.placement, rule.count_padding ? " counting padding" : "",
-                       gives_positions ? " positions" : "", rule.column_major ? " by columns" : "");
+  Text text = description();
   for (const double number :
        {rule.power, fill, rule.input.scale, rule.input.zero_point, rule.output.scale, rule.output.zero_point}) {
     text << " " << std::bit_cast<std::uint64_t>(number);
@@ -54,7 +61,7 @@ std::vector<TensorType> Pool::output_types(const Values& inputs) const {
 // What is masked, empty or never read is gated before any arithmetic, so that its NaNs reach no derivative of any
 // order.
 Value Pool::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
-  if (pass != PoolPass::forward) return Operator::linearize(inputs, outputs, which, tangent);
+  if (pass != PoolPass::forward) return Primitive::linearize(inputs, outputs, which, tangent);
   if (which != 0 || gives_positions) return {};
   // A power of the cells and one of the result nearly cancel, but on its own either may leave the range of float32.
   const DataType type = rule.power == 0 || (rule.power >= 1 && rule.power <= 2) ? tangent.type() : DataType::float64;
@@ -83,7 +90,8 @@ Value Pool::linearize(const Values& inputs, const Values& outputs, std::size_t w
 Value Pool::transpose(const Values& inputs, std::size_t which, Value cotangent) const {
   const PoolPass onward = rule.mode == PoolMode::max ? PoolPass::pick : PoolPass::forward;
   const bool is_plain = rule.power == 0 && (pass != PoolPass::forward || inputs.size() == 1);
-  if (!is_plain || (pass != onward && pass != PoolPass::backward)) return Operator::transpose(inputs, which, cotangent);
+  if (!is_plain || (pass != onward && pass != PoolPass::backward))
+    return Primitive::transpose(inputs, which, cotangent);
   Values operands = inputs;
   operands[0] = cotangent;
   return make_node<Pool>(operands, PlacedPooling{rule, first_axis}, pass == onward ? PoolPass::backward : onward);

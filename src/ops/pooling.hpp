@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/pooling_rule.hpp"
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
@@ -20,13 +20,14 @@ namespace neurtran::ops {
 ///
 /// Only the forward pass has powers and weights, since their tangents are made of plain poolings. The weights are a
 /// second operand, and a constant. They have the input's spatial extents, and on its other axes its extent or 1.
-class Pool final : public Operator, public PlacedPooling {
+class Pool final : public Primitive, public PlacedPooling {
  public:
   /// With `positions`, a maximum's second result is their int64 positions in the whole batch, and its first is not
   /// to be used.
   Pool(PlacedPooling pooling, PoolPass which_pass, double empty_value = 0, bool positions = false)
       : PlacedPooling(std::move(pooling)), pass(which_pass), fill(empty_value), gives_positions(positions) {}
   [[nodiscard]] Text signature() const override;
+  [[nodiscard]] Text description() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
   [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
                                 Value tangent) const override;
@@ -38,7 +39,7 @@ class Pool final : public Operator, public PlacedPooling {
 };
 
 /// Unpooling, or its transpose. The operands are the values, and the positions in the whole unpooled batch.
-class Unpool final : public Operator {
+class Unpool final : public Primitive {
  public:
   Unpool(Shape result, bool transposed) : shape(std::move(result)), fetches(transposed) {}
   [[nodiscard]] Text signature() const override;

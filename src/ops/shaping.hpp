@@ -6,15 +6,16 @@
 
 #include "base/array.hpp"
 #include "base/element_program.hpp"
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// A scalar.
-class Constant final : public Operator {
+class Constant final : public Primitive {
  public:
   Constant(DataType of_type, double number) : type(of_type), value(number) {}
   [[nodiscard]] Text signature() const override;
+  [[nodiscard]] Text description() const override { return Text::of("constant ", value); }
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
 
   const DataType type;
@@ -22,17 +23,18 @@ class Constant final : public Operator {
 };
 
 /// An array that does not train.
-class Literal final : public Operator {
+class Literal final : public Primitive {
  public:
   explicit Literal(std::shared_ptr<const Array> values) : array(std::move(values)) {}
   [[nodiscard]] Text signature() const override;
+  [[nodiscard]] Text description() const override { return Text::of("literal"); }
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
 
   const std::shared_ptr<const Array> array;
 };
 
 /// To float32 or float64, from the other or from integers.
-class Cast final : public Operator {
+class Cast final : public Primitive {
  public:
   explicit Cast(DataType to) : type(to) {}
   [[nodiscard]] Text signature() const override { return Text::of("cast ", type); }
@@ -44,7 +46,7 @@ class Cast final : public Operator {
   const DataType type;
 };
 
-class Reshape final : public Operator {
+class Reshape final : public Primitive {
  public:
   explicit Reshape(Shape to) : shape(std::move(to)) {}
   [[nodiscard]] Text signature() const override;
@@ -57,7 +59,7 @@ class Reshape final : public Operator {
 /// Axis `i` of the output is axis `order[i]` of the input.
 using AxisOrder = ShortList<std::size_t>;
 
-class Permute final : public Operator {
+class Permute final : public Primitive {
  public:
   explicit Permute(AxisOrder axes) : order(std::move(axes)) {}
   [[nodiscard]] Text signature() const override;
@@ -68,7 +70,7 @@ class Permute final : public Operator {
 };
 
 /// Repeats the input along new axes, which go in before its axis `first`.
-class Broadcast final : public Operator {
+class Broadcast final : public Primitive {
  public:
   Broadcast(std::size_t at, Shape extents) : first(at), added(std::move(extents)) {}
   [[nodiscard]] Text signature() const override;
@@ -80,7 +82,7 @@ class Broadcast final : public Operator {
 };
 
 /// Adds up, and removes, the axes from `first` up to, but without, `last`.
-class Sum final : public Operator {
+class Sum final : public Primitive {
  public:
   Sum(std::size_t from, std::size_t to) : first(from), last(to) {}
   [[nodiscard]] Text signature() const override;

@@ -2,12 +2,12 @@
 
 #include <cstddef>
 
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// The softmax along one axis, or its logarithm.
-class Softmax final : public Operator {
+class Softmax final : public Primitive {
  public:
   Softmax(std::size_t along, bool as_logarithm) : axis(along), logarithm(as_logarithm) {}
   [[nodiscard]] Text signature() const override;

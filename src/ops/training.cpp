@@ -16,12 +16,12 @@ std::vector<TensorType> Noise::output_types(const Values& inputs) const {
   return {{type, join(inputs[0].shape(), {count})}};
 }
 
-Text HostCall::signature() const { return Text::of("host call ", static_cast<int>(task)); }
+Text HostCall::signature() const { return Text::of(task == sum_over_ranks ? "sum over ranks" : "host loss"); }
 
 std::vector<TensorType> HostCall::output_types(const Values& inputs) const { return {inputs[0].tensor_type()}; }
 
 Value HostCall::transpose(const Values& inputs, std::size_t which, Value cotangent) const {
-  return task == sum_over_ranks ? ops::sum_over_ranks(cotangent) : Operator::transpose(inputs, which, cotangent);
+  return task == sum_over_ranks ? ops::sum_over_ranks(cotangent) : Primitive::transpose(inputs, which, cotangent);
 }
 
 }  // namespace neurtran::ops

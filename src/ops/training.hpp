@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <optional>
 
-#include "graph/operator.hpp"
+#include "ops/primitive.hpp"
 
 namespace neurtran::ops {
 
 /// For each of the int64 keys of its operand, `count` random numbers. With a `chance` they are 1 with that chance, and
 /// else 0. Without one they are uniform between 0 and 1, and never either. Each depends only on its key, on `stream`
 /// and on its place.
-class Noise final : public Operator {
+class Noise final : public Primitive {
  public:
   Noise(DataType of_type, std::int64_t numbers, std::optional<double> probability, std::int64_t number)
       : type(of_type), count(numbers), chance(probability), stream(number) {}
@@ -28,7 +28,7 @@ class Noise final : public Operator {
 };
 
 /// Hands an array to whoever runs the plan, between two kernels, and gets one of the same shape back.
-class HostCall final : public Operator {
+class HostCall final : public Primitive {
  public:
   enum Task : std::uint8_t {
     sum_over_ranks,  ///< It is its own transpose, since the loss is a sum over the ranks too.

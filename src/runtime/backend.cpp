@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/shaping.hpp"
+#include "runtime/scan_kernel.hpp"
 
 namespace neurtran {
 namespace {
@@ -59,12 +60,18 @@ ValueId Lowering::temporary(const TensorType& type) {
 
 void Lowering::emit(Kernel kernel, std::vector<ValueId> reads, std::vector<ValueId> writes) {
   if (reads.size() + writes.size() > max_operands) fail(Status::internal_error, "a kernel has too many operands");
+  emit_wide(std::move(kernel), std::move(reads), std::move(writes));
+}
+
+void Lowering::emit_wide(Kernel kernel, std::vector<ValueId> reads, std::vector<ValueId> writes) {
   for (ValueId& read : reads) read = roots_[read];
   steps_.push_back({std::move(kernel), std::move(reads), std::move(writes)});
 }
 
 void Backend::lower(const Node& node, Lowering& lowering) const {
-  if (product(lowering.type_of(node.outputs[0]).shape).factor == 0) {
+  if (const auto* scan = dynamic_cast<const ops::Scan*>(node.op.get())) {
+    lower_scan(*scan, node, *this, lowering);
+  } else if (product(lowering.type_of(node.outputs[0]).shape).factor == 0) {
     for (const ValueId output : node.outputs) {
       lowering.alias(output, lowering.temporary(placeholder()));
       emit_nothing(lowering.root_of(output), lowering);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "base/range.hpp"
@@ -46,16 +47,22 @@ struct Call {
   const HostCalls* host;
 };
 
+/// No kernel has more, but that of a loop.
 inline constexpr std::size_t max_operands = 24;
+
+class Plan;
 
 struct Kernel {
   std::function<void(const Call&)> run;  ///< On the CPU, it allocates nothing and does not throw.
   Extent items;                          ///< The work is `items` times `cost`.
   double cost = 1;
   std::int64_t scratch_bytes = 0;
-  bool in_place = false;    ///< The output may overwrite an input of its own size.
-  bool calls_host = false;  ///< It runs on the calling thread, outside any team, and may throw.
-  bool may_fault = false;   ///< It may write to its device's `fault_cell`.
+  bool in_place = false;       ///< The output may overwrite an input of its own size.
+  bool calls_host = false;     ///< It runs on the calling thread, outside any team, and may throw.
+  bool may_fault = false;      ///< It may write to its device's `fault_cell`.
+  std::string_view name{};     // NOLINT(readability-redundant-member-init): only a choice among several needs one.
+  std::int64_t launches = 1;   ///< A loop launches all the kernels of its body in each step.
+  const Plan* body = nullptr;  ///< The plan that a loop runs, which `run` owns.
 };
 
 /// The kernels of a graph, and the buffers between them, before the buffers have addresses. A buffer's number is
@@ -66,7 +73,7 @@ class Lowering {
     Kernel kernel;
     std::vector<ValueId> reads;
     std::vector<ValueId> writes;
-    std::size_t layer = 0;
+    const Node* node = nullptr;  ///< Null for the copy of an output.
   };
 
   explicit Lowering(const Graph& graph);
@@ -88,6 +95,9 @@ class Lowering {
   void alias(ValueId value, ValueId original) { roots_[value] = roots_[original]; }
 
   void emit(Kernel kernel, std::vector<ValueId> reads, std::vector<ValueId> writes);
+
+  /// The same, with any number of operands.
+  void emit_wide(Kernel kernel, std::vector<ValueId> reads, std::vector<ValueId> writes);
 
   /// The buffer that holds `value`, behind all aliases. Steps name only these.
   [[nodiscard]] ValueId root_of(ValueId value) const { return roots_[value]; }

@@ -35,9 +35,11 @@ void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {
 
 void DeviceRunner::enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame) {
   constexpr std::int64_t fewest_recorded = 3;
+  constexpr std::int64_t most_recorded = 100'000;  // A recording takes memory for each launch.
   constexpr std::size_t most_kept = 64;
   const auto launch = [&] { plan_.run(stage, steps, frame, {}); };
-  if (steps.size() < fewest_recorded) return launch();
+  const std::int64_t in_loops = plan_.launch_count(stage) - static_cast<std::int64_t>(plan_.step_count(stage));
+  if (steps.size() + in_loops < fewest_recorded || in_loops > most_recorded) return launch();
   key_ = {stage, steps.begin, frame.first_sample, reinterpret_cast<std::intptr_t>(frame.workspace)};
   key_.insert(key_.end(), frame.symbols.begin(), frame.symbols.end());
   for (void* const argument : frame.arguments) key_.push_back(reinterpret_cast<std::intptr_t>(argument));

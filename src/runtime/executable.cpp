@@ -82,10 +82,10 @@ void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, 
     if (end > done) run_team(threads, run_steps);
     if (!options.ignores_faults) fault.raise_if_reported();
   };
-  for (std::size_t step = 0; options.layer_seconds != nullptr && step < plan_.layers().size(); ++step, ++done) {
+  for (std::size_t step = 0; options.layer_seconds != nullptr && step < plan_.step_count(Plan::main); ++step, ++done) {
     const auto start = std::chrono::steady_clock::now();
     run_until(done + 1);
-    (*options.layer_seconds)[plan_.layers()[step]] +=
+    (*options.layer_seconds)[plan_.layer_of(step)] +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   for (const std::int64_t step : stage == Plan::main ? plan_.host_steps() : std::span<const std::int64_t>()) {

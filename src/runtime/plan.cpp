@@ -8,6 +8,8 @@
 #include "base/data_type.hpp"
 #include "base/memory.hpp"
 #include "base/team.hpp"
+#include "control/simplify_loops.hpp"
+#include "graph/operator.hpp"
 #include "runtime/arena.hpp"
 #include "transform/fuse.hpp"
 
@@ -20,13 +22,13 @@ class Plan::Compiler {
     for (const Node& node : graph.nodes) {
       const std::size_t first = lowering_.steps().size();
       backend.lower(node, lowering_);
-      for (Lowering::Step& step : std::span(lowering_.steps()).subspan(first)) step.layer = node.layer;
+      for (Lowering::Step& step : std::span(lowering_.steps()).subspan(first)) step.node = &node;
     }
     locations_.resize(lowering_.buffer_count() + graph.outputs.size());
     is_steady_.resize(locations_.size());
     for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
       bind(graph.inputs[i], ports.inputs[i]);
-      is_steady_[graph.inputs[i]] = ports.inputs[i].argument == ports.weights;
+      is_steady_[graph.inputs[i]] = ports.inputs[i].is_steady || ports.inputs[i].argument == ports.weights;
     }
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
       ValueId buffer = lowering_.root_of(graph.outputs[i]);
@@ -52,7 +54,12 @@ class Plan::Compiler {
         is_steady_[buffer] = stage == prepare;
         if (!locations_[buffer]) locations_[buffer] = stage == prepare ? place_prepared(buffer) : place(buffer, i);
       }
-      Step step{std::move(steps[i].kernel), {}};
+      const Node* const node = steps[i].node;
+      Step step{std::move(steps[i].kernel),
+                {},
+                node != nullptr ? node->op : nullptr,
+                node != nullptr ? node->layer : 0,
+                steps[i].writes.empty() ? TensorType{DataType::uint8, {0}} : lowering_.type_of(steps[i].writes[0])};
       for (const ValueId buffer : operands_of(steps[i])) {
         const Location location = location_of(buffer);
         step.operands.push_back(location);
@@ -67,7 +74,8 @@ class Plan::Compiler {
           static_cast<double>(step.kernel.items.factor) * step.kernel.cost;
       plan.may_fault_ = plan.may_fault_ || step.kernel.may_fault;
       if (step.kernel.calls_host) plan.host_steps_.push_back(std::ssize(plan.steps_[stage]));
-      if (stage == main) plan.layers_.push_back(steps[i].layer);
+      plan.launches_[stage] += step.kernel.launches;
+      plan.most_operands_ = std::max(plan.most_operands_, step.operands.size());
       plan.steps_[stage].push_back(std::move(step));
     }
     plan.prepared_bytes_ = prepared_.size();
@@ -144,7 +152,7 @@ class Plan::Compiler {
 };
 
 Plan::Plan(const Graph& graph, const Ports& ports, const Backend& backend) {
-  Compiler(fuse(graph), ports, backend).write(*this);
+  Compiler(fuse(simplify_loops(graph)), ports, backend).write(*this);
   std::array<std::int64_t, symbol_count> starts{};
   std::exclusive_scan(arena_bytes_.begin(), arena_bytes_.end(), starts.begin(), std::int64_t{0});
   column_scratch_ = starts.back() + arena_bytes_.back();
@@ -165,7 +173,7 @@ std::int64_t Plan::work(Stage stage, const SymbolValues& symbols) const {
 }
 
 int Plan::team_size(Stage stage, const SymbolValues& symbols) const {
-  return threads_for(work(stage, symbols) / std::max<std::int64_t>(1, std::ssize(steps_[stage]) * 3 / 4));
+  return threads_for(work(stage, symbols) / std::max<std::int64_t>(1, launches_[stage] * 3 / 4));
 }
 
 std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const {
@@ -178,12 +186,12 @@ std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t thr
 void Plan::run_column(const std::array<void*, 3>& arguments, std::byte* prepared_memory, std::byte* memory) const {
   static constexpr SymbolValues symbols = with_samples(1);
   const std::array<void*, 5> bases{arguments[0], arguments[1], arguments[2], prepared_memory, memory};
-  std::array<void*, max_operands> operands;
+  AddressList operands(most_operands_);
   IndexFault fault;
   const Call call{operands.data(), symbols, {}, memory + column_scratch_, 0, fault, nullptr};
   const ColumnOperand* source = column_operands_.data();
   for (const Step& step : steps_[main]) {
-    for (void*& operand : std::span(operands).first(step.operands.size())) {
+    for (void*& operand : std::span(operands.data(), step.operands.size())) {
       operand = static_cast<std::byte*>(bases[source->base]) + source->offset;
       ++source;
     }
@@ -192,41 +200,71 @@ void Plan::run_column(const std::array<void*, 3>& arguments, std::byte* prepared
   fault.raise_if_reported();
 }
 
+std::array<Extent, symbol_count> Plan::arena_sizes() const {
+  std::array<Extent, symbol_count> sizes;
+  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol) {
+    if (arena_bytes_[symbol] > 0) sizes[symbol] = {arena_bytes_[symbol], static_cast<Symbol>(symbol)};
+  }
+  return sizes;
+}
+
 void Plan::run(Stage stage, Range steps, const Frame& frame, Share share) const {
   // The arenas of the symbols lie one after another, and the threads' scratch memory after them.
-  std::array<std::byte*, symbol_count + 1> starts;
-  std::array<std::int64_t, symbol_count + 1> scales;
+  Nested memory{frame.arguments.data(), {}};
   std::byte* end = frame.workspace;
-  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol) {
-    scales[symbol] = frame.symbols[symbol];
-    starts[symbol] = std::exchange(end, end + arena_bytes_[symbol] * scales[symbol]);
-  }
-  starts[prepared_index] = frame.prepared;
-  scales[prepared_index] = 1;
-  const auto address = [&, arguments = frame.arguments.data()](const Location& at) -> void* {
-    if (at.space == Location::argument) return static_cast<std::byte*>(arguments[at.index]) + at.offset;
-    return starts[at.index] + at.offset * scales[at.index];
-  };
+  for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)
+    memory.arenas[symbol] = std::exchange(end, end + arena_bytes_[symbol] * frame.symbols[symbol]);
+  memory.arenas[prepared_index] = frame.prepared;
+  run_steps(
+      {steps_[stage].begin() + steps.begin, steps_[stage].begin() + steps.end}, memory,
+      {nullptr, frame.symbols, share, end + share.index * scratch_bytes_, frame.first_sample, frame.fault, frame.host});
+}
 
-  std::array<void*, max_operands> operands;
-  Call call{operands.data(),    frame.symbols, {},        end + share.index * scratch_bytes_,
-            frame.first_sample, frame.fault,   frame.host};
+void Plan::run_steps(std::span<const Step> steps, Nested& memory, const Call& outer) const {
+  std::array<std::int64_t, symbol_count + 1> scales;
+  std::ranges::copy(outer.symbols, scales.begin());
+  scales[prepared_index] = 1;
+  const auto address = [&](const Location& at) -> void* {
+    if (at.space == Location::argument) return static_cast<std::byte*>(memory.arguments[at.index]) + at.offset;
+    return memory.arenas[at.index] + at.offset * scales[at.index];
+  };
+  AddressList operands(most_operands_);
+  const Share share = outer.share;
+  Call call{operands.data(), outer.symbols, {}, outer.scratch, outer.first_sample, outer.fault, outer.host};
 
   // The first thread does the small steps alone, and several in a row need no barrier between them.
   constexpr double smallest_shared_work = 4096;
-  bool was_shared = false;
-  for (const Step& step : std::span(steps_[stage].begin() + steps.begin, steps_[stage].begin() + steps.end)) {
+  for (const Step& step : steps) {
     if (share.count > 1) {
       const bool is_shared =
-          static_cast<double>(step.kernel.items.at(frame.symbols)) * step.kernel.cost >= smallest_shared_work;
-      if (is_shared || was_shared) wait_for_team(share);
-      was_shared = is_shared;
+          static_cast<double>(step.kernel.items.at(call.symbols)) * step.kernel.cost >= smallest_shared_work;
+      if (std::exchange(memory.was_shared, is_shared) || is_shared) wait_for_team(share);
       if (!is_shared && share.index != 0) continue;
       call.share = is_shared ? share : Share{};
     }
-    std::ranges::transform(step.operands, operands.begin(), address);
+    std::ranges::transform(step.operands, operands.data(), address);
     step.kernel.run(call);
   }
+}
+
+std::string Plan::listing(const LayerLabels& labels) const {
+  Text text;
+  for (const Stage stage : {prepare, main}) {
+    if (steps_[stage].empty()) continue;
+    Text lines;
+    for (std::optional<std::size_t> layer; const Step& step : steps_[stage]) {
+      if (step.op && std::exchange(layer, step.layer) != step.layer) lines << "# " << labels(step.layer) << "\n";
+      lines << step.result << " = " << (step.op ? step.op->description() : Text::of("copy"));
+      if (!step.kernel.name.empty()) lines << " [" << step.kernel.name << "]";
+      lines << "\n";
+      if (step.kernel.body != nullptr) lines << indented(step.kernel.body->listing(labels));
+    }
+    text << (stage == prepare ? "Once for each version of the weights:\n" : "Each time:\n") << indented(lines.str());
+  }
+  const std::int64_t fixed = workspace_bytes(with_samples(0), 0);
+  text << "Bytes: " << prepared_bytes_ << " prepared, " << scratch_bytes_ << " for each thread, and a workspace of "
+       << fixed << " + " << workspace_bytes(with_samples(1), 0) - fixed << " for each sample\n";
+  return text.str();
 }
 
 }  // namespace neurtran

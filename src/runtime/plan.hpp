@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/graph.hpp"
+#include "graph/printing.hpp"
 #include "runtime/backend.hpp"
 
 namespace neurtran {
@@ -17,6 +17,7 @@ namespace neurtran {
 struct Port {
   std::size_t argument;
   std::int64_t offset = 0;
+  bool is_steady = false;  ///< It seldom changes between calls, though it is not among the weights.
 };
 
 struct Ports {
@@ -25,7 +26,7 @@ struct Ports {
   std::optional<std::size_t> weights;  ///< The argument that seldom changes between calls.
 };
 
-/// Of one tiled call.
+/// One tiled call has at most so many arrays.
 inline constexpr std::size_t max_arrays = 128;
 
 /// An argument that is one input or output.
@@ -49,6 +50,19 @@ struct RunOptions {
   std::vector<double>* layer_seconds = nullptr;  ///< On the CPU, each kernel adds its time to that of its layer.
 };
 
+/// Room for the addresses of a kernel's operands. Only the loops of high derivatives have so many that it allocates.
+class AddressList {
+ public:
+  explicit AddressList(std::size_t count) : many_(count > few_.size() ? count : 0) {}
+
+  void** data() { return many_.empty() ? few_.data() : many_.data(); }
+  void*& operator[](std::size_t index) { return data()[index]; }
+
+ private:
+  std::array<void*, 128> few_;
+  std::vector<void*> many_;
+};
+
 /// A graph compiled to a flat list of kernel calls, with a place for every buffer. It is immutable, holds no
 /// weights, and serves any number of samples and of threads.
 class Plan {
@@ -69,6 +83,13 @@ class Plan {
     const HostCalls* host = nullptr;
   };
 
+  /// The memory of a plan that runs within a kernel of another.
+  struct Nested {
+    void* const* arguments;
+    std::array<std::byte*, symbol_count + 1> arenas;  ///< The arena of each symbol, and then the prepared memory.
+    bool was_shared = false;                          ///< Whether the team shared the last step.
+  };
+
   Plan(const Graph& graph, const Ports& ports, const Backend& backend);
 
   /// Every thread of a team calls this with the same frame. It takes no lock and allocates nothing.
@@ -77,14 +98,20 @@ class Plan {
   }
   void run(Stage stage, Range steps, const Frame& frame, Share share) const;
 
+  /// Runs a stage with the team, the symbols and the scratch memory of `outer`.
+  void run_nested(Stage stage, Nested& nested, const Call& outer) const { run_steps(steps_[stage], nested, outer); }
+
   /// The main stage for one sample on this thread, with the least set-up. The arguments are weights, input and output.
   void run_column(const std::array<void*, 3>& arguments, std::byte* prepared_memory, std::byte* memory) const;
 
   /// The steps of the main stage that call the host. A team cannot run them.
   [[nodiscard]] const std::vector<std::int64_t>& host_steps() const { return host_steps_; }
 
-  /// For each step of the main stage.
-  [[nodiscard]] const std::vector<std::size_t>& layers() const { return layers_; }
+  /// The layer for which a step of the main stage works.
+  [[nodiscard]] std::size_t layer_of(std::size_t step) const { return steps_[main][step].layer; }
+
+  /// A line for each step, with its operator, its kernel and its result, and one for the memory.
+  [[nodiscard]] std::string listing(const LayerLabels& labels) const;
 
   [[nodiscard]] bool may_fault() const { return may_fault_; }
 
@@ -95,6 +122,11 @@ class Plan {
   [[nodiscard]] std::int64_t workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const;
   [[nodiscard]] std::int64_t prepared_bytes() const { return prepared_bytes_; }
   [[nodiscard]] std::size_t step_count(Stage stage) const { return steps_[stage].size(); }
+  [[nodiscard]] std::int64_t scratch_bytes() const { return scratch_bytes_; }
+  [[nodiscard]] std::array<Extent, symbol_count> arena_sizes() const;
+
+  /// How many kernels a stage launches, with those in its loops.
+  [[nodiscard]] std::int64_t launch_count(Stage stage) const { return launches_[stage]; }
 
  private:
   class Compiler;
@@ -113,6 +145,9 @@ class Plan {
   struct Step {
     Kernel kernel;
     std::vector<Location> operands;
+    std::shared_ptr<const Operator> op;  ///< Null for the copy of an output.
+    std::size_t layer;
+    TensorType result;
   };
 
   /// An operand of `run_column`: bytes into an argument, or after those, into the prepared memory or the workspace.
@@ -121,11 +156,14 @@ class Plan {
     std::int64_t offset;
   };
 
+  void run_steps(std::span<const Step> steps, Nested& memory, const Call& outer) const;
+
   std::array<std::vector<Step>, 2> steps_;
+  std::array<std::int64_t, 2> launches_{};
+  std::size_t most_operands_ = 0;
   std::vector<ColumnOperand> column_operands_;  ///< Of all the steps of the main stage, in order.
   std::int64_t column_scratch_ = 0;
   std::vector<std::int64_t> host_steps_;
-  std::vector<std::size_t> layers_;
   std::array<std::array<double, symbol_count>, 2> work_{};
   std::array<std::int64_t, symbol_count> arena_bytes_{};
   std::int64_t prepared_bytes_ = 0;

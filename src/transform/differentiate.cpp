@@ -13,11 +13,16 @@ void append(Values& terms, Value term) {
   if (term) terms.push_back(term);
 }
 
-/// The entry of `table` for each of `keys`, with explicit zeros for the empty ones.
-Values entries_or_zeros(const Values& table, const Values& keys) {
-  Values entries;
-  for (const Value key : keys) entries.push_back(table[key.id()] ? table[key.id()] : ops::zeros_like(key));
-  return entries;
+/// `values`, with explicit zeros of the types of `likes` for the empty ones.
+Values with_zeros(Values values, const Values& likes) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!values[i]) values[i] = ops::zeros_like(likes[i]);
+  }
+  return values;
+}
+
+bool is_any(const std::vector<ValueId>& values, const std::vector<bool>& marks) {
+  return std::ranges::any_of(values, [&](ValueId value) -> bool { return marks[value]; });
 }
 
 /// For each value, whether one of `outputs` depends on it.
@@ -26,15 +31,26 @@ std::vector<bool> leading_to(const Values& outputs) {
   std::vector<bool> leads(builder.value_count());
   for (const Value output : outputs) leads[output.id()] = true;
   for (const Node& node : std::views::reverse(builder.nodes())) {
-    if (!leads[node.outputs[0]]) continue;
+    if (!is_any(node.outputs, leads)) continue;
     for (const ValueId input : node.inputs) leads[input] = true;
   }
   return leads;
 }
 
+/// For each value, whether it depends on one of `starts`.
+std::vector<bool> following(const Builder& builder, const Values& starts) {
+  std::vector<bool> follows(builder.value_count());
+  for (const Value start : starts) follows[start.id()] = true;
+  for (const Node& node : builder.nodes()) {
+    if (!is_any(node.inputs, follows)) continue;
+    for (const ValueId output : node.outputs) follows[output] = true;
+  }
+  return follows;
+}
+
 }  // namespace
 
-Values linearize(const Values& outputs, const Values& inputs, const Values& tangents) {
+Values tangents_of(const Values& outputs, const Values& inputs, const Values& tangents) {
   Builder& builder = outputs[0].builder();
   Values tangent_of(builder.value_count());
   for (std::size_t i = 0; i < inputs.size(); ++i) tangent_of[inputs[i].id()] = tangents[i];
@@ -42,58 +58,55 @@ Values linearize(const Values& outputs, const Values& inputs, const Values& tang
   const std::size_t node_count = builder.nodes().size();  // The rules add more.
   for (std::size_t index = 0; index < node_count; ++index) {
     const Node& node = builder.nodes()[index];
-    if (!is_wanted[node.outputs[0]]) continue;
-    const Values operands = builder.values(node.inputs);
-    Values terms;
-    for (std::size_t which = 0; which < node.inputs.size(); ++which) {
-      if (const Value tangent = tangent_of[node.inputs[which]])
-        append(terms, node.op->linearize(operands, builder.values(node.outputs), which, tangent));
+    Values given;
+    for (const ValueId input : node.inputs) given.push_back(tangent_of[input]);
+    if (!is_any(node.outputs, is_wanted) || without_zeros(given).empty()) continue;
+    const Values found = node.op->linearize_all(builder.values(node.inputs), builder.values(node.outputs), given);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      Value& tangent = tangent_of[node.outputs[i]];  // It has one already if it is among `inputs`.
+      tangent = ops::add_up(without_zeros({found[i], tangent}));
     }
-    if (terms.empty()) continue;
-    append(terms, tangent_of[node.outputs[0]]);  // If it is one of `inputs` too.
-    tangent_of[node.outputs[0]] = ops::add_up(terms);
   }
-  return entries_or_zeros(tangent_of, outputs);
+  Values results;
+  for (const Value output : outputs) results.push_back(tangent_of[output.id()]);
+  return results;
+}
+
+Values cotangents_of(const Values& outputs, const Values& inputs, const Values& cotangents) {
+  Builder& builder = outputs[0].builder();
+  const std::vector<bool> is_linear = following(builder, without_zeros(inputs));
+  std::vector<Values> terms_of(builder.value_count());
+  for (std::size_t i = 0; i < outputs.size(); ++i) append(terms_of[outputs[i].id()], cotangents[i]);
+  for (std::size_t index = builder.nodes().size(); index-- > 0;) {
+    const Node& node = builder.nodes()[index];
+    if (!is_any(node.inputs, is_linear)) continue;
+    Values given;
+    for (const ValueId output : node.outputs) given.push_back(ops::add_up(terms_of[output]));
+    if (without_zeros(given).empty()) continue;
+    std::vector<bool> wanted;
+    for (const ValueId input : node.inputs) wanted.push_back(is_linear[input]);
+    const Values found = node.op->transpose_all(builder.values(node.inputs), wanted, given);
+    for (std::size_t which = found.size(); which-- > 0;) {
+      if (wanted[which]) append(terms_of[node.inputs[which]], found[which]);
+    }
+  }
+  Values results;
+  for (const Value input : inputs) results.push_back(input ? ops::add_up(terms_of[input.id()]) : Value());
+  return results;
+}
+
+Values linearize(const Values& outputs, const Values& inputs, const Values& tangents) {
+  return with_zeros(tangents_of(outputs, inputs, tangents), outputs);
 }
 
 Values transpose(const Values& outputs, const Values& inputs, const Values& cotangents) {
-  Builder& builder = outputs[0].builder();
-  std::vector<bool> is_linear(builder.value_count());
-  for (const Value input : inputs) is_linear[input.id()] = true;
-  for (const Node& node : builder.nodes()) {
-    is_linear[node.outputs[0]] = std::ranges::any_of(node.inputs, [&](ValueId id) -> bool { return is_linear[id]; });
-  }
-
-  std::vector<Values> terms_of(builder.value_count());
-  Values cotangent_of(builder.value_count());
-  const std::size_t node_count = builder.nodes().size();
-  for (std::size_t i = 0; i < outputs.size(); ++i) append(terms_of[outputs[i].id()], cotangents[i]);
-  for (std::size_t index = node_count; index-- > 0;) {
-    const Node& node = builder.nodes()[index];
-    const Value cotangent = ops::add_up(terms_of[node.outputs[0]]);
-    for (std::size_t which = node.inputs.size(); cotangent && which-- > 0;) {
-      if (is_linear[node.inputs[which]]) {
-        append(terms_of[node.inputs[which]], node.op->transpose(builder.values(node.inputs), which, cotangent));
-      }
-    }
-  }
-  for (const Value input : inputs) cotangent_of[input.id()] = ops::add_up(terms_of[input.id()]);
-  return entries_or_zeros(cotangent_of, inputs);
+  return with_zeros(cotangents_of(outputs, inputs, cotangents), inputs);
 }
 
 Values residuals_of(const Values& results, const Values& seeds, const Values& points) {
   Builder& builder = results[0].builder();
-  const auto following = [&](const Values& starts) {
-    std::vector<bool> follows(builder.value_count());
-    for (const Value start : starts) follows[start.id()] = true;
-    for (const Node& node : builder.nodes()) {
-      if (std::ranges::none_of(node.inputs, [&](ValueId id) -> bool { return follows[id]; })) continue;
-      for (const ValueId output : node.outputs) follows[output] = true;
-    }
-    return follows;
-  };
-  const std::vector<bool> is_linear = following(seeds);
-  const std::vector<bool> varies = following(points);
+  const std::vector<bool> is_linear = following(builder, seeds);
+  const std::vector<bool> varies = following(builder, points);
   std::vector<bool> is_met(builder.value_count());
   Values residuals;
   for (Values waiting = results; !waiting.empty();) {

@@ -11,6 +11,10 @@ Values linearize(const Values& outputs, const Values& inputs, const Values& tang
 /// For `outputs` that are linear in `inputs`, the cotangents of the inputs, given those of the outputs.
 Values transpose(const Values& outputs, const Values& inputs, const Values& cotangents);
 
+// The same two, but a result that is zero is empty. An empty input gets no cotangent.
+Values tangents_of(const Values& outputs, const Values& inputs, const Values& tangents);
+Values cotangents_of(const Values& outputs, const Values& inputs, const Values& cotangents);
+
 /// What `results`, which are linear in `seeds`, need of the values that follow from `points`.
 Values residuals_of(const Values& results, const Values& seeds, const Values& points);
 

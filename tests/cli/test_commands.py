@@ -21,6 +21,24 @@ def convolution():
     return write(make_model(nodes, ["n", 3, 40, "width"], {"w": random(64, 3, 5, 5), "v": random(2, 64, 1, 1)}))
 
 
+def test_inspect_lists_the_graph_and_the_plan():
+    graph, plan = (neurtran("inspect", convolution(), option) for option in ("--graph", "--plan"))
+    assert re.search(r"# rectify\n%\d+: float32\(samples, 64, 36, \d+\) = relu <- %\d+\n", graph)
+    once, each_time = plan.split("Each time:")
+    assert once.count("[pack]") == 2 and "pack" not in each_time
+    assert re.search(r"# wide\n(.*permute.*\n)?.*fused convolution .* then relu \[direct\]", each_time)
+    assert re.search(r"# narrow\n.*convolution .* \[dense\]", each_time)
+    assert "choose one" in neurtran("inspect", convolution(), "--graph", "--json", status=2)
+
+
+def test_inspect_lists_the_body_of_a_loop():
+    weights = {"w": random(1, 2, 3), "r": random(1, 2, 2)}
+    model = write(make_model([node("RNN", ["x", "w", "r"], ["y"], hidden_size=2)], [50_000, "n", 3], weights))
+    for option in ("--graph", "--plan"):
+        text = neurtran("inspect", model, option)
+        assert re.search(r"scan of 50000 steps.*\n( {4}.*\n)* {4}.*tanh", text) and len(text.splitlines()) < 60
+
+
 def test_inspect_declares_the_arrays_in_fortrans_order():
     text = neurtran("inspect", convolution())
     assert "input  x: float32 (samples, 3, 40, ?)" in text

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_models import make_model, node, random
+from onnx_models import make_model, node
 from program import dense, neurtran, write
 
 pytestmark = pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="the sanitizer needs more memory")
@@ -40,11 +40,6 @@ def many_inputs():
     model = make_model([node("Sum", ["x", *map(str, range(128))], ["y"])], ["n", 2])
     model.graph.input.extend(helper.make_tensor_value_info(str(i), 1, ["n", 2]) for i in range(128))
     return write(model)
-
-
-def long_sequence():
-    weights = {"w": random(1, 1, 1), "r": random(1, 1, 1)}
-    return write(make_model([node("RNN", ["x", "w", "r"], ["y"], hidden_size=1)], [10**9, "n", 1], weights))
 
 
 def long_shape():
@@ -88,11 +83,9 @@ AXIS = {"axis": np.int64(1)}
 CASES = {
     "bytes": (huge_file, "2 GB"),
     "nodes": (lambda: chain(100_001, "Relu"), "100000"),
-    "operations": (lambda: chain(200, "CumSum", "axis", shape=["n", 10_000], constants=AXIS), "250000"),
+    "operations": (lambda: chain(60_000, "HardSwish"), "250000"),
     "axes": (lambda: chain(1, "Relu", shape=["n"] + [1] * 8), "at most 8"),
     "inputs": (many_inputs, "128"),
-    "recurrent steps": (long_sequence, "10000"),
-    "steps of a sum": (lambda: chain(1, "CumSum", "axis", shape=["n", 10**9], constants=AXIS), "10000"),
     "elements of a shape": (long_shape, "shape"),
     "stride": (lambda: checkpoint([1, 2**30], "MaxPool", kernel_shape=[2], strides=[2**20 + 1]), "1048576"),
     "window": (lambda: checkpoint([1, 2**15, 2**15], "MaxPool", kernel_shape=[2**13, 2**13]), "16777216"),

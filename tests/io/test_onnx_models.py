@@ -266,8 +266,5 @@ def test_a_checkpoint_that_could_not_be_read_is_not_written(write, tmp_path):
 def test_what_is_past_a_limit_is_refused(write):
     chain = [node("Relu", ["x"], ["y"])] * 100_001
     assert "at most 100000 nodes" in refusal(write(chain, [1, 2]), UNSUPPORTED)
-    weights = {"w": random(1, 2, 3), "r": random(1, 2, 2)}
-    recurrence = [node("RNN", ["x", "w", "r"], ["y"], hidden_size=2)]
-    assert "at most 10000 steps" in refusal(write(recurrence, [10_001, 1, 3], weights), UNSUPPORTED)
     nodes = [node("ConstantOfShape", ["huge"], ["s"]), node("Reshape", ["x", "s"], ["y"])]
     assert "at most 16777216 elements" in refusal(write(nodes, [1, 2], {"huge": [2**40]}), UNSUPPORTED)

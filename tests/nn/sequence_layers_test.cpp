@@ -87,6 +87,27 @@ TEST(Recurrent, MatchesPlainLoopsWithEachOption) {
   }
 }
 
+TEST(Recurrent, PredictsAndDifferentiatesTwoHundredThousandStepsInBothDirections) {
+  constexpr std::int64_t steps = 200'000;
+  const RandomNetwork net({input({steps, 2}), recurrent("lstm", {.return_sequences = true, .bidirectional = true})});
+  const auto plain = [&](const Tensor& x) { return plain_recurrence("lstm", net, x, Tensor({1, 4 * units})).every; };
+  Random random(5);
+  const Tensor x = random.tensor({1, steps, 2});
+  const Tensor y = plain(x);
+  const Network network = net.network();
+  EXPECT_TRUE(is_close(predict(network, x), y, 1e-12));
+
+  constexpr double step = 1e-7;
+  const Tensor dx = random.tensor(x.shape);
+  const Tensor moved = plain(reference::zip(x, dx, [](double a, double b) { return a + step * b; }));
+  Tensor dy(y.shape);
+  network.tangent(view(x), view(dx), view(dy));
+  EXPECT_TRUE(is_close(dy, reference::zip(moved, y, [](double a, double b) { return (a - b) / step; }), 1e-5));
+  Tensor pulled(x.shape);
+  network.adjoint(view(x), view(dy), view(pulled));
+  EXPECT_NEAR(reference::dot(pulled, dx) / reference::dot(dy, dy), 1, 1e-11);
+}
+
 TEST(Recurrent, StepsWithACarriedStateGiveTheWholeSequence) {
   constexpr std::int64_t samples = 200;  // More than a tile.
   Random random(2);

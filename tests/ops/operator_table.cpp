@@ -17,7 +17,6 @@ namespace neurtran::test {
 namespace {
 
 using Rows = std::vector<Row>;
-constexpr Extent n = sample_count;
 
 double rectified(double x) { return x > 0 ? x : 0; }
 

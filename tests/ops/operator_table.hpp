@@ -10,6 +10,9 @@
 
 namespace neurtran::test {
 
+/// In the shapes of a row, this stands for the number of samples.
+inline constexpr Extent n = sample_count;
+
 /// One use of an operator, with the plain code that says what it must give.
 struct Row {
   std::string name;
@@ -25,5 +28,8 @@ std::vector<Row> operator_table();
 
 /// The rows for groups, transposed convolutions and each kernel of a convolution.
 std::vector<Row> convolution_rows();
+
+/// The rows for loops.
+std::vector<Row> loop_rows();
 
 }  // namespace neurtran::test

@@ -1,4 +1,5 @@
 // Takes every row of the table through the same checks, on each instruction set and in both precisions.
+#include "base/kernel_choice.hpp"
 #include "base/team.hpp"
 #include "ops/operator_checks.hpp"
 #include "support/graphs.hpp"
@@ -47,9 +48,23 @@ TEST_P(EveryOperator, GivesTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
+TEST(ConvolutionKernels, EachMatchesTheReferenceOnTheRowsThatItTakes) {
+  for (const char* const name : {"dense", "winograd", "direct"}) {
+    const ForcedKernel forced(name);
+    for (const auto& table : {operator_table(), convolution_rows()}) {
+      for (const Row& row : table) {
+        SCOPED_TRACE(row.name);
+        OperatorChecks(row, {}, [](const auto& body) { body(DataType::float64); }).expect_the_reference();
+      }
+    }
+    EXPECT_GT(forced.jobs(), 0) << name;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(, EveryOperator, testing::ValuesIn(operator_table()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Convolution, EveryOperator, testing::ValuesIn(convolution_rows()),
                          testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Loop, EveryOperator, testing::ValuesIn(loop_rows()), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace neurtran::test

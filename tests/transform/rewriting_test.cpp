@@ -57,7 +57,9 @@ class Rewriting : public testing::Test {
   static std::ptrdiff_t count(const Graph& graph, const std::string& kind, std::int64_t least = 0) {
     return std::ranges::count_if(graph.nodes, [&](const Node& node) {
       const Extent size = product(graph.types[node.outputs[0]].shape);
-      return node.op->signature().str().starts_with(kind) && !size.is_fixed() && size.factor > least;
+      const bool is_of_kind = kind == "elementwise" ? dynamic_cast<const ops::Elementwise*>(node.op.get()) != nullptr
+                                                    : node.op->signature().str().starts_with(kind);
+      return is_of_kind && !size.is_fixed() && size.factor > least;
     });
   }
 

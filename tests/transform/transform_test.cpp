@@ -54,7 +54,7 @@ TEST(Fusion, BiasAndReluCostNoPassOfTheirOwn) {
   const Architecture network({input({9}), dense(8).activation("relu"), dense(7)}, DataType::float32, {});
   const Graph fused = fuse(network.base->graph);
   EXPECT_EQ(fused.nodes.size(), 2);
-  EXPECT_EQ(count(fused, "fused convolution"), 2);
+  EXPECT_EQ(count(fused, "fused dense"), 2);
 }
 
 TEST(Fusion, AChainOfElementwiseNodesIsOnePass) {

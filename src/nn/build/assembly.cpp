@@ -106,7 +106,7 @@ Value Assembly::declare_parameter(std::size_t index) {
 void Assembly::check_new_nodes(std::size_t first) {
   for (std::size_t i = first; i < builder_.nodes().size(); ++i) {
     const Node& node = builder_.nodes()[i];
-    if (has_samples({builder_, node.outputs[0]})) continue;
+    if (std::ranges::any_of(builder_.values(node.outputs), has_samples)) continue;
     for (const ValueId input : node.inputs) static_cast<void>(product(Value(builder_, input).shape()).fixed());
   }
 }

@@ -152,6 +152,7 @@ bool Evaluator::is_conclusive(Value value) {
     const auto counts = [&](ValueId input) { return counting.contains(input); };
     if (step.producer() == nullptr || std::ranges::none_of(step.producer()->inputs, counts)) continue;
     counting.insert(id);
+    if (step.producer()->op->body() != nullptr) return false;
     const auto* const op = made_by<ops::Elementwise>(step);
     if (op == nullptr || conclusive_.contains(id)) continue;
     if (hides_bend(step, op->function)) return false;

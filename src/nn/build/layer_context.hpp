@@ -17,9 +17,6 @@ namespace neurtran {
 /// ONNX's number for float64. Its number for float32, `ElementKind::reals`, stands for the network's own type.
 inline constexpr std::int64_t onnx_float64 = 11;
 
-/// XX.
-inline constexpr std::int64_t max_unrolled_steps = 10'000;
-
 /// What a layer's builder works with. Operands go by the number of their slot.
 class LayerContext {
  public:

@@ -1,7 +1,8 @@
-// RNN, GRU and LSTM, unrolled in time: ONNX's nodes, and our own layer `Recurrent` around them.
+// RNN, GRU and LSTM: ONNX's nodes, and our own layer `Recurrent` around them.
 #include <algorithm>
 #include <numeric>
 
+#include "control/loop.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
@@ -78,11 +79,11 @@ class Cell {
 
   // Each takes the input's part of every gate.
 
-  [[nodiscard]] State rnn(Value x, const State& state) const {
+  [[nodiscard]] Values rnn(Value x, const Values& state) const {
     return {activated(0, x + affine(state[0], state_weights, 0, 1))};
   }
 
-  [[nodiscard]] State gru(Value x, const State& state) const {
+  [[nodiscard]] Values gru(Value x, const Values& state) const {
     const Value h = state[0];
     const Value both = activated(0, gates(x, 1, 0, 2) + affine(h, state_weights, 0, 2));
     const Value update = gates(both, 1, 0);
@@ -92,7 +93,7 @@ class Cell {
     return {(1 - update) * activated(1, gates(x, 1, 2) + recalled) + update * h};
   }
 
-  [[nodiscard]] State lstm(Value x, const State& state) const {
+  [[nodiscard]] Values lstm(Value x, const Values& state) const {
     enum Gate : std::uint8_t { input, output, forget, candidate };
     const Value all = x + affine(state[0], state_weights, 0, 4);
     const auto gate = [&](Gate which, Value cell) {
@@ -113,8 +114,7 @@ class Cell {
                                       std::int64_t count) const {
     constexpr std::int64_t most_gates = 4;
     const double kept = 1 - dropout_[which];
-    Shape shape = x.shape();
-    if (which == input_weights) shape[1] = 1;
+    const Shape shape = axes_of(x.shape(), x.rank() - 2);
     Values parts;
     for (std::int64_t gate = first; gate < first + count; ++gate) {
       const Value mask = random_numbers(context_, shape, kept, (2 * direction_ + which) * most_gates + gate);
@@ -135,7 +135,7 @@ class Cell {
 struct Recurrence {
   std::int64_t gates;
   std::vector<std::string_view> activations;
-  State (Cell::*step)(Value, const State&) const;
+  Values (Cell::*step)(Value, const Values&) const;
   std::int64_t parts = 1;  ///< Of its state.
 };
 
@@ -184,41 +184,44 @@ Value stacked(Values parts, std::size_t axis) {
   return ops::concatenate(parts, axis);
 }
 
-/// Runs one direction over `x`, which is (samples, time, features). It gives every hidden state, and leaves the last.
-Value unrolled(const LayerContext& context, const Recurrence& recurrence, const Cell& cell, Value x, Value lengths,
-               bool backwards, State& state) {
-  const std::int64_t steps = x.shape()[1].fixed();
-  const Value projected = cell.affine(x, Cell::input_weights, 0, recurrence.gates);
-  Values outputs(static_cast<std::size_t>(steps));
-  for (std::int64_t i = 0; i < steps; ++i) {
-    const std::int64_t time = backwards ? steps - 1 - i : i;
-    State next = (cell.*recurrence.step)(
-        ops::reshape(ops::slice(projected, 1, {time, time + 1}), {x.shape()[0], projected.shape()[2]}), state);
-    Value& output = outputs[static_cast<std::size_t>(time)] = next[0];
-    if (lengths) {
-      const Value length = ops::reshape(ops::cast(lengths, x.type()), {product(lengths.shape()), 1});
-      const Value is_running = ops::apply(Function::less, context.number(static_cast<double>(time)), length);
-      output = ops::apply(Function::gate, output, is_running);
-      for (std::size_t part = 0; part < next.size() && next[part]; ++part)
-        next[part] = ops::select(is_running, next[part], state[part]);
-    }
-    state = next;
+/// The numbers from 0 up to, but without, `count`.
+Value counting(const LayerContext& context, std::int64_t count) {
+  std::vector<double> numbers(static_cast<std::size_t>(count));
+  std::iota(numbers.begin(), numbers.end(), 0.0);
+  return context.list(numbers);
+}
+
+/// Runs one direction over `x`, which is (time, samples, features). It gives every hidden state, and leaves the last.
+Value run_direction(const LayerContext& context, const Recurrence& recurrence, const Cell& cell, Value x, Value lengths,
+                    bool backwards, Values& state) {
+  const std::int64_t steps = x.shape()[0].fixed();
+  Loop loop(x.builder(), steps, backwards);
+  Values before;
+  for (const Value part : state) before.push_back(loop.carry(part));
+  const Value projected = loop.entry_of(cell.affine(x, Cell::input_weights, 0, recurrence.gates));
+  Values next = (cell.*recurrence.step)(projected, before);
+  Value output = next[0];
+  if (lengths) {
+    lengths = ops::reshape(ops::cast(lengths, DataType::float64), {product(lengths.shape()), 1});
+    const Value is_running =
+        ops::cast(ops::apply(Function::less, loop.entry_of(counting(context, steps)), lengths), x.type());
+    output = ops::apply(Function::gate, output, is_running);
+    for (std::size_t part = 0; part < next.size(); ++part)
+      next[part] = ops::select(is_running, next[part], before[part]);
   }
+  const Loop::Results results = loop.finish(next, {output});
+  state = results.last;
   // A sequence of no steps ends in a state of zeros, and not in its first one.
-  for (std::size_t part = 0; lengths && part < state.size() && state[part]; ++part)
-    state[part] = ops::apply(Function::gate, state[part],
-                             ops::reshape(ops::cast(lengths, x.type()), {product(lengths.shape()), 1}));
-  return stacked(outputs, 1);
+  for (Value& part : state) part = lengths ? ops::apply(Function::gate, part, ops::cast(lengths, x.type())) : part;
+  return results.stacked[0];
 }
 
 /// Looks each length up among those from 0 to `steps`, so that any other is an error.
 Value checked_lengths(const LayerContext& context, Value lengths, std::int64_t steps) {
-  if (!lengths || steps > max_unrolled_steps) return lengths;
-  std::vector<double> allowed(static_cast<std::size_t>(steps) + 1);
-  std::iota(allowed.begin(), allowed.end(), 0.0);
+  if (!lengths) return lengths;
   const Value given = ops::cast(lengths, DataType::float64);
   // A gather would count a negative one from the end.
-  return ops::gather(context.list(allowed), 0,
+  return ops::gather(counting(context, steps + 1), 0,
                      given - static_cast<double>(steps + 1) * truth_of(ops::apply(Function::relu, -given)));
 }
 
@@ -243,8 +246,6 @@ Weights weights_for(LayerContext& context, const Layer& node, Value x, std::size
 /// parts of `states` are (samples, directions, hidden), or empty for zeros, and become the last ones.
 Value run(const LayerContext& context, const Layer& node, const Weights& weights, Value x, Value lengths,
           State& states) {
-  if (const std::int64_t steps = x.shape()[1].fixed(); steps > max_unrolled_steps)
-    unsupported("a sequence can have at most ", max_unrolled_steps, " steps, but has ", steps);
   const Recurrence recurrence = recurrence_of(node);
   const auto parts = static_cast<std::size_t>(recurrence.parts);
   const std::int64_t directions = weights.state.shape()[0].fixed();
@@ -256,18 +257,18 @@ Value run(const LayerContext& context, const Layer& node, const Weights& weights
     const Cell cell(
         context, node.attributes, weights, direction,
         std::span(activations).subspan(static_cast<std::size_t>(direction) * recurrence.activations.size()));
-    State state;
+    Values state;
     for (std::size_t part = 0; part < parts; ++part) {
       const Value all = ops::broadcast_to(states[part] ? states[part] : context.number(0),
                                           {x.shape()[0], directions, weights.state.shape()[2]});
-      state[part] = cell.own(ops::move_axis(all, 1, 0));
+      state.push_back(cell.own(ops::move_axis(all, 1, 0)));
     }
-    sequences.push_back(
-        unrolled(context, recurrence, cell, x, lengths, is_directed(node, "reverse") || direction == 1, state));
+    sequences.push_back(run_direction(context, recurrence, cell, ops::move_axis(x, 1, 0), lengths,
+                                      is_directed(node, "reverse") || direction == 1, state));
     for (std::size_t part = 0; part < parts; ++part) last_states[part].push_back(state[part]);
   }
   for (std::size_t part = 0; part < parts; ++part) states[part] = stacked(last_states[part], 1);
-  return stacked(sequences, 2);
+  return ops::move_axis(stacked(sequences, 2), 0, 1);
 }
 
 Value build_node(LayerContext& context) {

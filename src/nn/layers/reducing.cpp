@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "control/loop.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
@@ -117,18 +118,12 @@ Value build_cumulative_sum(LayerContext& context) {
   if (product(context.need(1).shape()) != 1)
     invalid("axis must be one number, but has the shape ", context.inputs[1].shape());
   const std::size_t axis = axis_of(x, context.integers(1)[0]);
-  const std::int64_t count = x.shape()[axis].fixed();
-  if (count > max_unrolled_steps)
-    unsupported("it can add up at most ", max_unrolled_steps, " entries, but the shape is ", x.shape());
-  Values sums(static_cast<std::size_t>(count));
-  Value sum;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t at = context.flag("reverse") ? count - 1 - i : i;
-    const Value term = ops::slice(x, axis, {at, at + 1});
-    const Value before = std::exchange(sum, sum ? sum + term : term);
-    sums[static_cast<std::size_t>(at)] = !context.flag("exclusive") ? sum : before ? before : ops::zeros_like(term);
-  }
-  return ops::concatenate(sums, axis);
+  const bool is_exclusive = context.flag("exclusive");
+  Loop loop(x.builder(), x.shape()[axis].fixed(), context.flag("reverse"));
+  const Value term = loop.entry_of(ops::move_axis(x, axis, 0));
+  const Value before = loop.carry(ops::broadcast_to(context.number(is_exclusive ? 0.0 : -0.0), term.shape()));
+  const Value sum = before + term;
+  return ops::move_axis(loop.finish({sum}, {is_exclusive ? before : sum}).stacked[0], 0, axis);
 }
 
 Value build_softmax(LayerContext& context) {

@@ -14,11 +14,6 @@ namespace {
 
 using Places = Derivative::Places;
 
-Values joined(Values front, const Values& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// A network in a builder of its own.
 class Draft {
  public:

@@ -68,17 +68,27 @@ bool Model::folds_scales(const Plans& plans) const {
   return plans.fold_check.get([&] { return std::make_unique<FoldCheck>(*this, *plans.specialization); }).passes(*this);
 }
 
+std::unique_ptr<Executable> Model::compile_forward(const Specialization& shapes, bool folds) const {
+  Ports ports{.weights = 0};
+  std::size_t argument = 1;
+  while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});
+  std::ranges::copy(weight_ports(0), std::back_inserter(ports.inputs));
+  while (ports.outputs.size() < shapes.outputs.size()) ports.outputs.push_back({argument++});
+  return std::make_unique<Executable>(folded_graph(shapes, folds), ports, target_);
+}
+
 const Executable& Model::forward(const Plans& plans) const {
   const bool folds = folds_scales(plans);
-  return plans.forward[folds ? 1 : 0].get([&] {
-    const Specialization& shapes = *plans.specialization;
-    Ports ports{.weights = 0};
-    std::size_t argument = 1;
-    while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});
-    std::ranges::copy(weight_ports(0), std::back_inserter(ports.inputs));
-    while (ports.outputs.size() < shapes.outputs.size()) ports.outputs.push_back({argument++});
-    return std::make_unique<Executable>(folded_graph(shapes, folds), ports, target_);
-  });
+  return plans.forward[folds ? 1 : 0].get([&] { return compile_forward(*plans.specialization, folds); });
+}
+
+std::size_t Model::cached_shapes() const {
+  constexpr std::int64_t budget = 512 << 20;
+  constexpr std::int64_t fewest = 16;
+  if (target_.device != nullptr) return fewest;
+  std::int64_t bytes = architecture_->value_count * size_of(architecture_->type);
+  for (const Constant& constant : architecture_->constants) bytes += reach_of(constant.values.view()).end;
+  return static_cast<std::size_t>(std::clamp<std::int64_t>(budget / (bytes + 1), fewest, max_cached_shapes));
 }
 
 std::shared_ptr<const Specialization> Model::specialization_for(std::span<const ConstView> x) const {

@@ -17,8 +17,8 @@
 
 namespace neurtran {
 
-/// How many shapes of its inputs a model keeps plans for.
-inline constexpr std::size_t max_cached_shapes = 16;
+/// A model keeps plans for at most so many shapes of its inputs.
+inline constexpr std::size_t max_cached_shapes = 128;
 
 /// An architecture with values for its weights. Any number of threads may call its const members at once.
 class Model {
@@ -69,6 +69,9 @@ class Model {
   /// The graph that serves these arrays, one for each input. They need no data unless their values decide a shape.
   [[nodiscard]] std::shared_ptr<const Specialization> specialization_for(std::span<const ConstView> x) const;
 
+  /// A new plan for predictions, which `folds` the scales into the weights or not.
+  [[nodiscard]] std::unique_ptr<Executable> compile_forward(const Specialization& shapes, bool folds) const;
+
   /// The extents of the array that `predict` fills for this output.
   [[nodiscard]] Extents output_extents(std::span<const ConstView> x, std::size_t output) const;
 
@@ -108,7 +111,7 @@ class Model {
     // NOLINTBEGIN(readability-redundant-member-init): so that they can be left out.
     Lazy<FoldCheck> fold_check{};
     std::array<Lazy<Executable>, 2> forward{};  ///< Without and with folded scales.
-    SharedCache<DerivativePlan, max_cached_shapes> derivatives{};
+    SharedCache<DerivativePlan, 16> derivatives{};
     // NOLINTEND(readability-redundant-member-init)
     std::array<Lazy<std::shared_ptr<const LinearPlans>>, 3> linear{};  ///< As `forward`, and with the parameters.
   };
@@ -126,6 +129,9 @@ class Model {
   /// Calls `body(plans, arrays)` with the arrays in the order of the inputs.
   template <class Body>
   auto with_plans(std::span<const ConstView> x, const Body& body) const;
+
+  /// Each plan packs the weights for itself, and on a device has its own workspace, so those keep fewer.
+  [[nodiscard]] std::size_t cached_shapes() const;
 
   [[nodiscard]] bool folds_scales(const Plans& plans) const;
   [[nodiscard]] const Executable& forward(const Plans& plans) const;

@@ -1,0 +1,204 @@
+#include "control/scan.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "control/loop.hpp"
+#include "graph/printing.hpp"
+#include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
+#include "ops/shaping.hpp"
+#include "transform/differentiate.hpp"
+
+namespace neurtran::ops {
+namespace {
+
+/// The tangent of one step, in a builder of its own.
+class LinearStep {
+ public:
+  LinearStep(const Scan& scan, const Values& given)
+      : arguments(builder.inputs_like(*scan.body())),
+        results(builder.include(*scan.body(), arguments)),
+        seeds(arguments.size()) {
+    const auto seed = [&](std::size_t i) { seeds[i] = builder.input(arguments[i].tensor_type()); };
+    for (std::size_t i = 0; i < given.size(); ++i) {
+      if (given[i]) seed(i);
+    }
+    // A carry that starts with no tangent may gain one in a later step, and pass it on to another.
+    const std::size_t first = scan.form.constants;
+    for (bool has_grown = true; std::exchange(has_grown, false);) {
+      tangents = tangents_of(results, arguments, seeds);
+      for (std::size_t carry = 0; carry < scan.form.carries; ++carry) {
+        if (!tangents[carry] && seeds[first + carry]) tangents[carry] = zeros_like(results[carry]);
+        if (!tangents[carry] || seeds[first + carry]) continue;
+        seed(first + carry);
+        has_grown = true;
+      }
+    }
+  }
+
+  /// The values of a step that the forward pass must keep for the tangent.
+  [[nodiscard]] Values residuals(const Scan::Form& form) const {
+    if (form.recomputes) return part_of(arguments, form.constants, form.first_sequence());
+    const Values entries = part_of(arguments, form.first_sequence());
+    Values kept = residuals_of(without_zeros(tangents), without_zeros(seeds), part_of(arguments, form.constants));
+    std::erase_if(kept, [&](Value value) { return std::ranges::count(entries, value) > 0; });
+    return kept;
+  }
+
+  Builder builder;
+  Values arguments;
+  Values results;
+  Values seeds;     ///< The tangent of each argument.
+  Values tangents;  ///< The tangent of each result.
+};
+
+/// Adds up the cotangent that a constant gets in each step. A weight's gradient is taken for all the steps at once
+/// after the loop, which is far quicker than a small product and a sum in each step.
+class SumOverSteps {
+ public:
+  /// It adds what it needs of the loop to `next` and to `collected`.
+  SumOverSteps(Value cotangent, Loop& loop, Values& next, Values& collected) {
+    Value rest;
+    for (Values waiting{cotangent}; cotangent && !waiting.empty();) {
+      const Value term = waiting.back();
+      waiting.pop_back();
+      const auto* const function = made_by<Elementwise>(term);
+      const auto* const product = made_by<Convolution>(term);
+      if (function != nullptr && function->function == Function::add) {
+        waiting.insert(waiting.end(), {term.operand(1), term.operand(0)});
+      } else if (product != nullptr && product->result == Convolution::Result::weights && !loop.recomputes()) {
+        products_.emplace_back(term.producer()->op, collected.size());
+        collected.insert(collected.end(), {term.operand(0), term.operand(1)});
+      } else {
+        rest = rest ? rest + term : term;
+      }
+    }
+    if (!rest) return;
+    carry_ = next.size();
+    next.push_back(loop.carry(zeros_like(rest)) + rest);
+  }
+
+  [[nodiscard]] Value total(const Loop::Results& results) const {
+    const auto as_one_batch = [](Value x) {
+      return reshape(x, join({product(x.shape(), 0, 2)}, axes_of(x.shape(), 2)));
+    };
+    Value sum = carry_ ? results.last[*carry_] : Value();
+    for (const auto& [op, first] : products_) {
+      const Values operands{as_one_batch(results.stacked[first]), as_one_batch(results.stacked[first + 1])};
+      const Value term = operands[0].builder().apply(op, operands)[0];
+      sum = sum ? sum + term : term;
+    }
+    return sum;
+  }
+
+ private:
+  std::vector<std::pair<std::shared_ptr<const Operator>, std::size_t>> products_;  ///< With their first operand.
+  std::optional<std::size_t> carry_;
+};
+
+}  // namespace
+
+Scan::Scan(const Form& of_form, Graph step) : form(of_form), body_(std::move(step)), signature_(description()) {
+  for (const Node& node : body_.nodes) {
+    signature_ << "; " << node.op->signature();
+    for (const ValueId input : node.inputs) signature_ << " %" << input;
+  }
+  for (const ValueId output : body_.outputs) signature_ << ", %" << output;
+}
+
+Text Scan::description() const {
+  return Text::of("scan of ", form.steps, " steps", form.is_reversed ? ", reversed" : "",
+                  form.recomputes ? ", recomputed" : "", ", constants ", form.constants, ", carries ", form.carries);
+}
+
+std::vector<TensorType> Scan::output_types(const Values& /*inputs*/) const {
+  std::vector<TensorType> types;
+  for (const ValueId output : body_.outputs) {
+    TensorType& type = types.emplace_back(body_.types[output]);
+    if (types.size() > form.carries) type.shape = join({form.steps}, type.shape);
+  }
+  return types;
+}
+
+Values Scan::linearize_all(const Values& inputs, const Values& outputs, const Values& tangents) const {
+  Builder& builder = inputs[0].builder();
+  const LinearStep step(*this, tangents);
+  const Values linear = without_zeros(step.tangents);
+  if (linear.empty()) return step.tangents;
+
+  // This scan repeats the forward pass, with more results. `simplify_loops` joins the two.
+  const Values residuals = step.residuals(form);
+  const Values kept = part_of(
+      builder.apply(std::make_shared<Scan>(form, step.builder.finish(step.arguments, joined(step.results, residuals))),
+                    inputs),
+      outputs.size());
+
+  Loop loop(builder, form);
+  Values parameters;
+  Values arguments;
+  const auto pass = [&](Value parameter, Value argument) {
+    parameters.push_back(parameter);
+    arguments.push_back(argument);
+  };
+  std::size_t carries = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (i < form.constants) {
+      pass(step.arguments[i], inputs[i]);
+      if (step.seeds[i]) pass(step.seeds[i], tangents[i]);
+    } else if (i >= form.first_sequence()) {
+      pass(step.arguments[i], loop.entry_of(inputs[i]));
+      if (step.seeds[i]) pass(step.seeds[i], loop.entry_of(tangents[i]));
+    } else if (step.seeds[i]) {
+      pass(step.seeds[i], loop.carry(tangents[i] ? tangents[i] : zeros_like(inputs[i])));
+      ++carries;
+    }
+  }
+  for (std::size_t i = 0; i < residuals.size(); ++i) pass(residuals[i], loop.entry_of(kept[i]));
+  const Values found = builder.include(step.builder.finish(parameters, linear), arguments);
+  const Values all = loop.finish(part_of(found, 0, carries), part_of(found, carries)).all();
+
+  Values results = step.tangents;
+  for (auto next = all.begin(); Value& result : results) {
+    if (result) result = *next++;
+  }
+  return results;
+}
+
+Values Scan::transpose_all(const Values& inputs, const std::vector<bool>& is_linear, const Values& cotangents) const {
+  Builder& builder = inputs[0].builder();
+  Form backwards = form;
+  backwards.is_reversed = !form.is_reversed;
+  Loop loop(builder, backwards);
+  Values arguments;
+  Values variables;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool is_carry = i >= form.constants && i < form.first_sequence();
+    const Value variable = is_linear[i] || is_carry ? builder.input(body_.types[body_.inputs[i]]) : Value();
+    variables.push_back(variable);
+    arguments.push_back(variable ? variable : i < form.constants ? inputs[i] : loop.entry_of(inputs[i]));
+  }
+  Values seeds = cotangents;
+  for (std::size_t i = 0; i < seeds.size(); ++i) {
+    if (i < form.carries) seeds[i] = loop.carry(seeds[i] ? seeds[i] : zeros_like(inputs[form.constants + i]));
+    if (i >= form.carries && seeds[i]) seeds[i] = loop.entry_of(seeds[i]);
+  }
+  const Values found = cotangents_of(builder.include(body_, arguments), variables, seeds);
+
+  Values next;
+  for (std::size_t i = form.constants; i < form.first_sequence(); ++i)
+    next.push_back(found[i] ? found[i] : zeros_like(variables[i]));
+  Values collected = without_zeros(part_of(found, form.first_sequence()));
+  std::vector<SumOverSteps> sums;
+  for (std::size_t i = 0; i < form.constants; ++i) sums.emplace_back(found[i], loop, next, collected);
+  const Loop::Results results = loop.finish(next, collected);
+
+  Values pulled;
+  for (const SumOverSteps& sum : sums) pulled.push_back(sum.total(results));
+  pulled = joined(pulled, part_of(results.last, 0, form.carries));
+  for (auto stacked = results.stacked.begin(); pulled.size() < inputs.size();)
+    pulled.push_back(found[pulled.size()] ? *stacked++ : Value());
+  return pulled;
+}
+
+}  // namespace neurtran::ops
