@@ -95,12 +95,12 @@ def test_every_unsupported_operator_is_listed_with_its_nodes(write):
     nodes = [
         node("Det", ["x"], ["a"], "first"),
         node("Relu", ["a"], ["b"]),
-        node("Loop", ["b"], ["c"], "memory"),
+        node("Unique", ["b"], ["c"], "memory"),
         node("Det", ["c"], ["d"]),
         node("Relu", ["d"], ["y"], "odd", domain="com.example"),
     ]
     assert refusal(write(nodes, [1, 3]), UNSUPPORTED).endswith(
-        "unsupported operators: 'Det' at nodes 'first', 'd'; 'Loop' at node 'memory'; 'com.example.Relu' at node 'odd'"
+        "unsupported operators: 'Det' at nodes 'first', 'd'; 'Unique' at node 'memory'; 'com.example.Relu' at node 'odd'"
     )
 
 

@@ -22,24 +22,40 @@ SCIENTIFIC_LAYERS = {"Derivative", "Expression", "Gradient", "GraphGather", "Gra
 SCIENTIFIC_LAYERS |= {"MessagePassing", "GraphKernel", "Fourier", "DeepONet", "MeanField", "CosineFilter", "Laplace"}
 SCIENTIFIC_LAYERS |= {"OrthogonalAttention"}
 OWN_LAYERS |= {"Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent"} | SCIENTIFIC_LAYERS
+MARKERS = {"IfStart", "IfElse", "IfEnd", "LoopStart", "LoopEnd"}
+CONTROL_FLOW = {"If", "Loop", "Scan"}
 
 
 def supported_operators():
     try:
         Network([describe("Input", shape=[1]), describe("?")])
     except Error as error:
-        return set(re.search("one of (.*), but", str(error))[1].split(", ")) - OWN_LAYERS | {"Upsample"}
+        return (
+            set(re.search("one of (.*), but", str(error))[1].split(", ")) - OWN_LAYERS - MARKERS
+            | {"Upsample"}
+            | CONTROL_FLOW
+        )
 
 
 def operators_in(model):
     return {node.op_type if node.domain in ("", "ai.onnx") else node.domain for node in model.graph.node}
 
 
+def operators_within(graph):
+    """With those in the graphs of its nodes."""
+    inner = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
+    return {node.op_type for node in graph.node}.union(*map(operators_within, inner))
+
+
 def cases(folder=FOLDER):
     """The folders of the tests that use only supported operators, with their models."""
     supported = supported_operators()
     models = {path.parent: onnx.load(str(path)) for path in sorted(folder.glob("*/model.onnx"))}
-    return {folder: model for folder, model in models.items() if operators_in(model) <= supported}
+    return {
+        folder: model
+        for folder, model in models.items()
+        if operators_in(model) | operators_within(model.graph) <= supported
+    }
 
 
 def tensors(folder, kind):
@@ -66,7 +82,9 @@ def can_be_exported(model, folder):
     """Whether the test passes, and its first input has elements and decides no shape."""
     is_number = len(model.graph.node) == 1 or "window" in folder.name
     is_shape = operators_in(model) & {"Range", "ConstantOfShape"} and is_number
-    return not is_shape and refusal_of(folder) is None and tensors(folder, "input")[0].size > 0
+    if is_shape or operators_in(model) & CONTROL_FLOW:
+        return False
+    return refusal_of(folder) is None and tensors(folder, "input")[0].size > 0
 
 
 def with_constant_operands(model, folder):
@@ -96,6 +114,7 @@ REASONS = {
     "must have an input": "no input",
     "no elements|would have the extent 0": "an empty array",
     "opset must be": "an opset before 6",
+    "at least the opset 9": "the form of opset 8",
     "evaluation mode": "training mode",
     "must be an initialiser|must be one number": "a scale that is no constant number",
     "tf_crop_and_resize": "`tf_crop_and_resize`",

@@ -153,6 +153,7 @@ class Exporter {
   Draft draft_of(std::size_t index) {
     const Layer& source = architecture_.layers[index];
     const LayerKind& kind = *find_layer_kind(source.op_type);
+    if (kind.has(LayerKind::marks_control)) unsupported("a branch or a loop cannot be exported; save a checkpoint");
     if (kind.has(LayerKind::only_in_checkpoints)) unsupported("ONNX has no such layer; save a checkpoint");
     Draft draft{index, source.op_type};
     for (const AttributeRule& rule : kind.rules) {

@@ -8,6 +8,7 @@
 
 #include "base/data_type.hpp"
 #include "io/files.hpp"
+#include "io/onnx/flatten.hpp"
 #include "io/onnx/proto.hpp"
 #include "io/onnx/quantization.hpp"
 #include "io/onnx/upgrade.hpp"
@@ -24,7 +25,8 @@ void refuse_unsupported(const onnx::File& file) {
   std::map<std::string, std::vector<std::string_view>> nodes_of;
   for (const onnx::Node& node : file.nodes) {
     const LayerKind* kind = find_layer_kind(node.op_type);
-    if (node.is_standard() && kind != nullptr && !kind->has(LayerKind::not_in_onnx) && kind->name == node.op_type)
+    if (node.is_marker ||
+        (node.is_standard() && kind != nullptr && !kind->has(LayerKind::not_in_onnx) && kind->name == node.op_type))
       continue;
     nodes_of[Text::of(node.domain, node.domain.empty() ? "" : ".", node.op_type).str()].push_back(node.label());
   }
@@ -175,13 +177,22 @@ class Importer {
 
   /// Notes the results that are float32 by ONNX's rules.
   void follow_type(const onnx::Node& node) {
-    const bool is_like_second = node.op_type == "CastLike" || node.op_type == "Where";
-    const std::string_view like = is_like_second && node.inputs.size() > 1 ? node.inputs[1] : node.inputs[0];
-    const auto constant = file_.constants.find(like);
-    const bool is_single = node.op_type == "Cast" ? read_integer(node.attributes, "to") == onnx::float32_type
-                           : constant != file_.constants.end() ? constant->second.element_type == onnx::float32_type
-                                                               : singles_.contains(like);
-    if (is_single) singles_.insert(node.outputs.begin(), node.outputs.end());
+    const auto is_single = [&](std::string_view value) {
+      const auto constant = file_.constants.find(value);
+      return constant != file_.constants.end() ? constant->second.element_type == onnx::float32_type
+                                               : singles_.contains(value);
+    };
+    if (node.is_marker) {  // Each result has the type of one of the inputs.
+      const std::size_t skipped = node.op_type == "LoopStart" ? 0 : 1;
+      for (std::size_t i = 0; i < node.outputs.size() && i + skipped < node.inputs.size(); ++i) {
+        if (is_single(node.inputs[i + skipped])) singles_.insert(node.outputs[i]);
+      }
+      return;
+    }
+    const bool is_like_second = (node.op_type == "CastLike" || node.op_type == "Where") && node.inputs.size() > 1;
+    if (node.op_type == "Cast" ? read_integer(node.attributes, "to") == onnx::float32_type
+                               : is_single(node.inputs[is_like_second ? 1 : 0]))
+      singles_.insert(node.outputs.begin(), node.outputs.end());
   }
 
   void add(const onnx::Node& node) {
@@ -226,6 +237,7 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
   const std::string bytes = input.read(0, input.size());
   onnx::File file = onnx::parse(bytes);
+  onnx::flatten(file);
   onnx::upgrade(file);
   onnx::read_quantization(file, path, overrides.type);
   refuse_unsupported(file);

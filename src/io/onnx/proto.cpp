@@ -8,7 +8,7 @@
 #include "base/data_type.hpp"
 #include "io/files.hpp"
 #include "io/onnx/protobuf.hpp"
-#include "nn/build/architecture.hpp"
+#include "nn/build/control_flow.hpp"
 
 // The field numbers are those of onnx.proto. A field with another wire type than its own is skipped as unknown.
 namespace neurtran::io::onnx {
@@ -79,11 +79,15 @@ Tensor read_tensor(Reader reader) {
   return tensor;
 }
 
-void read_attribute(Reader reader, Node& node) {
+void read_graph(Reader reader, Graph& graph, int depth);
+
+void read_attribute(Reader reader, Node& node, int depth) {
   constexpr std::int64_t float_type = 1;
   constexpr std::int64_t int_type = 2;
   constexpr std::int64_t string_type = 3;
-  std::string name;
+  std::string_view name;
+  for (Reader fields = reader; fields.next(bytes(1));) name = fields.text();
+  std::string_view referred;
   std::int64_t type = 0;
   std::optional<Attribute> value;
   std::string words;
@@ -91,27 +95,37 @@ void read_attribute(Reader reader, Node& node) {
   std::vector<std::int64_t> integers;
   while (reader.next()) {
     switch (reader.tag()) {
-      case bytes(1): name = reader.text(); break;
       case single(2): value = reader.float32(); break;
       case number(3): value = reader.integer(); break;
       case bytes(4): value = std::string(reader.text()); break;
-      case bytes(5): node.tensor = read_tensor(reader.message()); break;
+      case bytes(5): node.tensors[name] = read_tensor(reader.message()); break;
+      case bytes(6): {
+        const auto graph = std::make_shared<Graph>();
+        read_graph(reader.message(), *graph, depth + 1);
+        node.graphs[name] = graph;
+        break;
+      }
       case single(7): reals.push_back(reader.float32()); break;
       case bytes(7): append(reals, reader.message(), &Reader::float32); break;
       case number(8): integers.push_back(reader.integer()); break;
       case bytes(8): append(integers, reader.message(), &Reader::integer); break;
       case bytes(9): words.append(words.empty() ? "" : " ").append(reader.text()); break;
       case number(20): type = reader.integer(); break;
+      case bytes(21): referred = reader.text(); break;
       default: reader.skip();
     }
+  }
+  if (!referred.empty()) {
+    node.references[name] = referred;
+    return;
   }
   // A writer that follows proto3 leaves out a zero or an empty text.
   if (!value && (type == float_type || type == int_type)) value = std::int64_t{0};
   if (!value && (type == string_type || !words.empty())) value = words;
-  node.attributes[name] = value ? *value : reals.empty() ? Attribute(integers) : Attribute(reals);
+  node.attributes[std::string(name)] = value ? *value : reals.empty() ? Attribute(integers) : Attribute(reals);
 }
 
-Node read_node(Reader reader) {
+Node read_node(Reader reader, int depth) {
   Node node;
   while (reader.next()) {
     switch (reader.tag()) {
@@ -119,8 +133,9 @@ Node read_node(Reader reader) {
       case bytes(2): node.outputs.push_back(reader.text()); break;
       case bytes(3): node.name = reader.text(); break;
       case bytes(4): node.op_type = reader.text(); break;
-      case bytes(5): read_attribute(reader.message(), node); break;
+      case bytes(5): read_attribute(reader.message(), node, depth); break;
       case bytes(7): node.domain = reader.text(); break;
+      case bytes(8): node.overload = reader.text(); break;
       case bytes(9): read_entry(reader.message(), node.metadata); break;
       default: reader.skip();
     }
@@ -151,31 +166,31 @@ ValueInfo read_value_info(Reader reader) {
   return info;
 }
 
-void read_graph(Reader reader, File& file) {
-  file.has_graph = true;
+void read_graph(Reader reader, Graph& graph, int depth) {
+  if (depth > max_control_depth) unsupported("graphs and functions can nest at most ", max_control_depth, " deep");
   const Reader start = reader;
   while (reader.next()) {
     switch (reader.tag()) {
-      case bytes(1): file.nodes.push_back(read_node(reader.message())); break;
+      case bytes(1): graph.nodes.push_back(read_node(reader.message(), depth)); break;
       case bytes(5): {
         Tensor tensor = read_tensor(reader.message());
         tensor.is_initializer = true;
-        file.constants.insert_or_assign(std::string_view(tensor.name), std::move(tensor));
+        graph.constants.insert_or_assign(std::string_view(tensor.name), std::move(tensor));
         break;
       }
-      case bytes(11): file.inputs.push_back(read_value_info(reader.message())); break;
-      case bytes(12): file.outputs.push_back(read_value_info(reader.message())); break;
-      case bytes(16): read_entry(reader.message(), file.metadata); break;
+      case bytes(11): graph.inputs.push_back(read_value_info(reader.message())); break;
+      case bytes(12): graph.outputs.push_back(read_value_info(reader.message())); break;
+      case bytes(16): read_entry(reader.message(), graph.metadata); break;
       default: reader.skip();
     }
-    if (std::max({file.nodes.size(), file.constants.size(), file.inputs.size(), file.outputs.size()}) > max_layers)
+    if (std::max({graph.nodes.size(), graph.constants.size(), graph.inputs.size(), graph.outputs.size()}) > max_layers)
       unsupported("a model can have at most ", max_layers, " nodes and constants");
   }
   const auto add_metadata = [&](const ValueInfo& info) {
-    if (const auto found = file.constants.find(info.name); found != file.constants.end())
+    if (const auto found = graph.constants.find(info.name); found != graph.constants.end())
       found->second.metadata.insert(info.metadata.begin(), info.metadata.end());
   };
-  std::ranges::for_each(file.inputs, add_metadata);
+  std::ranges::for_each(graph.inputs, add_metadata);
   for (Reader fields = start; fields.next(bytes(13));) add_metadata(read_value_info(fields.message()));
 }
 
@@ -183,6 +198,27 @@ void read_opset(Reader reader, File& file) {
   std::string_view domain;
   for (Reader fields = reader; fields.next(bytes(1));) domain = fields.text();
   if ((domain.empty() || domain == "ai.onnx") && reader.next(number(2))) file.opset = reader.integer();
+}
+
+void read_function(Reader reader, File& file) {
+  Function function;
+  Node& signature = function.signature;
+  while (reader.next()) {
+    switch (reader.tag()) {
+      case bytes(1): signature.op_type = reader.text(); break;
+      case bytes(4): signature.inputs.push_back(reader.text()); break;
+      case bytes(5): signature.outputs.push_back(reader.text()); break;
+      case bytes(7): function.nodes.push_back(read_node(reader.message(), 0)); break;
+      case bytes(10): signature.domain = reader.text(); break;
+      case bytes(11): read_attribute(reader.message(), signature, 0); break;
+      case bytes(13): signature.overload = reader.text(); break;
+      default: reader.skip();
+    }
+    if (function.nodes.size() > max_layers)
+      unsupported("a model can have at most ", max_layers, " nodes and constants");
+  }
+  const std::array key{signature.domain, signature.op_type, signature.overload};
+  file.functions.insert_or_assign(key, std::move(function));
 }
 
 std::int64_t external_number(const Tensor& tensor, std::string_view key, std::int64_t fallback) {
@@ -222,17 +258,22 @@ std::string column_key(bool is_input, std::size_t array, std::size_t column) {
 
 File parse(std::string_view contents) {
   File file;
+  bool has_graph = false;
   for (Reader reader(contents); reader.next();) {
     switch (reader.tag()) {
       case bytes(2): file.producer = reader.text(); break;
-      case bytes(7): read_graph(reader.message(), file); break;
+      case bytes(7):
+        read_graph(reader.message(), file, 0);
+        has_graph = true;
+        break;
       case bytes(8): read_opset(reader.message(), file); break;
       case bytes(14): read_entry(reader.message(), file.metadata); break;
+      case bytes(25): read_function(reader.message(), file); break;
       default: reader.skip();
     }
   }
-  if (!file.has_graph || file.opset == 0) {
-    bad_file("it starts like an ONNX model, but has no ", file.has_graph ? "opset" : "graph", "; it may be truncated");
+  if (!has_graph || file.opset == 0) {
+    bad_file("it starts like an ONNX model, but has no ", has_graph ? "opset" : "graph", "; it may be truncated");
   }
   return file;
 }

@@ -1,10 +1,12 @@
 // The messages of an ONNX file, as far as neurtran reads them. Texts and raw data point into the file's bytes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -42,16 +44,22 @@ struct Tensor {
   std::string_view original;  ///< The constant of which an Identity node has made this copy.
 };
 
+struct Graph;
+
 struct Node {
   std::string_view name;
   std::string_view op_type;
   std::string_view domain;
   std::vector<std::string_view> inputs;
   std::vector<std::string_view> outputs;
-  Attributes attributes;         ///< Texts have blanks between them. A tensor or a graph is an empty list.
-  std::optional<Tensor> tensor;  ///< That of a Constant node.
-  Attributes own_attributes;     ///< neurtran's, which stand for nodes or inputs that were folded into this one.
+  Attributes attributes;  ///< Texts have blanks between them. A tensor or a graph is an empty list.
+  std::map<std::string_view, Tensor> tensors;
+  std::map<std::string_view, std::shared_ptr<const Graph>> graphs;
+  Entries references;  ///< For an attribute that stands for one of the function around the node, the name of that.
+  std::string_view overload;
+  Attributes own_attributes;  ///< neurtran's, which stand for nodes or inputs that were folded into this one.
   Entries metadata;
+  bool is_marker = false;  ///< `flatten` has made it.
 
   [[nodiscard]] bool is_standard() const { return domain.empty() || domain == "ai.onnx"; }
 
@@ -78,16 +86,25 @@ struct ValueInfo {
   Entries metadata;
 };
 
-struct File {
-  std::string_view producer;
-  bool has_graph = false;
-  std::int64_t opset = 0;  ///< Of the default domain.
+struct Graph {
   std::vector<Node> nodes;
   std::map<std::string_view, Tensor> constants;  ///< The initialisers, and later the Constant nodes too.
   std::vector<ValueInfo> inputs;
   std::vector<ValueInfo> outputs;
-  Entries metadata;                   ///< The model's and the graph's.
-  std::list<std::string> made_names;  ///< Of values that are not in the file.
+  Entries metadata;  ///< In a file, the model's too.
+};
+
+struct Function {
+  Node
+      signature;  ///< It has the names of the function, its inputs and its outputs, and the defaults of its attributes.
+  std::vector<Node> nodes;
+};
+
+struct File : Graph {
+  std::string_view producer;
+  std::int64_t opset = 0;                                         ///< Of the default domain.
+  std::map<std::array<std::string_view, 3>, Function> functions;  ///< By their domains, names and overloads.
+  std::list<std::string> made_names;                              ///< Of values that are not in the file.
 };
 
 File parse(std::string_view contents);

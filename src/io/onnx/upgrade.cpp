@@ -18,7 +18,7 @@ void rename(Attributes& from, const std::string& old_name, Attributes& to, const
 }
 
 Tensor tensor_of(const Node& node) {
-  if (node.tensor) return *node.tensor;
+  if (node.tensors.contains("value")) return node.tensors.at("value");
   for (const auto& [name, value] : node.attributes) {
     Tensor tensor{.element_type = name.starts_with("value_int") ? int64_type : float32_type};
     if (const auto* real = std::get_if<double>(&value)) tensor.reals = {*real};
@@ -39,10 +39,10 @@ bool take_constant(File& file, Node& node) {
     file.constants.insert_or_assign(node.outputs[0], tensor_of(node));
     return true;
   }
-  if (node.op_type == "ConstantOfShape" && node.tensor) {
+  if (node.op_type == "ConstantOfShape" && node.tensors.contains("value")) {
     node.inputs.resize(1);
     node.inputs.emplace_back(file.made_names.emplace_back(std::string(node.outputs[0]) + " (its value)"));
-    file.constants.insert_or_assign(node.inputs.back(), *node.tensor);
+    file.constants.insert_or_assign(node.inputs.back(), node.tensors.at("value"));
     node.attributes.erase("value");
   }
   if (node.op_type != "Identity" || node.inputs.size() != 1) return false;

@@ -33,6 +33,7 @@ bool is_setting_or_statistic(const Use& use) {
 
 Uses::Uses(const File& file) : file_(file) {
   for (const Node& node : file.nodes) {
+    if (node.is_marker) continue;
     if (std::ranges::all_of(node.inputs, [&](std::string_view name) { return name.empty() || is_steady(name); })) {
       steady_.insert(node.outputs.begin(), node.outputs.end());
     } else {

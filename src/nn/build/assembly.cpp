@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/data_type.hpp"
+#include "nn/build/control_flow.hpp"
 #include "nn/layers/activations.hpp"
 #include "nn/layers/graph_parts.hpp"
 #include "nn/layers/layer_kind.hpp"
@@ -81,9 +82,9 @@ Assembly::Operand Assembly::own_operand(std::size_t index, const LayerKind& kind
 std::vector<Assembly::Operand> Assembly::operands_of(std::size_t index, const LayerKind& kind) {
   std::vector<Operand> operands;
   for (const Origin& origin : origins_of(architecture_, index))
-    operands.push_back(origin.layer < 0 ? own_operand(index, kind, origin.slot)
-                                        : results_[static_cast<std::size_t>(origin.layer)]);
-  if (!operands[0].value && !(kind.name == "Constant" && layers_[index].attributes.contains("shape")))
+    operands.push_back(origin.layer < 0 ? own_operand(index, kind, origin.slot) : result_for(origin.layer));
+  if (!operands[0].value && kind.name != "Result" &&
+      !(kind.name == "Constant" && layers_[index].attributes.contains("shape")))
     invalid("its input ", kind.slots[0].name, " is missing");
   return operands;
 }
@@ -115,6 +116,7 @@ Assembly::Operand Assembly::build_layer(std::size_t index) {
   const LayerKind& kind = *find_layer_kind(layers_[index].op_type);
   const std::vector<Operand> operands = operands_of(index, kind);
   if (kind.name == "Result") {
+    if (!operands[0].value) return {};  // It is one of a branch that is not taken.
     const std::int64_t wanted = required(read_integer(layers_[index].attributes, "index"), "index");
     const std::string& before = layers_[static_cast<std::size_t>(sources_of(layers_, index)[0])].op_type;
     if (const auto of = read_text(layers_[index].attributes, "of"); of && *of != before)
@@ -148,6 +150,7 @@ Assembly::Operand Assembly::build_layer(std::size_t index) {
 }
 
 Value Assembly::finish_output(const Operand& output) {
+  if (!output.value) invalid("its input is missing");
   const Shape shape = output.value.shape();
   const auto counts_rows = [](Extent extent) { return !extent.is_fixed() && extent == Extent(1, extent.symbol); };
   const auto axis = static_cast<std::size_t>(std::ranges::find_if(shape, counts_rows) - shape.begin());
@@ -179,23 +182,65 @@ void Assembly::note_positions() {
   }
 }
 
+void Assembly::count_layers(std::size_t count) {
+  built_layers_ += count;
+  if (built_layers_ > max_built_layers)
+    unsupported("a network can come to at most ", max_built_layers,
+                " layers, with each step of the loops that it unrolls");
+}
+
+void Assembly::keep_result(std::size_t index, const Operand& result) {
+  results_[index] = result;
+  result_.results[index] = {result.value ? result.value.shape() : Shape(),
+                            result.element_kind,
+                            result.layout,
+                            result.channels,
+                            result.later_results.size() + 1,
+                            std::exchange(placement_, {})};
+}
+
+Assembly::Operand Assembly::result_for(std::int64_t source) const {
+  const auto index = static_cast<std::size_t>(source);
+  Operand result = results_[index];
+  for (const auto& [first, is_taken] : guards_) {
+    // A constant or a later result becomes a layer where it is first used, which may be within the branch.
+    if (!result.varies || (index >= first && !is_one_of(layers_[index].op_type, {"Constant", "Result"}))) continue;
+    const Value x = is_index(result.value.type()) ? ops::cast(result.value, DataType::float64) : result.value;
+    if (!is_real(x.type())) unsupported("a branch or a loop on the data cannot take ", x.type());
+    result.value = ops::apply(Function::keep, x, ops::cast(is_taken, x.type()));
+  }
+  return result;
+}
+
+void Assembly::build_layers(std::size_t first, std::size_t last) {
+  for (std::size_t index = first; index < last; ++index) {
+    builder_.set_layer(index);
+    const std::string& kind = layers_[index].op_type;
+    const auto add = [&] {
+      count_layers(1);
+      if (kind == "IfStart" || kind == "LoopStart") {
+        index = ControlFlow::build(*this, index);
+      } else {
+        keep_result(index, index < request_.samples.size() ? start(index) : build_layer(index));
+      }
+      if (kind == "Output") outputs_.push_back(finish_output(results_[index]));
+    };
+    in_context(add, "layer ", Quoted{architecture_.name_of_layer(index)});
+  }
+}
+
 std::shared_ptr<const Specialization> Assembly::build() {
   for (const Weight& weight : weights_)
     weight_values_.push_back(builder_.input({architecture_.type, shape_of(span_of(weight.extents))}));
   training_ = {request_.purpose, builder_.input({DataType::int64, {result_.has_samples ? sample_count : 1}}),
                builder_.input({DataType::float64, {}})};
-  Values outputs;
-  for (std::size_t index = 0; index < layers_.size(); ++index) {
-    builder_.set_layer(index);
-    const auto add = [&] {
-      const Operand& result =
-          results_.emplace_back(index < request_.samples.size() ? start(index) : build_layer(index));
-      result_.results.push_back({result.value.shape(), result.element_kind, result.layout, result.channels,
-                                 result.later_results.size() + 1, std::exchange(placement_, {})});
-      if (layers_[index].op_type == "Output" || (outputs.empty() && index + 1 == layers_.size()))
-        outputs.push_back(finish_output(result));
-    };
-    in_context(add, "layer ", Quoted{architecture_.name_of_layer(index)});
+  results_.resize(layers_.size());
+  result_.results.resize(layers_.size());
+  build_layers(0, layers_.size());
+  Values outputs = outputs_;
+  if (outputs.empty()) {
+    in_context([&] { outputs.push_back(finish_output(results_.back())); }, "layer ",
+               Quoted{architecture_.name_of_layer(layers_.size() - 1)});
   }
   evaluator_.require_no_sample_count(outputs);
   note_positions();
@@ -215,7 +260,7 @@ std::shared_ptr<const Specialization> Assembly::build() {
     Values sums(2, ops::constant(builder_, DataType::float64, 0));
     for (std::size_t index = 0; index < layers_.size(); ++index) {
       const Attributes& attributes = layers_[index].attributes;
-      if (!attributes.contains("activity_penalty")) continue;
+      if (!attributes.contains("activity_penalty") || !results_[index].value) continue;
       Value& sum = sums[read_flag(attributes, "activity_summed").value_or(false) ? 1 : 0];
       sum = sum + in_context([&] { return activity_penalty(attributes, results_[index].value); }, "layer ",
                              Quoted{architecture_.name_of_layer(index)});

@@ -14,7 +14,7 @@ namespace neurtran {
 class LayerContext;
 struct LayerKind;
 
-/// Of primitives, in the graph of one network.
+/// The graph of one network has at most so many primitives.
 inline constexpr std::size_t max_nodes = 250'000;
 
 /// For each input, the axis of its samples, if it has one.
@@ -45,10 +45,16 @@ class Assembly {
   [[nodiscard]] bool needs_values() const { return evaluator_.lacked_values(); }
 
   /// Whether it has reached `max_nodes`, so that another reading of the inputs is not worth the time.
-  [[nodiscard]] bool is_full() const { return builder_.nodes().size() == max_nodes; }
+  [[nodiscard]] bool is_full() const {
+    return builder_.nodes().size() == max_nodes || built_layers_ > max_built_layers;
+  }
 
  private:
+  friend class ControlFlow;
   friend class LayerContext;
+
+  /// The layers of an unrolled loop count once for each step.
+  static constexpr std::size_t max_built_layers = 250'000;
 
   struct Operand {
     Value value;
@@ -59,6 +65,13 @@ class Assembly {
     bool may_count_samples = false;        ///< It comes from a shape.
     std::vector<Operand> later_results{};  // NOLINT(readability-redundant-member-init): as above.
   };
+
+  void build_layers(std::size_t first, std::size_t last);
+  void count_layers(std::size_t count);
+  void keep_result(std::size_t index, const Operand& result);
+
+  /// The result of an earlier layer, as the layer in hand sees it.
+  [[nodiscard]] Operand result_for(std::int64_t source) const;
 
   Operand start(std::size_t index);
   Operand build_layer(std::size_t index);
@@ -81,7 +94,12 @@ class Assembly {
   Values weight_values_;
   TrainingContext training_;
   std::vector<Operand> results_;  ///< By layer.
-  Placement placement_;           ///< Of the layer in hand.
+  Values outputs_;
+  std::size_t built_layers_ = 0;
+
+  /// For each branch that may not be taken, its first layer and its condition. What enters it is cleared unless it is.
+  std::vector<std::pair<std::size_t, Value>> guards_;
+  Placement placement_;  ///< Of the layer in hand.
 };
 
 }  // namespace neurtran

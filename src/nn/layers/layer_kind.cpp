@@ -15,7 +15,7 @@ LayerKinds make_kinds() {
   for (const auto family :
        {arithmetic_kinds, activation_kinds, indexing_kinds, linear_kinds, normalizing_kinds, pooling_kinds,
         quantizing_kinds, recurrent_kinds, reducing_kinds, resizing_kinds, sequence_kinds, shaping_kinds, spatial_kinds,
-        training_kinds, expression_kinds, graph_kinds, operator_kinds}) {
+        training_kinds, expression_kinds, graph_kinds, operator_kinds, control_kinds}) {
     for (LayerKind& kind : family()) {
       kind.rules =
           Rules{{"name", text}, {"inputs", integers}, {"layout", text}, {"frozen", flag}, {"weights_of", integer}} +

@@ -42,7 +42,8 @@ struct LayerKind {
     variadic = 8,
     reads_only_shapes = 16,
     learns_from_batch = 32,    ///< In training, it sums over the samples.
-    only_in_checkpoints = 64,  ///< No ONNX file can hold it.
+    only_in_checkpoints = 64,  ///< It cannot be exported.
+    marks_control = 128,       ///< It starts or ends a branch or a loop.
   };
 
   [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
@@ -65,6 +66,7 @@ const LayerKind* find_layer_kind(std::string_view op_type);
 // Each family has a file, with its builders and its rows of the table.
 LayerKinds arithmetic_kinds();
 LayerKinds activation_kinds();
+LayerKinds control_kinds();
 LayerKinds expression_kinds();
 LayerKinds graph_kinds();
 LayerKinds indexing_kinds();
