@@ -224,3 +224,15 @@ def test_the_manuals_file_loads(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(page.split("```python")[1].split("```")[0])
     assert Network("fresh.h5").predict(np.zeros((2, 1, 28, 28))).shape == (2, 10)
+
+
+@pytest.mark.parametrize("name", ["recurrent", "expressions", "free_extents"])
+def test_other_networks_of_version_1_predict_and_go_on_training_as_they_did(name):
+    with np.load(VERSION_1.with_name("checkpoint_v1_results.npz")) as results:
+        x, y, before, after = (results[f"{name} {part}"] for part in ("x", "y", "before", "after"))
+    network = Network(VERSION_1.with_name(f"checkpoint_v1_{name}.h5"))
+    assert network.warnings == []
+    np.testing.assert_allclose(network.predict_many([x], [np.float64])[0], before, rtol=1e-12)
+    for _ in range(2):
+        network.train_step(x, y)
+    np.testing.assert_allclose(network.predict_many([x], [np.float64])[0], after, rtol=1e-7)
