@@ -53,8 +53,8 @@ class LinearStep {
   Values tangents;  ///< The tangent of each result.
 };
 
-/// Adds up the cotangent that a constant gets in each step. A weight's gradient is taken for all the steps at once
-/// after the loop, which is far quicker than a small product and a sum in each step.
+/// Adds up the cotangent that a constant gets in each step. The gradient of a weight or a bias is taken for all the
+/// steps at once after the loop, which is far quicker than a small product and a sum in each step.
 class SumOverSteps {
  public:
   /// It adds what it needs of the loop to `next` and to `collected`.
@@ -63,13 +63,11 @@ class SumOverSteps {
     for (Values waiting{cotangent}; cotangent && !waiting.empty();) {
       const Value term = waiting.back();
       waiting.pop_back();
-      const auto* const function = made_by<Elementwise>(term);
-      const auto* const product = made_by<Convolution>(term);
-      if (function != nullptr && function->function == Function::add) {
+      if (const auto* op = made_by<Elementwise>(term); op != nullptr && op->function == Function::add) {
         waiting.insert(waiting.end(), {term.operand(1), term.operand(0)});
-      } else if (product != nullptr && product->result == Convolution::Result::weights && !loop.recomputes()) {
-        products_.emplace_back(term.producer()->op, collected.size());
-        collected.insert(collected.end(), {term.operand(0), term.operand(1)});
+      } else if (sums_first_axis(term) && !loop.recomputes()) {
+        deferred_.emplace_back(term.producer(), collected.size());
+        collected = joined(collected, term.builder().values(term.producer()->inputs));
       } else {
         rest = rest ? rest + term : term;
       }
@@ -80,20 +78,26 @@ class SumOverSteps {
   }
 
   [[nodiscard]] Value total(const Loop::Results& results) const {
-    const auto as_one_batch = [](Value x) {
-      return reshape(x, join({product(x.shape(), 0, 2)}, axes_of(x.shape(), 2)));
-    };
     Value sum = carry_ ? results.last[*carry_] : Value();
-    for (const auto& [op, first] : products_) {
-      const Values operands{as_one_batch(results.stacked[first]), as_one_batch(results.stacked[first + 1])};
-      const Value term = operands[0].builder().apply(op, operands)[0];
+    for (const auto& [node, first] : deferred_) {
+      Values operands = part_of(results.stacked, first, first + node->inputs.size());
+      for (Value& x : operands) x = reshape(x, join({product(x.shape(), 0, 2)}, axes_of(x.shape(), 2)));
+      const Value term = operands[0].builder().apply(node->op, operands)[0];
       sum = sum ? sum + term : term;
     }
     return sum;
   }
 
  private:
-  std::vector<std::pair<std::shared_ptr<const Operator>, std::size_t>> products_;  ///< With their first operand.
+  /// The steps can then join that axis.
+  static bool sums_first_axis(Value term) {
+    const auto* const product = made_by<Convolution>(term);
+    const auto* const sum = made_by<Sum>(term);
+    return (product != nullptr && product->result == Convolution::Result::weights) ||
+           (sum != nullptr && sum->first == 0);
+  }
+
+  std::vector<std::pair<const Node*, std::size_t>> deferred_;  ///< With the place of their first stacked operand.
   std::optional<std::size_t> carry_;
 };
 

@@ -35,7 +35,7 @@ void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {
 
 void DeviceRunner::enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame) {
   constexpr std::int64_t fewest_recorded = 3;
-  constexpr std::int64_t most_recorded = 100'000;  // A recording takes memory for each launch.
+  constexpr std::int64_t most_recorded = 250'000;  // A recording takes memory for each launch.
   constexpr std::size_t most_kept = 64;
   const auto launch = [&] { plan_.run(stage, steps, frame, {}); };
   const std::int64_t in_loops = plan_.launch_count(stage) - static_cast<std::int64_t>(plan_.step_count(stage));
