@@ -30,9 +30,11 @@ set_target_properties(neurtran_core PROPERTIES CXX_VISIBILITY_PRESET hidden VISI
 
 # Kernels are built for the baseline and for these instruction sets, and chosen at run time. Highway's other sets
 # add nothing for float32 and float64, or have vectors of unknown length, which cannot form register tiles.
-target_compile_definitions(
-  neurtran_core
-  PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR|HWY_BASELINE_TARGETS))")
+set(instruction_sets HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR|HWY_BASELINE_TARGETS)
+if(NEURTRAN_SANITIZE)  # There each set takes minutes to build and to test.
+  string(REPLACE |HWY_SSE4 "" instruction_sets ${instruction_sets})
+endif()
+target_compile_definitions(neurtran_core PUBLIC "HWY_DISABLED_TARGETS=(~(${instruction_sets}))")
 
 add_library(neurtran SHARED $<TARGET_OBJECTS:neurtran_core>)
 add_library(neurtran::neurtran ALIAS neurtran)

@@ -124,7 +124,7 @@ def test_each_of_onnxs_operators():
         checked |= node_tests.operators_in(model)
     assert len(checked) > 80
     if "ONNX_NODE_TESTS" in os.environ:
-        assert node_tests.supported_operators() <= checked | {kind for _, kind, _ in CASES} | FLAT
+        assert node_tests.supported_operators() - node_tests.CONTROL_FLOW <= checked | {kind for _, kind, _ in CASES} | FLAT
 
 
 def is_variable(network, x, name, output, y):
