@@ -17,6 +17,7 @@ foreach(topic derivatives expressions graphs network models cyclone pooling spat
   add_fortran_test(${topic} ${topic}_test.f90)
 endforeach()
 set_tests_properties(fortran.stop PROPERTIES PASS_REGULAR_EXPRESSION "neurtran: loading 'missing.h5': cannot open it")
+target_compile_options(fortran_cyclone PRIVATE $<$<COMPILE_LANG_AND_ID:Fortran,IntelLLVM>:-heap-arrays>)  # Its expressions outgrow a stack.
 set_tests_properties(fortran.cyclone PROPERTIES SKIP_REGULAR_EXPRESSION "skipped")
 add_test(NAME fortran.all_recursive COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/all_recursive.cmake)
 
