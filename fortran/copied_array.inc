@@ -5,7 +5,7 @@
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call put_view(self, key, view_of(array), storage_size(array), IS_LOGICAL, stat, errmsg)
+    call put_view(self, key, view_of(array, trusts_span=.true.), storage_size(array), IS_LOGICAL, stat, errmsg)
   end subroutine
 
   recursive subroutine STEM(get_)SUFFIX(self, key, array, stat, errmsg)
@@ -15,7 +15,7 @@
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    call get_view(self, key, view_of(array), IS_LOGICAL, stat, errmsg)
+    call get_view(self, key, view_of(array, trusts_span=.true.), IS_LOGICAL, stat, errmsg)
   end subroutine
 #undef SUFFIX
 #undef ELEMENT

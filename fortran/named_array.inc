@@ -5,7 +5,7 @@
     type(neurtran_array) :: named
     type(c_view) :: view
 
-    if (associated(array)) view = lasting(view_of(array), lbound(array, kind=int64))
+    if (associated(array)) view = lasting(view_of(array, trusts_span=.true.), lbound(array, kind=int64))
     named = array_in(view, name, IS_LOGICAL)
   end function
 
@@ -14,7 +14,7 @@
     type(neurtran_array) :: unnamed
     type(c_view) :: view
 
-    if (associated(array)) view = lasting(view_of(array), lbound(array, kind=int64))
+    if (associated(array)) view = lasting(view_of(array, trusts_span=.true.), lbound(array, kind=int64))
     unnamed = array_in(view, "", IS_LOGICAL)
   end function
 #undef SUFFIX

@@ -27,8 +27,8 @@
     end select
 #ifdef __GFORTRAN__
     if (from%size > 0 .and. to%size > 0) then
-      if (is_component(x, storage_size(x))) from%size = 0
-      if (is_component(y, storage_size(y))) to%size = 0
+      if (is_component(x, storage_size(x), .false.)) from%size = 0
+      if (is_component(y, storage_size(y), .false.)) to%size = 0
     end if
 #endif
     if (from%size > 0 .and. to%size > 0 .and. .not. present(batch_first)) then

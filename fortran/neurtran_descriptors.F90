@@ -1,11 +1,15 @@
 !> Finds the arrays whose addresses gfortran hands over wrongly. Other compilers describe every array rightly.
 !>
-!> For a component such as `cells%q`, or a pointer to one, gfortran keeps the spacing of the cells in the `span` of its
-!> descriptor. The procedure that receives it ignores that field, and the address may be that of another component. No
-!> intrinsic shows the span, so this module reads it. The layout has been that of libgfortran.so.5 since GCC 8.
+!> For a component such as `cells%q`, gfortran's descriptor has the size of a whole cell, and the address may be that of another
+!> component. For a pointer to one it has the spacing of the cells as its `span`, which the procedure that receives it ignores. No
+!> intrinsic shows either field, so this module reads them. The layout has been that of libgfortran.so.5 since GCC 8.
+!>
+!> The span of an allocatable array may be any leftover, once an intrinsic has allocated it, as in `x = reshape(...)`. From
+!> gfortran 13 on, that holds for its sections too. There a plain call, which must take such sections, cannot go by the
+!> span. The lists do, with `trusts_span`, and would rather refuse an array than read it wrongly.
 module neurtran_descriptors
 #ifdef __GFORTRAN__
-  use, intrinsic :: iso_c_binding, only: c_f_procpointer, c_funloc, c_int64_t, c_intptr_t, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_f_procpointer, c_funloc, c_int64_t, c_intptr_t, c_null_ptr, c_size_t
 #endif
   implicit none(type, external)
   private
@@ -18,65 +22,103 @@ module neurtran_descriptors
   public :: is_component
 
   type, bind(c) :: descriptor
-    type(c_ptr) :: data
+    integer(c_intptr_t) :: address
     integer(c_size_t) :: offset, element_size
     integer(c_int64_t) :: version_rank_and_type
     integer(c_intptr_t) :: span, first_stride, first_lower_bound
   end type descriptor
 
-  ! Either passes the address of a descriptor, which is what `span_in` and `lower_bound_in` take.
+  ! Either passes the address of a descriptor, which is what `copy_descriptor` takes.
   abstract interface
-    integer(c_intptr_t) function field_of_array(array)
-      import :: c_intptr_t
+    subroutine describe_array(array, copy)
+      import :: descriptor
       implicit none(type, external)
       type(*), intent(in) :: array(..)
-    end function field_of_array
+      type(descriptor), intent(out) :: copy
+    end subroutine describe_array
 
-    integer(c_intptr_t) function field_of_list(list)
-      import :: c_intptr_t
+    subroutine describe_list(list, copy)
+      import :: descriptor
       implicit none(type, external)
       class(*), intent(in) :: list(..)
-    end function field_of_list
+      type(descriptor), intent(out) :: copy
+    end subroutine describe_list
   end interface
 #endif
 
 contains
 
 #ifdef __GFORTRAN__
-  recursive integer(c_intptr_t) function span_in(array)
+  recursive subroutine copy_descriptor(array, copy)
     type(descriptor), intent(in) :: array
+    type(descriptor), intent(out) :: copy
 
-    span_in = array%span
-  end function span_in
+    copy = array
+  end subroutine copy_descriptor
 
-  recursive integer(c_intptr_t) function lower_bound_in(array)
+  !> Whether the array is a whole block from `malloc`, and too short a one to hold its elements a span apart. glibc keeps the
+  !> size of a block in the word before it, with flags in the low bits.
+  recursive logical function fills_its_block(array, count)
     type(descriptor), intent(in) :: array
+    integer(c_intptr_t), intent(in) :: count
+    integer(c_intptr_t), parameter :: page = 4096, word = 8, grain = 16
+    integer(c_intptr_t), pointer :: header
+    integer(c_intptr_t) :: room, slack
 
-    lower_bound_in = array%first_lower_bound
-  end function lower_bound_in
+    fills_its_block = .false.
+    if (modulo(array%address, grain) /= 0 .or. modulo(array%address, page) == 0) return
+    call c_f_pointer(transfer(array%address - word, c_null_ptr), header)
+    room = iand(header, -grain)
+    slack = merge(page + 2*grain, 3*grain, btest(header, 1))  ! That flag marks a block with pages of its own.
+    fills_its_block = room > count*array%element_size .and. room <= count*array%element_size + slack .and. &
+                      room < (count - 1)*array%span + array%element_size + word
+  end function fills_its_block
+
+  recursive logical function describes_component(array, count, bytes, trusts_span)
+    type(descriptor), intent(in) :: array
+    integer(c_intptr_t), value :: count
+    integer, value :: bytes
+    logical, value :: trusts_span
+    integer(c_intptr_t), parameter :: largest_cell = 2**26
+
+    describes_component = array%element_size /= bytes
+    if (describes_component .or. count == 1 .or. .not. (trusts_span .or. __GNUC__ <= 12)) return
+    if (array%span <= bytes .or. array%span > largest_cell) return
+    describes_component = .not. fills_its_block(array, count)
+  end function describes_component
 
   !> `bits` is the storage size of an element. The array has at least one axis and one element.
-  recursive logical function is_component(array, bits)
+  recursive logical function is_component(array, bits, trusts_span)
     type(*), intent(in) :: array(..)
     integer, value :: bits
-    procedure(field_of_array), pointer :: span_of
+    logical, value :: trusts_span
+    procedure(describe_array), pointer :: describe
+    type(descriptor) :: found
 
-    call c_f_procpointer(c_funloc(span_in), span_of)
-    is_component = 8*span_of(array) /= bits
+    call c_f_procpointer(c_funloc(copy_descriptor), describe)
+    call describe(array, found)
+    is_component = .false.
+    if (found%span /= bits/8 .or. found%element_size /= bits/8) &
+      is_component = describes_component(found, size(array, kind=c_intptr_t), bits/8, trusts_span)
   end function is_component
+
+  recursive type(descriptor) function descriptor_of(list) result(found)
+    class(*), intent(in) :: list(..)
+    procedure(describe_list), pointer :: describe
+
+    call c_f_procpointer(c_funloc(copy_descriptor), describe)
+    call describe(list, found)
+  end function descriptor_of
 #endif
 
   !> The same for an option that is a list of numbers.
   recursive logical function is_component_list(list)
     class(*), intent(in) :: list(..)
-#ifdef __GFORTRAN__
-    procedure(field_of_list), pointer :: span_of
 
-    call c_f_procpointer(c_funloc(span_in), span_of)
     is_component_list = .false.
-    if (rank(list) > 0 .and. size(list) > 0) is_component_list = 8*span_of(list) /= storage_size(list)
-#else
-    is_component_list = .false.
+#ifdef __GFORTRAN__
+    if (rank(list) > 0 .and. size(list) > 0) &
+      is_component_list = describes_component(descriptor_of(list), size(list, kind=c_intptr_t), storage_size(list)/8, .false.)
 #endif
   end function is_component_list
 
@@ -85,13 +127,14 @@ contains
   recursive logical function may_lose_results(list)
     class(*), intent(in) :: list(..)
 #ifdef __GFORTRAN__
-    procedure(field_of_list), pointer :: lower_bound_of
+    type(descriptor) :: found
+#endif
 
-    call c_f_procpointer(c_funloc(lower_bound_in), lower_bound_of)
     may_lose_results = .false.
-    if (__GNUC__ > 12 .and. rank(list) > 0 .and. size(list) > 0) may_lose_results = lower_bound_of(list) == 0
-#else
-    may_lose_results = .false.
+#ifdef __GFORTRAN__
+    if (__GNUC__ <= 12 .or. rank(list) == 0 .or. size(list) == 0) return
+    found = descriptor_of(list)
+    may_lose_results = found%first_lower_bound == 0
 #endif
   end function may_lose_results
 

@@ -1,5 +1,7 @@
-  recursive function VIEW_OF(array) result(view)
+  !> With `trusts_span`, it refuses whatever may be a pointer to a component; see `neurtran_descriptors`.
+  recursive function VIEW_OF(array, trusts_span) result(view)
     ELEMENT, intent(in), target :: array(..)
+    logical, intent(in), optional :: trusts_span
     type(c_view) :: view
     integer :: axis, steps(max_rank)
 
@@ -19,7 +21,7 @@
     if (any(view%extents(:view%rank) < 1)) return
 #ifdef __GFORTRAN__
     if (rank(array) > 0) then
-      if (is_component(array, storage_size(array))) view%element_type = component
+      if (is_component(array, storage_size(array), present(trusts_span))) view%element_type = component
     end if
 #endif
     steps = 0

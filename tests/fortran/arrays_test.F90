@@ -1,7 +1,9 @@
 !> Arrays that are no plain sections give the right values or an error, and nothing else of the host's changes.
 program arrays_test
+  use, intrinsic :: iso_fortran_env, only: int64
   use checks, only: check, check_error
-  use hosts, only: build_identity, cell, check_cells, fresh_cells, is_explained, point_at, q_values, view
+  use hosts, only: build_identity, cell, check_cells, fresh_cells, is_explained, litter_the_stack, point_at, q_values, &
+    use_allocated_arrays, view
   use neurtran, only: avgpool1d, dense, input, maxpool1d, network, neurtran_array, neurtran_linearization, &
     neurtran_set_verbosity, pool_forward, pool_output_shape, sgd
   implicit none(type, external)
@@ -14,11 +16,19 @@ program arrays_test
   character(300) :: errmsg
   integer :: stat
 
+  ! Otherwise the compiler loses the spacing of a pointer to a component in a plain call, as in a call of any procedure.
+#if defined(__GFORTRAN__) && __GNUC__ > 12
+  logical, parameter :: sees_pointers = .false.
+#else
+  logical, parameter :: sees_pointers = .true.
+#endif
+
   call neurtran_set_verbosity(1)
   call build_identity(net)
   x = q_values
   call plain_calls_take_any_array()
-  call plain_calls_with_pointers_to_components()
+  if (sees_pointers) call plain_calls_with_pointers_to_components()
+  call arrays_that_intrinsics_have_allocated()
   call lists_take_plain_sections()
   call lists_with_components()
   call lists_with_lower_bounds_of_zero()
@@ -111,6 +121,19 @@ contains
     call net%predict((q), y)
     call check(all(y == q_values), "a copy of a pointer's values")
   end subroutine plain_calls_with_pointers_to_components
+
+  !> gfortran leaves a part of their descriptors as it finds it, which here looks like the spacing of a component.
+  subroutine arrays_that_intrinsics_have_allocated()
+    integer(int64) :: leftover
+    integer :: samples
+
+    do leftover = 0, 64, 8
+      do samples = 50, 500050, 500000  ! The larger array gets pages of its own.
+        call litter_the_stack(leftover)
+        call use_allocated_arrays(net, samples)
+      end do
+    end do
+  end subroutine arrays_that_intrinsics_have_allocated
 
   subroutine lists_take_plain_sections()
     type :: state
@@ -222,7 +245,7 @@ contains
     call net%evaluate(x, zeros, loss, stat, errmsg, weights=neurtran_array(cells(1, :)%q))
     call check(is_explained(stat, errmsg) .or. abs(loss - (5 + 3*25 + 5*61)/18.0) < 1e-5, "weights")
     call net%evaluate(q, zeros, loss, stat, errmsg)
-    call check(is_explained(stat, errmsg) .or. abs(loss - 91.0/6) < 1e-5, "a pointer")
+    if (sees_pointers) call check(is_explained(stat, errmsg) .or. abs(loss - 91.0/6) < 1e-5, "a pointer")
     call net%fit(x, x, validation_x=neurtran_array(cells%q), validation_y=neurtran_array(y), stat=stat, errmsg=errmsg)
     if (.not. is_explained(stat, errmsg)) call check(all(abs(net%history("val_loss") - 139.0/6) < 1e-5), "validation")
     call net%train_step(x, x, loss, stat, errmsg, outputs=neurtran_array(cells%rain))
@@ -243,16 +266,17 @@ contains
     call net%get_parameters(cells(:, :2)%rain, "y.B")
     call check_cells(cells, identity, "parameters")
     call start()
-    call net%get_parameters(rain(:, :2), "y.B", stat, errmsg)
-    call check_cells(cells, merge(untouched, identity, is_explained(stat, errmsg)), "a pointer")
-
-    call start()
     call pool_forward(avgpool1d(2), cells%q, means, mask=cells(:, 2)%is_wet, weights=cells(:, 1)%q)
     call check(all(abs(means(1, :) - [5, 11, 17]/3.0) < 1e-5), "a pooling")
-    call pool_forward(maxpool1d(1), q, y, stat=stat, errmsg=errmsg)
-    call check_call(.false., 1, 3, "a pooling of a pointer")
     call pool_forward(maxpool1d(1), neurtran_array(x), neurtran_array(cells%rain), stat=stat, errmsg=errmsg)
     call check_call(.true., 1, 3, "a pooling into a list's component")
+    if (.not. sees_pointers) return
+
+    call net%get_parameters(rain(:, :2), "y.B", stat, errmsg)
+    call check_cells(cells, merge(untouched, identity, is_explained(stat, errmsg)), "a pointer")
+    call start()
+    call pool_forward(maxpool1d(1), q, y, stat=stat, errmsg=errmsg)
+    call check_call(.false., 1, 3, "a pooling of a pointer")
     call pool_forward(avgpool1d(2), x, means, weights=q(:, 1), stat=stat, errmsg=errmsg)
     call check(is_explained(stat, errmsg) .or. all(abs(means(1, :) - [5, 11, 17]/3.0) < 1e-5), "weights by a pointer")
 

@@ -1,10 +1,12 @@
 !> A host's own types, and small networks whose results need no reference.
 module hosts
+  use, intrinsic :: iso_fortran_env, only: int64
   use checks, only: check
-  use neurtran, only: add_layer, dense, input, layer_graph, network
+  use neurtran, only: add_layer, dense, input, layer_graph, network, neurtran_array, neurtran_copies
   implicit none(type, external)
   private
   public :: cell, view, fresh_cells, q_values, point_at, build_identity, build_sums, check_cells, is_explained
+  public :: litter_the_stack, use_allocated_arrays
 
   type :: cell
     real :: t, q, rain
@@ -75,5 +77,52 @@ contains
     is_explained = stat /= 0
     if (is_explained) call check(stat == 1 .and. index(errmsg, "component") > 0, "the error names a component: "//trim(errmsg))
   end function is_explained
+
+  subroutine litter_the_stack(leftover)
+    integer(int64), intent(in) :: leftover
+    integer(int64), volatile :: words(2000)
+
+    words = leftover
+  end subroutine litter_the_stack
+
+  subroutine allocate_by_intrinsics(x, extents, samples)
+    real, allocatable, intent(out) :: x(:, :)
+    integer, allocatable, intent(out) :: extents(:)
+    integer, intent(in) :: samples
+    integer :: ones(7)
+
+    ones = 1
+    x = spread(q_values(:, 2), 2, samples)
+    extents = pack(ones, ones > 0)
+  end subroutine allocate_by_intrinsics
+
+  !> `net` is the identity.
+  subroutine use_allocated_arrays(net, samples)
+    type(network), intent(in) :: net
+    integer, intent(in) :: samples
+    real, allocatable :: x(:, :)
+    real, allocatable, target :: held(:, :), y(:, :)
+    integer, allocatable :: extents(:)
+    type(neurtran_copies) :: list
+    type(network) :: other
+
+    call allocate_by_intrinsics(x, extents, samples)
+    call allocate_by_intrinsics(held, extents, samples)
+    allocate (y(2, samples), source=0.0)
+    call net%predict(x, y)
+    call check(all(y == x), "an array that an intrinsic has allocated")
+    y = 0
+    call net%predict(x(:, 2), y(:, 2))
+    call net%predict(x(:, 3:), y(:, 3:))
+    call check(all(y(:, 2:) == x(:, 2:)), "its sections")
+    call net%predict([neurtran_array(held)], [neurtran_array(y)])
+    call check(all(y == x), "such an array in a list")
+    y = 0
+    call list%put(1, x)
+    call list%get(1, y)
+    call check(all(y == x), "its copy")
+    call other%init([input(extents)])
+    call check(all(other%input_shape() == extents), "such an array as an option")
+  end subroutine use_allocated_arrays
 
 end module hosts
