@@ -150,8 +150,12 @@ def test_a_loop_may_count_for_itself_and_grow_its_state(load):
 
 def test_a_loop_that_never_ends_is_refused(load):
     loop = node("Loop", ["", "true", "x"], ["y"], body=graph([node("Identity", ["h"], ["next"])], "i go h", "go next"))
-    with pytest.raises(Error, match="at most"):
+    with pytest.raises(Error, match="neither a count of steps nor a condition"):
         load([loop], true=True)
+    body = graph([node("Add", ["k", "one"], ["next"]), node("Less", ["k", "next"], ["again"])], "i go k", "again next")
+    loop = node("Loop", ["", "true", "one"], ["last"], body=body)
+    with pytest.raises(Error, match="at most 250000 layers"):
+        load([loop, node("Mul", ["x", "last"], ["y"])], true=True, one=1.0)
 
 
 def test_a_condition_on_which_runtimes_disagree_is_refused(load):

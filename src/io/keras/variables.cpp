@@ -86,7 +86,8 @@ class TreeAssignment {
     if (!seen_.insert(&node).second) return;
     if (const VariableCount count = variable_count(node); count.trainable + count.fixed > 0) {
       const bool has_cell = is_one_of(node.kind, {"LSTM", "GRU", "SimpleRNN"});
-      const Path holder = has_cell ? extended(path, {{"cell"}}) : path;
+      Path holder = path;
+      if (has_cell) holder.push_back({"cell"});
       if (const auto entry = left_.extract(holder)) node.variables = std::move(entry.mapped()->arrays);
       if (node.variables.size() != count.trainable + count.fixed)
         refuse_count(name, count.trainable + count.fixed, node.variables.size());

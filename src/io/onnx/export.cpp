@@ -54,9 +54,9 @@ class Exporter {
   }
 
   std::string image() {
-    Names specs;
+    Names outer_names;
     for (const auto* names : {&architecture_.input_names, &architecture_.output_names}) {
-      for (const std::string& name : *names) specs.push_back(writer_.new_name(name));
+      for (const std::string& name : *names) outer_names.push_back(writer_.new_name(name));
     }
     std::size_t outputs = 0;
     for (std::size_t i = 0; i < counts_.size(); ++i) {
@@ -64,9 +64,9 @@ class Exporter {
       writer_.start_layer(name);
       const auto write = [&] {
         const bool is_input = i < base_.inputs.size();
-        values_.push_back(is_input ? Names{declare_input(i, specs[i])} : results_of(i));
+        values_.push_back(is_input ? Names{declare_input(i, outer_names[i])} : results_of(i));
         if (architecture_.layers[i].op_type == "Output" || (outputs == 0 && i + 1 == counts_.size()))
-          declare_output(i, specs[base_.inputs.size() + outputs++]);
+          declare_output(i, outer_names[base_.inputs.size() + outputs++]);
       };
       in_context(write, "layer ", Quoted{name});
     }

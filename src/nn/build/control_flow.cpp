@@ -98,6 +98,11 @@ ControlFlow::Operand ControlFlow::scalar(double number, ElementKind kind) const 
   return {ops::constant(assembly_.builder_, DataType::float64, number), kind};
 }
 
+bool ControlFlow::has_condition() const {
+  const std::vector<std::int64_t> sources = sources_of(assembly_.layers_, end_);
+  return !sources.empty() && sources[0] >= 0;
+}
+
 bool ControlFlow::reads_what_varies() const {
   for (std::size_t index = start_; index <= end_; ++index) {
     if (assembly_.layers_[index].op_type == "Constant" && assembly_.results_[index].varies) return true;
@@ -184,13 +189,14 @@ ControlFlow::Operands ControlFlow::step(const Operands& given, Value is_running)
 
 ControlFlow::Operands ControlFlow::scanned(std::int64_t steps, const Operands& first, const Operands& sequences) {
   Builder& builder = assembly_.builder_;
+  assembly_.count_layers(builder.nodes().size() / 100);  // Cutting out the body takes a look at every node.
   Loop loop(builder, steps);
   const auto varying = [](Operand like, Value value) {
     like.value = value;
     like.varies = true;
     return like;
   };
-  const bool may_stop = sources_of(assembly_.layers_, end_).at(0) >= 0 || first[0].varies || number_in(first[0]) == 0;
+  const bool may_stop = has_condition() || first[0].varies || number_in(first[0]) == 0;
   Operands given{varying(scalar(0, ElementKind::int64), loop.carry(scalar(0, ElementKind::int64).value))};
   for (const Operand& carry : first) given.push_back(varying(carry, loop.carry(carry.value)));
   const Operands before = given;
@@ -293,6 +299,8 @@ ControlFlow::Operands ControlFlow::loop() {
     if (sequence.shape()[0] != *steps)
       invalid("its sequences have ", *steps, " and ", sequence.shape()[0].fixed(), " steps");
   }
+
+  if (!steps && !has_condition()) invalid("it has neither a count of steps nor a condition that changes");
 
   Operands results;
   const std::size_t outer_guards = assembly_.guards_.size();

@@ -59,6 +59,9 @@ class ControlFlow {
   [[nodiscard]] Operand scalar(double number, ElementKind kind) const;
   [[nodiscard]] bool reads_what_varies() const;
 
+  /// Whether a loop's body gives the condition for its next step.
+  [[nodiscard]] bool has_condition() const;
+
   Assembly& assembly_;
   std::size_t start_;
   std::size_t middle_ = 0;  ///< The IfElse.
