@@ -130,18 +130,19 @@ def test_each_optimizer(name, settings, peer):
 
 
 # L-BFGS magnifies rounding errors from one iteration to the next. The penalty gives it a minimum to settle in.
+# Each case ends before PyTorch's absolute tolerances stop it, since ours are relative there and go on.
 @pytest.mark.parametrize(
-    ("search", "rate", "iterations", "history"),
+    ("search", "rate", "iterations", "history", "steps"),
     [
-        ("none", 0.2, 1, 100),
-        ("none", 0.5, 4, 3),
-        ("strong_wolfe", 1, 4, 100),
-        ("strong_wolfe", 1, 20, 100),
-        ("strong_wolfe", 0.02, 8, 5),  # The search must go outwards,
-        ("strong_wolfe", 30, 12, 5),  # and here inwards.
+        ("none", 0.2, 1, 100, STEPS),
+        ("none", 0.5, 4, 3, STEPS),
+        ("strong_wolfe", 1, 4, 100, 16),
+        ("strong_wolfe", 1, 20, 100, 3),
+        ("strong_wolfe", 0.02, 8, 5, STEPS),  # The search must go outwards,
+        ("strong_wolfe", 30, 12, 5, 11),  # and here inwards.
     ],
 )
-def test_lbfgs(search, rate, iterations, history):
+def test_lbfgs(search, rate, iterations, history, steps):
     twin = Perceptron()
     settings = {"learning_rate": rate, "iterations": iterations, "history": history, "line_search": search}
     twin.network.compile("mse", "lbfgs", options={"l2": 0.02}, **settings)
@@ -150,7 +151,7 @@ def test_lbfgs(search, rate, iterations, history):
     )
     x = torch.randn(40, 4)
     batch = x, 2 * x[:, :3].sin()
-    twin.follow(peer, lambda x, y: twin.mse(x, y) + 0.02 * sum(w.square().sum() for w in twin.trained), [batch] * STEPS)
+    twin.follow(peer, lambda x, y: twin.mse(x, y) + 0.02 * sum(w.square().sum() for w in twin.trained), [batch] * steps)
 
 
 def reals(n):
