@@ -155,7 +155,7 @@ contains
     procedure(fit_callback), optional :: callback
     class(*), intent(inout), optional :: loss, stat
     character(*), intent(inout), optional :: errmsg
-    integer(int64), parameter :: untouched = -1  ! The bits of a NaN, which no loss is.
+    real(c_double), parameter :: untouched = -huge(0.0_c_double)  ! Not a NaN: flang does not keep the bits of a constant one.
     type(c_attribute), target :: attributes(max_attributes)
     type(c_funptr) :: caller
     type(c_ptr) :: context
@@ -170,10 +170,10 @@ contains
       caller = c_funloc(call_callback)
       context = callback_context(callback)
     end if
-    found = transfer(untouched, found)
+    found = untouched
     status = neurtran_network_fit_many(handle, training%c, validation%c, to_c(options, attributes), caller, context, found, &
                                        validation%stream%handle)
-    if (transfer(found, untouched) /= untouched) call store_real(found, loss)
+    if (transfer(found, 0_int64) /= transfer(untouched, 0_int64)) call store_real(found, loss)
     call report(status, stat, errmsg)
   end subroutine run_fit
 
