@@ -98,8 +98,9 @@ contains
     call c_f_procpointer(c_funloc(copy_descriptor), describe)
     call describe(array, found)
     is_component = .false.
-    if (found%span /= bits/8 .or. found%element_size /= bits/8) &
+    if (found%span /= bits/8 .or. found%element_size /= bits/8) then
       is_component = describes_component(found, size(array, kind=c_intptr_t), bits/8, trusts_span)
+    end if
   end function is_component
 
   recursive type(descriptor) function descriptor_of(list) result(found)
@@ -117,8 +118,9 @@ contains
 
     is_component_list = .false.
 #ifdef __GFORTRAN__
-    if (rank(list) > 0 .and. size(list) > 0) &
+    if (rank(list) > 0 .and. size(list) > 0) then
       is_component_list = describes_component(descriptor_of(list), size(list, kind=c_intptr_t), storage_size(list)/8, .false.)
+    end if
 #endif
   end function is_component_list
 

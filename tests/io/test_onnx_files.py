@@ -100,7 +100,8 @@ def test_every_unsupported_operator_is_listed_with_its_nodes(write):
         node("Relu", ["d"], ["y"], "odd", domain="com.example"),
     ]
     assert refusal(write(nodes, [1, 3]), UNSUPPORTED).endswith(
-        "unsupported operators: 'Det' at nodes 'first', 'd'; 'Unique' at node 'memory'; 'com.example.Relu' at node 'odd'"
+        "unsupported operators: 'Det' at nodes 'first', 'd'; 'Unique' at node 'memory'; "
+        "'com.example.Relu' at node 'odd'"
     )
 
 

@@ -102,7 +102,8 @@ def test_each_of_onnxs_operators():
     """On its node tests, whose real inputs are moved off their ties. Those that must be whole stay as they are."""
     checked = set()
     for folder, model in node_tests.cases().items():
-        if node_tests.refusal_of(folder) is not None or "expanded" in folder.name:
+        rounds_its_result = "DOUBLE_to_FLOAT" in folder.name
+        if node_tests.refusal_of(folder) is not None or "expanded" in folder.name or rounds_its_result:
             continue
         network = Network(folder / "model.onnx", dtype="float64")
         x = dict(zip(network.names("input"), node_tests.tensors(folder, "input"), strict=False))
@@ -124,7 +125,10 @@ def test_each_of_onnxs_operators():
         checked |= node_tests.operators_in(model)
     assert len(checked) > 80
     if "ONNX_NODE_TESTS" in os.environ:
-        assert node_tests.supported_operators() - node_tests.CONTROL_FLOW <= checked | {kind for _, kind, _ in CASES} | FLAT
+        assert (
+            node_tests.supported_operators() - node_tests.CONTROL_FLOW
+            <= checked | {kind for _, kind, _ in CASES} | FLAT
+        )
 
 
 def is_variable(network, x, name, output, y):

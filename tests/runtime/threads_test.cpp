@@ -79,6 +79,7 @@ TEST_F(HostThreads, AreNotMissedByAForkedProcess) {
     const Threads threads(limit);
     const Tensor expected = predict(network, x);
     const auto team_that_is_right = [&] {
+      omp_set_num_threads(4);  // LLVM's OpenMP starts afresh in a child.
       return has_same_bits(predict(network, x), expected) ? static_cast<int>(threads_in_a_team()) : 99;
     };
     const int size = omp_get_proc_bind() != omp_proc_bind_false ? 1 : limit == 0 ? 4 : limit;

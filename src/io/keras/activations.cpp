@@ -135,7 +135,7 @@ std::string unknown_activation(const Json& activation, const Release& release) {
 }
 
 Tensor activated(const Call& call, const Json& activation, Tensor x) {
-  if (std::string title = unknown_activation(activation, call.release()); !title.empty())
+  if (const std::string title = unknown_activation(activation, call.release()); !title.empty())
     unsupported(title, " is not supported");
   if (is_layer(activation)) return convert_member(call, {parse_node(activation, call.release())}, {x})[0];
   if (function_name(activation) == "linear") return x;
