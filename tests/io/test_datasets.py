@@ -1,6 +1,7 @@
 """Variables that h5py and netCDF4 write, as a source gives them. Those libraries say what is right."""
 
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -428,6 +429,26 @@ def test_another_hdf5_in_the_process_is_an_error_that_says_what_to_do(hdf5, tmp_
     done = subprocess.run(command(hdf5(COUNTS), "v"), capture_output=True, text=True, env=environment, check=False)
     assert done.returncode == UNSUPPORTED
     assert f"has loaded HDF5 9.8.7 from {other}" in done.stderr and "-DHDF5_ROOT" in done.stderr
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="there is no C compiler")
+def test_another_hdf5_that_ours_would_shadow_is_named_at_the_start(hdf5, tmp_path):
+    reader = command(hdf5(COUNTS), "v")
+    listing = subprocess.run(["ldd", reader[0]], capture_output=True, text=True, check=True).stdout
+    ours = re.search(r"libhdf5\S* => (\S+)", listing)
+    if not ours:
+        pytest.skip("HDF5 is linked statically")
+    source = 'char H5_lib_vers_info_g[] = "HDF5 library version: 9.8.7";'
+    other = tmp_path / "libhdf5_other.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", other], input=source.encode(), check=True)
+
+    def said_with(*libraries):
+        environment = {**os.environ, "LD_PRELOAD": " ".join([os.environ.get("LD_PRELOAD", ""), *libraries])}
+        return subprocess.run(reader, capture_output=True, env=environment, check=False).stderr.decode()
+
+    assert "has loaded both" not in said_with(ours[1])
+    said = said_with(ours[1], str(other))
+    assert f"HDF5 9.8.7 from {other}" in said and "-DHDF5_ROOT" in said
 
 
 def test_a_file_that_is_lost_after_opening_is_an_error(hdf5, tmp_path):
