@@ -22,6 +22,11 @@ set_tests_properties(fortran.cyclone PROPERTIES SKIP_REGULAR_EXPRESSION "skipped
 add_test(NAME fortran.all_recursive COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/all_recursive.cmake)
 
 add_fortran_test(arrays "hosts.f90;arrays_test.F90")
+if(NEURTRAN_SANITIZE)
+  add_skipped_test(fortran.allocated_arrays "it needs glibc's malloc, which the sanitizers replace")
+else()
+  add_fortran_test(allocated_arrays "hosts.f90;allocated_arrays_test.f90")
+endif()
 add_fortran_test(copies "hosts.f90;copies_test.f90")
 
 # add_compiling_test(NAME ARGUMENT WILL_FAIL) tries `neurtran_array(ARGUMENT)` on the compiler.

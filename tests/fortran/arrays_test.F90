@@ -1,9 +1,7 @@
 !> Arrays that are no plain sections give the right values or an error, and nothing else of the host's changes.
 program arrays_test
-  use, intrinsic :: iso_fortran_env, only: int64
   use checks, only: check, check_error
-  use hosts, only: build_identity, cell, check_cells, fresh_cells, is_explained, litter_the_stack, point_at, q_values, &
-    use_allocated_arrays, view
+  use hosts, only: build_identity, cell, check_cells, fresh_cells, is_explained, point_at, q_values, view
   use neurtran, only: avgpool1d, dense, input, maxpool1d, network, neurtran_array, neurtran_linearization, &
     neurtran_set_verbosity, pool_forward, pool_output_shape, sgd
   implicit none(type, external)
@@ -28,7 +26,6 @@ program arrays_test
   x = q_values
   call plain_calls_take_any_array()
   if (sees_pointers) call plain_calls_with_pointers_to_components()
-  call arrays_that_intrinsics_have_allocated()
   call lists_take_plain_sections()
   call lists_with_components()
   call lists_with_lower_bounds_of_zero()
@@ -121,19 +118,6 @@ contains
     call net%predict((q), y)
     call check(all(y == q_values), "a copy of a pointer's values")
   end subroutine plain_calls_with_pointers_to_components
-
-  !> gfortran leaves a part of their descriptors as it finds it, which here looks like the spacing of a component.
-  subroutine arrays_that_intrinsics_have_allocated()
-    integer(int64) :: leftover
-    integer :: samples
-
-    do leftover = 0, 64, 8
-      do samples = 50, 500050, 500000  ! The larger array gets pages of its own.
-        call litter_the_stack(leftover)
-        call use_allocated_arrays(net, samples)
-      end do
-    end do
-  end subroutine arrays_that_intrinsics_have_allocated
 
   subroutine lists_take_plain_sections()
     type :: state
