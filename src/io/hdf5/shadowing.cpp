@@ -38,9 +38,9 @@ bool is_of_our_series(const Library& library) {
   return library.version.starts_with(H5_VERS_MAJOR > 1 ? major : major + std::to_string(H5_VERS_MINOR) + ".");
 }
 
-bool tell_of_shadowed_library() noexcept try {
+[[gnu::constructor]] void tell_of_shadowed_library() {
   const Library first = hdf5_of(nullptr);
-  if (!is_of_our_series(first)) return false;  // If another comes first, `Session` says so.
+  if (!is_of_our_series(first)) return;  // If another comes first, `Session` says so.
   std::vector<std::string> names;
   // Opening a library runs its initialisers, and those of the host's must wait for ours.
   const auto collect = [](dl_phdr_info* library, std::size_t /*size*/, void* all) {
@@ -56,14 +56,9 @@ bool tell_of_shadowed_library() noexcept try {
          ", against which neurtran was built, and HDF5 ", other.version, " from ", other.path,
          ", perhaps through NetCDF, whose calls will crash; build neurtran against the second, with ",
          "cmake -DHDF5_ROOT=ITS_PREFIX in a new build folder");
-    return true;
+    return;
   }
-  return false;
-} catch (...) {
-  return false;
 }
-
-[[maybe_unused]] const bool has_told_of_shadowed_library = tell_of_shadowed_library();
 
 }  // namespace
 }  // namespace neurtran::io::hdf5
