@@ -1,32 +1,25 @@
 # The files of the module, each after those that it uses.
 set(fortran_sources
     neurtran_abi.f90
-    neurtran_training_abi.f90
     neurtran_results.f90
     neurtran_descriptors.F90
     neurtran_descriptions.f90
     neurtran_views.F90
-    neurtran_parameters_abi.f90
     neurtran_parameters.f90
     neurtran_arrays.F90
     neurtran_copy_lists.F90
     neurtran_cells.f90
     neurtran_hardware.f90
+    neurtran_layer_options.f90
     neurtran_layers.f90
     neurtran_pooling_layers.f90
-    neurtran_spatial_layers.f90
-    neurtran_sequence_layers.f90
-    neurtran_graph_layers.f90
-    neurtran_operator_layers.f90
     neurtran_nodes.F90
     neurtran_expressions.f90
     neurtran_graphs.f90
     neurtran_optimizers.f90
-    neurtran_training_layers.f90
     neurtran_callbacks.f90
     neurtran_examples.f90
     neurtran_training.f90
-    neurtran_derivatives_abi.f90
     neurtran_derivatives.f90
     neurtran_networks.F90
     neurtran_pooling.F90

@@ -3,7 +3,7 @@
 module neurtran_callbacks
   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_f_procpointer, c_funloc, c_int32_t, c_null_funptr, c_null_ptr, c_ptr
   use, intrinsic :: iso_fortran_env, only: int64, real64
-  use neurtran_training_abi, only: c_loss_batch, c_progress
+  use neurtran_abi, only: c_loss_batch, c_progress
   implicit none(type, external)
   private
   public :: neurtran_progress, loss_procedure, fit_callback, call_loss, call_callback, loss_context, callback_context

@@ -3,11 +3,10 @@ module neurtran_derivatives
   use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, c_ptr, &
     c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, real64
-  use neurtran_abi, only: c_attribute, c_view
-  use neurtran_arrays, only: call_stream, is_refused_arrays, is_refused_views, neurtran_array, views_of
-  use neurtran_derivatives_abi, only: neurtran_linearization_copy, neurtran_linearization_destroy, &
+  use neurtran_abi, only: c_attribute, c_view, neurtran_linearization_copy, neurtran_linearization_destroy, &
     neurtran_network_hessian_product, neurtran_network_jacobian, neurtran_network_linearize, neurtran_network_optimize_input, &
     neurtran_network_tangent_at, neurtran_network_tangent_many
+  use neurtran_arrays, only: call_stream, is_refused_arrays, is_refused_views, neurtran_array, views_of
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, number_in, to_c
   use neurtran_optimizers, only: neurtran_optimizer, optimizer_description
   use neurtran_results, only: is_real, refuse, report, store_real

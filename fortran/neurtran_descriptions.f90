@@ -268,20 +268,24 @@ contains
     end select
   end subroutine read_list
 
-  recursive subroutine set_per_axis(self, name, axes, option)
+  !> Without `axes`, the option has as many as it has numbers.
+  recursive subroutine set_per_axis(self, name, option, axes)
     type(description), intent(inout) :: self
     character(*), intent(in) :: name
-    integer, intent(in) :: axes
     class(*), intent(in), optional :: option(..)
+    integer, intent(in), optional :: axes
     real(real64) :: numbers(max_rank)
+    integer :: count
 
     if (.not. present(option)) return
-    if (axes > max_rank) then
+    count = size(option)
+    if (present(axes)) count = axes
+    if (count > max_rank) then
       call complain(self, name//" has too many axes: an array can have at most 8")
       return
     end if
-    call read_per_axis(self, name, option, numbers(:axes))
-    call set_numbers(self, name, numbers(:axes))
+    call read_per_axis(self, name, option, numbers(:count))
+    call set_numbers(self, name, numbers(:count))
   end subroutine set_per_axis
 
 end module neurtran_descriptions

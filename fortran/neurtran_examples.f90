@@ -2,11 +2,10 @@
 module neurtran_examples
   use, intrinsic :: iso_c_binding, only: c_loc, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32
-  use neurtran_abi, only: c_attribute, c_description, c_view
+  use neurtran_abi, only: c_attribute, c_data, c_description, c_list, c_samples, c_view
   use neurtran_arrays, only: call_stream, dataset_of, is_dataset, is_refused_views, is_refused_stream, neurtran_array, &
     variable_of, views_of
   use neurtran_descriptions, only: is_refused, max_attributes, to_c
-  use neurtran_training_abi, only: c_data, c_list, c_samples
   implicit none(type, external)
   private
   public :: examples, gather, complaint_length

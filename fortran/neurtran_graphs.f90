@@ -2,14 +2,14 @@
 module neurtran_graphs
   use, intrinsic :: iso_c_binding, only: c_intptr_t, c_loc
   use, intrinsic :: iso_fortran_env, only: int64, real64
-  use neurtran_descriptions, only: complain, described, description, set_numbers, set_per_axis, set_scalar, set_text
-  use neurtran_layers, only: description_of, layer_from, named, neurtran_layer, set_init
+  use neurtran_descriptions, only: complain, described, description, set_numbers, set_scalar, set_text
+  use neurtran_layer_options, only: description_of, layer_from, neurtran_layer
+  use neurtran_layers, only: expression_layer
   use neurtran_nodes, only: formula_of, layer_node, node_at, place_of, stamp_of
   use neurtran_results, only: refuse
-  use neurtran_sequence_layers, only: set_axis_from_end
   implicit none(type, external)
   private
-  public :: layer_graph, has_layers, add_layer, multiply_layer, concatenate_layer, expression_layer, parameter_layer
+  public :: layer_graph, has_layers
 
   type :: added_layer
     type(description) :: is
@@ -148,8 +148,11 @@ contains
     type(layer_node), intent(in) :: node
     character(*), intent(in), optional :: name
     type(layer_node) :: unused
+    type(description) :: is
 
-    unused = add_one(self, named("Output", name), node)
+    is = described("Output")
+    call set_text(is, "name", name)
+    unused = add_one(self, layer_from(is), node)
     self%has_output = .true.
   end subroutine output
 
@@ -217,73 +220,5 @@ contains
     graph%layers(graph%count)%call_inputs = call_inputs
     node = node_at(graph%count, now, graph%layers(1)%stamp)
   end function appended
-
-  !> The sum of any number of inputs. An extent of 1 is repeated, and so is an input with fewer axes: it lines up with the
-  !> channels, and then with the first spatial axes.
-  recursive function add_layer(name) result(layer)
-    character(*), intent(in), optional :: name
-    type(neurtran_layer) :: layer
-
-    layer = per_sample(named("Sum", name))
-  end function add_layer
-
-  !> Their product, element by element.
-  recursive function multiply_layer(name) result(layer)
-    character(*), intent(in), optional :: name
-    type(neurtran_layer) :: layer
-
-    layer = per_sample(named("Mul", name))
-  end function multiply_layer
-
-  recursive function per_sample(plain) result(layer)
-    type(neurtran_layer), intent(in) :: plain
-    type(neurtran_layer) :: layer
-    type(description) :: is
-
-    is = description_of(plain)
-    call set_scalar(is, "per_sample", 1)
-    layer = layer_from(is)
-  end function per_sample
-
-  !> Joins its inputs along the channels, or along `axis`.
-  recursive function concatenate_layer(axis, name) result(layer)
-    class(*), intent(in), optional :: axis
-    character(*), intent(in), optional :: name
-    type(neurtran_layer) :: layer
-    type(description) :: is
-
-    is = description_of(named("Concat", name))
-    call set_axis_from_end(is, "axis", axis)
-    layer = layer_from(is)
-  end function concatenate_layer
-
-  !> A formula in its inputs x1, x2 and so on, as in "a = parameter(1); x + sin(a*x)**2 / a".
-  recursive function expression_layer(formula, name) result(layer)
-    character(*), intent(in) :: formula
-    character(*), intent(in), optional :: name
-    type(neurtran_layer) :: layer
-    type(description) :: is
-
-    is = description_of(named("Expression", name))
-    call set_text(is, "formula", formula)
-    layer = layer_from(is)
-  end function expression_layer
-
-  !> An array that trains, by default of one element. It takes no input, and starts at `init`, by default 0.
-  recursive function parameter_layer(shape, init, name) result(layer)
-    class(*), intent(in), optional :: shape(..), init
-    character(*), intent(in), optional :: name
-    type(neurtran_layer) :: layer
-    type(description) :: is
-
-    is = description_of(named("Constant", name))
-    if (present(shape)) then
-      call set_per_axis(is, "shape", size(shape), shape)
-    else
-      call set_scalar(is, "shape", 1)
-    end if
-    call set_init(is, "init", init)
-    layer = layer_from(is)
-  end function parameter_layer
 
 end module neurtran_graphs

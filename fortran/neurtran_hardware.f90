@@ -2,6 +2,7 @@
 module neurtran_hardware
   use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int32_t, c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int64
+  use neurtran_abi, only: c_device, neurtran_network_device, neurtran_opencl_device
   use neurtran_results, only: report, text_at
   implicit none(type, external)
   private
@@ -16,12 +17,6 @@ module neurtran_hardware
     integer(int64) :: memory_bytes = 0
   end type neurtran_device
 
-  type, bind(c) :: c_device
-    type(c_ptr) :: name, model
-    integer(c_int32_t) :: is_gpu, has_float64
-    integer(c_int64_t) :: memory_bytes
-  end type c_device
-
   interface
     integer(c_int32_t) function list_devices(found, count) bind(c, name="neurtran_devices")
       import :: c_int32_t, c_ptr, c_size_t
@@ -29,22 +24,6 @@ module neurtran_hardware
       type(c_ptr), intent(inout) :: found
       integer(c_size_t), intent(inout) :: count
     end function list_devices
-
-    integer(c_int32_t) function neurtran_opencl_device(queue, name, size) bind(c)
-      import :: c_char, c_int32_t, c_ptr, c_size_t
-      implicit none(type, external)
-      type(c_ptr), value :: queue
-      integer(c_size_t), value :: size
-      character(kind=c_char), intent(inout) :: name(size)
-    end function neurtran_opencl_device
-
-    integer(c_int32_t) function neurtran_network_device(network, name, size) bind(c)
-      import :: c_char, c_int32_t, c_int64_t, c_size_t
-      implicit none(type, external)
-      integer(c_int64_t), value :: network
-      integer(c_size_t), value :: size
-      character(kind=c_char), intent(inout) :: name(size)
-    end function neurtran_network_device
   end interface
 
 contains

@@ -3,13 +3,15 @@ module neurtran_networks
   use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, &
     c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_attribute, c_cells, c_column, c_description, c_view, type_float32, type_float64, &
-    neurtran_network_predict_column, neurtran_network_adjoint, &
-    neurtran_network_copy, neurtran_network_create, neurtran_network_destroy, &
-    neurtran_network_freeze, neurtran_network_load, neurtran_network_load_weights, neurtran_network_predict_many, &
-    neurtran_network_parameter_count, neurtran_network_predict, neurtran_network_save, neurtran_network_tangent, &
-    neurtran_network_set_cells, neurtran_network_unfreeze, neurtran_network_input_name, neurtran_network_output_name, &
-    neurtran_network_parameter_name
+  use neurtran_abi, only: c_attribute, c_cells, c_column, c_description, c_view, neurtran_network_adjoint, &
+    neurtran_network_adjoint_at, neurtran_network_adjoint_many, neurtran_network_apply_gradients, neurtran_network_copy, &
+    neurtran_network_create, neurtran_network_destroy, neurtran_network_epochs, neurtran_network_freeze, &
+    neurtran_network_get_gradients, neurtran_network_get_parameters, neurtran_network_input_name, &
+    neurtran_network_learning_rate, neurtran_network_load, neurtran_network_load_weights, neurtran_network_output_name, &
+    neurtran_network_parameter_count, neurtran_network_parameter_name, neurtran_network_predict, &
+    neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save, neurtran_network_set_cells, &
+    neurtran_network_set_gradients, neurtran_network_set_parameters, neurtran_network_steps, neurtran_network_tangent, &
+    neurtran_network_tangent_at, neurtran_network_tangent_many, neurtran_network_unfreeze, type_float32, type_float64
   use neurtran_arrays, only: array_in, call_stream, neurtran_array, is_refused_arrays, is_refused_views, shape_of_input, &
     shape_of_output, views_of
   use neurtran_callbacks, only: fit_callback, loss_procedure
@@ -17,8 +19,6 @@ module neurtran_networks
   use neurtran_copy_lists, only: arrays_in, neurtran_copies
   use neurtran_derivatives, only: differentiate, differentiate_at, differentiate_twice, find_input, find_jacobian, &
     find_linearization, neurtran_linearization
-  use neurtran_derivatives_abi, only: neurtran_network_adjoint_at, neurtran_network_adjoint_many, neurtran_network_tangent_at, &
-    neurtran_network_tangent_many
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
     to_c
 #ifdef __GFORTRAN__
@@ -27,17 +27,13 @@ module neurtran_networks
   use neurtran_examples, only: examples, gather
   use neurtran_graphs, only: has_layers, layer_graph
   use neurtran_hardware, only: read_device
-  use neurtran_layers, only: description_of, neurtran_layer
+  use neurtran_layer_options, only: description_of, neurtran_layer, set_axis
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule
   use neurtran_results, only: refuse, report, store_real
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
     run_set_learning_rate, run_set_loss, run_step, store_list
-  use neurtran_training_abi, only: neurtran_network_apply_gradients, neurtran_network_epochs, neurtran_network_learning_rate, &
-    neurtran_network_steps
   use neurtran_views, only: view_of
   use neurtran_parameters, only: exchange, list_names, shape_of_parameter, write_summary
-  use neurtran_parameters_abi, only: neurtran_network_get_parameters, neurtran_network_set_parameters, &
-    neurtran_network_get_gradients, neurtran_network_set_gradients
   implicit none(type, external)
   private
   public :: network, handle_of
@@ -199,11 +195,11 @@ contains
   end subroutine init_from_graph
 
   !> Reads a checkpoint, an ONNX file or a Keras file. The options are as for `init`, but `dtype` and `seed` are by
-  !> default the file's.
-  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg)
+  !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples.
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32
+    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -213,6 +209,7 @@ contains
     integer(c_int32_t) :: status
 
     options = network_options(seed, dtype, device, tf32)
+    call set_axis(options, "sample_axis", sample_axis, "sample_axis")
     if (is_refused(options, "load", stat, errmsg)) return
     status = neurtran_network_load(trim(path)//c_null_char, to_c(options, attributes), created)
     if (status == 0) call adopt(self, created)

@@ -2,8 +2,8 @@
 module neurtran_parameters
   use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, output_unit
-  use neurtran_abi, only: c_view, name_call
-  use neurtran_parameters_abi, only: exchange_call, neurtran_network_parameter_shape, neurtran_network_summary_in_fortran
+  use neurtran_abi, only: c_view, neurtran_network_get_parameters, neurtran_network_input_name, &
+    neurtran_network_parameter_shape, neurtran_network_summary_in_fortran
   use neurtran_results, only: refuse, report, text_at
   use neurtran_views, only: is_refused_view, shape_in
   implicit none(type, external)
@@ -13,7 +13,7 @@ module neurtran_parameters
 contains
 
   recursive subroutine exchange(c_call, handle, values, name, stat, errmsg)
-    procedure(exchange_call) :: c_call
+    procedure(neurtran_network_get_parameters) :: c_call
     integer(c_int64_t), intent(in) :: handle
     type(c_view), intent(in) :: values
     character(*), intent(in), optional :: name
@@ -29,7 +29,7 @@ contains
   end subroutine exchange
 
   recursive subroutine list_names(c_call, handle, names, stat, errmsg)
-    procedure(name_call) :: c_call
+    procedure(neurtran_network_input_name) :: c_call
     integer(c_int64_t), intent(in) :: handle
     character(:), allocatable, intent(out) :: names(:)
     class(*), intent(inout), optional :: stat

@@ -20,7 +20,7 @@ module neurtran_pooling
   use neurtran_arrays, only: call_stream, is_refused_arrays, neurtran_array, view_in
   use neurtran_cells, only: cell_views, cells_to_c, is_refused_cells
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, read_per_axis, set_text, to_c
-  use neurtran_layers, only: description_of, neurtran_layer
+  use neurtran_layer_options, only: description_of, neurtran_layer
   use neurtran_results, only: refuse, report
   use neurtran_views, only: is_refused_view, shape_in, view_of
   implicit none(type, external)

@@ -2,6 +2,7 @@
 module neurtran_results
   use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int32_t, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
+  use neurtran_abi, only: neurtran_last_error_in_fortran
   implicit none(type, external)
   private
   public :: report, refuse, is_real, store_real, text_at
@@ -9,11 +10,6 @@ module neurtran_results
   integer(c_int32_t), parameter :: invalid_argument = 1
 
   interface
-    type(c_ptr) function neurtran_last_error_in_fortran() bind(c)
-      import :: c_ptr
-      implicit none(type, external)
-    end function neurtran_last_error_in_fortran
-
     integer(c_size_t) function strlen(text) bind(c)
       import :: c_ptr, c_size_t
       implicit none(type, external)

@@ -3,7 +3,9 @@ module neurtran_training
   use, intrinsic :: iso_c_binding, only: c_double, c_f_pointer, c_funloc, c_funptr, c_int32_t, c_int64_t, c_null_char, &
     c_null_funptr, c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
-  use neurtran_abi, only: c_attribute
+  use neurtran_abi, only: c_attribute, c_scores, neurtran_network_adapt, neurtran_network_compile, &
+    neurtran_network_compute_gradients, neurtran_network_evaluate, neurtran_network_fit_many, neurtran_network_history, &
+    neurtran_network_refuse, neurtran_network_set_learning_rate, neurtran_network_set_loss, neurtran_network_train_step_many
   use neurtran_callbacks, only: call_callback, call_loss, callback_context, fit_callback, loss_context, loss_procedure
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, number_in, read_numbers, &
     set_numbers, set_scalar, set_text, to_c
@@ -11,9 +13,6 @@ module neurtran_training
   use neurtran_examples, only: complaint_length, examples
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule, optimizer_description, schedule_description
   use neurtran_results, only: is_real, refuse, report, store_real, text_at
-  use neurtran_training_abi, only: c_scores, neurtran_network_adapt, neurtran_network_compile, &
-    neurtran_network_compute_gradients, neurtran_network_evaluate, neurtran_network_fit_many, neurtran_network_history, &
-    neurtran_network_refuse, neurtran_network_set_learning_rate, neurtran_network_set_loss, neurtran_network_train_step_many
   implicit none(type, external)
   private
   public :: compile_options, fit_options, read_history

@@ -2,7 +2,7 @@
 module neurtran_views
   use, intrinsic :: iso_c_binding, only: c_int32_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
-  use neurtran_abi, only: c_view, max_rank, type_float16, type_float32, type_float64, type_int8, type_int32, type_int64
+  use neurtran_abi, only: c_view, max_rank, type_float16, type_float32, type_float64, type_int32, type_int64, type_int8
 #ifdef __GFORTRAN__
   use neurtran_descriptors, only: is_component
 #endif

@@ -3,9 +3,11 @@
 #include <array>
 #include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,6 +15,8 @@
 #include <utility>
 #include <variant>
 #include <vector>
+
+#include "neurtran/export.h"
 
 namespace neurtran {
 
@@ -35,9 +39,20 @@ struct PerAxis {
   PerAxis(std::int64_t all) : values{all} {}
   PerAxis(std::initializer_list<std::int64_t> each) : values(each) {}
   PerAxis(std::vector<std::int64_t> each) : values(std::move(each)) {}
+  template <std::input_iterator Iterator>
+  PerAxis(Iterator first, Iterator last) : values(first, last) {}
+
+  /// A number for each of so many axes.
+  [[nodiscard]] NEURTRAN_API std::vector<std::int64_t> for_axes(std::size_t rank) const;
 
   std::vector<std::int64_t> values;
 };
+
+// For the constructors in layers.hpp, which turn an argument into the attribute `axis`.
+namespace detail {
+NEURTRAN_API std::int64_t batch_axis(std::int64_t axis_of_sample);
+NEURTRAN_API std::int64_t first_of_last(std::int64_t axis_count);
+}  // namespace detail
 
 /// A layer, as the name of an ONNX operator with attributes. The functions in layers.hpp make them, and the
 /// chained calls below adjust them. The attributes are checked when a network or a `Pooling` is built.
@@ -45,7 +60,7 @@ struct Layer {
   std::string op_type;
   Attributes attributes{};  // NOLINT(readability-redundant-member-init): lets {"Relu"} compile without warning.
 
-  /// Sets any attribute, by its name in docs/layers.md.
+  /// Sets any attribute, by its name in docs/layer_reference.md.
   Layer& set(const std::string& attribute, Attribute value) {
     attributes.insert_or_assign(attribute, std::move(value));
     return *this;

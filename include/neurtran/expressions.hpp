@@ -11,12 +11,6 @@
 
 namespace neurtran {
 
-/// A formula in its inputs x1, x2 and so on, as in "a = parameter(1); x + sin(a*x)**2 / a".
-NEURTRAN_API Layer expression_layer(std::string formula);
-
-/// An array that trains, and takes no input. It starts at `init`, by default as zeros.
-NEURTRAN_API Layer parameter_layer(PerAxis shape = 1);
-
 /// A node or a number, as an operand.
 class NEURTRAN_API Expression {
  public:

@@ -10,6 +10,7 @@
 
 #include "neurtran/description.hpp"
 #include "neurtran/export.h"
+#include "neurtran/layers.hpp"
 
 namespace neurtran {
 
@@ -67,14 +68,5 @@ class NEURTRAN_API LayerGraph {
   std::vector<Layer> layers_;
   std::vector<Entry> entries_;
 };
-
-// These two take any number of inputs. An extent of 1 is repeated, and so is an input with fewer axes: it lines up with
-// the channels, and then with the innermost spatial axes.
-NEURTRAN_API Layer add_layer();
-NEURTRAN_API Layer multiply_layer();
-
-/// Joins its inputs along the channels, or along that `axis` of a sample, which counts from 0, or from the end if it is
-/// negative.
-NEURTRAN_API Layer concatenate_layer(std::optional<std::int64_t> axis = {});
 
 }  // namespace neurtran

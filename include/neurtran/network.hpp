@@ -26,6 +26,8 @@ struct NetworkOptions {
   std::optional<std::int64_t> seed = std::nullopt;
   std::string device = "cpu";  ///< Or "cuda" or "opencl", perhaps with an index, as in "cuda:1".
   bool tf32 = false;  ///< Lets CUDA's libraries round the factors of float32 products to 10 bits, which is faster.
+  /// For an ONNX file, the axis of its first input that counts the samples. It counts from the end if it is negative.
+  std::optional<std::int64_t> sample_axis = std::nullopt;
 };
 
 /// The names of an output and of an input. By default they are the first ones.
@@ -220,11 +222,12 @@ class NEURTRAN_API Network {
 
   [[nodiscard]] Outline outline() const;
 
-  /// The graph of primitives that the layers come to, as text. A free extent has the value that the outline shows.
+  /// The graph of primitives that the layers come to, as text.
   [[nodiscard]] std::string graph_listing() const;
 
-  /// The kernels that a prediction calls on this network's device, as text.
-  [[nodiscard]] std::string plan_listing() const;
+  /// The kernels that a prediction calls on this network's device, as text. A network with free extents needs `x`,
+  /// an array for each input, of which only the shape counts.
+  [[nodiscard]] std::string plan_listing(std::span<const ConstView> x = {}) const;
 
   /// Predicts on the CPU, and gives the seconds of each layer of the outline. Fused layers count for the first of them.
   [[nodiscard]] std::vector<double> time_layers(std::span<const ConstView> x, std::span<const View> y) const;

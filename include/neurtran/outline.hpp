@@ -31,7 +31,7 @@ struct Outline {
     std::string kind;
     std::string activation;
     std::vector<std::size_t> inputs;                 ///< Places in `layers`.
-    std::optional<std::vector<std::int64_t>> shape;  ///< Of one sample; for free extents, an example.
+    std::optional<std::vector<std::int64_t>> shape;  ///< Of one sample.
     std::int64_t parameters = 0;
     std::int64_t frozen = 0;  ///< Those of its parameters that do not train.
   };

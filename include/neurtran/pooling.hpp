@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
@@ -13,6 +16,23 @@
 #include "neurtran/view.hpp"
 
 namespace neurtran {
+
+/// A pooling from an ONNX node: its operator, and its attributes as names with texts, such as {"kernel_shape", "3 3"}.
+/// Left out, the kernel is 2, the stride 1 and the pads 0. Pooling has no use for `initializers`, and warns of them.
+NEURTRAN_API Layer onnx_pool(std::string op_type,
+                             const std::vector<std::pair<std::string, std::string>>& attributes = {},
+                             const std::vector<std::string>& initializers = {});
+
+/// An 8-bit integer `q` stands for `scale * (q - zero_point)`. Left out, the output has those of the input.
+struct QuantizationOptions {
+  double x_scale = 1;
+  std::int64_t x_zero_point = 0;
+  std::optional<double> y_scale = std::nullopt;
+  std::optional<std::int64_t> y_zero_point = std::nullopt;
+};
+
+/// `pooling` for uint8 or int8.
+NEURTRAN_API Layer quantized_pool(Layer pooling, const QuantizationOptions& options);
 
 /// Whether a request can be met and, if not, why.
 struct Validation {

@@ -129,10 +129,13 @@ void bind_network(const nb::module_& module) {
           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), Released())
       .def_static(
           "load",
-          [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32) {
-            return SharedNetwork(Network::load(path, options_of(dtype, seed, device, tf32)));
+          [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32,
+             std::optional<std::int64_t> sample_axis) {
+            NetworkOptions options = options_of(dtype, seed, device, tf32);
+            options.sample_axis = sample_axis;
+            return SharedNetwork(Network::load(path, options));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), Released())
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), Released())
       .def_static("from_bytes",
                   [](const nb::bytes& given, const std::string& device, bool tf32) {
                     std::string bytes(given.c_str(), given.size());

@@ -1,7 +1,7 @@
-"""The keywords that families of layers share, which are Fortran's, and the attributes that they stand for."""
+"""The type of a layer, and how its constructors turn their arguments into the core's attributes."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,106 +13,29 @@ PerAxis: TypeAlias = int | Sequence[int]
 
 
 class Layer(Description):
-    """An ONNX operator with the attributes of docs/layers.md. The functions such as `dense` make them."""
+    """An ONNX operator with the attributes of docs/layer_reference.md. The functions such as `dense` make them."""
 
 
-class Named(TypedDict, total=False):
-    name: str
-
-
-class Placed(Named, total=False):
-    layout: str
-
-
-class Drawn(Named, total=False):
-    init: str | float
-
-
-class Started(Drawn, total=False):
-    bias_init: str | float
-
-
-class Biased(Started, total=False):
-    use_bias: bool
-
-
-class Weights(Biased, total=False):
-    activation: str | None
-
-
-class Recurrence(Biased, total=False):
-    return_sequences: bool
-    bidirectional: bool
-    state: str
-    recurrent_init: str | float
-
-
-class Norm(Named, total=False):
-    epsilon: float
-    affine: bool
-
-
-class Steps(TypedDict, total=False):
-    stride: PerAxis
-    dilation: PerAxis
-
-
-class Window(Steps, total=False):
-    padding: str | PerAxis
-    padding_after: PerAxis
-
-
-class LocalOptions(Weights, Steps, total=False):
-    pass
-
-
-class ConvolutionOptions(Weights, Window, total=False):
-    groups: int
-    edges: str
-
-
-class TransposedOptions(Weights, Window, total=False):
-    groups: int
-    output_padding: PerAxis
-
-
-class Reduction(Placed, total=False):
-    p: float
-
-
-class MaxOptions(Placed, Window, total=False):
-    ceil_mode: bool
-    edges: str
-
-
-class AverageOptions(MaxOptions, total=False):
-    count_include_pad: bool
-
-
-class PoolOptions(AverageOptions, Reduction, total=False):
-    pass
-
-
-ATTRIBUTES = {"stride": "strides", "dilation": "dilations", "groups": "group"}
-
-
-def made(kind: str, allowed: Any, options: Mapping[str, object], /, **attributes: Any) -> Layer:  # noqa: ANN401
-    for key, value in options.items():
-        if key not in allowed.__optional_keys__:
-            raise TypeError(f"this layer has no option {key!r}; it has {', '.join(sorted(allowed.__optional_keys__))}")
-        name = "pads" if key == "padding" and not isinstance(value, str) else ATTRIBUTES.get(key, key)
-        if value is not None:
-            attributes[name] = str(value) if key.endswith("init") else value
-    if "padding_after" in attributes:
-        if "padding" in attributes:
-            raise Error("padding_after needs numbers as the padding")
-        rank, ends = np.size(attributes["kernel_shape"]), (attributes.get("pads", 0), attributes.pop("padding_after"))
-        attributes["pads"] = [cells for end in ends for cells in per_axis(end, rank, "the padding")]
-    return Layer(kind, **attributes)
-
-
-def per_axis(given: PerAxis, rank: int, what: str = "a kernel") -> list[int]:
+def per_axis(given: PerAxis, rank: int) -> list[int]:
     extents: list[int] = np.ravel(given).tolist()
     if len(extents) not in (1, rank):
-        raise Error(f"{what} in {rank}-D needs one number, or one for each axis, but has {len(extents)}")
+        raise Error(f"a kernel in {rank}-D needs one number, or one for each axis, but has {len(extents)}")
     return extents * (rank // len(extents))
+
+
+def padding_attribute(padding: str | PerAxis | None) -> dict[str, object]:
+    return {"padding" if isinstance(padding, str) else "pads": padding}
+
+
+def init_text(rule: str | float | None) -> str | None:
+    return None if rule is None else str(rule)
+
+
+def batch_axis(axis_of_sample: int | None) -> int | None:
+    return axis_of_sample if axis_of_sample is None or axis_of_sample < 0 else axis_of_sample + 1
+
+
+def first_of_last(axis_count: int) -> int:
+    if axis_count < 1:
+        raise Error(f"axis_count must be at least 1, but is {axis_count}")
+    return -axis_count

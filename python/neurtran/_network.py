@@ -73,6 +73,11 @@ def load(
     seed: int | None = None,
     device: str = "cpu",
     tf32: bool = False,
+    sample_axis: int | None = None,
 ) -> Network:
-    """Reads a checkpoint, an ONNX file or a Keras file. `dtype` is by default the file's."""
-    return adopted(_core.Network.load(path, None if dtype is None else dtype_name(dtype), seed, str(device), tf32))
+    """Reads a checkpoint, an ONNX file or a Keras file. `dtype` is by default the file's.
+
+    `sample_axis` is the axis of an ONNX model's first input that counts the samples.
+    """
+    kind = None if dtype is None else dtype_name(dtype)
+    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, sample_axis))

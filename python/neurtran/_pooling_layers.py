@@ -1,73 +1,21 @@
-"""The layers of docs/pooling.md."""
-
-from __future__ import annotations
+"""The constructors of poolings that the table of layers cannot describe."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from ._descriptions import pair
-from ._layer_options import (
-    AverageOptions,
-    Layer,
-    MaxOptions,
-    Named,
-    PerAxis,
-    Placed,
-    PoolOptions,
-    Reduction,
-    made,
-    per_axis,
-)
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-
-def maxpool1d(kernel: PerAxis, **options: Unpack[MaxOptions]) -> Layer:
-    return made("MaxPool", MaxOptions, options, kernel_shape=per_axis(kernel, 1), strides=kernel)
-
-
-def maxpool2d(kernel: PerAxis, **options: Unpack[MaxOptions]) -> Layer:
-    return made("MaxPool", MaxOptions, options, kernel_shape=per_axis(kernel, 2), strides=kernel)
-
-
-def maxpool3d(kernel: PerAxis, **options: Unpack[MaxOptions]) -> Layer:
-    return made("MaxPool", MaxOptions, options, kernel_shape=per_axis(kernel, 3), strides=kernel)
-
-
-def avgpool1d(kernel: PerAxis, **options: Unpack[AverageOptions]) -> Layer:
-    return made("AveragePool", AverageOptions, options, kernel_shape=per_axis(kernel, 1), strides=kernel)
-
-
-def avgpool2d(kernel: PerAxis, **options: Unpack[AverageOptions]) -> Layer:
-    return made("AveragePool", AverageOptions, options, kernel_shape=per_axis(kernel, 2), strides=kernel)
-
-
-def avgpool3d(kernel: PerAxis, **options: Unpack[AverageOptions]) -> Layer:
-    return made("AveragePool", AverageOptions, options, kernel_shape=per_axis(kernel, 3), strides=kernel)
-
-
-def window_pool(mode: str, kernel: Sequence[int], **options: Unpack[PoolOptions]) -> Layer:
-    """`mode` is "max", "average", "sum", "lp" or "rms", as in the next two."""
-    return made(mode + "Pool", PoolOptions, options, kernel_shape=kernel, strides=kernel)
-
-
-def adaptive_pool(mode: str, output_shape: Sequence[int], **options: Unpack[Reduction]) -> Layer:
-    return made(mode + "Pool", Reduction, options, output_shape=output_shape)
-
-
-def global_pool(mode: str, **options: Unpack[Reduction]) -> Layer:
-    return made(f"Global{mode}Pool", Reduction, options)
+from ._layer_options import Layer
 
 
 def onnx_pool(
     op_type: str,
     attributes: Mapping[str, object] | None = None,
     initializers: Sequence[str] = (),
-    **options: Unpack[Placed],
+    layout: str | None = None,
+    name: str | None = None,
 ) -> Layer:
     """From an ONNX node, with attributes such as {"kernel_shape": "3 3"}. It warns of any `initializers`."""
-    return made(op_type, Placed, options, **(attributes or {}), initializers=", ".join(initializers) or None)
+    own = Layer(op_type, initializers=", ".join(initializers) or None, layout=layout, name=name)
+    return Layer(op_type, **{**(attributes or {}), **own.attributes})
 
 
 def quantized_pool(
@@ -81,8 +29,3 @@ def quantized_pool(
     kind, attributes = pair(pooling, Layer)
     numbers = Layer(kind, x_scale=x_scale, x_zero_point=x_zero_point, y_scale=y_scale, y_zero_point=y_zero_point)
     return Layer(kind, **attributes | numbers.attributes)
-
-
-def max_unpool(pooling: str, **options: Unpack[Named]) -> Layer:
-    """Undoes the max pooling of that name."""
-    return made("MaxUnpool", Named, options, pooling=pooling)

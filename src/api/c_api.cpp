@@ -21,15 +21,17 @@ using c::views_of;
 namespace {
 
 NetworkOptions network_options(const neurtran_description* given) {
-  constexpr std::array<AttributeRule, 4> rules{{{"dtype", AttributeRule::text},
+  constexpr std::array<AttributeRule, 5> rules{{{"dtype", AttributeRule::text},
                                                 {"seed", AttributeRule::integer},
                                                 {"device", AttributeRule::text},
-                                                {"tf32", AttributeRule::flag}}};
+                                                {"tf32", AttributeRule::flag},
+                                                {"sample_axis", AttributeRule::integer}}};
   const OwnFloatMode mode;
   const Attributes attributes = normalize(c::attributes_of(given), rules, Text::of("the network's options"));
   NetworkOptions options{.seed = read_integer(attributes, "seed")};
   if (const auto name = read_text(attributes, "dtype")) options.dtype = parse_type(*name);
   options.device = read_text(attributes, "device").value_or("cpu");
+  options.sample_axis = read_integer(attributes, "sample_axis");
   options.tf32 = read_flag(attributes, "tf32").value_or(options.tf32);
   return options;
 }

@@ -8,10 +8,6 @@
 
 namespace neurtran {
 
-Layer expression_layer(std::string formula) { return {"Expression", {{"formula", std::move(formula)}}}; }
-
-Layer parameter_layer(PerAxis shape) { return {"Constant", {{"shape", std::move(shape.values)}}}; }
-
 Expression::Expression(const LayerNode& node) : node_(node) {
   if (node.stamp_ == 0) invalid("a node belongs to no graph");
   if (node.formula_.empty()) node_.formula_.append("#").append(std::to_string(node.place_));

@@ -56,12 +56,4 @@ const std::vector<Layer>& LayerGraph::layers() const {
   return layers_;
 }
 
-Layer add_layer() { return {"Sum", {{"per_sample", std::int64_t{1}}}}; }
-Layer multiply_layer() { return {"Mul", {{"per_sample", std::int64_t{1}}}}; }
-
-Layer concatenate_layer(std::optional<std::int64_t> axis) {
-  Layer layer{"Concat"};
-  return axis ? layer.set("axis", *axis < 0 ? *axis : checked_product(1, *axis) + 1) : layer;
-}
-
 }  // namespace neurtran

@@ -27,7 +27,7 @@ void name_columns(ColumnNames& columns, std::size_t index, std::vector<std::stri
 /// A checkpoint uses up a seed too, though it has its own. A job that restarts by loading some members of an ensemble
 /// then makes the others as its first run would have.
 io::Overrides overrides_of(const NetworkOptions& options) {
-  return {options.dtype, options.seed, options.seed ? 0 : next_seed()};
+  return {options.dtype, options.seed, options.seed ? 0 : next_seed(), options.sample_axis};
 }
 
 /// `state`, but with `model`, which is like its own. The optimiser starts afresh if there are more weights.
@@ -51,6 +51,7 @@ Network::Network(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const OwnFloatMode mode;
+  if (options.sample_axis) invalid("sample_axis serves only to load an ONNX file");
   const Target target = target_of(options);
   const std::int64_t seed = options.seed ? *options.seed : next_seed();
   state_ = std::make_shared<State>(
@@ -175,10 +176,8 @@ std::vector<std::int64_t> Network::input_shape(std::size_t index) const {
   const Architecture& architecture = state().model.architecture();
   require_place(index, architecture.input_names.size(), "input");
   std::vector extents(architecture.declared[index].begin(), architecture.declared[index].end());
-  if (!architecture.base) return extents;
-  const TensorSpec& input = architecture.base->inputs[index];
-  if (extents.size() > input.extents.size())
-    extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(input.sample_axis));
+  if (const std::optional<std::size_t> axis = architecture.batch_axes[0][index])
+    extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(*axis));
   return extents;
 }
 

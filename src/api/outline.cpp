@@ -9,11 +9,6 @@
 namespace neurtran {
 namespace {
 
-const Specialization& example_of(const Architecture& architecture) {
-  if (!architecture.base) unsupported("this model has no graph until a call gives the shapes or values of its inputs");
-  return *architecture.base;
-}
-
 LayerLabels labels_of(const Architecture& architecture) {
   return [&](std::size_t layer) { return harmless(architecture.name_of_layer(layer)); };
 }
@@ -23,14 +18,19 @@ LayerLabels labels_of(const Architecture& architecture) {
 std::string Network::graph_listing() const {
   const OwnFloatMode mode;
   const Architecture& architecture = state().model.architecture();
-  return listing_of(example_of(architecture).graph, labels_of(architecture));
+  const auto build = [&] { return architecture.symbolic(Purpose::prediction); };
+  const auto shapes = architecture.base ? build() : in_context(build, "this model has no graph until it is called");
+  return listing_of(shapes->graph, labels_of(architecture));
 }
 
-std::string Network::plan_listing() const {
+std::string Network::plan_listing(std::span<const ConstView> x) const {
   const OwnFloatMode mode;
   const Model& model = state().model;
-  const Specialization& shapes = example_of(model.architecture());
-  return model.compile_forward(shapes, FoldCheck(model, shapes).passes(model))
+  if (x.empty() && !model.architecture().is_fixed)
+    invalid(
+        "the plan of this network depends on the shapes of its inputs, so give those (in the program, with --shape)");
+  const auto shapes = x.empty() ? model.architecture().base : model.specialization_for(x, Lengths::any);
+  return model.compile_forward(*shapes, FoldCheck(model, *shapes).passes(model))
       ->plan()
       .listing(labels_of(model.architecture()));
 }

@@ -6,7 +6,6 @@
 #include "gpu/pool/standalone.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "nn/layers/pooling_attributes.hpp"
-#include "nn/layers/window_attributes.hpp"
 #include "runtime/host_pooling.hpp"
 
 namespace neurtran {
@@ -14,14 +13,10 @@ namespace {
 
 // `validate` allocates nothing, so the table must be there before its first call.
 // NOLINTNEXTLINE(bugprone-throwing-static-initialization): only if there is no memory to load the library in.
-[[maybe_unused]] const LayerKinds& kinds_at_start = layer_kinds();
+[[maybe_unused]] const std::vector<LayerKind>& kinds_at_start = layer_kinds();
 
 PlacedPooling placed_on(const Layer& layer, const ConstView& x) {
-  const PlacedPooling placed =
-      place_pooling(layer, x.type(), shape_of(x.extents()), read_layout(layer.attributes, Layout::channels_first));
-  const LayerKind& kind = *find_layer_kind(layer.op_type);
-  require_known(layer.attributes, kind.rules, kind.name);
-  return placed;
+  return place_pooling(layer, x.type(), shape_of(x.extents()));
 }
 
 std::unique_ptr<const StandalonePooling> standalone_pooling(const PlacedPooling& placed, const ConstView& x,

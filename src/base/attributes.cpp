@@ -165,14 +165,17 @@ std::optional<std::string_view> read_text(const Attributes& attributes, std::str
 }
 
 std::optional<ShortList<std::string_view>> read_words(const Attributes& attributes, std::string_view name) {
-  constexpr std::string_view separators = " \t\r\n,";
   const auto text = read_text(attributes, name);
-  if (!text) return std::nullopt;
+  return text ? std::optional(words_in(*text, name)) : std::nullopt;
+}
+
+ShortList<std::string_view> words_in(std::string_view text, std::string_view name) {
+  constexpr std::string_view separators = " \t\r\n,";
   ShortList<std::string_view> words;
-  for (std::size_t at = text->find_first_not_of(separators); at != std::string_view::npos;
-       at = text->find_first_not_of(separators, at + words.back().size())) {
+  for (std::size_t at = text.find_first_not_of(separators); at != std::string_view::npos;
+       at = text.find_first_not_of(separators, at + words.back().size())) {
     if (words.size() == max_rank) invalid("the attribute ", name, " has more than ", max_rank, " words");
-    words.push_back(text->substr(at, text->find_first_of(separators, at) - at));
+    words.push_back(text.substr(at, text.find_first_of(separators, at) - at));
   }
   return words;
 }

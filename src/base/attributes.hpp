@@ -31,6 +31,8 @@ std::optional<std::vector<double>> read_real_list(const Attributes& attributes, 
 /// A text's words, with blanks or commas between them.
 std::optional<ShortList<std::string_view>> read_words(const Attributes& attributes, std::string_view name);
 
+ShortList<std::string_view> words_in(std::string_view text, std::string_view name);
+
 /// Ignores the blanks around `name`. Fails if it is there already, with another value.
 void add_once(Attributes& attributes, std::string_view name, const Attribute& value);
 

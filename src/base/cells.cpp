@@ -23,7 +23,7 @@ ConstView aligned(const ConstView& view, std::string_view name, const PlacedPool
     const std::size_t axis = end - rank + i;
     extents[axis] = view.extents()[i];
     strides[axis] = view.strides()[i];
-    fits = extents[axis] == 1 || input[axis] == extents[axis];
+    fits = extents[axis] == 1 || may_be_equal(input[axis], Extent(extents[axis]));
   }
   if (!fits) {
     invalid(name, " must have the spatial shape ",

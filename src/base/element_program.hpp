@@ -61,6 +61,13 @@ constexpr std::string_view name_of(Function function) {
 
 constexpr std::size_t arity(Function function) { return function <= Function::gate ? 2 : 1; }
 
+/// Whether a function also takes int64. Sums and products wrap round, a quotient is rounded towards zero, and division
+/// by zero gives 0.
+constexpr bool takes_integers(Function function) {
+  return (function <= Function::round && function != Function::power && function != Function::odd_power) ||
+         function == Function::relu;
+}
+
 using AxisSet = std::bitset<max_rank>;
 
 /// Several element-wise functions that run as one pass over memory. The slots are the inputs, and then the

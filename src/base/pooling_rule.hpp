@@ -43,7 +43,7 @@ struct PoolingRule {
   /// Whether cells can have weights. Padding that an average counts has none.
   [[nodiscard]] bool takes_weights() const {
     return !count_padding || std::ranges::none_of(placement, [](const PlacedAxis& axis) {
-      return axis.edge == Edge::none && axis.before + axis.after > 0;
+      return axis.edge == Edge::none && axis.sizes().before + axis.sizes().after != 0;
     });
   }
 };

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "base/range.hpp"
@@ -46,6 +47,14 @@ struct Window {
   bool ceil_mode = false;
 };
 
+/// The extents and the pads of one axis of a window.
+struct AxisSizes {
+  Size input;
+  Size output;
+  Size before;
+  Size after;
+};
+
 /// An axis of a window on an input, with its pads worked out.
 struct PlacedAxis : WindowAxis {
   std::int64_t input = 1;
@@ -53,6 +62,12 @@ struct PlacedAxis : WindowAxis {
 
   /// The windows divide the input as evenly as they can, and `kernel` is the length of the longest.
   bool is_adaptive = false;
+
+  /// Where the axis is free, these replace the numbers above. No kernel meets such an axis.
+  std::optional<AxisSizes> free = std::nullopt;
+
+  [[nodiscard]] AxisSizes sizes() const { return free.value_or(AxisSizes{input, output, before, after}); }
+  void set_sizes(const AxisSizes& sizes);
 
   /// Whether all the windows are alike, and read nothing in the padding.
   [[nodiscard]] constexpr bool is_plain() const { return edge == Edge::none && !is_adaptive; }
@@ -99,6 +114,7 @@ struct PlacedAxis : WindowAxis {
 
   /// Whether one window reads the whole axis, and nothing else.
   [[nodiscard]] constexpr bool is_global() const {
+    if (free) return is_adaptive && free->output == 1;
     return output == 1 && kernel == input && span() == input && before == 0;
   }
 };
@@ -121,6 +137,9 @@ Extents each(const Axes& axes, Member member) {
   for (const auto& axis : axes) list.push_back(static_cast<std::int64_t>(axis.*member));
   return list;
 }
+
+/// The extents of the input or of the output: `cells_of(placement, &AxisSizes::output)`.
+Shape cells_of(const Placement& placement, Size AxisSizes::* side);
 
 std::int64_t tap_count(const Placement& placement);
 

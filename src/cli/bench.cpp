@@ -114,6 +114,7 @@ Examples:
           with_reading_options({{"batch-size", "N", "the samples in a call; by default 1"},
                                 {"seconds", "S", "how long to measure; by default 1"},
                                 dtype_option,
+                                sample_axis_option,
                                 device_option,
                                 threads_option}),
           bench};

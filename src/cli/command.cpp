@@ -54,7 +54,8 @@ std::optional<std::int64_t> Arguments::integer(const std::string& option, std::i
 }
 
 Network Arguments::load(const std::string& path) const {
-  NetworkOptions chosen{.seed = integer("seed", 0), .device = text("device", "cpu")};
+  NetworkOptions chosen{
+      .seed = integer("seed", 0), .device = text("device", "cpu"), .sample_axis = integer("sample-axis", -8)};
   for (const DataType type : {DataType::float32, DataType::float64}) {
     if (text("dtype") == name_of(type)) chosen.dtype = type;
   }

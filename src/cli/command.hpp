@@ -66,6 +66,8 @@ struct Command {
 };
 
 inline constexpr Option dtype_option{"dtype", "TYPE", "float32 or float64; by default the model's own"};
+inline constexpr Option sample_axis_option{"sample-axis", "N",
+                                           "the axis of an ONNX model's first input that counts samples, from 0"};
 inline constexpr Option device_option{"device", "NAME", "cpu (the default), cuda or opencl, perhaps with :INDEX"};
 inline constexpr Option threads_option{"threads", "N", "use at most so many threads"};
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <boost/json/src.hpp>
 #include <iostream>
+#include <sstream>
 
 #include "cli/command.hpp"
 #include "cli/fortran.hpp"
@@ -93,6 +94,21 @@ void show_dot(const Outline& outline) {
   std::cout << "}\n";
 }
 
+/// Arrays without data, for shapes as in "1,3,64,64 1,5".
+std::vector<ConstView> arrays_of(const std::string& shapes) {
+  std::vector<ConstView> arrays;
+  std::istringstream words(shapes);
+  for (std::string word; words >> word;) {
+    std::ranges::replace(word, ',', ' ');
+    std::istringstream numbers(word);
+    std::vector<std::int64_t> extents;
+    for (std::int64_t extent = 0; numbers >> extent;) extents.push_back(extent);
+    if (!numbers.eof()) throw UsageError("--shape takes a shape for each input, as in '1,3,64,64 1,5'");
+    arrays.emplace_back(nullptr, DataType::float32, extents);
+  }
+  return arrays;
+}
+
 int inspect(const Arguments& arguments) {
   if (std::ranges::count_if(std::array{"json", "dot", "graph", "plan"},
                             [&](const char* form) { return arguments.has(form); }) > 1)
@@ -100,7 +116,8 @@ int inspect(const Arguments& arguments) {
   try {
     const Network network = arguments.load(arguments.operands[0]);
     if (arguments.has("graph") || arguments.has("plan")) {
-      std::cout << (arguments.has("graph") ? network.graph_listing() : network.plan_listing());
+      std::cout << (arguments.has("graph") ? network.graph_listing()
+                                           : network.plan_listing(arrays_of(arguments.text("shape"))));
       return 0;
     }
     const Outline outline = network.outline();
@@ -133,7 +150,9 @@ Examples:
            {"dot", nullptr, "print a picture, for Graphviz"},
            {"graph", nullptr, "print the graph of primitive operations"},
            {"plan", nullptr, "print the kernels that a prediction calls"},
+           {"shape", "SHAPES", "for --plan, a shape for each input, as in '1,3,64,64 1,5'"},
            dtype_option,
+           sample_axis_option,
            device_option},
           inspect};
 }

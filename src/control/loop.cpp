@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "control/while_loop.hpp"
 #include "graph/printing.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -25,7 +26,7 @@ Value with_leading(Value x, std::size_t count, const Shape& others) {
 
 /// A scan of no step or of one needs no loop.
 Values apply_scan(Builder& builder, const Scan::Form& form, const Graph& body, Values operands) {
-  if (form.steps > 1) return builder.apply(std::make_shared<Scan>(form, body), operands);
+  if (form.steps != 0 && form.steps != 1) return builder.apply(std::make_shared<Scan>(form, body), operands);
   if (form.steps == 0) {
     Values results = part_of(operands, form.constants, form.first_sequence());
     for (const ValueId output : std::span(body.outputs).subspan(form.carries)) {
@@ -42,11 +43,12 @@ Values apply_scan(Builder& builder, const Scan::Form& form, const Graph& body, V
 
 /// The same as a loop over chunks of about sqrt(steps) steps, and a scan of the steps that are left over.
 Values apply_in_chunks(Builder& builder, const Scan::Form& form, const Graph& body, const Values& operands) {
-  const auto length = static_cast<std::int64_t>(std::sqrt(static_cast<double>(form.steps)));
-  const std::int64_t chunks = form.steps / length;
-  const std::int64_t left = form.steps - chunks * length;
-  const Range most = form.is_reversed ? Range{left, form.steps} : Range{0, form.steps - left};
-  const Range rest = form.is_reversed ? Range{0, left} : Range{form.steps - left, form.steps};
+  const std::int64_t all = form.steps.fixed();
+  const auto length = static_cast<std::int64_t>(std::sqrt(static_cast<double>(all)));
+  const std::int64_t chunks = all / length;
+  const std::int64_t left = all - chunks * length;
+  const Range most = form.is_reversed ? Range{left, all} : Range{0, all - left};
+  const Range rest = form.is_reversed ? Range{0, left} : Range{all - left, all};
   const auto scan = [&](std::int64_t steps, const Values& arguments) {
     Scan::Form shorter = form;
     shorter.steps = steps;
@@ -74,6 +76,16 @@ Values apply_in_chunks(Builder& builder, const Scan::Form& form, const Graph& bo
   return results;
 }
 
+bool mentions_length(const Graph& graph) {
+  const auto in_type = [](const TensorType& type) { return product(type.shape).has_length(); };
+  const auto in_node = [](const Node& node) {
+    const auto* const scan = operator_of<Scan>(node);
+    return (scan != nullptr && scan->form.steps.has_length()) ||
+           (node.op->body() != nullptr && mentions_length(*node.op->body()));
+  };
+  return std::ranges::any_of(graph.types, in_type) || std::ranges::any_of(graph.nodes, in_node);
+}
+
 /// An upper estimate of what a derivative keeps of one sample in one step.
 double bytes_of_step(const Graph& body) {
   double bytes = 0;
@@ -89,7 +101,7 @@ double bytes_of_step(const Graph& body) {
 
 }  // namespace
 
-Loop::Loop(Builder& builder, std::int64_t steps, bool is_reversed, std::int64_t most_kept_bytes)
+Loop::Loop(Builder& builder, Extent steps, bool is_reversed, std::int64_t most_kept_bytes)
     : builder_(builder),
       form_{.steps = steps, .is_reversed = is_reversed, .recomputes = false},
       most_kept_bytes_(most_kept_bytes),
@@ -106,8 +118,10 @@ Value Loop::carry(Value initial) {
 }
 
 Value Loop::entry_of(Value sequence) {
-  if (sequence.rank() == 0 || sequence.shape()[0].fixed() != form_.steps)
-    invalid("a loop of ", form_.steps, " steps cannot go along a sequence of the shape ", sequence.shape());
+  if (sequence.rank() == 0 || !may_be_equal(sequence.shape()[0], form_.steps))
+    invalid("a loop of ", text_of(form_.steps), " steps cannot go along a sequence of the shape ", sequence.shape());
+  require_no_rows(form_.steps);
+  if (sequence.shape()[0] != form_.steps) sequence = with_leading(sequence, 1, {form_.steps});
   if (const std::size_t known = index_in(sequences_, sequence); known < entries_.size()) return entries_[known];
   sequences_.push_back(sequence);
   return entries_.emplace_back(builder_.input({sequence.type(), axes_of(sequence.shape(), 1)}));
@@ -143,18 +157,32 @@ Values Loop::capture(const Values& outputs) {
   return constants;
 }
 
-Loop::Results Loop::finish(const Values& next, const Values& collected) {
+Values Loop::as_carries(Values next) const {
   for (std::size_t i = 0; i < carries_.size(); ++i) {
-    if (next[i].tensor_type() != carries_[i].tensor_type())
+    if (next[i].type() != carries_[i].type() || !ops::shared_shape(next[i].shape(), carries_[i].shape()))
       unsupported("a step of a loop turns ", carries_[i].tensor_type(), " into ", next[i].tensor_type());
+    // With free extents, the two shapes may be equal without that being known.
+    if (next[i].shape() != carries_[i].shape()) next[i] = ops::reshape(next[i], carries_[i].shape());
   }
+  return next;
+}
+
+Values Loop::repeat_while(const Values& next) {
+  const Values outputs = as_carries(next);
+  const Values constants = capture(outputs);
+  return builder_.apply(
+      std::make_shared<ops::While>(choose_layouts(builder_.finish(joined(constants, carries_), outputs))),
+      joined(constants, initial_));
+}
+
+Loop::Results Loop::finish(const Values& next, const Values& collected) {
   // An entry stacks to its own sequence, and a value that is wanted twice is stacked once.
   Values known = entries_;
   Values stacks = sequences_;
   for (const Value value : collected) {
     if (index_in(known, value) == known.size()) known.push_back(value);
   }
-  const Values outputs = joined(next, part_of(known, stacks.size()));
+  const Values outputs = joined(as_carries(next), part_of(known, stacks.size()));
   Results results;
   if (!outputs.empty()) {
     const Values constants = capture(outputs);
@@ -163,8 +191,8 @@ Loop::Results Loop::finish(const Values& next, const Values& collected) {
     const Graph body = choose_layouts(builder_.finish(joined(joined(constants, carries_), entries_), outputs));
     constexpr std::int64_t fewest_in_chunks = 16;
     const bool keeps_too_much =
-        form_.steps >= fewest_in_chunks &&
-        static_cast<double>(form_.steps) * bytes_of_step(body) > static_cast<double>(most_kept_bytes_);
+        form_.steps.is_fixed() && form_.steps.factor >= fewest_in_chunks &&
+        static_cast<double>(form_.steps.factor) * bytes_of_step(body) > static_cast<double>(most_kept_bytes_);
     const Values operands = joined(joined(constants, initial_), sequences_);
     const Values all =
         keeps_too_much ? apply_in_chunks(builder_, form_, body, operands) : apply_scan(builder_, form_, body, operands);
@@ -173,6 +201,18 @@ Loop::Results Loop::finish(const Values& next, const Values& collected) {
   }
   for (const Value value : collected) results.stacked.push_back(stacks[index_in(known, value)]);
   return results;
+}
+
+std::int64_t longest_without_recomputing(const Graph& graph) {
+  auto longest = static_cast<double>(max_elements);
+  for (const Node& node : graph.nodes) {
+    const auto* const scan = operator_of<Scan>(node);
+    if (scan == nullptr || !scan->form.steps.has_length()) continue;
+    if (mentions_length(*scan->body())) return 0;  // What its steps keep would grow with the square of the length.
+    const double bytes = static_cast<double>(scan->form.steps.factor) * bytes_of_step(*scan->body());
+    longest = std::min(longest, Loop::usual_kept_bytes / (bytes + 1));
+  }
+  return static_cast<std::int64_t>(longest);
 }
 
 }  // namespace neurtran

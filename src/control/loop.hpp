@@ -15,6 +15,8 @@ namespace neurtran {
 ///     const Value sums = loop.finish({sum}, {sum}).stacked[0];
 class Loop {
  public:
+  static constexpr std::int64_t usual_kept_bytes = 32 << 20;
+
   struct Results {
     [[nodiscard]] Values all() const { return joined(last, stacked); }
 
@@ -24,7 +26,10 @@ class Loop {
 
   /// If its derivatives would keep more than `most_kept_bytes` for a sample, the loop becomes a loop of loops. They
   /// then keep the carries only every sqrt(steps) steps, and compute the steps between those again.
-  Loop(Builder& builder, std::int64_t steps, bool is_reversed = false, std::int64_t most_kept_bytes = 32 << 20);
+  Loop(Builder& builder, Extent steps, bool is_reversed = false, std::int64_t most_kept_bytes = usual_kept_bytes);
+
+  /// A loop for `repeat_while`.
+  explicit Loop(Builder& builder) : Loop(builder, 0) {}
 
   /// One scan with the steps, the direction and the recomputation of `form`.
   Loop(Builder& builder, const ops::Scan::Form& form);
@@ -40,7 +45,13 @@ class Loop {
   /// `next` has what a step leaves in each carry, and `collected` the values to stack.
   Results finish(const Values& next, const Values& collected);
 
+  /// Makes it a `While`, whose first carry is the condition, and gives the last carries.
+  Values repeat_while(const Values& next);
+
  private:
+  /// `next`, which must have the types of the carries.
+  [[nodiscard]] Values as_carries(Values next) const;
+
   /// Finds the constants that `outputs` need, and leaves out the sequences that they do not.
   Values capture(const Values& outputs);
 
@@ -53,5 +64,8 @@ class Loop {
   Values sequences_;
   Values entries_;
 };
+
+/// The most steps that the loops of `graph` whose length is a symbol can take before they would recompute.
+std::int64_t longest_without_recomputing(const Graph& graph);
 
 }  // namespace neurtran

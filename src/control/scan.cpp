@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "control/linear_body.hpp"
 #include "control/loop.hpp"
 #include "graph/printing.hpp"
 #include "ops/convolution.hpp"
@@ -13,45 +14,15 @@
 namespace neurtran::ops {
 namespace {
 
-/// The tangent of one step, in a builder of its own.
-class LinearStep {
- public:
-  LinearStep(const Scan& scan, const Values& given)
-      : arguments(builder.inputs_like(*scan.body())),
-        results(builder.include(*scan.body(), arguments)),
-        seeds(arguments.size()) {
-    const auto seed = [&](std::size_t i) { seeds[i] = builder.input(arguments[i].tensor_type()); };
-    for (std::size_t i = 0; i < given.size(); ++i) {
-      if (given[i]) seed(i);
-    }
-    // A carry that starts with no tangent may gain one in a later step, and pass it on to another.
-    const std::size_t first = scan.form.constants;
-    for (bool has_grown = true; std::exchange(has_grown, false);) {
-      tangents = tangents_of(results, arguments, seeds);
-      for (std::size_t carry = 0; carry < scan.form.carries; ++carry) {
-        if (!tangents[carry] && seeds[first + carry]) tangents[carry] = zeros_like(results[carry]);
-        if (!tangents[carry] || seeds[first + carry]) continue;
-        seed(first + carry);
-        has_grown = true;
-      }
-    }
-  }
-
-  /// The values of a step that the forward pass must keep for the tangent.
-  [[nodiscard]] Values residuals(const Scan::Form& form) const {
-    if (form.recomputes) return part_of(arguments, form.constants, form.first_sequence());
-    const Values entries = part_of(arguments, form.first_sequence());
-    Values kept = residuals_of(without_zeros(tangents), without_zeros(seeds), part_of(arguments, form.constants));
-    std::erase_if(kept, [&](Value value) { return std::ranges::count(entries, value) > 0; });
-    return kept;
-  }
-
-  Builder builder;
-  Values arguments;
-  Values results;
-  Values seeds;     ///< The tangent of each argument.
-  Values tangents;  ///< The tangent of each result.
-};
+/// The values of a step that the forward pass must keep for the tangent.
+Values residuals_of_step(const LinearBody& step, const Scan::Form& form) {
+  if (form.recomputes) return part_of(step.arguments, form.constants, form.first_sequence());
+  const Values entries = part_of(step.arguments, form.first_sequence());
+  Values kept =
+      residuals_of(without_zeros(step.tangents), without_zeros(step.seeds), part_of(step.arguments, form.constants));
+  std::erase_if(kept, [&](Value value) { return std::ranges::count(entries, value) > 0; });
+  return kept;
+}
 
 /// Adds up the cotangent that a constant gets in each step. The gradient of a weight or a bias is taken for all the
 /// steps at once after the loop, which is far quicker than a small product and a sum in each step.
@@ -103,16 +74,11 @@ class SumOverSteps {
 
 }  // namespace
 
-Scan::Scan(const Form& of_form, Graph step) : form(of_form), body_(std::move(step)), signature_(description()) {
-  for (const Node& node : body_.nodes) {
-    signature_ << "; " << node.op->signature();
-    for (const ValueId input : node.inputs) signature_ << " %" << input;
-  }
-  for (const ValueId output : body_.outputs) signature_ << ", %" << output;
-}
+Scan::Scan(const Form& of_form, Graph step)
+    : form(of_form), body_(std::move(step)), signature_(Text::of(description(), signature_of(body_))) {}
 
 Text Scan::description() const {
-  return Text::of("scan of ", form.steps, " steps", form.is_reversed ? ", reversed" : "",
+  return Text::of("scan of ", text_of(form.steps), " steps", form.is_reversed ? ", reversed" : "",
                   form.recomputes ? ", recomputed" : "", ", constants ", form.constants, ", carries ", form.carries);
 }
 
@@ -127,12 +93,12 @@ std::vector<TensorType> Scan::output_types(const Values& /*inputs*/) const {
 
 Values Scan::linearize_all(const Values& inputs, const Values& outputs, const Values& tangents) const {
   Builder& builder = inputs[0].builder();
-  const LinearStep step(*this, tangents);
+  const LinearBody step(body_, tangents, form.constants, form.carries);
   const Values linear = without_zeros(step.tangents);
   if (linear.empty()) return step.tangents;
 
   // This scan repeats the forward pass, with more results. `simplify_loops` joins the two.
-  const Values residuals = step.residuals(form);
+  const Values residuals = residuals_of_step(step, form);
   const Values kept = part_of(
       builder.apply(std::make_shared<Scan>(form, step.builder.finish(step.arguments, joined(step.results, residuals))),
                     inputs),
@@ -160,13 +126,7 @@ Values Scan::linearize_all(const Values& inputs, const Values& outputs, const Va
   }
   for (std::size_t i = 0; i < residuals.size(); ++i) pass(residuals[i], loop.entry_of(kept[i]));
   const Values found = builder.include(step.builder.finish(parameters, linear), arguments);
-  const Values all = loop.finish(part_of(found, 0, carries), part_of(found, carries)).all();
-
-  Values results = step.tangents;
-  for (auto next = all.begin(); Value& result : results) {
-    if (result) result = *next++;
-  }
-  return results;
+  return spread_over(step.tangents, loop.finish(part_of(found, 0, carries), part_of(found, carries)).all());
 }
 
 Values Scan::transpose_all(const Values& inputs, const std::vector<bool>& is_linear, const Values& cotangents) const {

@@ -26,9 +26,9 @@ class Scan final : public Operator {
 
     [[nodiscard]] std::size_t first_sequence() const { return constants + carries; }
 
-    std::int64_t steps;  ///< At least 1.
-    bool is_reversed;    ///< The first step takes the last entries.
-    bool recomputes;     ///< Derivatives keep only the carries of each step, and run the body again for the rest.
+    Extent steps;      ///< At least 1.
+    bool is_reversed;  ///< The first step takes the last entries.
+    bool recomputes;   ///< Derivatives keep only the carries of each step, and run the body again for the rest.
     std::size_t constants = 0;
     std::size_t carries = 0;
   };

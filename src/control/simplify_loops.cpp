@@ -111,10 +111,7 @@ Values only_wanted(const Scan& scan, Builder& builder, const Values& inputs, con
   const Values all =
       loop.finish(without_zeros(part_of(results, 0, form.carries)), without_zeros(part_of(results, form.carries)))
           .all();
-  for (auto next = all.begin(); Value& result : results) {
-    if (result) result = *next++;
-  }
-  return results;
+  return spread_over(results, all);
 }
 
 }  // namespace

@@ -22,12 +22,8 @@ void copy_bytes(const void* from, void* to, std::int64_t bytes) {
 }
 
 /// Negative if `index` names none.
-std::int64_t position_of(double index, std::int64_t extent) {
-  if (index >= static_cast<double>(-extent) && index < static_cast<double>(extent)) {
-    const auto whole = static_cast<std::int64_t>(index);
-    if (static_cast<double>(whole) == index) return whole < 0 ? whole + extent : whole;
-  }
-  return -1;
+std::int64_t position_of(std::int64_t index, std::int64_t extent) {
+  return index >= extent ? -1 : index < 0 ? index + extent : index;
 }
 
 template <class T>
@@ -39,8 +35,8 @@ void clear(const Indexing& job, Share share) {
 /// Calls `join(target, source)` for each element that goes to this thread's part of the target, in the order of the
 /// indices. Gives an index that names no position, if there is one.
 template <class T, class Join>
-std::optional<double> visit_entries(const Indexing& job, Share share, const Join& join) {
-  std::optional<double> wrong;
+std::optional<std::int64_t> visit_entries(const Indexing& job, Share share, const Join& join) {
+  std::optional<std::int64_t> wrong;
   const Range mine = share.of(job.outer * job.extent);
   if (mine.empty()) return wrong;
   for (std::int64_t outer = mine.begin / job.extent; outer * job.extent < mine.end; ++outer) {
@@ -72,14 +68,14 @@ void copy_rows(const Rows& rows, const void* source, void* target, Share share) 
   }
 }
 
-std::optional<double> gather(const Indexing& job, Share share) {
-  std::optional<double> wrong;
+std::optional<std::int64_t> gather(const Indexing& job, Share share) {
+  std::optional<std::int64_t> wrong;
   const std::int64_t bytes = job.inner * size_of(job.type);
   const Range mine = share.of(job.outer * job.count);
   for (std::int64_t row = mine.begin; row < mine.end;) {
     const std::int64_t outer = row / job.count;
     for (const std::int64_t end = std::min(mine.end, (outer + 1) * job.count); row < end; ++row) {
-      const double index = job.indices[row - outer * job.count];
+      const std::int64_t index = job.indices[row - outer * job.count];
       void* const to = advance(job.target, row, bytes);
       if (const std::int64_t position = position_of(index, job.extent); position >= 0) {
         copy_bytes(advance(job.source, outer * job.extent + position, bytes), to, bytes);
@@ -92,14 +88,14 @@ std::optional<double> gather(const Indexing& job, Share share) {
   return wrong;
 }
 
-std::optional<double> scatter_add(const Indexing& job, Share share) {
+std::optional<std::int64_t> scatter_add(const Indexing& job, Share share) {
   return with_real_type(job.type, [&]<class T>(T) {
     clear<T>(job, share);
     return visit_entries<T>(job, share, [](T& total, T entry) { total += entry; });
   });
 }
 
-std::optional<double> scatter_max(const Indexing& job, Share share) {
+std::optional<std::int64_t> scatter_max(const Indexing& job, Share share) {
   return with_real_type(job.type, [&]<class T>(T) {
     clear<T>(job, share);
     visit_entries<T>(job, share, [](T& peak, T entry) { peak = entry; });

@@ -24,7 +24,7 @@ void copy_rows(const Rows& rows, const void* source, void* target, Share share);
 struct Indexing {
   DataType type;
   const void* source;
-  const double* indices;
+  const std::int64_t* indices;
   void* target;
   std::int64_t outer;
   std::int64_t extent;
@@ -34,10 +34,10 @@ struct Indexing {
 
 // An index that names no position stands for zeros. These give such an index, in the share that meets it.
 
-std::optional<double> gather(const Indexing& job, Share share);
+std::optional<std::int64_t> gather(const Indexing& job, Share share);
 
 /// Each share owns a stretch of the target, and adds to it in the order of the indices.
-std::optional<double> scatter_add(const Indexing& job, Share share);
-std::optional<double> scatter_max(const Indexing& job, Share share);
+std::optional<std::int64_t> scatter_add(const Indexing& job, Share share);
+std::optional<std::int64_t> scatter_max(const Indexing& job, Share share);
 
 }  // namespace neurtran::cpu

@@ -51,6 +51,12 @@ class DeviceBackend final : public Backend {
  public:
   DeviceBackend(Context& context, bool allows_tf32) : context_(context), allows_tf32_(allows_tf32) {}
 
+  [[nodiscard]] std::int64_t read_integer(const void* address) const override {
+    std::int64_t number = 0;
+    context_.transfer(context_.here(ConstView(address, DataType::int64, {})), {&number, DataType::int64, {}});
+    return number;
+  }
+
  private:
   void lower_work(const Node& node, Lowering& lowering) const override {
     if (is_left_to_another(node, lowering)) return;

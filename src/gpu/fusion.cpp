@@ -28,7 +28,7 @@ bool can_lead(const Node* node, const Node& follower, const Lowering& lowering) 
     const Node* const user = lowering.first_user_of(output);
     return user == nullptr || user > &follower;
   };
-  return only_user_of(*node, lowering) == &follower && given.factor == wanted.factor && given.symbol == wanted.symbol &&
+  return only_user_of(*node, lowering) == &follower && is_as_long(given, wanted) &&
          std::all_of(node->outputs.begin() + 1, node->outputs.end(), can_wait);
 }
 

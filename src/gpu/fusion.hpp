@@ -12,7 +12,7 @@ namespace neurtran::gpu {
 /// The operator of `node`, if there is a node and it is an `Op`.
 template <class Op>
 const Op* operator_of(const Node* node) {
-  return node == nullptr ? nullptr : dynamic_cast<const Op*>(node->op.get());
+  return node == nullptr ? nullptr : neurtran::operator_of<Op>(*node);
 }
 
 /// The node behind any reshapes that computes a value of the graph, or null for an input.

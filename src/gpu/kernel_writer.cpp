@@ -9,7 +9,7 @@
 namespace neurtran::gpu {
 namespace {
 
-constexpr std::array number_names{"samples", "nodes", "edges", "first_sample"};
+constexpr std::array number_names{"samples", "nodes", "edges", "steps", "all_steps", "first_sample"};
 
 /// A source with either type for `usize`. Each is compiled when a call first needs it.
 class Variants {
@@ -53,15 +53,6 @@ std::shared_ptr<const DeviceMemory> uploaded(Device& device, const void* data, s
 void require_type(DataType type, const Device& device) {
   if (type == DataType::float64 && !device.traits().has_float64)
     unsupported(device.name(), " (", device.traits().model, ") cannot compute in float64");
-}
-
-void emit_zeros(ValueId buffer, const Emitter& emitter) {
-  const TensorType type = emitter.type_of(buffer);
-  const auto run = [&context = emitter.context, bytes = product(type.shape) * size_of(type.type)](const Call& call) {
-    const Device::Lock lock(context);
-    lock->clear(call.operands[0], bytes.at(call.symbols));
-  };
-  emitter.lowering.emit({run}, {}, {buffer});
 }
 
 void KernelWriter::read(std::string name, ValueId buffer, Access access) {

@@ -33,12 +33,9 @@ std::shared_ptr<const DeviceMemory> uploaded(Device& device, const void* data, s
 /// Refuses float64 on a device that cannot compute in it.
 void require_type(DataType type, const Device& device);
 
-/// Emits a step that fills `buffer` with zeros.
-void emit_zeros(ValueId buffer, const Emitter& emitter);
-
-/// What the kernel of a `KernelWriter` knows as `samples`, `nodes`, `edges` and `first_sample`.
+/// What the kernel of a `KernelWriter` knows by the names of the symbols, and as `first_sample`.
 inline std::array<std::int64_t, symbol_count> numbers_of(const Call& call) {
-  return {call.symbols[1], call.symbols[2], call.symbols[3], call.first_sample};
+  return {call.symbols[1], call.symbols[2], call.symbols[3], call.symbols[4], call.symbols[5], call.first_sample};
 }
 
 /// One kernel of a plan, while it is written.

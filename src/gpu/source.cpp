@@ -19,6 +19,7 @@ std::string_view type_name(DataType type) {
 }
 
 std::string literal(double value, DataType type) {
+  if (type == DataType::int64) return cat("((i64)", static_cast<std::uint64_t>(Size(value).fixed()), "UL)");
   return type == DataType::float32 ? cat("as_f32(", std::bit_cast<std::uint32_t>(static_cast<float>(value)), "U)")
                                    : cat("as_f64(", std::bit_cast<std::uint64_t>(value), "UL)");
 }

@@ -16,14 +16,14 @@ namespace neurtran::gpu {
 /// The dialect's name for an element as it lies in memory: f32, f64, i32, i64, u8, i8, and u16 for both halves.
 std::string_view type_name(DataType type);
 
-/// `value` rounded to float32 or float64, exactly, as an expression. It may be infinite or NaN.
+/// `value` rounded to float32, float64 or int64, exactly, as an expression. It may be infinite or NaN.
 std::string literal(double value, DataType type);
 
 inline std::string spelled(std::string_view text) { return std::string(text); }
 std::string spelled(std::integral auto number) { return std::to_string(+number); }
 inline std::string spelled(DataType type) { return std::string(type_name(type)); }
 
-/// An `i64` in terms of `samples`, `nodes` or `edges`, which each kernel of a plan has.
+/// An `i64` in terms of the symbols, which each kernel of a plan has.
 std::string spelled(Extent extent);
 
 /// Joins text, integers, types and extents. No user's text may be among them.

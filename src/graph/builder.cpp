@@ -1,8 +1,8 @@
 #include "graph/builder.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "graph/operator.hpp"
 
@@ -25,6 +25,13 @@ Values part_of(const Values& values, std::size_t first, std::size_t last) {
 Values without_zeros(Values values) {
   std::erase(values, Value());
   return values;
+}
+
+Values spread_over(Values pattern, const Values& values) {
+  for (auto next = values.begin(); Value& value : pattern) {
+    if (value) value = *next++;
+  }
+  return pattern;
 }
 
 ValueId Builder::add_value(const TensorType& type, const Node* producer) {
@@ -93,38 +100,33 @@ Values Builder::include(const Graph& graph, const Values& arguments, const Rewri
   return look_up(graph.outputs);
 }
 
+// The time that it takes depends on the size of the result, and not on that of the builder.
 Graph Builder::finish(const Values& inputs, const Values& outputs) const {
-  std::vector<bool> needed(entries_.size());
-  std::vector<bool> given(entries_.size());
-  for (const Value input : inputs) given[input.id()] = true;
-  const auto is_needed = [&](const Node& node) {
-    return std::ranges::any_of(node.outputs, [&](ValueId id) { return needed[id] && !given[id]; });
-  };
-  for (const Value output : outputs) needed[output.id()] = true;
-  for (std::size_t i = nodes_.size(); i-- > 0;) {
-    if (!is_needed(nodes_[i])) continue;
-    for (const ValueId input : nodes_[i].inputs) needed[input] = true;
-  }
-
   Graph graph;
-  std::vector<std::optional<ValueId>> renamed(entries_.size());
+  std::unordered_map<ValueId, ValueId> renamed;
   const auto define = [&](ValueId id) {
     graph.types.push_back(entries_[id].type);
-    return renamed[id].emplace(graph.types.size() - 1);
-  };
-  const auto use = [&](ValueId id) {
-    const std::optional<ValueId> name = renamed[id];
-    if (!name) fail(Status::internal_error, "a graph depends on a value that is not among its inputs");
-    return *name;
+    return renamed[id] = graph.types.size() - 1;
   };
   for (const Value input : inputs) graph.inputs.push_back(define(input.id()));
-  for (const Node& node : nodes_) {
-    if (!is_needed(node)) continue;
-    Node& copy = graph.nodes.emplace_back(node);
-    std::ranges::transform(copy.inputs, copy.inputs.begin(), use);
-    std::ranges::transform(copy.outputs, copy.outputs.begin(), define);
+  std::map<ValueId, const Node*> needed;  // By their first outputs, which ascend in the order of the nodes.
+  std::vector<ValueId> waiting(outputs.size());
+  std::ranges::transform(outputs, waiting.begin(), &Value::id);
+  while (!waiting.empty()) {
+    const ValueId id = waiting.back();
+    waiting.pop_back();
+    if (renamed.contains(id)) continue;
+    const Node* const node = entries_[id].producer;
+    if (node == nullptr) fail(Status::internal_error, "a graph depends on a value that is not among its inputs");
+    if (needed.emplace(node->outputs[0], node).second)
+      waiting.insert(waiting.end(), node->inputs.begin(), node->inputs.end());
   }
-  for (const Value output : outputs) graph.outputs.push_back(use(output.id()));
+  for (const auto& entry : needed) {
+    Node& copy = graph.nodes.emplace_back(*entry.second);
+    for (ValueId& input : copy.inputs) input = renamed.at(input);
+    for (ValueId& output : copy.outputs) output = define(output);
+  }
+  for (const Value output : outputs) graph.outputs.push_back(renamed.at(output.id()));
   return graph;
 }
 

@@ -53,6 +53,9 @@ Values part_of(const Values& values, std::size_t first, std::size_t last = std::
 /// The values that are not empty.
 Values without_zeros(Values values);
 
+/// `pattern`, with the next of `values` in place of each value that is not empty.
+Values spread_over(Values pattern, const Values& values);
+
 /// Given a node of another graph and the values that stand for its inputs, gives those for its outputs, or none to
 /// have the node copied as it is.
 using Rewrite = std::function<Values(const Node& node, const Values& inputs)>;

@@ -45,11 +45,17 @@ Value make_node(const Values& inputs, Arguments&&... arguments) {
   return inputs[0].builder().apply(std::make_shared<Op>(std::forward<Arguments>(arguments)...), inputs)[0];
 }
 
+/// The operator of `node`, if it is an `Op`.
+template <class Op>
+const Op* operator_of(const Node& node) {
+  return dynamic_cast<const Op*>(node.op.get());
+}
+
 /// The operator that computed `value`, if it is an `Op`.
 template <class Op>
 const Op* made_by(Value value) {
   const Node* node = value.producer();
-  return node == nullptr ? nullptr : dynamic_cast<const Op*>(node->op.get());
+  return node == nullptr ? nullptr : operator_of<Op>(*node);
 }
 
 }  // namespace neurtran

@@ -9,6 +9,16 @@ namespace neurtran {
 
 Text& operator<<(Text& text, const TensorType& type) { return text << type.type << type.shape; }
 
+Text signature_of(const Graph& graph) {
+  Text text;
+  for (const Node& node : graph.nodes) {
+    text << "; " << node.op->signature();
+    for (const ValueId input : node.inputs) text << " %" << input;
+  }
+  for (const ValueId output : graph.outputs) text << ", %" << output;
+  return text;
+}
+
 std::string indented(const std::string& lines) {
   std::istringstream stream(lines);
   std::string moved;

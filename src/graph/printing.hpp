@@ -18,6 +18,9 @@ Text& operator<<(Text& text, const TensorType& type);
 /// marks where the nodes of each layer begin.
 std::string listing_of(const Graph& graph, const LayerLabels& labels);
 
+/// A text that tells any two graphs with the same inputs apart, for the signature of an operator that runs one.
+Text signature_of(const Graph& graph);
+
 /// `lines`, each moved to the right.
 std::string indented(const std::string& lines);
 

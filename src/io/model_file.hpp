@@ -13,6 +13,7 @@ struct Overrides {
   std::optional<DataType> type;
   std::optional<std::int64_t> seed;
   std::int64_t spare_seed = 0;  ///< It serves if neither the caller nor the file has a seed.
+  std::optional<std::int64_t> sample_axis = std::nullopt;
 };
 
 /// Reads a checkpoint, an ONNX file or a Keras model, telling which by its contents.

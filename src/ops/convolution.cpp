@@ -13,21 +13,16 @@ TensorType result_type(Result result, const Placement& placement, std::int64_t g
   };
   if (a.size() != placement.size() + 2 || b.size() != a.size() || groups < 1) mismatch();
 
-  const std::int64_t input_channels =
-      result == Result::weights ? a.back().fixed() : checked_product(b[1].fixed(), groups);
-  const std::int64_t output_channels = (result == Result::weights ? b.back() : b[0]).fixed();
-  if (input_channels == 0 || output_channels == 0)
-    invalid("a convolution or a dense layer needs at least one channel on each side, but has ", input_channels, " and ",
-            output_channels);
-  if (input_channels % groups != 0 || output_channels % groups != 0) {
-    invalid("a convolution cannot divide ", input_channels, " and ", output_channels, " channels into ", groups,
-            " groups");
+  const Size input_channels = result == Result::weights ? a.back().size() : b[1].size() * groups;
+  const Size output_channels = (result == Result::weights ? b.back() : b[0]).size();
+  const std::optional<Size> group_inputs = exact_quotient(input_channels, groups);
+  if (!group_inputs || !exact_quotient(output_channels, groups)) {
+    invalid("a convolution cannot divide ", text_of(input_channels), " and ", text_of(output_channels),
+            " channels into ", groups, " groups");
   }
-  const auto per_axis = [&](auto member) { return shape_of(span_of(each(placement, member))); };
-  const Shape input = join(join({a[0]}, per_axis(&PlacedAxis::input)), {input_channels});
-  const Shape output = join(join({a[0]}, per_axis(&PlacedAxis::output)), {output_channels});
-  const Shape weights = join({output_channels, input_channels / groups}, per_axis(&PlacedAxis::kernel));
-
+  const Shape input = join(join({a[0]}, cells_of(placement, &AxisSizes::input)), {input_channels});
+  const Shape output = join(join({a[0]}, cells_of(placement, &AxisSizes::output)), {output_channels});
+  const Shape weights = join({output_channels, *group_inputs}, shape_of(span_of(each(placement, &PlacedAxis::kernel))));
   if (a != (result == Result::input ? output : input) || b != (result == Result::weights ? output : weights))
     mismatch();
   if (result == Result::weights) return {operands[0].type(), weights};

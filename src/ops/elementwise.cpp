@@ -2,6 +2,7 @@
 
 #include <numbers>
 
+#include "base/data_type.hpp"
 #include "ops/shaping.hpp"
 
 namespace neurtran {
@@ -110,7 +111,10 @@ std::vector<TensorType> FusedElementwise::output_types(const Values& inputs) con
   return {{inputs[0].type(), shape}};
 }
 
-Value apply(Function function, Value x) { return make_node<Elementwise>({x}, function); }
+Value apply(Function function, Value x) {
+  return make_node<Elementwise>({is_index(x.type()) && !takes_integers(function) ? cast(x, DataType::float64) : x},
+                                function);
+}
 
 Value apply(Function function, Value a, Value b) {
   const Shape shape = common_shape(a.shape(), b.shape());

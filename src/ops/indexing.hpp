@@ -1,5 +1,5 @@
 // The linear operators that take elements along one axis, and put them back. Only a gather and a scatter can work along
-// an axis whose length is not fixed.
+// an axis that has a symbol.
 #pragma once
 
 #include <cstddef>
@@ -12,15 +12,30 @@
 
 namespace neurtran::ops {
 
+/// A stretch of an axis, whose ends may depend on free extents.
+struct Interval {
+  Interval(Size first, Size last) : begin(first), end(last) {}
+  Interval(Range range) : Interval(range.begin, range.end) {}
+
+  [[nodiscard]] bool is_fixed() const { return begin.is_number() && end.is_number(); }
+  [[nodiscard]] Range fixed() const { return {begin.fixed(), end.fixed()}; }
+  [[nodiscard]] Size size() const { return end - begin; }
+
+  friend bool operator==(Interval, Interval) = default;
+
+  Size begin;
+  Size end;
+};
+
 class Slice final : public Primitive {
  public:
-  Slice(std::size_t along, Range taken) : axis(along), range(taken) {}
+  Slice(std::size_t along, Interval taken) : axis(along), range(taken) {}
   [[nodiscard]] Text signature() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
   [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
 
   const std::size_t axis;
-  const Range range;
+  const Interval range;
 };
 
 /// Puts each operand at its place on an axis of the length `extent`. The places ascend, and the gaps hold zeros.
@@ -28,7 +43,7 @@ class Concatenate final : public Primitive {
  public:
   static constexpr std::size_t max_parts = 20;
 
-  Concatenate(std::size_t along, std::vector<Range> ranges, std::int64_t length)
+  Concatenate(std::size_t along, std::vector<Interval> ranges, Size length)
       : axis(along), places(std::move(ranges)), extent(length) {}
   [[nodiscard]] Text signature() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
@@ -37,8 +52,8 @@ class Concatenate final : public Primitive {
   [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
 
   const std::size_t axis;
-  const std::vector<Range> places;
-  const std::int64_t extent;
+  const std::vector<Interval> places;
+  const Size extent;
 };
 
 /// Replaces an axis of the first operand with the axes of the second, which holds positions on it.
@@ -85,14 +100,17 @@ class ScatterMax final : public Primitive {
 // These functions add no node that would do nothing.
 
 /// A slice that lies within one part of a concatenation is taken from that part.
-Value slice(Value x, std::size_t axis, Range range);
+Value slice(Value x, std::size_t axis, Interval range);
 
 /// Any number of parts, but at least one.
 Value concatenate(const Values& parts, std::size_t axis);
 
-/// As ONNX's Gather. `indices` are whole numbers in float64, and negative ones count from the end. Any other, or one
-/// out of range, is an error when the graph runs.
+/// As ONNX's Gather. `indices` are int64, and negative ones count from the end. One that is out of range is an error
+/// when the graph runs.
 Value gather(Value x, std::size_t axis, Value indices);
+
+/// `x` at `place` on an axis of the length `extent`, and zeros in the rest of it.
+Value padded(Value x, std::size_t axis, Interval place, Size extent);
 
 /// The sum of `terms`, in their order; empty if there are none. Those that are one part amid zeros, as the derivatives
 /// of slices and concatenations are, come last and are joined, not added, as far as they do not overlap.

@@ -9,11 +9,11 @@ std::vector<TensorType> Matmul::output_types(const Values& inputs) const {
   const Shape& b = inputs[1].shape();
   const std::size_t batch = a.size() - 2;
   if (inputs[0].type() != inputs[1].type() || a.size() < 2 || a.size() != b.size() ||
-      axes_of(a, 0, batch) != axes_of(b, 0, batch) || a.back().fixed() != b[batch].fixed()) {
+      axes_of(a, 0, batch) != axes_of(b, 0, batch) || !may_be_equal(a.back().size(), b[batch].size())) {
     invalid("cannot multiply matrices of ", inputs[0].type(), " of shape ", a, " by ", inputs[1].type(), " of shape ",
             b);
   }
-  return {{inputs[0].type(), join(axes_of(a, 0, batch), {a[batch].fixed(), b.back().fixed()})}};
+  return {{inputs[0].type(), join(axes_of(a, 0, batch), {a[batch].size(), b.back().size()})}};
 }
 
 Value Matmul::transpose(const Values& inputs, std::size_t which, Value cotangent) const {

@@ -13,11 +13,12 @@ namespace {
 Value cells_read(Value x, const PlacedPooling& pooling) {
   const Placement& axes = pooling.rule.placement;
   const auto may_skip = [](const PlacedAxis& axis) {
-    return axis.dilation > 1 || axis.stride > axis.kernel || axis.start(axis.output - 1) + axis.kernel < axis.input;
+    return axis.free || axis.dilation > 1 || axis.stride > axis.kernel ||
+           axis.start(axis.output - 1) + axis.kernel < axis.input;
   };
   if (std::ranges::none_of(axes, may_skip)) return {};
   Shape windows(x.rank(), 1);
-  for (std::size_t i = 0; i < axes.size(); ++i) windows[pooling.first_axis + i] = axes[i].output;
+  for (std::size_t i = 0; i < axes.size(); ++i) windows[pooling.first_axis + i] = axes[i].sizes().output;
   const Value ones = broadcast(constant(x.builder(), x.type(), 1), 0, windows);
   return make_node<Pool>({ones}, PlacedPooling{{PoolMode::sum, false, axes}, pooling.first_axis}, PoolPass::backward);
 }
@@ -47,12 +48,13 @@ std::vector<TensorType> Pool::output_types(const Values& inputs) const {
   Shape shape = inputs[0].shape();
   std::size_t axis = first_axis;
   for (const PlacedAxis& placed : rule.placement) {
-    if (axis >= shape.size() || shape[axis] != (backward ? placed.output : placed.input)) {
+    const AxisSizes sizes = placed.sizes();
+    if (axis >= shape.size() || shape[axis] != (backward ? sizes.output : sizes.input)) {
       invalid("a pooling with ", rule.placement, " cannot take the shape ", inputs[0].shape());
     }
-    shape[axis++] = backward ? placed.input : placed.output;
+    shape[axis++] = backward ? sizes.input : sizes.output;
   }
-  static_cast<void>(product(shape, axis).fixed());
+  static_cast<void>(product(shape, axis).size());
   if (rule.mode == PoolMode::max && pass == PoolPass::forward)
     return {{inputs[0].type(), shape}, {gives_positions ? DataType::int64 : rule.place_type(), shape}};
   return {{inputs[0].type(), shape}};

@@ -8,7 +8,7 @@ namespace neurtran::ops {
 Text Softmax::signature() const { return Text::of(logarithm ? "log softmax " : "softmax ", axis); }
 
 std::vector<TensorType> Softmax::output_types(const Values& inputs) const {
-  static_cast<void>(inputs[0].shape()[axis].fixed());
+  static_cast<void>(inputs[0].shape()[axis].size());
   return {inputs[0].tensor_type()};
 }
 

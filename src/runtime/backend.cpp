@@ -4,8 +4,13 @@
 #include <numeric>
 #include <utility>
 
+#include "control/simplify_loops.hpp"
+#include "ops/convolution.hpp"
+#include "ops/indexing.hpp"
+#include "ops/matmul.hpp"
 #include "ops/shaping.hpp"
-#include "runtime/scan_kernel.hpp"
+#include "runtime/loop_kernels.hpp"
+#include "transform/fuse.hpp"
 
 namespace neurtran {
 namespace {
@@ -35,7 +40,39 @@ void call_host(const ops::HostCall& op, const Node& node, Lowering& lowering) {
   lowering.emit({.run = run, .calls_host = true}, node.inputs, node.outputs);
 }
 
+/// Whether a node adds up no terms at all. Its result is then zeros, and no kernel need take an empty operand.
+bool sums_nothing(const Graph& graph, const Node& node) {
+  const auto is_empty = [&](ValueId value) { return product(graph.types[value].shape).is_empty(); };
+  return (operator_of<ops::Sum>(node) != nullptr || operator_of<ops::Matmul>(node) != nullptr ||
+          operator_of<ops::Convolution>(node) != nullptr || operator_of<ops::ScatterAdd>(node) != nullptr ||
+          operator_of<ops::ScatterMax>(node) != nullptr) &&
+         std::ranges::any_of(node.inputs, is_empty);
+}
+
 }  // namespace
+
+void KernelFault::raise() const {
+  if (extent_ < 0) invalid("the condition of a loop still holds after ", ops::While::max_steps, " steps");
+  invalid("the index ", index_, " lies outside an axis of the extent ", extent_, ", which counts from 0");
+}
+
+Graph Backend::optimized(const Graph& graph) const {
+  const auto needs_definition = [&](const Node& node) {
+    const auto* const op = operator_of<ops::Composite>(node);
+    return op != nullptr && !has_kernel(*op);
+  };
+  const auto changes = [&](const Node& node) { return needs_definition(node) || sums_nothing(graph, node); };
+  if (std::ranges::none_of(graph.nodes, changes)) return rewrite(simplify_loops(graph));
+  return optimized(rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
+    if (!changes(node)) return {};
+    Builder& builder = inputs[0].builder();
+    if (needs_definition(node)) return builder.include(*node.op->body(), inputs);
+    const TensorType& type = graph.types[node.outputs[0]];
+    return {ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape)};
+  }));
+}
+
+Graph Backend::rewrite(const Graph& graph) const { return fuse(graph); }
 
 Lowering::Lowering(const Graph& graph)
     : graph_(graph),
@@ -71,7 +108,9 @@ void Lowering::emit_wide(Kernel kernel, std::vector<ValueId> reads, std::vector<
 void Backend::lower(const Node& node, Lowering& lowering) const {
   if (const auto* scan = dynamic_cast<const ops::Scan*>(node.op.get())) {
     lower_scan(*scan, node, *this, lowering);
-  } else if (product(lowering.type_of(node.outputs[0]).shape).factor == 0) {
+  } else if (const auto* loop = operator_of<ops::While>(node)) {
+    lower_while(*loop, node, *this, lowering);
+  } else if (product(lowering.type_of(node.outputs[0]).shape).is_empty()) {
     for (const ValueId output : node.outputs) {
       lowering.alias(output, lowering.temporary(placeholder()));
       emit_nothing(lowering.root_of(output), lowering);

@@ -8,29 +8,34 @@
 #include <vector>
 
 #include "base/range.hpp"
+#include "control/composite.hpp"
 #include "graph/graph.hpp"
 #include "ops/training.hpp"
 
 namespace neurtran {
 
-/// How a kernel, which cannot throw, reports an index that is out of range. The first report counts.
-class IndexFault {
+/// How a kernel, which cannot throw, reports an index that is out of range, or a loop that does not end. The first
+/// report counts.
+class KernelFault {
  public:
-  void report(double index, std::int64_t extent) {
+  void report(std::int64_t index, std::int64_t extent) {
     if (reported_.exchange(true)) return;
     index_ = index;
     extent_ = extent;
   }
 
+  void report_endless_loop() { report(0, -1); }
+
   /// For after the kernels have ended.
   void raise_if_reported() const {
-    if (reported_.load(std::memory_order_relaxed))
-      invalid("the index ", index_, " lies outside an axis of the extent ", extent_, ", which counts from 0");
+    if (reported_.load(std::memory_order_relaxed)) raise();
   }
 
  private:
+  [[noreturn]] void raise() const;
+
   std::atomic<bool> reported_{false};
-  double index_ = 0;
+  std::int64_t index_ = 0;
   std::int64_t extent_ = 0;
 };
 
@@ -43,7 +48,7 @@ struct Call {
   Share share;
   std::byte* scratch;         ///< This thread's own.
   std::int64_t first_sample;  ///< Where the samples of this call start in the caller's batch.
-  IndexFault& fault;
+  KernelFault& fault;
   const HostCalls* host;
 };
 
@@ -60,8 +65,9 @@ struct Kernel {
   bool in_place = false;       ///< The output may overwrite an input of its own size.
   bool calls_host = false;     ///< It runs on the calling thread, outside any team, and may throw.
   bool may_fault = false;      ///< It may write to its device's `fault_cell`.
+  bool waits = false;          ///< It reads a result before it goes on, so a device cannot record it.
   std::string_view name{};     // NOLINT(readability-redundant-member-init): only a choice among several needs one.
-  std::int64_t launches = 1;   ///< A loop launches all the kernels of its body in each step.
+  Extent launches = 1;         ///< A loop launches all the kernels of its body in each step.
   const Plan* body = nullptr;  ///< The plan that a loop runs, which `run` owns.
 };
 
@@ -122,13 +128,24 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
-  /// Emits the kernels for one node of a fused graph.
+  /// The graph that `lower` takes: without composites for which there is no kernel, and as `rewrite` leaves it.
+  [[nodiscard]] Graph optimized(const Graph& graph) const;
+
+  /// Emits the kernels for one node of such a graph.
   void lower(const Node& node, Lowering& lowering) const;
 
   void emit_copy(ValueId from, ValueId to, Lowering& lowering) const;
 
+  /// The int64 at an address of the device, once the kernels before have ended.
+  [[nodiscard]] virtual std::int64_t read_integer(const void* address) const = 0;
+
  private:
-  /// The same for a node whose result is not empty and moves some data, and that does not call the host.
+  [[nodiscard]] virtual bool has_kernel(const ops::Composite& /*op*/) const { return false; }
+
+  /// Joins nodes into those for which this back end has one kernel. By default it is `fuse`.
+  [[nodiscard]] virtual Graph rewrite(const Graph& graph) const;
+
+  /// As `lower`, for a node whose result is not empty and moves some data, and that does not call the host.
   virtual void lower_work(const Node& node, Lowering& lowering) const = 0;
   virtual void copy_bytes(ValueId from, ValueId to, Lowering& lowering) const = 0;
 };

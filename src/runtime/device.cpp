@@ -74,7 +74,7 @@ void Device::download(const void* from, void* to, std::int64_t bytes) {
   driver_->download(from, to, bytes);
 }
 
-void Device::collect_fault(IndexFault& report) {
+void Device::collect_fault(KernelFault& report) {
   const Lock lock(*this);
   Fault fault;
   driver_->download(fault_cell(), &fault, sizeof fault);

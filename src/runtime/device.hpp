@@ -36,7 +36,7 @@ class Device {
 
   /// What a kernel writes if it meets an index out of range. The extent is not negative then.
   struct Fault {
-    double index = 0;
+    std::int64_t index = 0;
     std::int64_t extent = -1;
   };
 
@@ -58,7 +58,7 @@ class Device {
   [[nodiscard]] void* fault_cell();
 
   /// Waits for the kernels, and moves their fault, if there is one, to `report`.
-  void collect_fault(IndexFault& report);
+  void collect_fault(KernelFault& report);
 
   /// With the device locked, the address of an int32 for a `LateFault`. The next call that waits for the device raises
   /// it.

@@ -6,11 +6,6 @@
 #include "base/data_type.hpp"
 
 namespace neurtran {
-namespace {
-
-constexpr std::int64_t device_alignment = 256;
-
-}  // namespace
 
 DeviceRunner::~DeviceRunner() {
   if (replays_.empty()) return;
@@ -21,7 +16,7 @@ DeviceRunner::~DeviceRunner() {
   }
 }
 
-Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const SymbolValues& symbols, IndexFault& fault) {
+Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault) {
   return {arguments, prepared_.reserve(device_, plan_.prepared_bytes()),
           workspace_.reserve(device_, plan_.workspace_bytes(symbols, 0)), symbols, fault};
 }
@@ -36,10 +31,11 @@ void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {
 void DeviceRunner::enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame) {
   constexpr std::int64_t fewest_recorded = 3;
   constexpr std::int64_t most_recorded = 250'000;  // A recording takes memory for each launch.
-  constexpr std::size_t most_kept = 64;
+  constexpr std::size_t most_kept = 128;
   const auto launch = [&] { plan_.run(stage, steps, frame, {}); };
-  const std::int64_t in_loops = plan_.launch_count(stage) - static_cast<std::int64_t>(plan_.step_count(stage));
-  if (steps.size() + in_loops < fewest_recorded || in_loops > most_recorded) return launch();
+  const std::int64_t in_loops =
+      plan_.launch_count(stage, frame.symbols) - static_cast<std::int64_t>(plan_.step_count(stage));
+  if (steps.size() + in_loops < fewest_recorded || in_loops > most_recorded || plan_.waits()) return launch();
   key_ = {stage, steps.begin, frame.first_sample, reinterpret_cast<std::intptr_t>(frame.workspace)};
   key_.insert(key_.end(), frame.symbols.begin(), frame.symbols.end());
   for (void* const argument : frame.arguments) key_.push_back(reinterpret_cast<std::intptr_t>(argument));
@@ -70,9 +66,10 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
     lock.emplace(device_);
     device_.transfer(answer.view(), device_.here(to));
   };
-  IndexFault fault;
+  KernelFault fault;
   Plan::Frame frame = frame_for(arguments, symbols, fault);
   frame.host = &relay;
+  frame.first_sample = options.first_sample;
   prepare(frame, version);
   std::int64_t done = 0;
   const auto run_until = [&](std::int64_t end) {
@@ -86,63 +83,6 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
     plan_.run(Plan::main, {step, done}, frame, {});
   }
   run_until(static_cast<std::int64_t>(plan_.step_count(Plan::main)));
-}
-
-void DeviceRunner::run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
-                                std::span<const ArrayArgument> arguments, std::size_t output_count) {
-  const std::size_t inputs = arrays.size() - output_count;
-  const auto is_usable = [&](std::size_t i) {
-    return arrays[i].device() != DeviceKind::host &&
-           arguments[i].can_be(arrays[i], arrays.first(i < inputs ? 0 : inputs));
-  };
-  const auto stand_in_bytes = [&](std::size_t i, std::int64_t samples) {
-    return is_usable(i) ? 0 : round_up(arguments[i].bytes.at(with_samples(samples)), device_alignment);
-  };
-  const auto bytes_for = [&](std::int64_t samples) {
-    std::int64_t bytes = 0;
-    for (std::size_t i = 0; i < arrays.size(); ++i) bytes += stand_in_bytes(i, samples);
-    return bytes;
-  };
-
-  // A tile fills the device, but takes a small part of its memory, which the host needs too.
-  const bool counts_samples =
-      std::ranges::any_of(arguments, [](const ArrayArgument& one) { return !one.bytes.is_fixed(); });
-  const std::int64_t budget = std::min(device_.traits().memory_bytes / 32, device_.traits().max_allocation / 2);
-  std::int64_t sample_bytes = plan_.workspace_bytes(with_samples(1), 0) - plan_.workspace_bytes(with_samples(0), 0) + 1;
-  for (std::size_t i = 0; i < arrays.size(); ++i)
-    sample_bytes += is_usable(i) || arguments[i].bytes.is_fixed() ? 0 : arguments[i].bytes.factor;
-  const std::int64_t samples = arrays.back().extents()[0];
-  const std::int64_t tile = counts_samples ? std::clamp<std::int64_t>(budget / sample_bytes, 1, samples) : 1;
-
-  const Device::Lock lock(device_);
-  IndexFault fault;
-  std::array<void*, max_arrays + 1> pointers{const_cast<void*>(weights)};
-  Plan::Frame frame = frame_for({pointers.data(), arrays.size() + 1}, with_samples(tile), fault);
-  std::byte* const room = stand_ins_.reserve(device_, bytes_for(tile));
-  for (std::int64_t begin = 0; begin < samples; begin += tile) {
-    const Range rows{begin, std::min(samples, begin + tile)};
-    const auto part_of = [&](std::size_t i) {
-      return rows_of(arrays[i], counts_samples && arguments[i].bytes.is_fixed() ? Range{0, 1} : rows);
-    };
-    const auto stand_in = [&](std::size_t i) {
-      return device_.here(View(pointers[i + 1], arguments[i].type, part_of(i).extents()));
-    };
-    std::byte* free = room;
-    for (std::size_t i = 0; i < arrays.size(); ++i) {
-      pointers[i + 1] = is_usable(i) ? const_cast<void*>(part_of(i).data()) : free;
-      free += stand_in_bytes(i, tile);
-      if (i < inputs && !is_usable(i)) device_.transfer(part_of(i), stand_in(i), arrays[i].origin());
-    }
-    frame.symbols = with_samples(rows.size());
-    frame.first_sample = counts_samples ? begin : 0;
-    prepare(frame, version);
-    enqueue(Plan::main, {0, static_cast<std::int64_t>(plan_.step_count(Plan::main))}, frame);
-    if (plan_.may_fault()) device_.collect_fault(fault);
-    for (std::size_t i = inputs; i < arrays.size(); ++i) {
-      if (!is_usable(i) && arrays[i].data() != nullptr) device_.transfer(stand_in(i), writable(part_of(i)));
-    }
-  }
-  fault.raise_if_reported();
 }
 
 }  // namespace neurtran

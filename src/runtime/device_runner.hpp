@@ -21,8 +21,6 @@ class DeviceRunner {
 
   void run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
            const RunOptions& options);
-  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
-                    std::span<const ArrayArgument> arguments, std::size_t output_count);
 
   [[nodiscard]] Device& device() const { return device_; }
 
@@ -37,7 +35,7 @@ class DeviceRunner {
   };
 
   /// The device must be locked. The frame lasts until the next call.
-  Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, IndexFault& fault);
+  Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault);
   void prepare(const Plan::Frame& frame, std::uint64_t version);
   void enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame);
 

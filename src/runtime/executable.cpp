@@ -7,7 +7,6 @@
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
 #include "base/team.hpp"
-#include "cpu/transfer.hpp"
 
 namespace neurtran {
 namespace {
@@ -18,13 +17,6 @@ std::int64_t tile_size(std::int64_t bytes_per_sample) {
   constexpr std::int64_t multiple = 12;  // Whole register tiles.
   const std::int64_t fitting = std::clamp<std::int64_t>(tile_bytes / (bytes_per_sample + 1), 1, 16 * multiple);
   return fitting < multiple ? fitting : fitting / multiple * multiple;
-}
-
-void transfer(Device* device, const ConstView& from, const View& to, std::int64_t lowered_by) {
-  if (device != nullptr) return device->transfer(from, to, lowered_by);
-  if (from.size() == 0) return;
-  cpu::transfer(from, to);
-  if (lowered_by != 0) cpu::count_from_zero(to, lowered_by);
 }
 
 void copy_column(const Column& from, const Column& to) {
@@ -54,25 +46,34 @@ Executable::Executable(const Graph& graph, const Ports& ports, const Target& tar
   note(graph.inputs, ports.inputs);
   note(graph.outputs, ports.outputs);
   if (ports.weights) arguments_[*ports.weights].bytes = 0;
-  counts_samples_ =
-      std::ranges::any_of(arguments_, [](const ArrayArgument& argument) { return !argument.bytes.is_fixed(); });
-  if (counts_samples_)
-    tile_ = tile_size(plan_.workspace_bytes(with_samples(1), 0) - plan_.workspace_bytes(with_samples(0), 0));
-  for (ArrayArgument& argument : arguments_) {
-    argument.buffer = buffer_bytes_;
-    buffer_bytes_ += round_up(argument.bytes.at(with_samples(tile_)), cache_line);
-  }
-  thread_bytes_ = plan_.workspace_bytes(with_samples(tile_), 1) + buffer_bytes_;
-  sample_work_ = plan_.work(Plan::main, with_samples(1));
+  counts_samples_ = std::ranges::any_of(arguments_, [](const ArrayArgument& one) { return one.bytes.has_rows(); });
+  tiling_ = tiling_for(1);
+}
+
+std::int64_t Executable::sample_bytes(std::int64_t length) const {
+  return plan_.workspace_bytes(with_samples(1, length), 0) - plan_.workspace_bytes(with_samples(0, length), 0);
+}
+
+Executable::Tiling Executable::tiling_for(std::int64_t length) const {
+  Tiling tiling{.tile = counts_samples_ ? tile_size(sample_bytes(length)) : 1};
+  const SymbolValues most = with_samples(tiling.tile, length);
+  for (const ArrayArgument& argument : arguments_) tiling.room_bytes += Binding::room_for(argument, most);
+  tiling.thread_bytes = plan_.workspace_bytes(most, 1) + tiling.room_bytes;
+  tiling.sample_work = plan_.work(Plan::main, with_samples(1, length));
+  return tiling;
 }
 
 void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols,
                            Memory& workspace, const RunOptions& options) const {
   const int threads = plan_.team_size(stage, symbols);
-  IndexFault fault;
-  const Plan::Frame frame{
-      arguments, prepared_.data(), workspace.reserve(plan_.workspace_bytes(symbols, threads)), symbols, fault,
-      0,         options.host};
+  KernelFault fault;
+  const Plan::Frame frame{arguments,
+                          prepared_.data(),
+                          workspace.reserve(plan_.workspace_bytes(symbols, threads)),
+                          symbols,
+                          fault,
+                          options.first_sample,
+                          options.host};
   std::int64_t done = 0;
   const auto run_until = [&](std::int64_t end) {
     const auto run_steps = [&](Share share) {
@@ -113,127 +114,112 @@ void Executable::run(std::span<void* const> arguments, const SymbolValues& symbo
 void Executable::run_whole(const void* weights, std::uint64_t version, const SymbolValues& symbols,
                            std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense,
                            const RunOptions& options) const {
-  constexpr std::int64_t alignment = 256;
   thread_local Memory own_room;
-  thread_local std::vector<void*> pointers;
+  thread_local std::vector<void*> arguments;
   Device* const device = on_device_ ? &on_device_->device() : nullptr;
   std::optional<Device::Lock> lock;
   if (device != nullptr) lock.emplace(*device);
-  const auto is_usable = [&](std::size_t i) {
-    const ConstView& array = arrays[i];
-    return (array.device() == DeviceKind::host) == (device == nullptr) &&
-           arguments_[i + 1].can_be(array, i < inputs ? std::span<const ConstView>() : arrays.first(inputs));
-  };
-  const auto room_of = [&](std::size_t i) {
-    return is_usable(i) ? 0 : round_up(arguments_[i + 1].bytes.at(symbols), alignment);
-  };
-  const auto stand_in = [&](std::size_t i) {
-    const View view(pointers[i + 1], arguments_[i + 1].type, arrays[i].extents());
-    return device != nullptr ? device->here(view) : view;
-  };
-  std::int64_t bytes = alignment;
-  for (std::size_t i = 0; i < arrays.size(); ++i) bytes += room_of(i);
-  std::byte* room = device != nullptr ? on_device_->room_for(bytes) : own_room.reserve(bytes);
-  pointers.assign(1, const_cast<void*>(weights));
-  for (std::size_t i = 0; i < arrays.size(); room += room_of(i++)) {
-    pointers.push_back(is_usable(i) ? const_cast<void*>(arrays[i].data()) : room);
-    if (i < inputs && !is_usable(i)) transfer(device, arrays[i], stand_in(i), arrays[i].origin());
-  }
-  pointers.insert(pointers.end(), dense.begin(), dense.end());
-  run(pointers, symbols, version, thread_workspace(), options);
-  for (std::size_t i = inputs; i < arrays.size(); ++i) {
-    if (!is_usable(i) && arrays[i].data() != nullptr) transfer(device, stand_in(i), writable(arrays[i]), 0);
+  const Binding binding(array_arguments(), arrays, inputs, device, symbols);
+  std::byte* const room =
+      device != nullptr ? on_device_->room_for(binding.room_bytes()) : own_room.reserve(binding.room_bytes());
+  arguments.assign(1 + arrays.size(), const_cast<void*>(weights));
+  arguments.insert(arguments.end(), dense.begin(), dense.end());
+  binding.bind(std::nullopt, room, &arguments[1]);
+  run(arguments, symbols, version, thread_workspace(), options);
+  binding.deliver(std::nullopt, room);
+}
+
+template <class Run>
+void Executable::for_each_tile(const void* weights, const Binding& binding, Range rows, std::int64_t tile,
+                               std::byte* room, const Run& run) const {
+  std::array<void*, max_arrays + 1> arguments;
+  arguments[0] = const_cast<void*>(weights);
+  for (std::int64_t begin = rows.begin; begin < rows.end; begin += tile) {
+    const Range part{begin, std::min(rows.end, begin + tile)};
+    binding.bind(part, room, &arguments[1]);
+    run(std::span(arguments).first(arguments_.size()), part.size(), counts_samples_ ? begin : 0);
+    binding.deliver(part, room);
   }
 }
 
-void Executable::run_tile(const Job& job, Range rows, std::byte* memory) const {
-  std::array<void*, max_arrays + 1> pointers;
-  pointers[0] = const_cast<void*>(job.weights);
-  const std::size_t inputs = job.arrays.size() - output_count_;
-  const auto rows_in = [&](std::size_t i) {
-    return counts_samples_ && arguments_[i + 1].bytes.is_fixed() ? Range{0, 1} : rows;
+// A tile fills the device, but takes a small part of its memory, which the host needs too.
+void Executable::run_on_device(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
+                               std::int64_t length) const {
+  Device& device = on_device_->device();
+  const auto bound = [&](std::int64_t samples) {
+    return Binding(array_arguments(), arrays, arrays.size() - output_count_, &device, with_samples(samples, length));
   };
-  const auto stand_in = [&](std::size_t i, const ConstView& part) {
-    return View(pointers[i + 1], arguments_[i + 1].type, part.extents());
-  };
-  bool has_stand_ins = false;
-  for (std::size_t i = 0; i < job.arrays.size(); ++i) {
-    const ConstView& array = job.arrays[i];
-    const ArrayArgument& argument = arguments_[i + 1];
-    if (argument.can_be(array, job.arrays.first(i < inputs ? 0 : inputs))) {
-      pointers[i + 1] = advance(const_cast<void*>(array.data()), rows_in(i).begin, argument.bytes.factor);
-      continue;
-    }
-    has_stand_ins = true;
-    pointers[i + 1] = memory + argument.buffer;
-    if (i >= inputs) continue;
-    const ConstView part = rows_of(array, rows_in(i));
-    transfer(nullptr, part, stand_in(i, part), array.origin());
-  }
-  const Plan::Frame frame{{pointers.data(), job.arrays.size() + 1},
-                          prepared_.data(),
-                          memory + buffer_bytes_,
-                          with_samples(rows.size()),
-                          job.fault,
-                          counts_samples_ ? rows.begin : 0};
-  run_team(job.team_size, [&](Share share) { plan_.run(Plan::main, frame, share); });
-  for (std::size_t i = inputs; has_stand_ins && i < job.arrays.size(); ++i) {
-    if (pointers[i + 1] != memory + arguments_[i + 1].buffer || job.arrays[i].data() == nullptr) continue;
-    const ConstView part = rows_of(job.arrays[i], rows);
-    cpu::transfer(stand_in(i, part), writable(part));
-  }
+  constexpr std::int64_t many = 256;  // Enough to hide the rounding of each stand-in.
+  const std::int64_t bytes = sample_bytes(length) + (bound(many).room_bytes() - bound(0).room_bytes()) / many + 1;
+  const std::int64_t budget = std::min(device.traits().memory_bytes / 32, device.traits().max_allocation / 2);
+  const std::int64_t samples = arrays.back().extents()[0];
+  const std::int64_t tile = counts_samples_ ? std::clamp<std::int64_t>(budget / bytes, 1, samples) : 1;
+  const Device::Lock lock(device);
+  const Binding binding = bound(tile);
+  for_each_tile(weights, binding, {0, samples}, tile, on_device_->room_for(binding.room_bytes()),
+                [&](std::span<void* const> arguments, std::int64_t count, std::int64_t first) {
+                  on_device_->run(arguments, with_samples(count, length), version, {.first_sample = first});
+                });
 }
 
-bool Executable::run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const {
-  Memory& workspace = thread_workspace();
-  if (workspace.size() < thread_bytes_ || prepared_version_.load(std::memory_order_acquire) != version ||
-      (sample_work_ >= 2 * work_per_thread && threads_for(sample_work_) > 1)) {
-    return false;
-  }
-  const auto usable = [&](const Column& given, const ArrayArgument& argument) {
-    return given.type == argument.type && given.stride == 1
-               ? given
-               : Column{workspace.data() + argument.buffer, argument.type, given.size, 1};
-  };
-  const Column input = usable(x, arguments_[1]);
-  const Column output = usable(y, arguments_[2]);
-  if (input.data != x.data) copy_column(x, input);
-  plan_.run_column({const_cast<void*>(weights), input.data, output.data}, prepared_.data(),
-                   workspace.data() + buffer_bytes_);
-  if (output.data != y.data) copy_column(output, y);
-  return true;
-}
-
-void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays) const {
+void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
+                              std::int64_t length) const {
   Memory& workspace = thread_workspace();
   const std::int64_t samples = arrays.back().extents()[0];
   if (samples == 0) return;
-  if (on_device_)
-    return on_device_->run_in_tiles(weights, version, arrays, std::span(arguments_).subspan(1), output_count_);
+  if (on_device_) return run_on_device(weights, version, arrays, length);
   void* const weights_only = const_cast<void*>(weights);
   if (prepared_version_.load(std::memory_order_acquire) != version) prepare({&weights_only, 1}, version, workspace);
-  IndexFault fault;
-  Job job{weights, arrays, fault};
+  const Tiling tiling = length == 1 ? tiling_ : tiling_for(length);
+  const SymbolValues most = with_samples(tiling.tile, length);
 
   // Threads take whole samples where those share out evenly enough. Otherwise they share each kernel.
   std::int64_t work = 0;
-  const int threads = threads_for(__builtin_mul_overflow(sample_work_, samples, &work) ? max_elements : work);
+  const int threads = threads_for(__builtin_mul_overflow(tiling.sample_work, samples, &work) ? max_elements : work);
   const bool by_samples = threads == 1 || samples >= 8 * std::int64_t{threads} || samples % threads == 0;
   const int teams = by_samples ? threads : 1;
-  if (!by_samples) job.team_size = plan_.team_size(Plan::main, with_samples(std::min(samples, tile_)));
+  const int team_size =
+      by_samples ? 1 : plan_.team_size(Plan::main, with_samples(std::min(samples, tiling.tile), length));
   const std::int64_t team_bytes =
-      job.team_size == 1 ? thread_bytes_ : plan_.workspace_bytes(with_samples(tile_), job.team_size) + buffer_bytes_;
+      team_size == 1 ? tiling.thread_bytes : plan_.workspace_bytes(most, team_size) + tiling.room_bytes;
 
   // Room for a full tile on every thread, which costs nothing until it is touched, so that no later batch allocates.
   constexpr std::int64_t most_spare_bytes = std::int64_t{1} << 30;
   workspace.reserve(
-      std::max(teams * team_bytes, std::min(most_spare_bytes, threads_for(max_elements) * thread_bytes_)));
+      std::max(teams * team_bytes, std::min(most_spare_bytes, threads_for(max_elements) * tiling.thread_bytes)));
+  const Binding binding(array_arguments(), arrays, arrays.size() - output_count_, nullptr, most);
+  KernelFault fault;
   run_team(teams, [&, memory = workspace.data()](Share team) {
-    const Range mine = team.of(samples);
-    for (std::int64_t begin = mine.begin; begin < mine.end; begin += tile_)
-      run_tile(job, {begin, std::min(mine.end, begin + tile_)}, memory + team.index * team_bytes);
+    std::byte* const room = memory + team.index * team_bytes;
+    for_each_tile(weights, binding, team.of(samples), tiling.tile, room,
+                  [&](std::span<void* const> arguments, std::int64_t count, std::int64_t first) {
+                    const Plan::Frame frame{
+                        arguments, prepared_.data(), room + tiling.room_bytes, with_samples(count, length), fault,
+                        first};
+                    run_team(team_size, [&](Share share) { plan_.run(Plan::main, frame, share); });
+                  });
   });
   fault.raise_if_reported();
+}
+
+bool Executable::run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const {
+  Memory& workspace = thread_workspace();
+  if (workspace.size() < tiling_.thread_bytes || prepared_version_.load(std::memory_order_acquire) != version ||
+      (tiling_.sample_work >= 2 * work_per_thread && threads_for(tiling_.sample_work) > 1)) {
+    return false;
+  }
+  const auto usable = [&](const Column& given, const ArrayArgument& argument, std::int64_t offset) {
+    return given.type == argument.type && given.stride == 1
+               ? given
+               : Column{workspace.data() + offset, argument.type, given.size, 1};
+  };
+  const Column input = usable(x, arguments_[1], 0);
+  const Column output = usable(y, arguments_[2], round_up(arguments_[1].bytes.factor, cache_line));
+  if (input.data != x.data) copy_column(x, input);
+  plan_.run_column({const_cast<void*>(weights), input.data, output.data}, prepared_.data(),
+                   workspace.data() + tiling_.room_bytes);
+  if (output.data != y.data) copy_column(output, y);
+  return true;
 }
 
 }  // namespace neurtran

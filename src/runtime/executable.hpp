@@ -8,6 +8,7 @@
 
 #include "base/column.hpp"
 #include "base/memory.hpp"
+#include "runtime/binding.hpp"
 #include "runtime/device_runner.hpp"
 #include "runtime/plan.hpp"
 
@@ -36,8 +37,9 @@ class Executable {
   ///
   /// The graph must keep its samples apart. An input without them serves all, unless the graph has none, and then runs
   /// once for each. An output with no data is dropped, and one may be the very array of an input. An input with an
-  /// origin holds ids.
-  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays) const;
+  /// origin holds ids. `length` is the value of that symbol.
+  void run_in_tiles(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
+                    std::int64_t length = 1) const;
 
   /// The same in one piece, for a graph that may mix its samples. Its arguments are the weights, then `arrays`, of
   /// which the first `inputs` are read, and then `dense`, which are used where they lie.
@@ -50,14 +52,24 @@ class Executable {
   [[nodiscard]] bool run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const;
 
  private:
-  struct Job {
-    const void* weights;
-    std::span<const ConstView> arrays;
-    IndexFault& fault;
-    int team_size = 1;
+  /// How the CPU takes a batch of sequences of one length.
+  struct Tiling {
+    std::int64_t tile = 1;          ///< In samples.
+    std::int64_t room_bytes = 0;    ///< For a stand-in for each array.
+    std::int64_t thread_bytes = 0;  ///< All the scratch memory of a thread that works on its own.
+    std::int64_t sample_work = 0;
   };
 
-  void run_tile(const Job& job, Range rows, std::byte* memory) const;
+  [[nodiscard]] Tiling tiling_for(std::int64_t length) const;
+  [[nodiscard]] std::int64_t sample_bytes(std::int64_t length) const;
+  [[nodiscard]] std::span<const ArrayArgument> array_arguments() const { return std::span(arguments_).subspan(1); }
+
+  /// Takes `rows` through the plan, `tile` at a time. `run(arguments, samples, first)` runs it for one tile.
+  template <class Run>
+  void for_each_tile(const void* weights, const Binding& binding, Range rows, std::int64_t tile, std::byte* room,
+                     const Run& run) const;
+  void run_on_device(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
+                     std::int64_t length) const;
   void run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols, Memory& workspace,
                  const RunOptions& options) const;
   void prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const;
@@ -65,10 +77,7 @@ class Executable {
   Plan plan_;
   std::vector<ArrayArgument> arguments_;
   bool counts_samples_ = false;
-  std::int64_t tile_ = 1;
-  std::int64_t buffer_bytes_ = 0;
-  std::int64_t thread_bytes_ = 0;  ///< The scratch memory of a thread that works on its own.
-  std::int64_t sample_work_ = 0;
+  Tiling tiling_;  ///< For the length 1, which a plan without that symbol has.
   std::size_t output_count_;
   std::unique_ptr<DeviceRunner> on_device_;
   mutable Memory prepared_;

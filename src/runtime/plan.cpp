@@ -8,10 +8,8 @@
 #include "base/data_type.hpp"
 #include "base/memory.hpp"
 #include "base/team.hpp"
-#include "control/simplify_loops.hpp"
 #include "graph/operator.hpp"
 #include "runtime/arena.hpp"
-#include "transform/fuse.hpp"
 
 namespace neurtran {
 
@@ -73,8 +71,9 @@ class Plan::Compiler {
       plan.work_[stage][static_cast<std::size_t>(step.kernel.items.symbol)] +=
           static_cast<double>(step.kernel.items.factor) * step.kernel.cost;
       plan.may_fault_ = plan.may_fault_ || step.kernel.may_fault;
+      plan.waits_ = plan.waits_ || step.kernel.waits;
       if (step.kernel.calls_host) plan.host_steps_.push_back(std::ssize(plan.steps_[stage]));
-      plan.launches_[stage] += step.kernel.launches;
+      plan.launches_[stage][step.kernel.launches.has_length() ? 1 : 0] += step.kernel.launches.factor;
       plan.most_operands_ = std::max(plan.most_operands_, step.operands.size());
       plan.steps_[stage].push_back(std::move(step));
     }
@@ -152,7 +151,7 @@ class Plan::Compiler {
 };
 
 Plan::Plan(const Graph& graph, const Ports& ports, const Backend& backend) {
-  Compiler(fuse(simplify_loops(graph)), ports, backend).write(*this);
+  Compiler(backend.optimized(graph), ports, backend).write(*this);
   std::array<std::int64_t, symbol_count> starts{};
   std::exclusive_scan(arena_bytes_.begin(), arena_bytes_.end(), starts.begin(), std::int64_t{0});
   column_scratch_ = starts.back() + arena_bytes_.back();
@@ -173,7 +172,7 @@ std::int64_t Plan::work(Stage stage, const SymbolValues& symbols) const {
 }
 
 int Plan::team_size(Stage stage, const SymbolValues& symbols) const {
-  return threads_for(work(stage, symbols) / std::max<std::int64_t>(1, launches_[stage] * 3 / 4));
+  return threads_for(work(stage, symbols) / std::max<std::int64_t>(1, launch_count(stage, symbols) * 3 / 4));
 }
 
 std::int64_t Plan::workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const {
@@ -187,7 +186,7 @@ void Plan::run_column(const std::array<void*, 3>& arguments, std::byte* prepared
   static constexpr SymbolValues symbols = with_samples(1);
   const std::array<void*, 5> bases{arguments[0], arguments[1], arguments[2], prepared_memory, memory};
   AddressList operands(most_operands_);
-  IndexFault fault;
+  KernelFault fault;
   const Call call{operands.data(), symbols, {}, memory + column_scratch_, 0, fault, nullptr};
   const ColumnOperand* source = column_operands_.data();
   for (const Step& step : steps_[main]) {
@@ -263,7 +262,8 @@ std::string Plan::listing(const LayerLabels& labels) const {
   }
   const std::int64_t fixed = workspace_bytes(with_samples(0), 0);
   text << "Bytes: " << prepared_bytes_ << " prepared, " << scratch_bytes_ << " for each thread, and a workspace of "
-       << fixed << " + " << workspace_bytes(with_samples(1), 0) - fixed << " for each sample\n";
+       << fixed << " + " << workspace_bytes(with_samples(1), 0) - fixed << " for each sample"
+       << (arena_bytes_.back() > 0 ? " of one step" : "") << "\n";
   return text.str();
 }
 

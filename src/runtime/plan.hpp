@@ -26,28 +26,13 @@ struct Ports {
   std::optional<std::size_t> weights;  ///< The argument that seldom changes between calls.
 };
 
-/// One tiled call has at most so many arrays.
-inline constexpr std::size_t max_arrays = 128;
-
-/// An argument that is one input or output.
-struct ArrayArgument {
-  /// Whether kernels can use `array` as it is. An input has no `inputs` to keep clear of, but may count from an origin.
-  [[nodiscard]] bool can_be(const ConstView& array, std::span<const ConstView> inputs) const {
-    return array.type() == type && array.is_dense() && array.data() != nullptr &&
-           (inputs.empty() ? array.origin() == 0 : std::ranges::count(inputs, array.data(), &ConstView::data) == 0);
-  }
-
-  DataType type = DataType::float32;
-  Extent bytes = 0;
-  std::int64_t buffer = 0;  ///< Where a tile of it lies, if the CPU's kernels cannot use the caller's array.
-};
-
-/// What a run in training may need besides its arguments.
+/// What a run may need besides its arguments.
 struct RunOptions {
   const HostCalls* host = nullptr;
   bool ignores_faults = false;  ///< Its samples are only stand-ins.
   bool flushes_subnormals = false;
   std::vector<double>* layer_seconds = nullptr;  ///< On the CPU, each kernel adds its time to that of its layer.
+  std::int64_t first_sample = 0;                 ///< Where the samples of this run start in the caller's batch.
 };
 
 /// Room for the addresses of a kernel's operands. Only the loops of high derivatives have so many that it allocates.
@@ -78,7 +63,7 @@ class Plan {
     std::byte* prepared;
     std::byte* workspace;
     SymbolValues symbols;
-    IndexFault& fault;
+    KernelFault& fault;
     std::int64_t first_sample = 0;
     const HostCalls* host = nullptr;
   };
@@ -114,6 +99,7 @@ class Plan {
   [[nodiscard]] std::string listing(const LayerLabels& labels) const;
 
   [[nodiscard]] bool may_fault() const { return may_fault_; }
+  [[nodiscard]] bool waits() const { return waits_; }
 
   [[nodiscard]] std::int64_t work(Stage stage, const SymbolValues& symbols) const;
 
@@ -126,7 +112,9 @@ class Plan {
   [[nodiscard]] std::array<Extent, symbol_count> arena_sizes() const;
 
   /// How many kernels a stage launches, with those in its loops.
-  [[nodiscard]] std::int64_t launch_count(Stage stage) const { return launches_[stage]; }
+  [[nodiscard]] std::int64_t launch_count(Stage stage, const SymbolValues& symbols) const {
+    return launches_[stage][0] + launches_[stage][1] * symbols[index_of(Symbol::length)];
+  }
 
  private:
   class Compiler;
@@ -159,7 +147,7 @@ class Plan {
   void run_steps(std::span<const Step> steps, Nested& memory, const Call& outer) const;
 
   std::array<std::vector<Step>, 2> steps_;
-  std::array<std::int64_t, 2> launches_{};
+  std::array<std::array<std::int64_t, 2>, 2> launches_{};  ///< For each stage, in all and for each step of the length.
   std::size_t most_operands_ = 0;
   std::vector<ColumnOperand> column_operands_;  ///< Of all the steps of the main stage, in order.
   std::int64_t column_scratch_ = 0;
@@ -169,6 +157,7 @@ class Plan {
   std::int64_t prepared_bytes_ = 0;
   std::int64_t scratch_bytes_ = 0;
   bool may_fault_ = false;
+  bool waits_ = false;
 };
 
 }  // namespace neurtran

@@ -5,6 +5,7 @@
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 namespace {
@@ -28,7 +29,7 @@ struct Statistics {
 std::optional<Statistics> statistics_at(const Architecture& architecture, std::size_t place) {
   const std::vector<Weight>& weights = architecture.weights;
   const Weight& mean = weights[place];
-  if (!mean.is_statistic || mean.name != "mean" || architecture.layers[mean.layer].op_type != "Standardize")
+  if (!mean.is_statistic || mean.name != "mean" || architecture.layer(mean.layer).as<layers::Standardize>() == nullptr)
     return std::nullopt;
   const auto deviation = find_array(weights, mean.layer, "deviation");
   const auto fitted = find_array(weights, mean.layer, "fitted");

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/attributes.hpp"
-#include "nn/build/architecture.hpp"
 #include "nn/formula/formula.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
@@ -93,35 +92,9 @@ LossTerms categorical(std::string_view name, const LossOperands& given, bool tak
 LossTerms cross_entropy(const LossOperands& given) { return categorical("cross_entropy", given, true); }
 LossTerms negative_log_likelihood(const LossOperands& given) { return categorical("nll", given, false); }
 
-/// A network of the one layer builds it.
-LossTerms from_formula(const std::string& formula, const LossOperands& given) {
-  const Shape shape = given.output.shape();
-  const Extents sample = fixed_extents(axes_of(shape, 1));
-  Layer input{"Input", {{"whole_shape", std::vector<std::int64_t>{free_extent}}}};
-  if (!sample.empty()) input.attributes = {{"shape", std::vector(sample.begin(), sample.end())}};
-  if (given.channels + 1 == shape.size()) input.layout("channels_last");
-  const Layer expression{"Expression",
-                         {{"formula", "y = x1; target = x2; " + formula}, {"inputs", std::vector<std::int64_t>{0, 1}}}};
-  const Architecture small({input, input, expression}, given.output.type(), {});
-
-  // Its samples may be the nodes or the edges here, or the one whole input.
-  const auto with_own_rows = [&](Shape other) {
-    for (Extent& extent : other)
-      extent = extent.is_fixed()     ? extent
-               : shape[0].is_fixed() ? Extent(extent.factor)
-                                     : Extent(extent.factor, shape[0].symbol, extent.step);
-    return other;
-  };
-  const auto rewrite = [&](const Node& node, const Values& operands) -> Values {
-    if (const auto* op = dynamic_cast<const ops::Reshape*>(node.op.get()))
-      return {ops::reshape(operands[0], with_own_rows(op->shape))};
-    if (const auto* op = dynamic_cast<const ops::Broadcast*>(node.op.get()))
-      return {ops::broadcast(operands[0], op->first, with_own_rows(op->added))};
-    return {};
-  };
-  return {ops::broadcast_to(given.output.builder().include(small.base->graph, {given.output, given.target}, rewrite)[0],
-                            shape),
-          std::nullopt};
+LossTerms from_formula(const Formula& formula, const LossOperands& given) {
+  const Value terms = formula.evaluate({given.output, given.target}, Layout::channels_first, given.channels);
+  return {ops::broadcast_to(terms, given.output.shape()), std::nullopt};
 }
 
 struct NamedLoss {
@@ -145,7 +118,7 @@ LossKind find_loss(std::string_view name) {
     const Formula formula(name, {"y", "target"});
     if (!formula.parameters().empty() || formula.has_derivatives())
       unsupported("a loss with parameters or derivatives must be an output of the network");
-    return {std::string(name), std::bind_front(from_formula, std::string(name))};
+    return {std::string(name), std::bind_front(from_formula, formula)};
   }
   for (const NamedLoss& loss : named_losses) {
     if (is_one_of(name, {loss.name})) return {std::string(loss.name), loss.build, loss.takes_probabilities};

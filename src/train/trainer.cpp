@@ -65,10 +65,16 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
   // Of several outputs, only a call tells which have a loss.
   if (const auto& shapes = architecture.base; shapes && shapes->outputs.size() == 1) {
     shapes->require_real_output(0);
+    const std::shared_ptr<const Specialization> own =
+        architecture.is_fixed ? shapes : architecture.symbolic(Purpose::prediction);
     Builder builder;
-    const Value y = builder.include(shapes->graph, builder.inputs_like(shapes->graph))[0];
-    if (!criterion_.is_custom())
-      criterion_.loss(0).build({y, builder.input(y.tensor_type()), shapes->outputs[0].channels});
+    const Value y = builder.include(own->graph, builder.inputs_like(own->graph))[0];
+    try {
+      if (!criterion_.is_custom())
+        criterion_.loss(0).build({y, builder.input(y.tensor_type()), shapes->outputs[0].channels});
+    } catch (const Error&) {
+      if (!own->sizes->lacked_number) throw;  // Otherwise the first call tells.
+    }
   }
   if (architecture.parameter_count == 0) invalid("this network has no weights to train");
 }

@@ -14,14 +14,9 @@ namespace {
 
 using ops::AxisOrder;
 
-template <class Op>
-const Op* as(const Node& node) {
-  return dynamic_cast<const Op*>(node.op.get());
-}
-
 template <class... Ops>
 bool is_one_of(const Node& node) {
-  return (... || (as<Ops>(node) != nullptr));
+  return (... || (operator_of<Ops>(node) != nullptr));
 }
 
 /// The place of each of `keys` when they are sorted. Equal ones keep their order.
@@ -66,8 +61,7 @@ Value sum_first(Value x, const AxisOrder& order, const ops::Sum& sum) {
 
 /// Empty if the reshape joins axes that do not follow each other in `x`.
 Value reshape_first(Value x, const AxisOrder& order, const Shape& to) {
-  if (product(to).factor == 0) return {};
-  const auto same_size = [](Extent a, Extent b) { return a.factor == b.factor && a.symbol == b.symbol; };
+  if (product(to).is_empty() || !is_as_long(product(to), product(x.shape()))) return {};
   Shape from;
   AxisOrder long_axes;
   for (const std::size_t axis : order) {
@@ -85,7 +79,7 @@ Value reshape_first(Value x, const AxisOrder& order, const Shape& to) {
     if (to[axis] != 1) key = places[group];
     keys.push_back(key);
     for (std::size_t end = group + 1; end <= from.size(); ++end) {
-      if (!same_size(product(from, 0, end), product(to, 0, axis + 1))) continue;
+      if (!is_as_long(product(from, 0, end), product(to, 0, axis + 1))) continue;
       while (++group < end) {
         if (places[group] != places[group - 1] + 1) return {};
       }
@@ -104,7 +98,7 @@ Values pool_first(Value x, const AxisOrder& order, const ops::Pool& pool) {
   for (std::size_t i = 1; i < rank; ++i) {
     if (order[pool.first_axis + i] != first + i) return {};
   }
-  if (pool.gives_positions || !product(x.shape(), first + rank).is_fixed()) return {};
+  if (pool.gives_positions || product(x.shape(), first + rank).symbol != Symbol::one) return {};
   Values results =
       x.builder().apply(std::make_shared<ops::Pool>(PlacedPooling{pool.rule, first}, pool.pass, pool.fill), {x});
   for (Value& result : results) result = ops::permute(result, order);
@@ -117,17 +111,19 @@ Values sink_through_one(const Node& node, const Values& inputs, bool may_cancel)
   if (permutation == nullptr) return {};
   const AxisOrder& order = permutation->order;
   const Value x = inputs[0].operand();
-  if (const auto* pool = as<ops::Pool>(node)) return inputs.size() == 1 ? pool_first(x, order, *pool) : Values{};
-  if (const auto* sum = as<ops::Sum>(node)) return {sum_first(x, order, *sum)};
-  if (const auto* reshape = as<ops::Reshape>(node)) {
+  if (const auto* pool = operator_of<ops::Pool>(node))
+    return inputs.size() == 1 ? pool_first(x, order, *pool) : Values{};
+  if (const auto* sum = operator_of<ops::Sum>(node)) return {sum_first(x, order, *sum)};
+  if (const auto* reshape = operator_of<ops::Reshape>(node)) {
     const Value y = reshape_first(x, order, reshape->shape);
     return y && (may_cancel || made_by<ops::Permute>(y) == nullptr) ? Values{y} : Values{};
   }
   Value y;
-  if (const auto* cast = as<ops::Cast>(node)) y = ops::cast(x, cast->type);
-  if (const auto* softmax = as<ops::Softmax>(node)) y = ops::softmax(x, order[softmax->axis], softmax->logarithm);
-  if (const auto* slice = as<ops::Slice>(node)) y = ops::slice(x, order[slice->axis], slice->range);
-  if (const auto* gather = as<ops::Gather>(node); gather != nullptr && inputs[1].rank() == 1)
+  if (const auto* cast = operator_of<ops::Cast>(node)) y = ops::cast(x, cast->type);
+  if (const auto* softmax = operator_of<ops::Softmax>(node))
+    y = ops::softmax(x, order[softmax->axis], softmax->logarithm);
+  if (const auto* slice = operator_of<ops::Slice>(node)) y = ops::slice(x, order[slice->axis], slice->range);
+  if (const auto* gather = operator_of<ops::Gather>(node); gather != nullptr && inputs[1].rank() == 1)
     y = ops::gather(x, order[gather->axis], inputs[1]);
   return y ? Values{ops::permute(y, order)} : Values{};
 }
@@ -143,7 +139,7 @@ Values sink_through_all(const Node& node, const Values& inputs, bool may_cancel)
     operands.push_back(permuted(input, ops::inverse(order)));
     if (made_by<ops::Permute>(operands.back()) != nullptr && !may_cancel) return {};
   }
-  const auto* join = as<ops::Concatenate>(node);
+  const auto* join = operator_of<ops::Concatenate>(node);
   const Value y = join != nullptr ? make_node<ops::Concatenate>(operands, order[join->axis], join->places, join->extent)
                                   : leader->builder().apply(node.op, operands)[0];
   return {ops::permute(y, order)};
@@ -169,7 +165,7 @@ Graph choose_layouts(const Graph& graph) {
   const std::vector<bool> may_cancel = values_before_permutations(graph);
   return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (inputs.empty()) return {};
-    if (const auto* permute = as<ops::Permute>(node)) return {permuted(inputs[0], permute->order)};
+    if (const auto* permute = operator_of<ops::Permute>(node)) return {permuted(inputs[0], permute->order)};
     return (is_one_of<ops::Elementwise, ops::Concatenate>(node) ? sink_through_all : sink_through_one)(
         node, inputs, may_cancel[node.outputs[0]]);
   });

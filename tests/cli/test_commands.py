@@ -22,8 +22,10 @@ def convolution():
 
 
 def test_inspect_lists_the_graph_and_the_plan():
-    graph, plan = (neurtran("inspect", convolution(), option) for option in ("--graph", "--plan"))
-    assert re.search(r"# rectify\n%\d+: float32\(samples, 64, 36, \d+\) = relu <- %\d+\n", graph)
+    graph = neurtran("inspect", convolution(), "--graph")
+    plan = neurtran("inspect", convolution(), "--plan", "--shape", "1,3,40,64")
+    assert "--shape" in neurtran("inspect", convolution(), "--plan", status=1)
+    assert re.search(r"# rectify\n%\d+: float32\(samples, 64, 36, width - 4\) = relu <- %\d+\n", graph)
     once, each_time = plan.split("Each time:")
     assert once.count("[pack]") == 2 and "pack" not in each_time
     assert re.search(r"# wide\n(.*permute.*\n)?.*fused convolution .* then relu \[direct\]", each_time)

@@ -240,7 +240,6 @@ TEST(Convolution, RefusesChannelsThatItCannotGroup) {
   };
   EXPECT_TRUE(fails(building({{5}, {{3}}, 6, 7, 3}), Status::invalid_argument, {"6 and 7 channels into 3 groups"}));
   EXPECT_TRUE(fails(building({{5}, {{3}}, 7, 6, 3}), Status::invalid_argument, {"groups 3 cannot take the shapes"}));
-  EXPECT_TRUE(fails(building({{}, {}, 4, 0}), Status::invalid_argument, {"at least one channel"}));
 }
 
 TEST(ConvolutionKernel, TakesLargeWeightsInParts) {

@@ -8,7 +8,6 @@
 #include "base/data_type.hpp"
 #include "gpu/pool/standalone.hpp"
 #include "nn/layers/pooling_attributes.hpp"
-#include "nn/layers/window_attributes.hpp"
 #include "runtime/host_pooling.hpp"
 
 namespace neurtran::test {
@@ -155,16 +154,14 @@ PoolingCase random_case(Random& random, std::int64_t size) {
       made.shuffles = random.one_in(3);
     }
     if (!Pooling::validate(made.layer(), {nullptr, made.type, trial.shape})) continue;
-    const PlacedPooling placed = place_pooling(made.layer(), made.type, shape_of(trial.shape),
-                                               trial.channels_last ? Layout::channels_last : Layout::channels_first);
+    const PlacedPooling placed = place_pooling(made.layer(), made.type, shape_of(trial.shape));
     if (made.indices != uint8 || tap_count(placed.rule.placement) <= 256) return made;
   }
 }
 
 std::unique_ptr<StandalonePooling> standalone_pooling(const Layer& layer, DataType type, const Index& shape,
                                                       gpu::Context* device) {
-  const PlacedPooling placed =
-      place_pooling(layer, type, shape_of(shape), read_layout(layer.attributes, Layout::channels_first));
+  const PlacedPooling placed = place_pooling(layer, type, shape_of(shape));
   const Extents extents(shape.begin(), shape.end());
   if (device == nullptr) return std::make_unique<HostPooling>(placed, type, extents);
   return std::make_unique<gpu::pool::DevicePooling>(placed, type, extents, *device);

@@ -1,4 +1,4 @@
-"""Counts of nodes and edges that change from call to call, on a device. With NEURTRAN_TEST_DEVICE, all the tests in
+"""Counts of nodes, edges and steps that change from call to call, on a device. With NEURTRAN_TEST_DEVICE, all the tests in
 tests/nn run there too."""
 
 import os
@@ -17,13 +17,26 @@ LAYERS = [
 ]
 
 
-def test_a_device_gives_the_cpus_results():
+def on_a_device(layers):
     try:
-        network = Network(LAYERS, device=os.environ.get("NEURTRAN_TEST_DEVICE", "opencl"))
+        return Network(layers, seed=0, device=os.environ.get("NEURTRAN_TEST_DEVICE", "opencl"))
     except Error as error:
         if "NEURTRAN_TEST_DEVICE" in os.environ or error.status != 8:
             raise
         pytest.skip(str(error))
+
+
+def test_a_device_takes_sequences_of_any_length():
+    layers = [plain_input("x", -1, 3), describe("Recurrent", cell="gru", hidden_size=2, return_sequences=1)]
+    network, plain = on_a_device(layers), Network(layers, seed=0, device="cpu")
+    for shape in (2, 5, 3), (3, 1, 3), (2, 9, 3), (2, 5, 3):
+        x = np.random.default_rng(0).normal(size=shape)
+        assert_close(y := network.predict(x), plain.predict(x), 1e-5)
+        assert_close(network.adjoint(x, y), plain.adjoint(x, y), 1e-5)
+
+
+def test_a_device_takes_graphs_of_any_size():
+    network = on_a_device(LAYERS)
     random = np.random.default_rng(0)
     for nodes, edges in (5, 9), (40, 0), (3, 70):
         x = {"x": random.normal(size=(nodes, 3)), "edges": random.integers(0, nodes, (edges, 2))}

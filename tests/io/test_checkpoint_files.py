@@ -79,11 +79,8 @@ def test_a_checkpoint_reads_as_documented(tmp_path):
             "op_type": b"Conv",
             "name": b"edge",
             "kernel_shape": [3, 2],
-            "strides": [1, 1],
-            "dilations": [1, 1],
-            "pads": [1, 1, 1, 1],
+            "pads": [1],
             "out_channels": 4,
-            "use_bias": 1,
         }
         assert (conv["W"].shape, conv["W"].dtype, conv["B"].shape) == ((4, 2, 3, 2), np.float32, (4,))
         assert conv["W"].attrs["crc32"] == zlib.crc32(conv["W"][...].tobytes())

@@ -4,12 +4,12 @@ import numpy as np
 import onnx
 import pytest
 from binding import Error, Network
-from derivatives import adjoint, check_derivatives, outputs_of
+from derivatives import adjoint, check_derivatives, check_export, outputs_of
 from numpy.testing import assert_allclose
 from onnx import helper, numpy_helper
 from onnx_models import make_model, node, random
 
-DOUBLE = onnx.TensorProto.DOUBLE
+DOUBLE, INT64 = onnx.TensorProto.DOUBLE, onnx.TensorProto.INT64
 X = random(4, 3).astype(float)
 W = random(3, 3).astype(float)
 
@@ -109,6 +109,7 @@ def test_a_loop_stacks_results_has_derivatives_and_is_saved(load, tmp_path):
     check_derivatives(network, {"x": X})
     network.save(tmp_path / "saved.h5")
     assert_allclose(predict(Network(tmp_path / "saved.h5"), X), plain_rollout(5)[1])
+    check_export(network, {"x": X}, tmp_path)
 
 
 def shrinking(*more_results):
@@ -122,8 +123,9 @@ def shrinking(*more_results):
     return node("Loop", ["steps", "true", "x"], ["last", "y"] if more_results else ["y"], body=body)
 
 
-def test_a_loop_with_a_limit_stops_where_the_data_say(load):
-    network = load([shrinking()], [1], steps=9, true=True, two=2.0)
+@pytest.mark.parametrize("steps", [9, 10**6, 2**63 - 1])
+def test_a_loop_stops_where_the_data_say(load, steps, tmp_path):
+    network = load([shrinking()], [1], steps=steps, true=True, two=2.0)
     for start in 3.0, 50.0, 1e6:
         value, slope = start, 1.0
         while value > 2:
@@ -132,12 +134,36 @@ def test_a_loop_with_a_limit_stops_where_the_data_say(load):
         x = {"x": np.array([start])}
         assert_allclose(outputs_of(network, x)["y"], [value])
         assert_allclose(adjoint(network, x, {"y": np.ones(1)}, x)["x"], [slope])
+        check_export(network, x, tmp_path)
 
 
-@pytest.mark.parametrize(("steps", "more"), [(2**63 - 1, ()), (9, ("next",))])
-def test_a_loop_whose_length_only_the_data_know_is_refused(load, steps, more):
+def test_a_loop_that_stacks_as_many_results_as_the_data_say_is_refused(load):
     with pytest.raises(Error, match="condition depends on the data"):
-        load([shrinking(*more)], [1], steps=steps, true=True, two=2.0)
+        load([shrinking("next")], [1], steps=9, true=True, two=2.0)
+
+
+def test_a_loop_takes_its_steps_from_the_data_or_from_a_free_extent(load):
+    counts = {
+        "data": [node("ReduceMax", ["x"], ["most"], keepdims=0), node("Cast", ["most"], ["steps"], to=INT64)],
+        "extent": [node("Shape", ["x"], ["steps"], start=1)],
+    }
+    body = graph([node("Mul", ["h", "x"], ["p"]), node("Sin", ["p"], ["next"])], "i go h", "go next")
+    for source, count in counts.items():
+        network = load([*count, node("Loop", ["steps", "", "x"], ["y"], body=body)], ["n", "width"])
+        for x in X + 0.001, 3 * X[:, :2]:
+            h = x
+            for _ in range(int(x.max()) if source == "data" else x.shape[1]):
+                h = np.sin(h * x)
+            assert_allclose(predict(network, x), h)
+            check_derivatives(network, {"x": x})
+
+
+def test_a_loop_in_a_branch_that_is_not_taken_does_not_run(load):
+    doubling = [node("Add", ["h", "h"], ["next"]), node("Less", ["next", "ten"], ["again"])]
+    loop = node("Loop", ["", "true", "x"], ["t"], body=graph(doubling, "i go h", "again next"))
+    nodes = [node("Greater", ["x", "zero"], ["c"]), branch("c", [loop], [node("Neg", ["x"], ["t"])])]
+    network = load(nodes, [], true=True, ten=10.0, zero=0.0)
+    assert [predict(network, np.array(x)) for x in (3.0, -3.0)] == [12, 3]
 
 
 def test_a_loop_may_count_for_itself_and_grow_its_state(load):
@@ -154,8 +180,9 @@ def test_a_loop_that_never_ends_is_refused(load):
         load([loop], true=True)
     body = graph([node("Add", ["k", "one"], ["next"]), node("Less", ["k", "next"], ["again"])], "i go k", "again next")
     loop = node("Loop", ["", "true", "one"], ["last"], body=body)
-    with pytest.raises(Error, match="at most 250000 layers"):
-        load([loop, node("Mul", ["x", "last"], ["y"])], true=True, one=1.0)
+    network = load([loop, node("Mul", ["x", "last"], ["y"])], true=True, one=1.0)
+    with pytest.raises(Error, match="still holds after 10000000 steps"):
+        predict(network, X)
 
 
 def test_a_condition_on_which_runtimes_disagree_is_refused(load):

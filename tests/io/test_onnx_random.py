@@ -6,13 +6,13 @@ import numpy as np
 import onnx
 import pytest
 from binding import Network
-from derivatives import adjoint, flat, outputs_of, tangent
+from derivatives import adjoint, check_export, flat, outputs_of, tangent
 from numpy.testing import assert_allclose
 from random_graphs import LEAST_LENGTH, RandomGraph
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("NEURTRAN_RANDOM_GRAPHS", "150"))))
-def test_a_random_graph(seed, write):
+def test_a_random_graph(seed, write, tmp_path):
     graph = RandomGraph(seed)
     onnx.checker.check_model(graph.model())
     network = Network(write(graph.model()))
@@ -21,6 +21,7 @@ def test_a_random_graph(seed, write):
         y, expected = outputs_of(network, x), graph.reference(x)
         assert {name: array.shape for name, array in y.items()} == {name: a.shape for name, a in expected.items()}
         assert_allclose(flat(y), flat(expected), rtol=1e-11, atol=1e-11)
+        check_export(network, x, tmp_path)
 
     dx = graph.random_inputs(samples, length)
     ahead, behind = (flat(graph.reference({name: x[name] + h * dx[name] for name in x})) for h in (1e-6, -1e-6))

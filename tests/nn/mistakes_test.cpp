@@ -16,7 +16,8 @@ TEST(Mistakes, AreRefused) {
   EXPECT_TRUE(refuses_layers({input({3}), dense(3), on(dropout(0.1), {0, 1})}, "one input"));
   EXPECT_TRUE(
       refuses_layers({input({2, -1, -1}), conv2d(3, 3), flatten(), dense(3)}, "left free", Status::unsupported));
-  EXPECT_TRUE(refuses_layers({input({2, -1}), conv1d(2, 3), on(add_layer(), {0, 1})}, "64 for each free extent"));
+  EXPECT_TRUE(
+      refuses_layers({input({2, -1}), conv1d(2, 3), on(add_layer(), {0, 1})}, "Input_1_2 - 2) do not broadcast"));
   const Messages messages;
   const Network unpadded({input({1, 9}), conv1d(2, 3).edges("periodic")});
   EXPECT_EQ(messages.warnings.size(), 1);

@@ -188,7 +188,7 @@ TEST(Recurrent, RefusesBadOptions) {
   const Layer sequence = input({5, 4});
   EXPECT_TRUE(refuses_layers({sequence, lstm(0)}, "hidden_size must be at least 1, but is 0"));
   EXPECT_TRUE(refuses_layers({sequence, gru(-1, {.state = "s"}).name("g")}, "'g': hidden_size must be at least 1"));
-  EXPECT_TRUE(fails([] { rnn(3, "gelu"); }, Status::invalid_argument, {"tanh or relu", "gelu"}));
+  EXPECT_TRUE(refuses_layers({sequence, rnn(3, "gelu")}, "rnn_tanh, rnn_relu", Status::unsupported));
   EXPECT_TRUE(refuses_layers({input({4}), lstm(2)}, "needs a sequence"));
   EXPECT_TRUE(refuses_layers({sequence, gru(2, {.bidirectional = true, .state = "s"})}, "cannot carry its state"));
   EXPECT_TRUE(

@@ -284,8 +284,6 @@ TEST(SpatialLayers, FreeExtentsStayFreeInAnOnnxFile) {
   Tensor y(expected.shape);
   Network::load(folder.path / "free.onnx").predict(view(x), view(y));
   EXPECT_TRUE(is_close(y, expected, tolerance(DataType::float32)));
-  const Network strided({input({1, -1}), conv1d(1, 3).stride(2).padding("same").edges("periodic")});
-  EXPECT_TRUE(fails([&] { strided.save(folder.path / "a.onnx"); }, Status::unsupported, {"numbers for the padding"}));
 }
 
 TEST(SpatialLayers, RefuseBadOptions) {

@@ -110,10 +110,3 @@ def test_an_operator_on_a_line(kind, attributes, path, shape, tmp_path):
 def test_a_mistake_is_named(shape, layer, phrase):
     with pytest.raises(Error, match=phrase):
         Network([plain_input("x", *shape), layer])
-
-
-def test_an_export_is_refused_by_the_layers_name(tmp_path):
-    network = Network([plain_input("x", 8), describe("MeanField", out_features=2, name="global")])
-    with pytest.raises(Error, match="global"):
-        network.save(tmp_path / "saved.onnx")
-    assert not list(tmp_path.iterdir())

@@ -23,7 +23,7 @@ TEST(Indexing, AddsNoNodeThatWouldDoNothing) {
   Values parts(50, a);
   parts[31] = b;
   EXPECT_EQ(ops::slice(ops::concatenate(parts, 1), 1, {124, 127}), b);
-  EXPECT_EQ(ops::gather(a, 1, ops::constant(builder, DataType::float64, -1)),
+  EXPECT_EQ(ops::gather(a, 1, ops::constant(builder, DataType::int64, -1)),
             ops::reshape(ops::slice(a, 1, {3, 4}), {n}));
 }
 
@@ -45,7 +45,7 @@ TEST(Indexing, AnIndexThatNamesNoPositionIsAnError) {
   const Value y = ops::gather(x, 0, indices);
   for (const Value output : {y, pull_back({y}, {x}, {ops::zeros_like(y)})[0]}) {
     const Graph graph = builder.finish({x, indices}, {output});
-    for (const double index : {3.0, -4.0, 0.5, 1e300, std::numeric_limits<double>::quiet_NaN()}) {
+    for (const double index : {3.0, -4.0, 1e300, -1e300}) {
       EXPECT_TRUE(fails([&] { run(graph, {Tensor({3}), Tensor({2}, {1, index})}, 2); }, Status::invalid_argument,
                         {"index", "extent 3"}));
     }

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "control/composite.hpp"
 #include "control/loop.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
@@ -76,6 +77,54 @@ Row nested_row() {
   return {"nested", {{n, 3, 7}, {7}}, build, expected};
 }
 
+/// The integers go 3, 10, 5, 16, 8, 4, 2 and 1, by Collatz's rule, and each scales a step.
+Row while_row() {
+  const auto build = [](const Values& x) {
+    const auto whole = [&](double number) { return ops::constant(x[0].builder(), DataType::int64, number); };
+    Loop loop(x[0].builder());
+    loop.carry(whole(1));
+    const Value count = loop.carry(whole(3));
+    const Value next = ops::select(ops::apply(Function::remainder, count, whole(2)), 3 * count + 1, count / 2);
+    const Value h = ops::apply(Function::sin, loop.carry(x[0]) + x[1] / ops::cast(count, x[0].type()));
+    return loop.repeat_while({ops::apply(Function::less, whole(1), next), next, h})[2];
+  };
+  const auto expected = [](const Tensors& x) {
+    return reference::zip(x[0], x[1], [](double h, double term) {
+      for (const double count : {3, 10, 5, 16, 8, 4, 2}) h = std::sin(h + term / count);
+      return h;
+    });
+  };
+  return {"while", {{n, 19}, {n, 19}}, build, expected};
+}
+
+/// The CPU has a kernel for this composite, and a device uses its definition.
+Row normalization_row(std::int64_t width) {
+  constexpr double epsilon = 0.125;
+  const auto define = [=](const Values& x) {
+    const auto mean = [&](Value terms) {
+      return ops::broadcast(ops::sum(terms, 1, 2), 1, {width}) / static_cast<double>(width);
+    };
+    const Value centered = x[0] - mean(x[0]);
+    return Values{centered / ops::apply(Function::sqrt, mean(centered * centered) + epsilon) * x[1] + x[2]};
+  };
+  const auto expected = [=](const Tensors& x) {
+    Tensor y(x[0].shape);
+    reference::for_each_index(y.shape, [&](const Index& at) {
+      double mean = 0;
+      double square = 0;
+      for (std::int64_t i = 0; i < width; ++i) mean += x[0][{at[0], i}] / static_cast<double>(width);
+      for (std::int64_t i = 0; i < width; ++i)
+        square += std::pow(x[0][{at[0], i}] - mean, 2) / static_cast<double>(width);
+      y[at] = (x[0][at] - mean) / std::sqrt(square + epsilon) * x[1][{at[1]}] + x[2][{at[1]}];
+    });
+    return y;
+  };
+  const auto build = [=](const Values& x) {
+    return ops::composite({"LayerNormalization", {{"epsilon", epsilon}}}, x, define)[0];
+  };
+  return {"composite_" + std::to_string(width), {{n, width}, {width}, {width}}, build, expected};
+}
+
 }  // namespace
 
 std::vector<Row> loop_rows() {
@@ -87,7 +136,10 @@ std::vector<Row> loop_rows() {
           recurrence_row("recomputed_with_one_step_over", 17, false, 0),
           recurrence_row("recomputed_reversed", 23, true, 0),
           rollout_row(),
-          nested_row()};
+          nested_row(),
+          while_row(),
+          normalization_row(3),
+          normalization_row(77)};
 }
 
 }  // namespace neurtran::test

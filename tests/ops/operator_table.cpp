@@ -197,7 +197,7 @@ void add_indexing(Rows& rows) {
                   {{n, 5, 23}},
                   [](const Values& x) {
                     const std::vector<double> places{2, 0, 2, 3, 2};
-                    const Value indices = constant_array(x[0].builder(), {places.data(), {5}}, DataType::float64);
+                    const Value indices = constant_array(x[0].builder(), {places.data(), {5}}, DataType::int64);
                     return make_node<ops::ScatterMax>({x[0], indices}, std::size_t{1}, Extent{4});
                   },
                   [](const Tensors& x) {

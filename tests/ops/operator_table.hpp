@@ -29,7 +29,7 @@ std::vector<Row> operator_table();
 /// The rows for groups, transposed convolutions and each kernel of a convolution.
 std::vector<Row> convolution_rows();
 
-/// The rows for loops.
+/// The rows for loops and composites.
 std::vector<Row> loop_rows();
 
 }  // namespace neurtran::test

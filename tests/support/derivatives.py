@@ -111,6 +111,15 @@ def random_network(source):
     return network
 
 
+def check_export(network, x, folder):
+    """Its ONNX file loads again, and gives the same."""
+    network.save(folder / "exported.onnx")
+    loaded = Network(folder / "exported.onnx")
+    expected = outputs_of(network, x)
+    for name, y in outputs_of(loaded, x).items():
+        assert_close(y, expected[name], 1e-11)
+
+
 def check_layers(layers, x, reference, folder):
     """`reference(weight, *x)` gives the one output, where `weight(name)` is an array of the layer "it". The network
     must give that in both precisions and from a checkpoint, and have the derivatives of it."""
@@ -121,6 +130,7 @@ def check_layers(layers, x, reference, folder):
     assert_close(*outputs_of(Network(folder / "saved.h5"), x).values(), *outputs_of(network, x).values(), 0)
     assert_close(*outputs_of(Network(folder / "saved.h5", dtype="float32"), x).values(), expected, 2e-5)
     assert flat(check_derivatives(network, x)).any()
+    check_export(network, x, folder)
 
 
 def plain_input(name, *shape, **attributes):

@@ -112,7 +112,6 @@ def refusal_of(folder):
 REASONS = {
     "element type|serves only pooling|but an earlier|, but holds|can give uint8": "its element type",
     "must have an input": "no input",
-    "no elements|would have the extent 0": "an empty array",
     "opset must be": "an opset before 6",
     "at least the opset 9": "the form of opset 8",
     "evaluation mode": "training mode",

@@ -27,8 +27,37 @@ FUNCTION operand_type power_of(operand_type x, operand_type exponent) {
 }
 )";
 
+constexpr std::string_view integer_power_function = R"(
+FUNCTION i64 raised(i64 base, i64 exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  u64 result = 1, square = base;
+  for (u64 left = exponent; left > 0; left /= 2, square *= square) result *= left % 2 == 1 ? square : 1;
+  return (i64)result;
+}
+)";
+
+/// The functions that differ for int64. Empty for the others.
+std::string_view integer_expression_of(Function function) {
+  switch (function) {
+    case Function::add: return "(i64)((u64)a + (u64)b)";
+    case Function::subtract: return "(i64)((u64)a - (u64)b)";
+    case Function::multiply: return "(i64)((u64)a * (u64)b)";
+    case Function::divide: return "b == 0 ? 0 : b == -1 ? (i64)(0 - (u64)a) : a / b";
+    case Function::general_power: return "raised(a, b)";
+    case Function::remainder: return "b == 0 || b == -1 ? 0 : a % b";
+    case Function::minimum: return "a < b ? a : b";
+    case Function::maximum: return "a > b ? a : b";
+    case Function::negate: return "(i64)(0 - (u64)a)";
+    case Function::abs: return "a < 0 ? (i64)(0 - (u64)a) : a";
+    case Function::floor:
+    case Function::round: return "a";
+    default: return {};
+  }
+}
+
 /// In terms of the operands `a` and `b`.
 std::string expression_of(Function function, DataType type) {
+  if (type == DataType::int64 && !integer_expression_of(function).empty()) return cat(integer_expression_of(function));
   const auto on_bits = [&](std::string_view operation) {
     return cat("as_", type, "(bits_of_", type, "(a) ", operation, " bits_of_", type, "(b))");
   };
@@ -114,6 +143,7 @@ std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter,
     statements += cat("a = v", first, ", b = v", second, "; const ", type, " v", slot++, " = ",
                       expression_of(function, type), ";\n");
   }
+  if (statements.find("raised") != std::string::npos) step.source.head += integer_power_function;
   if (statements.find("power_of") != std::string::npos)
     step.source.head += cat("typedef ", type, " operand_type;", power_function);
   step.source.head += cat("FUNCTION ", type, " formula(", parameters, ") {\n", type, " a, b;\n", statements, "return v",

@@ -13,16 +13,10 @@ namespace {
 
 using Positions = std::vector<std::int64_t>;
 
-// An index is the bits of a float64. One that names no position gives the extent.
+// An index that names no position gives the extent.
 constexpr std::string_view position_function = R"(
 FUNCTION i64 position_of(i64 index, i64 extent, GLOBAL i64* fault) {
-  if ((u64)index << 1 == 0 && extent > 0) return 0;
-  const int fraction_bits = 1075 - (int)(index >> 52 & 0x7ff);
-  const u64 digits = ((u64)index & 0xfffffffffffffUL) | 1UL << 52;
-  if (fraction_bits > 0 && fraction_bits <= 52 && digits << (64 - fraction_bits) == 0) {
-    const i64 size = (i64)(digits >> fraction_bits), position = index < 0 ? extent - size : size;
-    if (position >= 0 && position < extent) return position;
-  }
+  if (index >= -extent && index < extent) return index < 0 ? index + extent : index;
   if (fault[1] < 0) fault[0] = index, fault[1] = extent;
   return extent;
 }
@@ -82,22 +76,19 @@ FUNCTION REAL total_of(GLOBAL const REAL* column, usize inner, GLOBAL const i64*
 std::optional<Positions> known_positions(ValueId indices, Extent length, const Lowering& lowering) {
   if (!length.is_fixed()) return {};
   const std::int64_t extent = length.factor;
-  const Node* origin = origin_of(indices, lowering);
-  if (operator_of<ops::Cast>(origin) != nullptr) origin = origin_of(origin->inputs[0], lowering);
-  std::vector<double> numbers;
+  const Node* const origin = origin_of(indices, lowering);
+  Positions positions;
   if (const auto* constant = operator_of<ops::Constant>(origin)) {
-    numbers = {constant->value};
+    positions = {Size(constant->value).fixed()};
   } else if (const auto* literal = operator_of<ops::Literal>(origin)) {
-    numbers.resize(static_cast<std::size_t>(literal->array->view().size()));
-    copy(literal->array->view(), {numbers.data(), span_of(literal->array->extents())});
+    const auto* const first = static_cast<const std::int64_t*>(literal->array->data());
+    positions.assign(first, first + literal->array->view().size());
   } else {
     return {};
   }
-  Positions positions;
-  const auto end = static_cast<double>(extent);
-  for (const double number : numbers) {
-    if (number != std::floor(number) || number < -end || number >= end) return {};
-    positions.push_back(static_cast<std::int64_t>(number < 0 ? number + end : number));
+  for (std::int64_t& position : positions) {
+    if (!Range{-extent, extent}.contains(position)) return {};
+    if (position < 0) position += extent;
   }
   return positions;
 }
@@ -180,7 +171,6 @@ void emit_scatter(std::size_t axis, bool takes_max, const Node& node, const Emit
   const TensorType whole = emitter.type_of(node.outputs[0]);
   const Extent extent = whole.shape[axis];
   const Extent count = product(emitter.type_of(node.inputs[1]).shape);
-  if (count.factor == 0) return emit_zeros(node.outputs[0], emitter);
   KernelWriter step(emitter);
   step.read("in", node.inputs[0]);
   step.write("out", node.outputs[0]);

@@ -19,7 +19,7 @@ void emit_bytes(const ConstView& values, ValueId to, const Emitter& emitter) {
 }
 
 /// An extent that counts samples is taken to be long.
-std::int64_t guessed(Extent extent) { return extent.at(with_samples(64)); }
+std::int64_t guessed(Extent extent) { return extent.at(with_samples(64, 64)); }
 
 /// The output's axes, with their strides in the input from its element `start` on.
 void emit_copy(const Node& node, std::span<const Axis<Extent>> given, Extent start, const Emitter& emitter) {
@@ -96,9 +96,10 @@ void lower(const ops::Broadcast& op, const Node& node, const Emitter& emitter) {
 void lower(const ops::Slice& op, const Node& node, const Emitter& emitter) {
   const Shape shape = emitter.type_of(node.inputs[0]).shape;
   const Extent inner = product(shape, op.axis + 1);
+  const Range range = op.range.fixed();
   const std::array<Axis<Extent>, 2> axes{
-      {{product(shape, 0, op.axis), product(shape, op.axis), {}}, {op.range.size() * inner, 1, {}}}};
-  emit_copy(node, axes, op.range.begin * inner, emitter);
+      {{product(shape, 0, op.axis), product(shape, op.axis), {}}, {range.size() * inner, 1, {}}}};
+  emit_copy(node, axes, range.begin * inner, emitter);
 }
 
 void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter) {
@@ -106,12 +107,12 @@ void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter)
   const Extent inner = product(output.shape, op.axis + 1);
   KernelWriter step(emitter);
   step.write("out", node.outputs[0], KernelWriter::stored);
-  step.source.define("ROW", "(at / ", as_usize(op.extent * inner), ")");
-  step.source.define("PLACE", "(at % ", as_usize(op.extent * inner), ")");
+  step.source.define("ROW", "(at / ", as_usize(product(output.shape, op.axis)), ")");
+  step.source.define("PLACE", "(at % ", as_usize(product(output.shape, op.axis)), ")");
   std::vector<Stretch> stretches;
   std::int64_t done = 0;
   for (std::size_t i = 0; i < op.places.size(); ++i) {
-    const Range place = op.places[i];
+    const Range place = op.places[i].fixed();
     if (place.empty()) continue;
     step.read(cat("part", i), node.inputs[i], KernelWriter::stored);
     if (done < place.begin) stretches.push_back({done * inner, "0"});
@@ -119,7 +120,7 @@ void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter)
                                                   as_usize(place.begin * inner), "]")});
     done = place.end;
   }
-  if (done < op.extent) stretches.push_back({done * inner, "0"});
+  if (done < op.extent.fixed()) stretches.push_back({done * inner, "0"});
   emit_elements(step, emitter, product(output.shape), stored_type(output.type), std::array{element_among(stretches)},
                 "x0[k]");
 }

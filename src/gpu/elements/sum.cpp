@@ -69,7 +69,6 @@ void lower(const ops::Sum& op, const Node& node, const Emitter& emitter) {
   const Node* const cast = cast_after(node, emitter.lowering);
   const ValueId output = (cast == nullptr ? node : *cast).outputs[0];
   const Extent count = product(shape, op.first, op.last);
-  if (count.factor == 0) return emit_zeros(output, emitter);
   require_type(type, emitter.context);
 
   const Lanes lanes(product(shape, 0, op.first), count.is_fixed() ? count.factor : max_elements,

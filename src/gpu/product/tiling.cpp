@@ -17,13 +17,21 @@ constexpr std::int64_t part_elements_per_unit = 1 << 15;
 
 double real(std::int64_t count) { return static_cast<double>(count); }
 
+/// A product has at most one symbol, whichever that is.
+SymbolValues with_rows(std::int64_t count) {
+  SymbolValues symbols;
+  symbols.fill(count);
+  symbols[index_of(Symbol::one)] = 1;
+  return symbols;
+}
+
 /// Estimates the clock cycles of a tiling, on multiprocessors that each issue four instructions of 32 threads in one.
 class Model {
  public:
   Model(const Product& product, const Driver::Traits& traits, std::int64_t samples)
       : product_(product),
         traits_(traits),
-        symbols_(with_samples(samples)),
+        symbols_(with_rows(samples)),
         words_(real(size_of(product.type) / 4)),
         terms_(product.terms.at(symbols_)),
         outputs_(product.outputs(symbols_)),
@@ -212,7 +220,7 @@ Tiling choose_tiling(const Product& product, const Driver::Traits& traits, std::
       }
     }
   }
-  const SymbolValues symbols = with_samples(samples);
+  const SymbolValues symbols = with_rows(samples);
   const std::int64_t outputs = product.outputs(symbols);
   if (outputs * best.parts > room_for_parts(product, traits)) best.parts = 1;
   best.has_long_indices = std::max({product.a.size.at(symbols), product.b.size.at(symbols), product.terms.at(symbols),

@@ -27,10 +27,10 @@ void write_array(const Object& group, std::string_view name, const ConstView& de
   group.create_dataset(std::string(name), dense).write_attributes(attributes);
 }
 
-Array read_array(const Object& group, const std::string& name) {
+Array read_array(const Object& group, const std::string& name, bool keeps_integers) {
   const Object dataset = group.child(name);
   const auto read = [&] {
-    Array array = dataset.read();
+    Array array = dataset.read(keeps_integers);
     const auto recorded = read_integer(dataset.attributes(), "crc32");
     if (const std::int64_t found = recorded ? checksum(array.view()) : 0; recorded && found != *recorded) {
       bad_file("it is damaged: its checksum should be ", *recorded, ", but is ", found,

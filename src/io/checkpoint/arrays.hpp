@@ -11,7 +11,7 @@ namespace neurtran::io {
 /// `attributes` go on the dataset.
 void write_array(const hdf5::Object& group, std::string_view name, const ConstView& dense, Attributes attributes = {});
 
-Array read_array(const hdf5::Object& group, const std::string& name);
+Array read_array(const hdf5::Object& group, const std::string& name, bool keeps_integers = false);
 
 /// Removes an attribute that says what the others belong to, and gives its text.
 std::string take_text(Attributes& attributes, const std::string& name);

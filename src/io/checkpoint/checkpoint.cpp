@@ -87,7 +87,8 @@ Contents read_layers(const Object& root) {
       if (!group.is_group()) bad_file("it must be a group");
       Attributes attributes = group.attributes();
       auto& weights = contents.weights.emplace_back();
-      for (const std::string& name : group.child_names()) weights.emplace(name, read_array(group, name));
+      for (const std::string& name : group.child_names())
+        weights.emplace(name, read_array(group, name, attributes.contains("element_type")));
       for (const std::string_view name : read_words(attributes, "constants").value_or(ShortList<std::string_view>())) {
         if (!weights.contains(name)) bad_file("its dataset ", Quoted{name}, " is missing");
       }
@@ -162,7 +163,9 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
   DataType stored_type = DataType::float32;
   bool has_weights = header.contains("parameter_count");
   for (const auto& weights : contents.weights) {
-    for (const auto& [name, array] : weights) stored_type = std::max(stored_type, array.view().type());
+    for (const auto& [name, array] : weights) {
+      if (is_real(array.view().type())) stored_type = std::max(stored_type, array.view().type());
+    }
     has_weights = has_weights || !weights.empty();
   }
   if (!has_weights) contents.weights.clear();

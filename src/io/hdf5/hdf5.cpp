@@ -146,7 +146,7 @@ std::int64_t Object::file_size() const {
 
 std::uint64_t Object::stored_size() const { return H5Dget_storage_size(id_); }
 
-Array Object::read() const {
+Array Object::read(bool keeps_integers) const {
   if (H5Iget_type(id_) != H5I_DATASET) bad_file("it must be a dataset");
   const Id stored(H5Dget_type(id_), "read its type");
   const Id space(H5Dget_space(id_), "read its shape");
@@ -156,7 +156,11 @@ Array Object::read() const {
   const auto size = static_cast<std::int64_t>(H5Tget_size(stored));
   const Extents extents = extents_of(space);
   require_written(id_, space, extents, size, file_size());
-  Array array(kind == H5T_FLOAT && size == 4 ? DataType::float32 : DataType::float64, span_of(extents));
+  const bool is_int64 = keeps_integers && kind == H5T_INTEGER && size == 8 && H5Tget_sign(stored) == H5T_SGN_2;
+  Array array(is_int64                         ? DataType::int64
+              : kind == H5T_FLOAT && size == 4 ? DataType::float32
+                                               : DataType::float64,
+              span_of(extents));
   const View view = array.view();
   checked(H5Dread(id_, native_type(view.type()), H5S_ALL, H5S_ALL, H5P_DEFAULT, view.mutable_data()), "read it");
   return array;

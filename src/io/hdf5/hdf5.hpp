@@ -82,7 +82,8 @@ class Object {
 
   /// A dataset of real numbers, as float32 if it is stored so and else as float64. Fails if a part of it was never
   /// written, which HDF5 would read as zeros, or if it claims more than the file could hold.
-  [[nodiscard]] Array read() const;
+  /// If it `keeps_integers`, int64 stays so.
+  [[nodiscard]] Array read(bool keeps_integers = false) const;
 
   /// These are for the objects of `build_file`.
   [[nodiscard]] Object create_group(const std::string& name) const;

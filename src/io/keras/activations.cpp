@@ -7,7 +7,6 @@
 #include "base/attributes.hpp"
 #include "io/files.hpp"
 #include "io/keras/emitter.hpp"
-#include "nn/layers/activations.hpp"
 
 namespace neurtran::io::keras {
 namespace {
@@ -66,15 +65,8 @@ std::string our_name_for(const Json& activation) {
 }
 
 Tensor activated_as_ours(const Call& call, const std::string& word, Tensor x) {
-  const bool is_softmax = word.find("softmax") != std::string::npos;
-  const auto channels = static_cast<std::size_t>(is_softmax ? axis_in(x, -1) : 0);
-  const auto add = [&](Layer layer, const Tensors& operands) {
-    return call.add(std::move(layer.op_type), {operands.begin(), operands.end()}, std::move(layer.attributes));
-  };
-  return follow(
-      activation_recipe({{"activation", word}}, static_cast<std::size_t>(x.rank), channels), Tensors{x},
-      [](Tensor /*given*/) { return true; }, add,
-      [&](const Attribute& value) { return call.constant(std::get<double>(value)); });
+  if (!word.ends_with("softmax")) return call.add("Identity", {x}, {{"activation", word}});
+  return call.add(word == "softmax" ? "Softmax" : "LogSoftmax", {x}, {{"axis", axis_in(x, -1)}});
 }
 
 Tensors relu_layer(const Call& call) {

@@ -13,6 +13,7 @@
 #include "io/keras/arrays.hpp"
 #include "io/keras/import.hpp"
 #include "nn/layers/layer_kind.hpp"
+#include "nn/layers/window_attributes.hpp"
 
 namespace neurtran::io::keras {
 namespace {
@@ -172,7 +173,7 @@ class Pairing {
 
   [[nodiscard]] Origin origin_of_input(std::size_t index) const {
     Origin origin;
-    for (const std::int64_t source : sources_of(layers_, index)) {
+    for (const std::int64_t source : architecture_.layer(index).sources) {
       if (source < 0) continue;
       const Origin& other = origins_[static_cast<std::size_t>(source)];
       origin.is_field = origin.is_field || other.is_field;
@@ -186,7 +187,7 @@ class Pairing {
   void follow_fields(std::size_t index) {
     const std::string& op_type = layers_[index].op_type;
     Origin origin = origin_of_input(index);
-    if (op_type.starts_with("Conv") || op_type.ends_with("Pool") || is_one_of(op_type, {"Padding", "Upsampling"}))
+    if (architecture_.layer(index).kind->has(LayerKind::makes_field) || is_one_of(op_type, {"Padding", "Upsampling"}))
       origin.is_field = true;
     if (is_one_of(op_type, {"Reshaping", "Permutation"}) &&
         (!architecture_.base || architecture_.base->results[index].layout == Layout::channels_first))
@@ -196,9 +197,11 @@ class Pairing {
       origin.is_mixed = true;
     if (op_type == "Flatten" && origin.is_field) {
       if (!architecture_.base) unsupported("a network that flattens a field needs an input of a fixed shape");
-      const LayerResult& field = architecture_.base->results[static_cast<std::size_t>(sources_of(layers_, index)[0])];
-      if (field.layout == Layout::channels_first && field.shape.size() > 2 && product(field.shape, 2) != 1)
-        origin.channels = field.shape[1].fixed();
+      const LayerResult& field =
+          architecture_.base->results[static_cast<std::size_t>(architecture_.layer(index).sources[0])];
+      if (field.layout == Layout::channels_first &&
+          std::ranges::any_of(axes_of(field.shape, 2), [](Extent extent) { return extent != 1; }))
+        origin.channels = field.shape[1].factor;
     }
     origins_.push_back(origin);
   }
@@ -206,9 +209,9 @@ class Pairing {
   /// The arrays among a layer's operands that it holds, or takes straight from a `Constant` layer.
   std::vector<Target> targets_of(std::size_t index) {
     std::vector<Target> targets;
-    const std::vector<std::int64_t> sources = sources_of(layers_, index);
+    const std::vector<std::int64_t>& sources = architecture_.layer(index).sources;
     auto source = sources.begin();
-    for (const Slot& slot : find_layer_kind(layers_[index].op_type)->slots) {
+    for (const Slot& slot : architecture_.layer(index).kind->slots) {
       const bool is_statistic = slot.name == "input_mean" || slot.name == "input_var";
       const auto own = stored_[index].find(slot.name);
       Array* array = own != stored_[index].end() ? &own->second : nullptr;
@@ -247,7 +250,7 @@ class Pairing {
                   " takes a part of a flattened channels-first field, whose order in Keras is unknown; choose the "
                   "layout channels_last");
     const bool is_bias = op_type == "Add" && !seats_.empty() && layers_[seats_.back().layer].op_type == "MatMul" &&
-                         std::cmp_equal(sources_of(layers_, index)[0], seats_.back().layer);
+                         std::cmp_equal(architecture_.layer(index).sources[0], seats_.back().layer);
     if (!is_bias) seats_.push_back({index, name, op_type == "MatMul" ? "Gemm" : op_type});
     std::ranges::copy(targets, std::back_inserter(seats_.back().targets));
   }
@@ -290,8 +293,8 @@ class Pairing {
 
   /// With a stride or an even window, "same" puts Theano's windows elsewhere than ours.
   void require_theano_padding(const Seat& seat) const {
-    if (!architecture_.base || !read_text(layers_[seat.layer].attributes, "auto_pad").value_or("").starts_with("SAME"))
-      return;
+    const auto* const window = dynamic_cast<const layers::Windowed*>(&architecture_.layer(seat.layer));
+    if (!architecture_.base || window == nullptr || read_padding(*window) <= Padding::valid) return;
     for (const PlacedAxis& axis : architecture_.base->results[seat.layer].placement) {
       if (axis.before == axis.span() / 2 && (architecture_.is_fixed || axis.stride == 1)) continue;
       unsupported("layer ", Quoted{seat.name}, " has the padding \"same\", for which Theano puts ", axis.span() / 2,

@@ -150,7 +150,10 @@ Shape input_shape_of(const Call& call) {
   stored.emplace_back();
   const Architecture start(std::move(layers), DataType::float32, stored);
   if (!start.base) unsupported("the shape of its input is not known");
-  return start.base->results.back().shape;
+  Shape shape = start.base->results.back().shape;
+  std::ranges::replace_if(
+      shape, [](Extent extent) { return extent.free != nullptr; }, free_extent);  // A formula ends with `start`.
+  return shape;
 }
 
 /// Keras 3 lines a scale of one or two axes up with the channels of an image if its global `image_data_format` is

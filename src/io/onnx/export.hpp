@@ -6,7 +6,7 @@
 
 namespace neurtran::io {
 
-/// The bytes of an ONNX file. Each layer becomes its node, with further nodes for neurtran's own attributes.
+/// The bytes of an ONNX file. Its nodes are those of the network's graph.
 std::string onnx_image(const Learner& learner);
 
 }  // namespace neurtran::io

@@ -128,7 +128,7 @@ class Flattener {
     emit(std::move(node));
   }
 
-  void add_call(const Node& given, const Function& function, const Scope& around) {
+  void add_call(const Node& given, const LocalFunction& function, const Scope& around) {
     const Node& formal = function.signature;
     if (given.inputs.size() > formal.inputs.size() || given.outputs.size() > formal.outputs.size())
       bad_file("it has more inputs or outputs than its function");

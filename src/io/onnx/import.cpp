@@ -49,6 +49,18 @@ ColumnNames columns_in(const onnx::File& file, bool is_input, std::size_t arrays
   return columns;
 }
 
+/// The attribute `axis_names`, or nothing. Some exporters put one mark on every extent that they do not know, and that
+/// is no name.
+std::optional<std::string> axis_names_of(const onnx::ValueInfo& input) {
+  std::string names;
+  for (const std::string_view name : input.dim_names) {
+    const bool is_mark = is_one_of(name, {"?", "*", "-1", "none", "unk", "unknown", "dynamic"});
+    names.append(is_mark || name.find_first_of(std::string_view(";\0", 2)) != std::string_view::npos ? "" : name)
+        .append(";");
+  }
+  return names.size() == input.dims.size() ? std::nullopt : std::optional(names.substr(0, names.size() - 1));
+}
+
 class Importer {
  public:
   Importer(const onnx::File& file, onnx::Roles roles, std::filesystem::path path)
@@ -56,6 +68,7 @@ class Importer {
 
   Model import(const Overrides& overrides) {
     add_inputs();
+    if (overrides.sample_axis) layers_[0].set("sample_axis", *overrides.sample_axis);
     for (const auto& [name, role] : roles_) {
       if (role.unsettled == unsettled::dropped) layer_of(name);
     }
@@ -85,6 +98,7 @@ class Importer {
       if (!input.has_shape) unsupported(title, " must declare its shape");
       in_context([&] { shape_of(input.dims); }, title);
       Layer layer = Layer{"Input"}.name(std::string(input.name)).set("whole_shape", input.dims);
+      if (const auto names = axis_names_of(input)) layer.set("axis_names", *names);
       if (is_index(type) || input.element_type == onnx::bool_type) {
         layer.set("element_type", input.element_type);
         if (input.note.starts_with(onnx::ids_note))

@@ -149,6 +149,8 @@ void read_tensor_type(Reader reader, ValueInfo& info) {
     info.has_shape = true;
     for (Reader shape = reader.message(); shape.next(bytes(1));) {
       Reader dimension = shape.message();
+      Reader named = dimension;
+      info.dim_names.push_back(named.next(bytes(2)) ? named.text() : "");
       const std::int64_t extent = dimension.next(number(1)) ? dimension.integer() : 0;
       info.dims.push_back(extent > 0 ? extent : free_extent);
     }
@@ -201,7 +203,7 @@ void read_opset(Reader reader, File& file) {
 }
 
 void read_function(Reader reader, File& file) {
-  Function function;
+  LocalFunction function;
   Node& signature = function.signature;
   while (reader.next()) {
     switch (reader.tag()) {

@@ -82,7 +82,8 @@ struct ValueInfo {
   std::string_view note;
   std::int64_t element_type = 0;
   bool has_shape = false;
-  std::vector<std::int64_t> dims;  ///< -1 where one is not a positive number.
+  std::vector<std::int64_t> dims;           ///< -1 where one is not a positive number.
+  std::vector<std::string_view> dim_names;  ///< Empty where one has none.
   Entries metadata;
 };
 
@@ -94,7 +95,7 @@ struct Graph {
   Entries metadata;  ///< In a file, the model's too.
 };
 
-struct Function {
+struct LocalFunction {
   Node
       signature;  ///< It has the names of the function, its inputs and its outputs, and the defaults of its attributes.
   std::vector<Node> nodes;
@@ -102,9 +103,9 @@ struct Function {
 
 struct File : Graph {
   std::string_view producer;
-  std::int64_t opset = 0;                                         ///< Of the default domain.
-  std::map<std::array<std::string_view, 3>, Function> functions;  ///< By their domains, names and overloads.
-  std::list<std::string> made_names;                              ///< Of values that are not in the file.
+  std::int64_t opset = 0;                                              ///< Of the default domain.
+  std::map<std::array<std::string_view, 3>, LocalFunction> functions;  ///< By their domains, names and overloads.
+  std::list<std::string> made_names;                                   ///< Of values that are not in the file.
 };
 
 File parse(std::string_view contents);

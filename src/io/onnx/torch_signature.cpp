@@ -14,8 +14,8 @@
 #include "base/attributes.hpp"
 #include "io/onnx/torch_roles.hpp"
 #include "io/onnx/uses.hpp"
-#include "nn/build/evaluator.hpp"
 #include "nn/model/unsettled.hpp"
+#include "ops/shaping.hpp"
 
 namespace neurtran::io::onnx {
 namespace {
@@ -128,7 +128,7 @@ class SignatureReader {
       const bool has_outputs_first = node.op_type == "Conv" || read_integer(node.attributes, "transB") == 1;
       const std::int64_t size =
           has_outputs_first ? dims[0] : checked_product(dims[1], read_integer(node.attributes, "group").value_or(1));
-      if (size < 1 || size > max_known_elements) continue;
+      if (size < 1 || size > ops::max_known_elements) continue;
       node.inputs.push_back(absent[0]);
       zeros_[absent[0]] = size;
     }

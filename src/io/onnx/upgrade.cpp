@@ -107,12 +107,9 @@ void upgrade(Node& node, std::int64_t opset) {
 
 /// Whether the node's numbers stay the same if its input loses a leading axis of the extent 1.
 bool ignores_leading_axes(const Node& node) {
-  static const std::array families{arithmetic_kinds(), activation_kinds()};
-  const auto is_member = [&](const LayerKinds& kinds) {
-    return std::ranges::count(kinds, node.op_type, &LayerKind::name) > 0;
-  };
-  return is_one_of(node.op_type, {"Dropout", "Gemm", "Identity", "MatMul"}) ||
-         (std::ranges::any_of(families, is_member) && !node.attributes.contains("axis") &&
+  const LayerKind* const kind = find_layer_kind(node.op_type);
+  return is_one_of(node.op_type, {"Gemm", "MatMul"}) ||
+         (kind != nullptr && kind->has(LayerKind::elementwise) && !node.attributes.contains("axis") &&
           !node.own_attributes.contains("axis"));
 }
 

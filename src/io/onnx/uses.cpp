@@ -22,7 +22,7 @@ bool only_moves(const Node& node) {
 
 bool takes_gradient(const Use& use) {
   return !is_setting_or_statistic(use) && !kind_of(*use.node).has(LayerKind::reads_only_shapes) &&
-         !is_one_of(use.node->op_type, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Range"});
+         !kind_of(*use.node).has(LayerKind::passes_no_gradient);
 }
 
 }  // namespace

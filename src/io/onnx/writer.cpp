@@ -2,7 +2,8 @@
 #include "io/onnx/writer.hpp"
 
 #include <map>
-#include <numeric>
+#include <ranges>
+#include <utility>
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
@@ -39,7 +40,7 @@ std::string tensor(const std::string& name, const ConstView& values, std::int64_
   return message([&](Fields& fields) {
     for (const std::int64_t extent : values.extents()) fields.add_integer(1, extent);
     fields.add_integer(2, element_type);
-    fields.add_bytes(8, name);
+    if (!name.empty()) fields.add_bytes(8, name);
     fields.add_bytes(9, {static_cast<const char*>(array.view().data()), static_cast<std::size_t>(bytes)});
   });
 }
@@ -74,102 +75,120 @@ std::string attribute(const Attributes& attributes, const std::string& name) {
   });
 }
 
+std::string value_info(const Declaration& declared) {
+  const std::string dimensions = message([&](Fields& list) {
+    for (const Dimension& dimension : declared.shape) {
+      list.add_bytes(1, message([&](Fields& fields) {
+                       if (const auto* extent = std::get_if<std::int64_t>(&dimension)) fields.add_integer(1, *extent);
+                       if (const auto* label = std::get_if<std::string>(&dimension);
+                           label != nullptr && !label->empty())
+                         fields.add_bytes(2, *label);
+                     }));
+    }
+  });
+  const std::string tensor_type = message([&](Fields& fields) {
+    fields.add_integer(1, declared.element_type);
+    fields.add_bytes(2, dimensions);
+  });
+  return message([&](Fields& info) {
+    info.add_bytes(1, declared.name);
+    if (!declared.note.empty()) info.add_bytes(3, declared.note);
+    info.add_bytes(2, message([&](Fields& type) { type.add_bytes(1, tensor_type); }));
+  });
+}
+
+/// An attribute that holds a message in the given field, and has the given type.
+std::string message_attribute(std::string_view name, std::uint64_t field, std::int64_t type, std::string_view bytes) {
+  return message([&](Fields& fields) {
+    fields.add_bytes(1, name);
+    fields.add_bytes(field, bytes);
+    fields.add_integer(20, type);
+  });
+}
+
 }  // namespace
 
 std::string Writer::new_name(std::string_view wanted) { return unique(wanted, value_names_); }
 
-void Writer::add_node(std::string_view op_type, const Names& inputs, const Names& outputs, const Names& attributes) {
-  Fields(graph_).add_bytes(1, message([&](Fields& fields) {
-                             for (const std::string& input : inputs) fields.add_bytes(1, input);
-                             for (const std::string& output : outputs) fields.add_bytes(2, output);
-                             fields.add_bytes(3, unique(op_type == "Constant" ? outputs[0] : layer_, node_names_));
-                             fields.add_bytes(4, op_type);
-                             for (const std::string& one : attributes) fields.add_bytes(5, one);
-                           }));
+Names Writer::add(Entry entry, std::size_t count) {
+  constexpr std::size_t longest_compared = 1024;
+  Names key{entry.op_type};
+  key.insert(key.end(), entry.inputs.begin(), entry.inputs.end());
+  const bool is_short =
+      std::ranges::all_of(entry.attributes, [](const std::string& one) { return one.size() <= longest_compared; });
+  if (is_short) key.insert(key.end(), entry.attributes.begin(), entry.attributes.end());
+  for (const Scope& scope : graphs_) {
+    if (const auto found = scope.known.find(key); is_short && found != scope.known.end()) return found->second;
+  }
+  while (entry.outputs.size() < count) entry.outputs.push_back(new_name(layer_ + "/" + entry.op_type));
+  if (is_short) graphs_.back().known[key] = entry.outputs;
+  return graphs_.back().nodes.emplace_back(std::move(entry)).outputs;
 }
 
-void Writer::node(std::string_view op_type, const Names& inputs, const Names& outputs, const Attributes& attributes) {
-  static const std::map<std::string_view, std::int64_t> since{
-      {"Gelu", 20}, {"GroupNormalization", 21}, {"RMSNormalization", 23}, {"Swish", 24}};
-  if (since.contains(op_type)) require_opset(since.at(op_type));
-  Names encoded;
-  for (const auto& entry : attributes) encoded.push_back(attribute(attributes, entry.first));
-  add_node(op_type, inputs, outputs, encoded);
+Names Writer::node(const Layer& node, Names inputs, std::size_t count, const Body* body) {
+  while (inputs.back().empty()) inputs.pop_back();
+  Entry entry{node.op_type, layer_, std::move(inputs), {}, {}};
+  for (const auto& named : node.attributes) entry.attributes.push_back(attribute(node.attributes, named.first));
+  if (body != nullptr) {
+    entry.attributes.push_back(message_attribute("body", 6, 5, body->bytes));
+    entry.captured = body->captured;
+  }
+  return add(std::move(entry), count);
 }
 
-std::string Writer::apply(std::string_view op_type, const Names& inputs, const Attributes& attributes) {
-  std::string result = new_name(layer_ + "/" + std::string(op_type));
-  node(op_type, inputs, {result}, attributes);
-  return result;
-}
-
-std::string Writer::follow(const Recipe& recipe, const Names& operands) {
-  const auto add = [&](const Layer& layer, Names inputs) {
-    while (inputs.back().empty()) inputs.pop_back();
-    return apply(layer.op_type, inputs, layer.attributes);
-  };
-  const auto constant_of = [&](const Attribute& value) {
-    if (const auto* scales = std::get_if<std::vector<double>>(&value))
-      return constant({scales->data(), {std::ssize(*scales)}}, float32_type);
-    const auto* scalar = std::get_if<double>(&value);
-    return scalar != nullptr ? number(*scalar) : integers(std::get<std::vector<std::int64_t>>(value));
-  };
-  return neurtran::follow(recipe, operands, [](const std::string& name) { return !name.empty(); }, add, constant_of);
-}
-
-std::string Writer::move_axis(const std::string& x, std::size_t rank, std::size_t from, std::size_t to) {
-  if (from == to || x.empty()) return x;
-  std::vector<std::int64_t> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + static_cast<std::ptrdiff_t>(from));
-  order.insert(order.begin() + static_cast<std::ptrdiff_t>(to), static_cast<std::int64_t>(from));
-  return apply("Transpose", {x}, {{"perm", order}});
-}
-
-std::string Writer::initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_wide) {
-  std::string own = new_name(name);
-  std::string bytes = tensor(own, values, element_type(is_wide ? DataType::float64 : real_));
+std::string Writer::initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_kept) {
+  const std::string own = new_name(name);
+  std::string bytes = tensor(own, values, element_type(values.type()));
   Fields(bytes).add_bytes(12, note);
-  Fields(graph_).add_bytes(5, bytes);
-  return own;
+  return initializers_.emplace_back(Initializer{own, std::move(bytes), is_kept}).name;
 }
 
 std::string Writer::constant(const ConstView& values, std::int64_t element_type) {
-  constexpr std::int64_t tensor_attribute = 4;
-  std::string name = new_name(layer_ + "/constant");
-  add_node("Constant", {}, {name}, {message([&](Fields& fields) {
-             fields.add_bytes(1, "value");
-             fields.add_bytes(5, tensor(name, values, element_type));
-             fields.add_integer(20, tensor_attribute);
-           })});
-  return name;
+  return add(
+      {"Constant", layer_ + "/constant", {}, {}, {message_attribute("value", 5, 4, tensor("", values, element_type))}},
+      1)[0];
 }
-
-std::string Writer::reals(const ConstView& values) { return constant(values, element_type(real_)); }
 
 std::string Writer::integers(const std::vector<std::int64_t>& values) {
   return constant({values.data(), {std::ssize(values)}}, int64_type);
 }
 
-void Writer::declare(bool is_input, const std::string& name, std::int64_t element_type,
-                     const std::vector<Dimension>& shape, const std::string& note) {
-  const std::string dimensions = message([&](Fields& list) {
-    for (const Dimension& dimension : shape) {
-      list.add_bytes(1, message([&](Fields& fields) {
-                       if (const auto* extent = std::get_if<std::int64_t>(&dimension)) fields.add_integer(1, *extent);
-                       if (const auto* label = std::get_if<std::string>(&dimension)) fields.add_bytes(2, *label);
-                     }));
-    }
-  });
-  const std::string tensor_type = message([&](Fields& fields) {
-    fields.add_integer(1, element_type);
-    fields.add_bytes(2, dimensions);
-  });
-  Fields(graph_).add_bytes(is_input ? 11 : 12, message([&](Fields& info) {
-                             info.add_bytes(1, name);
-                             if (!note.empty()) info.add_bytes(3, note);
-                             info.add_bytes(2, message([&](Fields& type) { type.add_bytes(1, tensor_type); }));
-                           }));
+Writer::Body Writer::end_body(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
+                              const Names& results) {
+  std::vector<Entry> nodes = std::move(graphs_.back().nodes);
+  graphs_.pop_back();
+  Body body;
+  std::set<std::string>& wanted = body.captured;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    nodes.push_back({"Identity", outputs[i].name, {results[i]}, {outputs[i].name}, {}});
+    wanted.insert(outputs[i].name);
+  }
+  for (Entry& entry : std::views::reverse(nodes)) {
+    std::size_t used = 0;
+    for (std::size_t i = 0; i < entry.outputs.size(); ++i) used = wanted.erase(entry.outputs[i]) > 0 ? i + 1 : used;
+    const bool has_body = entry.op_type == "Scan" || entry.op_type == "Loop";
+    if (used == 0 || !has_body) entry.outputs.resize(used);  // The later results of any other node are optional.
+    if (used == 0) continue;
+    wanted.insert(entry.inputs.begin(), entry.inputs.end());
+    wanted.merge(entry.captured);
+  }
+  Fields graph(body.bytes);
+  graph.add_bytes(2, graphs_.empty() ? "network" : "body");
+  for (const Entry& entry : nodes) {
+    if (entry.outputs.empty()) continue;
+    graph.add_bytes(1, message([&](Fields& fields) {
+                      for (const std::string& input : entry.inputs) fields.add_bytes(1, input);
+                      for (const std::string& output : entry.outputs) fields.add_bytes(2, output);
+                      fields.add_bytes(3, unique(entry.layer, node_names_));
+                      fields.add_bytes(4, entry.op_type);
+                      for (const std::string& one : entry.attributes) fields.add_bytes(5, one);
+                    }));
+    if (entry.op_type == "Gelu") require_opset(20);
+    if (entry.op_type == "GroupNormalization") require_opset(21);
+  }
+  for (const Declaration& input : inputs) graph.add_bytes(11, value_info(input));
+  for (const Declaration& output : outputs) graph.add_bytes(12, value_info(output));
+  return body;
 }
 
 void Writer::add_metadata(std::string_view key, std::string_view value) {
@@ -179,14 +198,19 @@ void Writer::add_metadata(std::string_view key, std::string_view value) {
                               }));
 }
 
-std::string Writer::finish() const {
+std::string Writer::finish(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
+                           const Names& results) {
   constexpr std::int64_t header_bytes = 100;
-  require_room(std::ssize(graph_) + std::ssize(metadata_) + header_bytes);
-  const std::int64_t ir_version = opset_ <= 18 ? 8 : opset_ <= 20 ? 9 : opset_ <= 22 ? 10 : opset_ - 12;
+  Body graph = end_body(inputs, outputs, results);
+  for (Initializer& one : initializers_) {
+    if (one.is_kept || graph.captured.contains(one.name))
+      Fields(graph.bytes).add_bytes(5, std::exchange(one.bytes, {}));
+  }
+  require_room(std::ssize(graph.bytes) + std::ssize(metadata_) + header_bytes);
   std::string bytes = message([&](Fields& model) {
-    model.add_integer(1, ir_version);
+    model.add_integer(1, opset_ <= 18 ? 8 : opset_ <= 20 ? 9 : 10);
     model.add_bytes(2, "neurtran");
-    model.add_bytes(7, message([](Fields& graph) { graph.add_bytes(2, "network"); }) + graph_);
+    model.add_bytes(7, graph.bytes);
     model.add_bytes(8, message([&](Fields& opset) {
                       opset.add_bytes(1, "");
                       opset.add_integer(2, opset_);

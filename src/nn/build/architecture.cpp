@@ -1,136 +1,121 @@
 #include "nn/build/architecture.hpp"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <exception>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
 
-#include "base/data_type.hpp"
+#include "control/scan.hpp"
 #include "nn/build/assembly.hpp"
 #include "nn/build/checker.hpp"
 #include "nn/build/wiring.hpp"
 #include "nn/layers/layer_kind.hpp"
+#include "nn/layers/pooling_attributes.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 namespace {
 
-/// Where the samples may lie, the likeliest first. A file does not say, so its layers must tell.
-std::vector<SampleAxes> readings_of(const Architecture& architecture) {
-  const std::vector<Extents>& declared = architecture.declared;
-  const SampleAxes leading(declared.size(), 0);
-  const Attributes& first = architecture.layers[0].attributes;
-  if ((first.contains("shape") || first.contains("graph_part")) &&
-      std::ranges::none_of(declared, [](const Extents& extents) { return extents.empty(); })) {
-    return {leading};
-  }
-  std::vector<SampleAxes> readings;
-  const auto add = [&](const SampleAxes& axes) {
-    if (std::ranges::count(readings, axes) == 0) readings.push_back(axes);
-  };
-  if (std::ranges::all_of(declared, [&](const Extents& one) { return !one.empty() && one[0] == declared[0][0]; }))
-    add(leading);
-  for (const std::size_t wanted : {1U, 2U}) {  // The first free axis, and then the second, which follows time.
-    SampleAxes axes(declared.size());
-    for (std::size_t i = 0; i < declared.size(); ++i) {
-      for (std::size_t axis = 0, found = 0; axis < declared[i].size() && found < wanted; ++axis) {
-        if (declared[i][axis] != free_extent) continue;
-        axes[i] = axis;
-        ++found;
-      }
-    }
-    add(axes);
-  }
-  add(SampleAxes(declared.size()));
-  return readings;
-}
-
-Extents without(Extents extents, std::optional<std::size_t> axis) {
-  if (axis) extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(*axis));
-  return extents;
-}
-
-bool has_free_extents(const Architecture& architecture, const SampleAxes& axes) {
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    if (std::ranges::count(without(architecture.declared[i], axes[i]), free_extent) > 0) return true;
-  }
-  return false;
-}
-
-/// Values for the free extents. A model that works across its batch may suit only the extent of one of its own arrays.
-std::vector<std::int64_t> guesses_for(const Architecture& architecture, const SampleAxes& axes, bool is_fresh) {
-  constexpr std::size_t most = 8;
-  if (is_fresh) return {64, 384, 65, 63};
-  std::vector<std::int64_t> guesses{64, 384};
-  const auto add = [&](const Extents& extents) {
-    if (!extents.empty() && extents[0] > 0 && guesses.size() < most && std::ranges::count(guesses, extents[0]) == 0)
-      guesses.push_back(extents[0]);
-  };
-  if (axes != SampleAxes(axes.size())) return guesses;
-  for (const Constant& constant : architecture.constants) add(constant.values.extents());
-  for (const Weight& weight : architecture.weights) add(weight.extents);
-  return guesses;
-}
-
-Request request_for(const Architecture& architecture, const SampleAxes& axes, std::int64_t guess, bool is_fresh) {
-  Request request{.sample_axes = axes, .is_fresh = is_fresh};
-  for (std::size_t i = 0; i < axes.size(); ++i)
-    std::ranges::replace(request.samples.emplace_back(without(architecture.declared[i], axes[i])), free_extent, guess);
+/// The declared shapes, with their free extents left so.
+Request declared_request(const Architecture& architecture, const BatchAxes& axes) {
+  Request request{.batch_axes = axes};
+  for (std::size_t i = 0; i < axes.size(); ++i) request.samples.push_back(without(architecture.declared[i], axes[i]));
   return request;
 }
 
-/// Refuses new `weights` whose shapes have taken the `guess` for the free extents in.
-void require_no_guess(const Architecture& architecture, const SampleAxes& axes, std::int64_t guess,
-                      const std::vector<Weight>& weights) {
-  constexpr std::int64_t multiple_of_strides = 192;
-  const Request request = request_for(architecture, axes, guess + multiple_of_strides, true);
-  Assembly other(architecture, request);
-  try {
-    other.build();
-  } catch (const Error& error) {  // The weights up to that point still tell.
-    if (error.status() == Status::out_of_memory) throw;
-  }
-  const auto odd = std::ranges::mismatch(weights, other.weights(), {}, &Weight::extents, &Weight::extents);
-  if (odd.in1 == weights.end() || odd.in2 == other.weights().end()) return;
-  unsupported("layer ", Quoted{architecture.name_of_layer(odd.in1->layer)},
-              ": the size of its weights depends on an extent of the input, which therefore cannot be left free");
+/// Whether it is worth building the layers in another way after this error.
+bool may_try_again(const Error& error, const Assembly& assembly) {
+  return error.status() != Status::out_of_memory && !assembly.is_full();
 }
 
-/// Builds `architecture.base`, and keeps what the layers then spell out and declare.
+/// Builds `architecture.base` with the first axes of samples that no layer mixes.
 void build_base(Architecture& architecture, bool is_fresh) {
-  const std::vector<SampleAxes> readings = readings_of(architecture);
-  std::exception_ptr failure;
-  bool may_suit_a_call = false;
-  for (const SampleAxes& axes : readings) {
-    const bool is_free = has_free_extents(architecture, axes);
-    for (const std::int64_t guess : guesses_for(architecture, axes, is_fresh)) {
-      const Request request = request_for(architecture, axes, guess, is_fresh);
-      Assembly assembly(architecture, request);
-      try {
-        architecture.base = assembly.build();
-        architecture.is_fixed = !is_free;
-        if (is_fresh && is_free) require_no_guess(architecture, axes, guess, assembly.weights());
-        return assembly.update(architecture);
-      } catch (const Error& error) {
-        if (error.status() == Status::out_of_memory || assembly.is_full()) throw;
-        const bool is_trial = is_fresh && is_free && error.status() == Status::invalid_argument;
-        if (!is_trial) failure = std::current_exception();
-        if (is_trial && !failure) {
-          const std::string trial = Text::of(" (with ", guess, " for each free extent)").str();
-          failure =
-              std::make_exception_ptr(Error(error.status(), error.what() + trial, error.what_in_fortran() + trial));
-        }
-        may_suit_a_call = assembly.needs_values() ||
-                          (error.status() == Status::invalid_argument && has_free_extents(architecture, readings[0]));
-        if (!is_free || error.status() != Status::invalid_argument) break;
-      }
+  std::vector<BatchAxes>& candidates = architecture.batch_axes = batch_axis_candidates(architecture);
+  for (;; candidates.erase(candidates.begin())) {
+    Request request = declared_request(architecture, candidates[0]);
+    request.is_fresh = is_fresh;
+    Assembly assembly(architecture, request);
+    try {
+      architecture.base = assembly.build();
+      architecture.weights = assembly.weights();
+      architecture.is_fixed = std::ranges::none_of(
+          request.samples, [](const Extents& sample) { return std::ranges::count(sample, free_extent) > 0; });
+      return;
+    } catch (const Error& error) {
+      if (!may_try_again(error, assembly)) throw;
+      if (!is_fresh && assembly.needs_call()) return;
+      if (candidates.size() == 1) throw;
+      if (architecture.mixing.str().empty()) architecture.mixing << error;
     }
   }
-  if (is_fresh || !may_suit_a_call) std::rethrow_exception(failure);
+}
+
+/// The free axis along which the first loop goes, with those of the other inputs that have its name or, without one,
+/// its place.
+std::vector<AxisSet> find_length_axes(const Architecture& architecture) {
+  const Specialization& base = *architecture.base;
+  for (const Node& node : base.graph.nodes) {
+    const auto* const scan = operator_of<ops::Scan>(node);
+    if (scan == nullptr || scan->form.steps.free == nullptr) continue;
+    const Atom& atom = base.sizes->atom_at(scan->form.steps.free->terms.begin()->first[0]);
+    if (atom.kind != Atom::axis) continue;
+    const std::string& name = architecture.axis_names[atom.input][atom.axis_number];
+    std::vector<AxisSet> axes(base.inputs.size());
+    for (std::size_t i = 0; i < axes.size(); ++i) {
+      for (std::size_t axis = 0; axis < architecture.declared[i].size(); ++axis) {
+        axes[i][axis] = architecture.declared[i][axis] == free_extent && axis != architecture.batch_axes[0][i] &&
+                        architecture.axis_names[i][axis] == name && (!name.empty() || axis == atom.axis_number);
+      }
+    }
+    return axes;
+  }
+  return {};
+}
+
+/// The graph for every length of a sequence, if there is one and it suits the request's arrays.
+std::shared_ptr<const Specialization> for_every_length(const Architecture& architecture, Request request) {
+  request.has_length = true;
+  Assembly assembly(architecture, request);
+  try {
+    const std::shared_ptr<const Specialization> found = assembly.build();
+    // An extent does not record where the samples lie among the steps, so only the base can tell where a reshape puts
+    // them.
+    const auto has_same_rows = [](const LayerResult& a, const LayerResult& b) {
+      return std::ranges::equal(a.shape, b.shape, {}, &Extent::rows, &Extent::rows);
+    };
+    return found->accepts(request.arrays) &&
+                   std::ranges::equal(found->results, architecture.base->results, has_same_rows)
+               ? found
+               : nullptr;
+  } catch (const Error& error) {
+    if (!may_try_again(error, assembly)) throw;
+    return nullptr;
+  }
+}
+
+/// A file must state the kernel of a pooling, so this spells out the default, whose rank is known only now.
+void state_kernels(Architecture& architecture) {
+  for (std::size_t index = 0; index < architecture.layers.size(); ++index) {
+    const auto* const pooling = architecture.layer(index).as<layers::Pooling>();
+    if (pooling == nullptr || !lacks_kernel(*pooling)) continue;
+    const Extents kernel = each(architecture.base->results[index].placement, &PlacedAxis::kernel);
+    architecture.layers[index].set("kernel_shape", std::vector(kernel.begin(), kernel.end()));
+  }
 }
 
 /// The parameters come first, and the statistics after them, each by layer and then by slot.
 void lay_out_weights(Architecture& architecture) {
   std::map<std::tuple<bool, std::size_t, std::ptrdiff_t>, Weight*> ordered;
   for (Weight& weight : architecture.weights) {
-    const std::vector<Slot>& slots = find_layer_kind(architecture.layers[weight.layer].op_type)->slots;
+    const std::vector<Slot>& slots = architecture.layer(weight.layer).kind->slots;
     const auto slot = std::ranges::find(slots, weight.name, &Slot::name);
     weight.is_statistic = slot->role == Slot::statistic;
     ordered[{weight.is_statistic, weight.layer, slot - slots.begin()}] = &weight;
@@ -148,9 +133,7 @@ std::optional<Extents> declared_sample_in(const ConstView& array, const Extents&
   Extents wanted = without(declared, axis);
   if (axis && wanted == Extents{1} && array.extents().size() <= 1) return wanted;
   auto found = sample_in(array, wanted.size(), axis.value_or(0), !axis && !is_whole);
-  const auto agree = [&](std::int64_t given, std::int64_t stated) {
-    return given == stated || (stated == free_extent && (given > 0 || !axis));
-  };
+  const auto agree = [&](std::int64_t given, std::int64_t stated) { return given == stated || stated == free_extent; };
   return found && std::ranges::equal(*found, wanted, agree) ? found : std::nullopt;
 }
 
@@ -162,85 +145,63 @@ Architecture::Architecture(std::vector<Layer> description, DataType element_type
   if (layers.empty()) invalid("a network needs at least an input layer, but has no layers");
   if (layers.size() > max_layers)
     unsupported("a network can have at most ", max_layers, " layers, but has ", layers.size());
-  if (stored.empty()) layers = wired(std::move(layers));
+  const bool is_fresh = stored.empty();
+  if (is_fresh) layers = wired(std::move(layers));
   check_layers(*this, stored);
   if (output_names.empty()) output_names.emplace_back(name_of_layer(layers.size() - 1));
   if (const std::size_t count = input_names.size() + output_names.size(); count > max_inputs_and_outputs)
     unsupported("a network can have at most ", max_inputs_and_outputs, " inputs and outputs, but has ", count);
-  if (stored.empty()) check_wiring(*this);
-  build_base(*this, stored.empty());
-  if (stored.empty()) check_sources(*this);
+  if (is_fresh) check_wiring(*this);
+  build_base(*this, is_fresh);
+  if (is_fresh) {
+    check_sources(*this);
+    state_kernels(*this);
+  }
+  if (base) length_axes = find_length_axes(*this);
   lay_out_weights(*this);
 }
 
-std::shared_ptr<const Specialization> Architecture::specialize(std::span<const ConstView> arrays,
-                                                               Purpose purpose) const {
+std::shared_ptr<const Specialization> Architecture::symbolic(Purpose purpose) const {
+  Request request = declared_request(*this, batch_axes[0]);
+  request.purpose = purpose;
+  return Assembly(*this, request).build();
+}
+
+std::shared_ptr<const Specialization> Architecture::specialize(std::span<const ConstView> arrays, Purpose purpose,
+                                                               Lengths lengths) const {
   std::exception_ptr failure;
   std::optional<std::size_t> misfit;
-  for (const SampleAxes& axes : readings_of(*this)) {
-    const bool is_whole = axes == SampleAxes(axes.size());
-    Request request{.sample_axes = axes, .arrays = arrays, .purpose = purpose};
+  std::shared_ptr<const Specialization>
+      unequal;  // It has other numbers of samples than the arrays, as the call then says.
+  for (const BatchAxes& axes : batch_axes) {
+    Request request{.batch_axes = axes, .arrays = arrays, .purpose = purpose};
     for (std::size_t i = 0; i < arrays.size() && request.samples.size() == i; ++i) {
-      if (const auto sample = declared_sample_in(arrays[i], declared[i], axes[i], is_whole))
+      if (const auto sample = declared_sample_in(arrays[i], declared[i], axes[i], has_no_batch(axes)))
         request.samples.push_back(*sample);
     }
     if (request.samples.size() < arrays.size()) {
       misfit = misfit.value_or(request.samples.size());
       continue;
     }
+    if (lengths != Lengths::exact && !length_axes.empty() && axes == batch_axes[0]) {
+      if (auto found = for_every_length(*this, request)) return found;
+    }
     Assembly assembly(*this, request);
     try {
-      return assembly.build();
+      auto found = assembly.build();
+      if (!found->has_several_batches || purpose != Purpose::prediction || found->accepts(arrays)) return found;
+      if (!unequal) unequal = found;
     } catch (const Error& error) {
-      if (error.status() == Status::out_of_memory || assembly.is_full()) throw;
-      // That the samples do not lie here says less than what an earlier reading found.
-      if (!failure || is_whole) failure = std::current_exception();
+      if (!may_try_again(error, assembly)) throw;
+      // That the samples do not lie here says less than what earlier axes have found.
+      if (!failure || has_no_batch(axes)) failure = std::current_exception();
     }
   }
+  if (unequal) return unequal;
   if (failure) std::rethrow_exception(failure);
   const std::size_t i = misfit.value_or(0);
   invalid("the input ", Quoted{input_names[i]}, " must have the shape ", declared[i],
           ", where -1 stands for any extent, but has the shape ", arrays[i].extents());
-}
-
-std::string_view Architecture::name_of_layer(std::size_t index) const {
-  return required(read_text(layers[index].attributes, "name"), "name");
-}
-
-bool Architecture::is_frozen(const Weight& weight) const {
-  return read_flag(layers[weight.layer].attributes, "frozen").value_or(false);
-}
-
-std::size_t Architecture::holder_of(std::size_t index) const {
-  const auto holder = read_integer(layers[index].attributes, "weights_of");
-  return holder ? static_cast<std::size_t>(*holder) : index;
-}
-
-std::vector<std::int64_t> sources_of(const std::vector<Layer>& layers, std::size_t index) {
-  const Layer& layer = layers[index];
-  if (layer.op_type == "Input" || layer.op_type == "Constant") return {};
-  return read_integer_list(layer.attributes, "inputs").value_or(std::vector{static_cast<std::int64_t>(index) - 1});
-}
-
-std::vector<Origin> origins_of(const Architecture& architecture, std::size_t index) {
-  const Layer& layer = architecture.layers[index];
-  const LayerKind& kind = *find_layer_kind(layer.op_type);
-  const std::vector<std::int64_t> sources = sources_of(architecture.layers, index);
-  const std::size_t holder = architecture.holder_of(index);
-  std::vector<Origin> origins;
-  std::size_t taken = 0;
-  for (const Slot& slot : kind.slots) {
-    if (slot.role == Slot::own) continue;
-    const bool is_held = layer.attributes.contains(slot.name) || find_array(architecture.weights, holder, slot.name) ||
-                         find_array(architecture.constants, holder, slot.name);
-    origins.push_back({slot.name, is_held || taken == sources.size() ? -1 : sources[taken++]});
-  }
-  for (; taken < sources.size(); ++taken) {
-    if (!kind.has(LayerKind::variadic) || sources[taken] < 0)
-      invalid(kind.name, " cannot take ", sources.size(), " inputs");
-    origins.push_back({{}, sources[taken]});
-  }
-  return origins;
 }
 
 }  // namespace neurtran

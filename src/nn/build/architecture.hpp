@@ -9,17 +9,23 @@
 #include <vector>
 
 #include "neurtran/description.hpp"
+#include "nn/build/batch_axes.hpp"
 #include "nn/build/specialization.hpp"
 #include "nn/build/training_context.hpp"
 #include "nn/layers/initializers.hpp"
+#include "nn/layers/typed_layer.hpp"
 
 namespace neurtran {
 
 inline constexpr std::size_t max_layers = 100'000;
 inline constexpr std::size_t max_inputs_and_outputs = 128;
 
-/// An extent that may differ from call to call.
-inline constexpr std::int64_t free_extent = -1;
+/// Which lengths of a sequence a graph is to serve.
+enum class Lengths : std::uint8_t {
+  exact,
+  any,               ///< Every length, if the layers allow that.
+  any_short_enough,  ///< The same, but a sequence whose derivatives must be recomputed gets a graph of its own.
+};
 
 /// An array of a layer that training changes, and its place in the flat buffer of values.
 struct Weight {
@@ -49,16 +55,19 @@ struct Architecture {
 
   /// The graph for these arrays, one for each input.
   [[nodiscard]] std::shared_ptr<const Specialization> specialize(std::span<const ConstView> arrays,
-                                                                 Purpose purpose = Purpose::prediction) const;
+                                                                 Purpose purpose = Purpose::prediction,
+                                                                 Lengths lengths = Lengths::exact) const;
 
-  [[nodiscard]] std::string_view name_of_layer(std::size_t index) const;
-  [[nodiscard]] bool is_frozen(const Weight& weight) const;
+  /// A new graph like `base`, with whose formulas the caller may compute. It fails, saying why, if there is no base.
+  [[nodiscard]] std::shared_ptr<const Specialization> symbolic(Purpose purpose) const;
+
+  [[nodiscard]] const TypedLayer& layer(std::size_t index) const { return *typed[index]; }
+  [[nodiscard]] std::string_view name_of_layer(std::size_t index) const { return layer(index).name.value_or(""); }
+  [[nodiscard]] bool is_frozen(const Weight& weight) const { return layer(weight.layer).frozen; }
   [[nodiscard]] bool trains(const Weight& weight) const { return !weight.is_statistic && !is_frozen(weight); }
 
-  /// The layer that holds the weights and constants that layer `index` uses: itself, or that of its `weights_of`.
-  [[nodiscard]] std::size_t holder_of(std::size_t index) const;
-
-  std::vector<Layer> layers;  ///< With their attributes checked and spelled out.
+  std::vector<Layer> layers;                       ///< As a checkpoint stores them, each with its name.
+  std::vector<std::unique_ptr<TypedLayer>> typed;  ///< The same, parsed.
   DataType type;
   std::vector<Weight> weights;  ///< In the order of their layers, as are the constants.
   std::int64_t parameter_count = 0;
@@ -66,25 +75,22 @@ struct Architecture {
   std::vector<Constant> constants;
 
   std::vector<Extents> declared;  ///< The shape of each input, with the axis of samples if it has one.
+  std::vector<std::vector<std::string>> axis_names;  ///< Of the same axes. A name may be empty.
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
 
-  /// The graph for the declared shapes, with a guess for any free extents. Null if no guess suits the layers.
+  /// Where the samples lie. The later entries serve calls for which the first fails.
+  std::vector<BatchAxes> batch_axes;
+  Text mixing;  ///< Why the samples cannot lie along the first axis that was considered, if they cannot.
+
+  /// The graph for the declared shapes, with formulas for the free extents. It is null if a layer needs their numbers,
+  /// or the values of an input. Threads share it, so nothing may compute with its formulas.
   std::shared_ptr<const Specialization> base;
-  bool is_fixed = false;  ///< `base` serves every call.
+  bool is_fixed = false;  ///< No extent but that of the batch is free, so `base` can run.
+
+  /// For each input, the declared axes along which a loop goes. It is empty if there are none.
+  std::vector<AxisSet> length_axes;
 };
-
-/// The numbers of the layers whose results layer `index` takes; -1 stands for an operand that is left out.
-std::vector<std::int64_t> sources_of(const std::vector<Layer>& layers, std::size_t index);
-
-/// Where an operand of a layer comes from.
-struct Origin {
-  std::string_view slot;
-  std::int64_t layer;  ///< -1 if the layer itself holds the operand, as an array or an attribute, or it is left out.
-};
-
-/// One for each slot of the layer's kind, and for each further input that it takes.
-std::vector<Origin> origins_of(const Architecture& architecture, std::size_t index);
 
 /// The place of a layer's array among `arrays`, which are weights or constants.
 template <class Arrays>

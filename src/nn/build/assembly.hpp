@@ -1,31 +1,31 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
+#include <string_view>
+#include <utility>
 #include <vector>
 
-#include "graph/builder.hpp"
 #include "nn/build/architecture.hpp"
 #include "nn/build/evaluator.hpp"
+#include "nn/build/training_context.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
-
-class LayerContext;
-struct LayerKind;
 
 /// The graph of one network has at most so many primitives.
 inline constexpr std::size_t max_nodes = 250'000;
 
-/// For each input, the axis of its samples, if it has one.
-using SampleAxes = std::vector<std::optional<std::size_t>>;
-
 /// What a specialisation is for.
 struct Request {
-  SampleAxes sample_axes;
-  std::vector<Extents> samples{};       // NOLINT(readability-redundant-member-init): so that it can be left out.
+  BatchAxes batch_axes;
+  std::vector<Extents>
+      samples{};  // NOLINT(readability-redundant-member-init): a `free_extent` in one becomes a formula.
   std::span<const ConstView> arrays{};  // NOLINT(readability-redundant-member-init): those of a call, if there is one.
   bool is_fresh = false;                ///< The layers are to declare their weights.
+  bool has_length = false;              ///< The architecture's `length_axes` have `Symbol::length`.
   Purpose purpose = Purpose::prediction;
 };
 
@@ -36,15 +36,13 @@ class Assembly {
 
   std::shared_ptr<const Specialization> build();
 
-  /// Hands over the attributes that the layers have spelled out, and the weights that they have declared.
-  void update(Architecture& architecture);
-
+  /// With those that the layers of a fresh network have declared.
   [[nodiscard]] const std::vector<Weight>& weights() const { return weights_; }
 
-  /// Whether it failed because a shape depends on the values of an input.
-  [[nodiscard]] bool needs_values() const { return evaluator_.lacked_values(); }
+  /// Whether it failed for want of what only a call can give: the values of an input, or the number of a free extent.
+  [[nodiscard]] bool needs_call() const { return evaluator_.lacked_values() || sizes_->lacked_number; }
 
-  /// Whether it has reached `max_nodes`, so that another reading of the inputs is not worth the time.
+  /// Whether it has reached a limit, so that building it in another way is not worth the time.
   [[nodiscard]] bool is_full() const {
     return builder_.nodes().size() == max_nodes || built_layers_ > max_built_layers;
   }
@@ -62,8 +60,8 @@ class Assembly {
     Layout layout = Layout::channels_first;
     std::size_t channels = 1;
     bool varies = false;                   ///< With the inputs or the weights.
-    bool may_count_samples = false;        ///< It comes from a shape.
-    std::vector<Operand> later_results{};  // NOLINT(readability-redundant-member-init): as above.
+    bool is_measured = false;              ///< It comes from a shape.
+    std::vector<Operand> later_results{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
   };
 
   void build_layers(std::size_t first, std::size_t last);
@@ -72,24 +70,25 @@ class Assembly {
 
   /// The result of an earlier layer, as the layer in hand sees it.
   [[nodiscard]] Operand result_for(std::int64_t source) const;
-
-  Operand start(std::size_t index);
+  [[nodiscard]] Shape shape_of_input(std::size_t index, Symbol rows) const;
+  Operand start(std::size_t index, const layers::Input& input);
   Operand build_layer(std::size_t index);
-  [[nodiscard]] Operand own_operand(std::size_t index, const LayerKind& kind, std::string_view name);
-  [[nodiscard]] std::vector<Operand> operands_of(std::size_t index, const LayerKind& kind);
-  [[nodiscard]] const Array* constant(std::size_t index, std::string_view name) const;
-  Value declare_parameter(std::size_t index);
-  void check_new_nodes(std::size_t first);
+  [[nodiscard]] Operand later_result(const layers::Result& layer) const;
+  [[nodiscard]] Operand own_operand(const TypedLayer& layer, const Origin& origin);
+  [[nodiscard]] const Array* constant(const TypedLayer& layer, std::string_view name) const;
+  Value declare_weight(std::size_t index, std::string_view name, const Shape& shape, const Start& start);
+  void require_samples_apart(std::size_t first_node);
   Value finish_output(const Operand& output);
   void note_positions();
+  [[nodiscard]] Values activity_penalties();
 
   const Architecture& architecture_;
   const Request& request_;
-  std::vector<Layer> layers_;
-  std::vector<Weight> weights_;
   Specialization result_;
+  std::shared_ptr<SizeTable> sizes_ = result_.sizes;
+  std::vector<Weight> weights_;
   Builder builder_{max_nodes};
-  Evaluator evaluator_;
+  Evaluator evaluator_{builder_, *sizes_};
   Values inputs_;
   Values weight_values_;
   TrainingContext training_;
@@ -101,5 +100,9 @@ class Assembly {
   std::vector<std::pair<std::size_t, Value>> guards_;
   Placement placement_;  ///< Of the layer in hand.
 };
+
+/// Whether the layer only hands on a value. An imported one lies where that is first used, which may be within a
+/// branch.
+bool only_hands_on(const TypedLayer& layer);
 
 }  // namespace neurtran

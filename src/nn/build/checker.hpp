@@ -4,7 +4,7 @@
 
 namespace neurtran {
 
-/// Gives each layer its name, checks what needs no shapes, and notes the inputs, the outputs and the `stored` arrays.
+/// Names and parses each layer, checks what needs no shapes, and notes the inputs, the outputs and the `stored` arrays.
 void check_layers(Architecture& architecture, const StoredWeights& stored);
 
 }  // namespace neurtran

@@ -35,11 +35,20 @@ class ControlFlow {
   Operands branch();
   Operands loop();
 
-  /// A loop whose steps all have the same shapes, as a `Scan`.
-  Operands scanned(std::int64_t steps, const Operands& first, const Operands& sequences);
+  /// A loop as one `Scan` or, without a number of `steps`, as one `While`. That ends by its condition, or else at the
+  /// `limit`, if there is one. All the steps must have the same shapes.
+  Operands rolled(std::optional<Extent> steps, Value limit, const Operands& first, const Operands& sequences);
 
-  /// A loop as a copy of its body for each step. Shapes and conditions may then depend on the step.
-  Operands unrolled(std::optional<std::int64_t> steps, Operands carries, const Operands& sequences);
+  /// A loop as a copy of its body for each step. Shapes and conditions may then depend on the step. If it
+  /// `may_give_up`, it gives nothing for a loop that is long, or whose condition depends on the data.
+  Operands unrolled(std::optional<std::int64_t> steps, Operands carries, const Operands& sequences, bool may_give_up);
+
+  /// The carries, with the condition first, and then the stacked results.
+  Operands loop_results(const Operand& count, const Operands& first, const Operands& sequences);
+
+  /// The results of one branch, from 0.
+  [[nodiscard]] Operands results_of(std::size_t side) const;
+  Operands both_branches(const Operand& condition);
 
   /// Builds a loop's body for these results of its start, and gives the inputs of its end.
   Operands step(const Operands& given, Value is_running = {});
@@ -55,7 +64,8 @@ class ControlFlow {
   /// Only the first `optional` of `operands` may be left out.
   static void require_given(const Operands& operands, std::size_t optional = 0);
 
-  [[nodiscard]] double number_in(const Operand& operand) const;
+  [[nodiscard]] Size size_in(const Operand& operand) const;
+  [[nodiscard]] const TypedLayer& layer(std::size_t index) const { return assembly_.architecture_.layer(index); }
   [[nodiscard]] Operand scalar(double number, ElementKind kind) const;
   [[nodiscard]] bool reads_what_varies() const;
 

@@ -1,72 +1,68 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
 #include "base/array.hpp"
-#include "base/element_program.hpp"
+#include "base/size.hpp"
 #include "graph/builder.hpp"
 
 namespace neurtran {
 
-/// Of a value that is computed while a graph is built.
-inline constexpr std::int64_t max_known_elements = 1 << 24;
+using Sizes = std::vector<Size>;
 
-/// Computes, while a graph is built, the values that decide its shapes, by running the nodes that lead to them.
-///
-/// The number of samples is a hidden input. A value that depends on it is computed for several numbers, from 1 to
-/// about a billion, and must come out the same for all of them, or in proportion to them. That holds for the numbers in
-/// between only if no step on the way hides a bend, as `samples == 32` would.
+/// Computes, while a graph is built, the values that decide its shapes. What follows from constants alone is found by
+/// running its nodes. What follows from a free extent, or from the number of samples, is found as a formula.
 class Evaluator {
  public:
-  explicit Evaluator(Builder& builder);
-
-  /// The number of samples, as a float64 scalar.
-  [[nodiscard]] Value samples() const { return samples_; }
+  Evaluator(Builder& builder, SizeTable& table) : builder_(builder), table_(table) {}
 
   /// Lets shapes depend on an input of the graph. `array` has its values, or is null if they are not known yet.
   void offer(Value input, const ConstView* array) { offered_[input.id()] = array; }
-
   [[nodiscard]] bool has_read(Value input) const { return read_.contains(input.id()); }
   [[nodiscard]] bool lacked_values() const { return lacked_values_; }
 
   /// The elements of `value`, in row-major order.
-  std::vector<double> numbers(Value value);
+  Sizes sizes(Value value);
 
-  /// The same, as whole numbers, each of which may be a multiple of the number of samples.
-  std::vector<Extent> extents(Value value);
+  /// The reverse.
+  Value array_of(const Sizes& elements, const Shape& shape, DataType type);
 
-  [[nodiscard]] bool counts_samples(Value value) const;
+  /// For a small `value` that depends on no input, one that depends only on the extents that its elements do.
+  Value simplified(Value value);
 
-  /// `value`, which depends on no input and no weight, as a literal if it only seems to depend on the samples.
-  Value without_samples(Value value);
-
-  /// A plan cannot compute with the number of samples, since it takes them a few at a time.
-  void require_no_sample_count(const Values& outputs) const;
+  /// The axis whose length is `size`. That may be a multiple of a symbol, but no other formula in one.
+  Extent extent_of(Size size);
 
  private:
-  /// The elements of `value` for each number of samples that is tried, or once if they do not depend on it.
-  std::vector<std::vector<double>> trials(Value value);
-
-  /// Whether an element of `value` that is linear in the numbers that were tried is so in all numbers.
-  bool is_conclusive(Value value);
-  bool hides_bend(Value value, Function function);
-
+  /// Where it gives nothing, `obstacle_` is the formula that is in the way.
+  std::optional<Sizes> attempt(Value value);
+  std::optional<Sizes> of_node(Value value, const std::vector<Sizes>& operands);
+  Sizes numbers(Value value);
   Array argument_for(Value input);
 
-  Value samples_;
+  Builder& builder_;
+  SizeTable& table_;
   std::map<ValueId, const ConstView*> offered_;
   std::set<ValueId> read_;
-  std::set<ValueId> conclusive_;
+  std::map<ValueId, Sizes> known_;  ///< The values that follow from a formula.
+  Size obstacle_;
   bool lacked_values_ = false;
 };
 
-/// `values` as a constant of the graph, of the given real type.
+/// The length of an axis as one formula, with its symbol.
+inline Size total_size(SizeTable& table, Extent extent) { return extent.per_row() * table.symbol(extent.symbol); }
+
+/// `values` as a constant of the graph, of the given type.
 Value constant_array(Builder& builder, const ConstView& values, DataType type);
 
-/// The nearest int64. It fails for a number that is not whole.
-std::int64_t whole_number(double number);
+/// A table that a layer computes from its extents, as one constant. With free extents it stays as it is.
+Value folded(Value table);
+
+/// A node that computes with the value of a symbol, which no plan can: it takes the samples a few at a time. Of
+/// several, it is the first in which that value meets the samples.
+const Node* first_counting_node(const Graph& graph);
 
 }  // namespace neurtran

@@ -1,6 +1,7 @@
 #include "nn/build/specialization.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/data_type.hpp"
 #include "runtime/device.hpp"
@@ -24,10 +25,39 @@ bool has_values(const ConstView& given, const ConstView& wanted) {
 
 }  // namespace
 
+ElementKind element_kind_for(std::optional<std::int64_t> element_type, std::string_view name) {
+  const std::int64_t number = element_type.value_or(onnx_float64);
+  for (const ElementKind kind : {ElementKind::reals, ElementKind::int32, ElementKind::int64, ElementKind::truths}) {
+    if (number == static_cast<std::int64_t>(kind)) return kind;
+  }
+  if (number != onnx_float64)
+    unsupported(name, " must stand for float32, float64, int32, int64 or bool, but is ONNX's element type ", number);
+  return ElementKind::reals;
+}
+
+std::int64_t Specialization::length_in(std::span<const ConstView> arrays) const {
+  for (std::size_t i = 0; longest_kept && i < inputs.size(); ++i) {
+    const TensorSpec& input = inputs[i];
+    const std::optional<Extents> sample =
+        sample_in(arrays[i], input.extents.size(), input.sample_axis, input.is_shared);
+    for (std::size_t axis = 0; sample && axis < sample->size(); ++axis) {
+      if (input.by_length[axis]) return std::max<std::int64_t>(1, (*sample)[axis]);
+    }
+  }
+  return 1;
+}
+
 bool Specialization::accepts(std::span<const ConstView> arrays) const {
-  return std::ranges::equal(arrays, inputs, [](const ConstView& array, const TensorSpec& input) {
+  if (arrays.size() != inputs.size()) return false;
+  const std::int64_t length = length_in(arrays);
+  std::optional<std::int64_t> samples;
+  return std::ranges::equal(arrays, inputs, [&](const ConstView& array, const TensorSpec& input) {
+    if (has_several_batches && !input.is_shared) {
+      const std::int64_t count = sample_count_in(array, input.extents.size(), input.sample_axis);
+      if (std::exchange(samples, count).value_or(count) != count) return false;
+    }
     if (input.is_scalar && array.extents().size() <= 1) return true;
-    return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents &&
+    return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents_at(length) &&
            (!input.values || has_values(*Fetched(array), input.values->view()));
   });
 }
@@ -37,6 +67,10 @@ void Specialization::require_real_output(std::size_t index) const {
     unsupported("training and derivatives need float32 or float64, but this network gives ",
                 outputs[index].element_kind == ElementKind::reals ? name_of(outputs[index].type) : "integers");
   }
+}
+
+std::int64_t sample_count_in(const ConstView& array, std::size_t rank, std::size_t sample_axis) {
+  return array.extents().size() == rank + 1 ? array.extents()[array.has_samples_last() ? rank : sample_axis] : 1;
 }
 
 std::optional<Extents> sample_in(const ConstView& array, std::size_t rank, std::size_t sample_axis, bool is_shared) {

@@ -13,6 +13,7 @@ enum class Purpose : std::uint8_t {
   training,    ///< Dropout drops, and batch normalisation looks at the batch.
   evaluation,  ///< As for prediction, but the graph also gives the activity penalties, as in training.
   adapting,    ///< As for prediction, but the graph also gives what each `Standardize` layer takes.
+  exporting,   ///< As for prediction, but inputs and outputs have their declared axes, and ONNX's operators stay whole.
 };
 
 /// What the layers that differ in training read and write.

@@ -8,7 +8,10 @@
 #include "base/attributes.hpp"
 #include "base/messages.hpp"
 #include "nn/formula/formula.hpp"
+#include "nn/layers/array_functions.hpp"
 #include "nn/layers/layer_kind.hpp"
+#include "nn/layers/recurrent.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 namespace {
@@ -27,40 +30,39 @@ struct WiredLayer {
 bool is_field_with_channels_first(const Architecture& architecture, std::int64_t place) {
   const std::size_t rank = architecture.base->results[static_cast<std::size_t>(place)].shape.size();
   while (place >= 0) {
-    const auto index = static_cast<std::size_t>(place);
-    const std::string& op = architecture.layers[index].op_type;
-    const LayerResult& result = architecture.base->results[index];
-    if (result.layout != Layout::channels_first || result.shape.size() != rank || rank < 3 ||
-        is_one_of(op, {"Input", "Constant", "Permutation", "Transpose", "Reshaping", "Reshape"}))
+    const TypedLayer& layer = architecture.layer(static_cast<std::size_t>(place));
+    const LayerResult& result = architecture.base->results[static_cast<std::size_t>(place)];
+    if (result.layout != Layout::channels_first || result.shape.size() != rank || rank < 3 || layer.sources.empty() ||
+        layer.kind->has(LayerKind::rearranges))
       return false;
-    if (op.starts_with("Conv") || op.ends_with("Pool") || op == "LocallyConnected") return true;
-    place = sources_of(architecture.layers, index)[0];
+    if (layer.kind->has(LayerKind::makes_field)) return true;
+    place = layer.sources[0];
   }
   return false;
 }
 
 void check_layer(const Architecture& architecture, std::size_t index) {
-  const Layer& layer = architecture.layers[index];
-  const std::string& op = layer.op_type;
-  const std::vector<std::int64_t> sources = sources_of(architecture.layers, index);
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i] < 0) continue;
-    const auto source = static_cast<std::size_t>(sources[i]);
-    const Layer& before = architecture.layers[source];
-    if (before.op_type == "Input" && before.attributes.contains("id_count") && op != "Embedding")
+  const TypedLayer& layer = architecture.layer(index);
+  for (std::size_t i = 0; i < layer.sources.size(); ++i) {
+    if (layer.sources[i] < 0) continue;
+    const auto source = static_cast<std::size_t>(layer.sources[i]);
+    if (const auto* input = architecture.layer(source).as<layers::Input>();
+        input != nullptr && input->id_count && layer.as<layers::Embedding>() == nullptr)
       invalid("the input ", Quoted{architecture.name_of_layer(source)}, " holds ids, which only an embedding can take");
-    if (i > 0 && (op.ends_with("Normalization") || is_one_of(op, {"Dropout", "Standardize"})) &&
-        !product(architecture.base->results[source].shape).is_fixed())
-      invalid("it takes one input, but got ", sources.size());
-    if (is_one_of(op, {"Gemm", "Recurrent", "MultiHeadAttention"}) &&
-        is_field_with_channels_first(architecture, sources[i])) {
+    if (i > 0 && layer.kind->has(LayerKind::takes_one_batch) && has_rows(architecture.base->results[source].shape))
+      invalid("it takes one input, but got ", layer.sources.size());
+    if (layer.kind->has(LayerKind::needs_features_last) &&
+        is_field_with_channels_first(architecture, layer.sources[i])) {
       invalid("it needs the features last, but its input has the channels first; give the network's input the layout ",
-              "channels_last, or put ", op == "Gemm" ? "flatten or " : "", "permute_layer before it");
+              "channels_last, or put ", layer.as<layers::Gemm>() != nullptr ? "flatten or " : "",
+              "permute_layer before it");
     }
   }
-  const Placement& window = architecture.base->results[index].placement;
-  const auto is_padded = [](const PlacedAxis& axis) { return axis.before + axis.after > 0 || axis.kernel == 1; };
-  if (op == "Conv" && layer.attributes.contains("edges") && std::ranges::none_of(window, is_padded))
+  const auto is_padded = [](const PlacedAxis& axis) {
+    return axis.sizes().before != 0 || axis.sizes().after != 0 || axis.kernel == 1;
+  };
+  if (const auto* conv = layer.as<layers::Conv>();
+      conv != nullptr && conv->edges && std::ranges::none_of(architecture.base->results[index].placement, is_padded))
     warn("layer ", Quoted{architecture.name_of_layer(index)}, ": its edges have no effect, since it has no padding");
 }
 
@@ -157,12 +159,13 @@ class Wiring {
     const Attributes attributes = at(place).layer.attributes;
     const auto name = read_text(attributes, "state");
     if (!name) return;
+    layers::Recurrent recurrent;
+    parse(attributes, recurrent);
     if (at(place).sources.size() != 1) invalid("it cannot have both the option state and a second input");
-    if (read_flag(attributes, "bidirectional").value_or(false))
-      invalid("a bidirectional layer cannot carry its state from call to call");
+    if (recurrent.bidirectional) invalid("a bidirectional layer cannot carry its state from call to call");
     if (std::ranges::none_of(all_, [](const WiredLayer& one) { return one.is("Output"); }))
       append({{"Output"}, {places_.back()}});
-    const std::int64_t state = append({Layer{"Input"}.name(std::string(*name)).set("shape", state_size(attributes))});
+    const std::int64_t state = append({Layer{"Input"}.name(std::string(*name)).set("shape", state_size(recurrent))});
     at(place).sources.push_back(state);
     at(place).layer.attributes.erase("state");
     const std::int64_t result = append({Layer{"Result"}.set("index", std::int64_t{1}), {place}});
@@ -202,7 +205,7 @@ void check_wiring(const Architecture& architecture) {
       invalid(layers[index].op_type == "Input" ? "the input " : "layer ", Quoted{architecture.name_of_layer(index)},
               " leads to no output");
     }
-    for (const std::int64_t source : sources_of(layers, index)) {
+    for (const std::int64_t source : architecture.layer(index).sources) {
       if (source >= 0) is_used[static_cast<std::size_t>(source)] = true;
     }
   }

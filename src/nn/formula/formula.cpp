@@ -8,6 +8,8 @@
 #include <numbers>
 
 #include "base/attributes.hpp"
+#include "nn/layers/array_functions.hpp"
+#include "ops/elementwise.hpp"
 
 namespace neurtran {
 namespace {
@@ -15,28 +17,33 @@ namespace {
 constexpr std::size_t max_letters = 1 << 14;
 constexpr int max_depth = 200;
 
+template <Function function>
+Value applied(Value a, Value b) {
+  return arity(function) == 1 ? ops::apply(function, a) : ops::apply(function, a, b);
+}
+
 constexpr auto functions = std::to_array<Formula::Function>({
-    {"abs", "Abs"},
-    {"cos", "Cos"},
-    {"cosh", "Cosh"},
-    {"erf", "Erf"},
-    {"exp", "Exp"},
-    {"log", "Log"},
-    {"relu", "Relu"},
-    {"sigmoid", "Sigmoid"},
-    {"sin", "Sin"},
-    {"sinh", "Sinh"},
-    {"softplus", "Softplus"},
-    {"sqrt", "Sqrt"},
-    {"tan", "Tan"},
-    {"tanh", "Tanh"},
-    {"max", "Max", 2},
-    {"min", "Min", 2},
-    {"sum", "ReduceSum", 1, Formula::Function::over_channels},
-    {"mean", "ReduceMean", 1, Formula::Function::over_channels},
-    {"component", "Gather", 1, Formula::Function::component},
-    {"derivative", "Derivative", 2, Formula::Function::derivative},
-    {"gradient", "Gradient", 2, Formula::Function::gradient},
+    {"abs", applied<Function::abs>},
+    {"cos", applied<Function::cos>},
+    {"cosh", [](Value x, Value /*none*/) { return cosh_of(x); }},
+    {"erf", applied<Function::erf>},
+    {"exp", applied<Function::exp>},
+    {"log", applied<Function::log>},
+    {"relu", applied<Function::relu>},
+    {"sigmoid", applied<Function::sigmoid>},
+    {"sin", applied<Function::sin>},
+    {"sinh", [](Value x, Value /*none*/) { return sinh_of(x); }},
+    {"softplus", applied<Function::softplus>},
+    {"sqrt", applied<Function::sqrt>},
+    {"tan", [](Value x, Value /*none*/) { return tan_of(x); }},
+    {"tanh", applied<Function::tanh>},
+    {"max", applied<Function::maximum>, 2},
+    {"min", applied<Function::minimum>, 2},
+    {"sum", nullptr, 1, Formula::Function::sum},
+    {"mean", nullptr, 1, Formula::Function::mean},
+    {"component", nullptr, 1, Formula::Function::component},
+    {"derivative", nullptr, 2, Formula::Function::derivative},
+    {"gradient", nullptr, 2, Formula::Function::gradient},
 });
 
 struct Operation {
@@ -44,12 +51,13 @@ struct Operation {
   double (*of_numbers)(double, double);
 };
 
-constexpr Operation plus{{"+", "Add", 2}, [](double a, double b) { return a + b; }};
-constexpr Operation minus{{"-", "Sub", 2}, [](double a, double b) { return a - b; }};
-constexpr Operation multiplication{{"*", "Mul", 2}, [](double a, double b) { return a * b; }};
-constexpr Operation over{{"/", "Div", 2}, [](double a, double b) { return a / b; }};
-constexpr Operation raised{{"**", "Pow", 2}, [](double a, double b) { return std::pow(a, b); }};
-constexpr Operation negated{{"-", "Neg"}, [](double a, double /*same*/) { return -a; }};
+constexpr Operation plus{{"+", applied<Function::add>, 2}, [](double a, double b) { return a + b; }};
+constexpr Operation minus{{"-", applied<Function::subtract>, 2}, [](double a, double b) { return a - b; }};
+constexpr Operation multiplication{{"*", applied<Function::multiply>, 2}, [](double a, double b) { return a * b; }};
+constexpr Operation over{{"/", applied<Function::divide>, 2}, [](double a, double b) { return a / b; }};
+constexpr Operation exponentiation{{"**", nullptr, 2, Formula::Function::power},
+                                   [](double a, double b) { return std::pow(a, b); }};
+constexpr Operation negated{{"-", applied<Function::negate>}, [](double a, double /*same*/) { return -a; }};
 
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_in_name(char letter) { return is_digit(letter) || (letter >= 'a' && letter <= 'z') || letter == '_'; }
@@ -158,7 +166,7 @@ class Formula::Parser {
       result = factor();
     } else {
       result = primary();
-      if (takes("**") || takes("^")) result = apply(raised, result, factor());
+      if (takes("**") || takes("^")) result = apply(exponentiation, result, factor());
     }
     --depth_;
     return result;

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "base/shape.hpp"
-#include "nn/layers/recipe.hpp"
+#include "graph/builder.hpp"
+#include "neurtran/description.hpp"
 
 namespace neurtran {
 
@@ -20,9 +21,9 @@ class Formula {
 
   struct Function {
     std::string_view name;
-    const char* op_type;
-    std::size_t arity = 1;  ///< Of its operands that are arrays.
-    enum Form : std::uint8_t { plain, over_channels, component, derivative, gradient } form = plain;
+    Value (*of_arrays)(Value a, Value b);  ///< It is null unless the form is plain.
+    std::size_t arity = 1;                 ///< Of its operands that are arrays.
+    enum Form : std::uint8_t { plain, power, sum, mean, component, derivative, gradient } form = plain;
   };
 
   struct Instruction {
@@ -44,8 +45,8 @@ class Formula {
   [[nodiscard]] std::span<const Parameter> parameters() const { return parameters_; }
   [[nodiscard]] bool has_derivatives() const;
 
-  /// For operands of these shapes, by slot. Those with the most axes have their channels on the given one.
-  [[nodiscard]] Recipe recipe(std::vector<Shape> shapes, Layout layout, std::size_t channels) const;
+  /// Its result for these operands, by slot. Those with the most axes have their channels on the given one.
+  [[nodiscard]] Value evaluate(const Values& operands, Layout layout, std::size_t channels) const;
 
  private:
   class Parser;
@@ -57,9 +58,6 @@ class Formula {
 
 /// Whether a text that could be a name is a formula.
 inline bool is_formula(std::string_view text) { return text.find_first_of("()+-*/^=") != std::string_view::npos; }
-
-/// A formula in x alone, for a batch with `rank` axes.
-Recipe formula_as_activation(std::string_view text, std::size_t rank, std::size_t channels);
 
 /// Makes each "#7" in an `Expression`, which stands for the result of layer 7, one of its inputs.
 void resolve_layers_in_formula(Layer& layer);

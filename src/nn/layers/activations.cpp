@@ -1,33 +1,37 @@
+// The activations that users call by name.
 #include "nn/layers/activations.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <numbers>
-#include <numeric>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "nn/build/layer_context.hpp"
 #include "nn/formula/formula.hpp"
+#include "nn/layers/layer_kind.hpp"
 
 namespace neurtran {
 namespace {
 
-Term operator+(Term a, Term b) { return node("Add", {a, b}); }
-Term operator-(Term a, Term b) { return node("Sub", {a, b}); }
-Term operator*(Term a, Term b) { return node("Mul", {a, b}); }
-Term operator-(Term x) { return node("Neg", {x}); }
-Term operator+(Term a, double b) { return b == 0 ? a : a + a.number(b); }
-Term operator*(double a, Term b) { return a == 1 ? b : b * b.number(a); }
-Term operator/(Term a, double b) { return b == 1 ? a : node("Div", {a, a.number(b)}); }
+using ops::apply;
+using Onnx = layers::Activation::Operator;
 
 struct Arguments {
-  Term x;
+  [[nodiscard]] Value node(Onnx op, Value of, const ActivationOptions& options = {}) const {
+    return onnx_activation(context, op, of, options);
+  }
+  [[nodiscard]] Value number(double value) const { return ops::constant(x.builder(), x.type(), value); }
+  [[nodiscard]] std::size_t channels() const { return axis_of(x, static_cast<std::int64_t>(context.channels)); }
+
+  LayerContext& context;
+  Value x;
   double alpha;
   double beta;
-  Term slopes;
-  std::int64_t rank;
-  std::int64_t channels;  ///< Their axis.
 };
+
 using Given = const Arguments&;
 
 double positive(double value, std::string_view name) {
@@ -35,109 +39,108 @@ double positive(double value, std::string_view name) {
   return value;
 }
 
-Term relu(Term x) { return node("Relu", {x}); }
-Term clipped(Term x, double least, double most) { return node("Clip", {x, x.number(least), x.number(most)}); }
-Term within(Term x, double limit) { return clipped(x, -limit, limit); }
-Term bell(Term x) { return node("Exp", {-(x * x)}); }
-Term hard_sigmoid(Given a) { return node("HardSigmoid", {a.x}, {{"alpha", a.alpha}, {"beta", a.beta}}); }
-Term hard_swish(Given a) { return node("HardSwish", {a.x}); }
-Term swish(Given a) { return a.x * node("Sigmoid", {a.alpha * a.x}); }
+Value relu(Value x) { return apply(Function::relu, x); }
+Value within(Value x, double limit) { return clamped(x, -limit, limit); }
+Value bell(Value x) { return apply(Function::exp, -(x * x)); }
+Value hard_swish(Given a) { return a.node(Onnx::hard_swish, a.x); }
+Value swish(Given a) { return a.node(Onnx::swish, a.x, {a.alpha}); }
 
-Term prelu(Given a) {
-  std::vector<std::int64_t> later(static_cast<std::size_t>(a.rank - a.channels - 1));
-  std::iota(later.begin(), later.end(), 1);
-  return node("PRelu", {a.x, later.empty() ? a.slopes : node("Unsqueeze", {a.slopes, a.x.integers(later)})});
+Value prelu(Given a) {
+  const Value slopes = a.context.weight(a.context.inputs.size() - 1, {a.x.shape()[a.channels()]}, {.value = a.alpha});
+  return with_slopes(a.context, a.x, along(ops::cast(slopes, a.x.type()), a.x, a.channels()));
 }
 
-Term hard_tanh(Given a) {
+Value hard_tanh(Given a) {
   if (a.alpha > a.beta) invalid("hard_tanh needs alpha to be at most beta, but they are ", a.alpha, " and ", a.beta);
-  return clipped(a.x, a.alpha, a.beta);
+  return clamped(a.x, a.alpha, a.beta);
 }
 
-Term hard_shrink(Given a) {
-  const auto above = [&](Term x) { return node("ThresholdedRelu", {x}, {{"alpha", positive(a.alpha, "alpha")}}); };
+Value hard_shrink(Given a) {
+  const auto above = [&](Value x) { return a.node(Onnx::thresholded_relu, x, {positive(a.alpha, "alpha")}); };
   return above(a.x) - above(-a.x);
 }
 
-Term threshold(Given a) {
-  return node("Where", {node("LessOrEqual", {a.x, a.x.number(a.alpha)}), a.x.number(a.beta), a.x});
+Value threshold(Given a) {
+  return ops::select(apply(Function::less_equal, a.x, a.number(a.alpha)), a.number(a.beta), a.x);
 }
 
-Term sparse_plus(Given a) {
-  const Term rise = within(a.x, 1) + 1;
-  return 0.25 * (rise * rise) + relu(a.x + -1);
+Value sparse_plus(Given a) {
+  const Value rise = within(a.x, 1) + 1;
+  return 0.25 * (rise * rise) + relu(a.x - 1);
 }
 
 /// Where the square would overflow, it goes on as a ReLU.
-Term squareplus(Given a) {
-  const Term near = within(a.x, 0x1p60);
-  return 0.5 * (near + node("Sqrt", {near * near + positive(a.alpha, "alpha")})) + relu(a.x - near);
+Value squareplus(Given a) {
+  const Value near = within(a.x, 0x1p60);
+  return 0.5 * (near + apply(Function::sqrt, near * near + positive(a.alpha, "alpha"))) + relu(a.x - near);
 }
 
-Term glu(Given a) {
-  const Term all = node("Shape", {a.x}, {{"start", a.channels}, {"end", a.channels + 1}});
-  const Term half = node("Div", {all, a.x.integers({2})});
-  const auto part = [&](Term begin, Term end) { return node("Slice", {a.x, begin, end, a.x.integers({a.channels})}); };
-  return part(a.x.integers({0}), half) * node("Sigmoid", {part(half, all)});
+Value glu(Given a) {
+  const std::size_t axis = a.channels();
+  const Size all = a.x.shape()[axis].size();
+  const Size half = floor_divide(all, 2);
+  if (!may_be_equal(2 * half, all)) invalid("glu needs an even number of channels, but has ", text_of(all));
+  return ops::slice(a.x, axis, {0, half}) * apply(Function::sigmoid, ops::slice(a.x, axis, {half, 2 * half}));
 }
 
-Term gaussian_pdf(Given a) {
+Value gaussian_pdf(Given a) {
   const double width = std::numbers::sqrt2 * positive(a.alpha, "alpha");
-  return (std::numbers::inv_sqrtpi / width) * bell((a.x + -a.beta) / width);
+  return (std::numbers::inv_sqrtpi / width) * bell((a.x - a.beta) / width);
 }
 
-Term piecewise(Given a) {
-  const Term middle = within(a.x, positive(a.beta, "beta"));
+Value piecewise(Given a) {
+  const Value middle = within(a.x, positive(a.beta, "beta"));
   return middle + a.alpha * (a.x - middle);
 }
 
-struct Activation {
+struct NamedActivation {
   std::string_view name;
-  Term (*apply)(Given);
+  Value (*apply)(Given);
+
   // The defaults of the parameters that it has.
-  std::optional<double> alpha{};  // NOLINT(readability-redundant-member-init): lets rows leave it out.
-  std::optional<double> beta{};   // NOLINT(readability-redundant-member-init)
+  std::optional<double> alpha = std::nullopt;
+  std::optional<double> beta = std::nullopt;
 };
 
-constexpr auto known_activations = std::to_array<Activation>({
+constexpr auto known_activations = std::to_array<NamedActivation>({
     {"linear", [](Given a) { return a.x; }},
     {"relu", [](Given a) { return relu(a.x); }},
-    {"relu6", [](Given a) { return node("Min", {relu(a.x), a.x.number(6)}); }},
-    {"leaky_relu", [](Given a) { return node("LeakyRelu", {a.x}, {{"alpha", a.alpha}}); }, 0.01},
+    {"relu6", [](Given a) { return apply(Function::minimum, relu(a.x), a.number(6)); }},
+    {"leaky_relu", [](Given a) { return a.node(Onnx::leaky_relu, a.x, {a.alpha}); }, 0.01},
     {"prelu", prelu, 0.25},
-    {"elu", [](Given a) { return node("Elu", {a.x}, {{"alpha", a.alpha}}); }, 1},
-    {"selu", [](Given a) { return node("Selu", {a.x}); }},
-    {"celu", [](Given a) { return a.alpha * node("Elu", {a.x / positive(a.alpha, "alpha")}); }, 1},
-    {"gelu", [](Given a) { return node("Gelu", {a.x}); }},
-    {"gelu_tanh", [](Given a) { return node("Gelu", {a.x}, {{"approximate", "tanh"}}); }},
+    {"elu", [](Given a) { return a.node(Onnx::elu, a.x, {a.alpha}); }, 1},
+    {"selu", [](Given a) { return a.node(Onnx::selu, a.x); }},
+    {"celu", [](Given a) { return a.alpha * a.node(Onnx::elu, a.x / positive(a.alpha, "alpha")); }, 1},
+    {"gelu", [](Given a) { return a.node(Onnx::gelu, a.x); }},
+    {"gelu_tanh", [](Given a) { return a.node(Onnx::gelu, a.x, {.by_tanh = true}); }},
     {"silu", swish, 1},
     {"swish", swish, 1},
-    {"mish", [](Given a) { return node("Mish", {a.x}); }},
-    {"softplus", [](Given a) { return node("Softplus", {positive(a.alpha, "alpha") * a.x}) / a.alpha; }, 1},
+    {"mish", [](Given a) { return a.node(Onnx::mish, a.x); }},
+    {"softplus", [](Given a) { return apply(Function::softplus, positive(a.alpha, "alpha") * a.x) / a.alpha; }, 1},
     {"squareplus", squareplus, 4},
     {"sparse_plus", sparse_plus},
-    {"tanh", [](Given a) { return node("Tanh", {a.x}); }},
-    {"softsign", [](Given a) { return node("Softsign", {a.x}); }},
-    {"sigmoid", [](Given a) { return node("Sigmoid", {a.x}); }},
-    {"log_sigmoid", [](Given a) { return -node("Softplus", {-a.x}); }},
-    {"hard_sigmoid", hard_sigmoid, 1.0 / 6, 0.5},
-    {"sparse_sigmoid", [](Given a) { return node("HardSigmoid", {a.x}, {{"alpha", 0.5}, {"beta", 0.5}}); }},
+    {"tanh", [](Given a) { return apply(Function::tanh, a.x); }},
+    {"softsign", [](Given a) { return a.node(Onnx::softsign, a.x); }},
+    {"sigmoid", [](Given a) { return apply(Function::sigmoid, a.x); }},
+    {"log_sigmoid", [](Given a) { return -apply(Function::softplus, -a.x); }},
+    {"hard_sigmoid", [](Given a) { return a.node(Onnx::hard_sigmoid, a.x, {a.alpha, a.beta}); }, 1.0 / 6, 0.5},
+    {"sparse_sigmoid", [](Given a) { return a.node(Onnx::hard_sigmoid, a.x, {0.5, 0.5}); }},
     {"hard_swish", hard_swish},
     {"hard_silu", hard_swish},
     {"hard_tanh", hard_tanh, -1, 1},
     {"hard_shrink", hard_shrink, 0.5},
     {"soft_shrink", [](Given a) { return a.x - within(a.x, positive(a.alpha, "alpha")); }, 0.5},
-    {"tanh_shrink", [](Given a) { return a.x - node("Tanh", {a.x}); }},
+    {"tanh_shrink", [](Given a) { return a.x - apply(Function::tanh, a.x); }},
     {"threshold", threshold, 1, 0},
-    {"step", [](Given a) { return relu(node("Sign", {a.x})); }},
+    {"step", [](Given a) { return relu(apply(Function::sign, a.x)); }},
     {"piecewise", piecewise, 0.1, 1},
     {"gaussian", [](Given a) { return bell(a.x); }},
     {"gaussian_pdf", gaussian_pdf, 1, 0},
-    {"exponential", [](Given a) { return node("Exp", {a.x}); }},
-    {"sin", [](Given a) { return node("Sin", {a.alpha * a.x}); }, 1},
-    {"softmax", [](Given a) { return node("Softmax", {a.x}, {{"axis", a.channels}}); }},
-    {"log_softmax", [](Given a) { return node("LogSoftmax", {a.x}, {{"axis", a.channels}}); }},
-    {"softmin", [](Given a) { return node("Softmax", {-a.x}, {{"axis", a.channels}}); }},
+    {"exponential", [](Given a) { return apply(Function::exp, a.x); }},
+    {"sin", [](Given a) { return apply(Function::sin, a.alpha * a.x); }, 1},
+    {"softmax", [](Given a) { return softmax_along(a.x, a.channels()); }},
+    {"log_softmax", [](Given a) { return softmax_along(a.x, a.channels(), true); }},
+    {"softmin", [](Given a) { return softmax_along(-a.x, a.channels()); }},
     {"glu", glu},
 });
 
@@ -147,69 +150,36 @@ std::string without_underscores(std::string_view name) {
   return word;
 }
 
-/// With the parameters that the attributes give. PyTorch and Keras differ in their underscores, so none counts.
-Activation read_activation(const Attributes& attributes) {
-  const std::string_view name = required(read_text(attributes, "activation"), "activation");
+/// With the parameters that the layer gives. PyTorch and Keras differ in their underscores, so none counts.
+NamedActivation find_activation(std::string_view name, const TypedLayer& layer) {
   const std::string word = without_underscores(name);
   const auto* found = std::ranges::find_if(
-      known_activations, [&](const Activation& one) { return is_one_of(word, {without_underscores(one.name)}); });
+      known_activations, [&](const NamedActivation& one) { return is_one_of(word, {without_underscores(one.name)}); });
   if (found == known_activations.end())
     unsupported("the activation must be one of ", names_in(known_activations), ", but is ", Quoted{name});
-  Activation chosen = *found;
-  const auto take = [&](std::optional<double>& parameter, const std::string& which) {
-    const auto given = read_real(attributes, "activation_" + which);
-    if (given && !parameter) invalid("the activation ", chosen.name, " has no parameter ", which);
-    if (given) parameter = given;
-  };
-  take(chosen.alpha, "alpha");
-  take(chosen.beta, "beta");
-  return chosen;
+  if (layer.activation_alpha && !found->alpha) invalid("the activation ", found->name, " has no parameter alpha");
+  if (layer.activation_beta && !found->beta) invalid("the activation ", found->name, " has no parameter beta");
+  return {found->name, found->apply, layer.activation_alpha ? layer.activation_alpha : found->alpha,
+          layer.activation_beta ? layer.activation_beta : found->beta};
 }
-
-constexpr const char* slopes_name = "activation_slope";
 
 }  // namespace
 
-void admit_activations(LayerKind& kind) {
-  if (std::ranges::count(kind.rules, "activation", &AttributeRule::name) == 0) return;
-  kind.rules = kind.rules + Rules{{"activation_alpha", AttributeRule::real}, {"activation_beta", AttributeRule::real}};
-  if (!kind.has(LayerKind::variadic))
-    kind.slots.insert(std::ranges::find(kind.slots, Slot::own, &Slot::role), {slopes_name, Slot::weight});
-}
-
-std::optional<std::size_t> slope_slot(const LayerKind& kind) {
-  const auto found = std::ranges::find(kind.slots, slopes_name, &Slot::name);
-  return found == kind.slots.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - kind.slots.begin()));
-}
-
-Recipe activation_recipe(const Attributes& attributes, std::size_t rank, std::size_t channels) {
-  if (const std::string_view text = required(read_text(attributes, "activation"), "activation"); is_formula(text))
-    return formula_as_activation(text, rank, channels);
-  return [=, chosen = read_activation(attributes)](const Terms& operands) {
-    return chosen.apply({operands[0], chosen.alpha.value_or(0), chosen.beta.value_or(0),
-                         operands.size() > 1 ? operands[1] : Term{}, static_cast<std::int64_t>(rank),
-                         static_cast<std::int64_t>(channels)});
-  };
-}
-
-Value activated(LayerContext& context, const LayerKind& kind, Value y) {
-  const Attributes& attributes = context.attributes();
-  const bool has_formula = is_formula(read_text(attributes, "activation").value_or(""));
-  const auto chosen =
-      attributes.contains("activation") && !has_formula ? std::optional(read_activation(attributes)) : std::nullopt;
-  const bool has_slopes = chosen && chosen->apply == prelu;
-  const std::optional<std::size_t> slot = slope_slot(kind);
-  if (slot && context.inputs[*slot] && !has_slopes) invalid(kind.name, " cannot take ", *slot + 1, " inputs");
-  if (!chosen) return has_formula ? context.follow(activation_recipe(attributes, y.rank(), context.channels), {y}) : y;
-  const auto channels = [&] { return y.shape()[axis_of(y, static_cast<std::int64_t>(context.channels))].fixed(); };
-  if (chosen->apply == glu && channels() % 2 != 0)
-    invalid("glu needs an even number of channels, but has ", channels());
-  Values operands{y};
-  if (has_slopes) {
-    if (!slot) unsupported(kind.name, " cannot hold the slopes of prelu; make that a layer of its own");
-    operands.push_back(context.weight(*slot, {channels()}, {.value = chosen->alpha.value_or(0)}));
-  }
-  return context.follow(activation_recipe(attributes, y.rank(), context.channels), operands);
+Value activated(LayerContext& context, const TypedLayer& layer, Value y) {
+  const std::string_view text = layer.activation.value_or("linear");
+  const NamedActivation chosen = !layer.activation  ? known_activations[0]
+                                 : is_formula(text) ? NamedActivation{}
+                                                    : find_activation(text, layer);
+  if (layer.kind->slots.back().name == slope_slot && context.inputs.back() && chosen.apply != prelu)
+    invalid(layer.kind->name, " cannot take ", context.inputs.size(), " inputs");
+  if (chosen.name == "linear") return y;
+  if (is_index(y.type())) y = ops::cast(y, DataType::float64);
+  if (!is_real(y.type())) unsupported(y.type(), " serves only pooling, and no activation; choose the dtype float32");
+  if (chosen.apply != nullptr) return chosen.apply({context, y, chosen.alpha.value_or(0), chosen.beta.value_or(0)});
+  const Formula formula(text, {"x"});
+  if (!formula.parameters().empty() || formula.has_derivatives())
+    unsupported("an activation with parameters or derivatives must be an expression_layer of its own");
+  return formula.evaluate({y}, Layout::channels_first, context.channels);
 }
 
 }  // namespace neurtran

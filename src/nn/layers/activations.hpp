@@ -1,24 +1,26 @@
-// The activations that users call by name.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 
-#include "nn/layers/layer_kind.hpp"
-#include "nn/layers/recipe.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 
-/// Lets a kind that has the attribute `activation` take every activation, with its parameters and its weights.
-void admit_activations(LayerKind& kind);
+/// The parameters of one of ONNX's activations. Those that are left out have ONNX's defaults.
+struct ActivationOptions {
+  std::optional<double> alpha = std::nullopt;
+  std::optional<double> beta = std::nullopt;
+  std::optional<double> gamma = std::nullopt;
+  bool by_tanh = false;  ///< For the approximate `Gelu`.
+};
 
-/// The slot that `admit_activations` adds for the slopes of "prelu".
-std::optional<std::size_t> slope_slot(const LayerKind& kind);
+Value onnx_activation(const LayerContext& context, layers::Activation::Operator op, Value x,
+                      const ActivationOptions& options = {});
 
-/// The attribute `activation`, on an array of the given rank. The operands are that array and, for "prelu", the slopes.
-Recipe activation_recipe(const Attributes& attributes, std::size_t rank, std::size_t channels);
+/// ONNX's `PRelu`.
+Value with_slopes(const LayerContext& context, Value x, Value slopes);
 
-/// `y`, a layer's result, after the layer's activation if it has one.
-Value activated(LayerContext& context, const LayerKind& kind, Value y);
+/// `y`, the result of `layer`, after the activation that the layer names, if it has one.
+Value activated(LayerContext& context, const TypedLayer& layer, Value y);
 
 }  // namespace neurtran

@@ -1,232 +1,177 @@
 // Element-wise arithmetic, comparisons, logic and casts.
 #include <algorithm>
-#include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
+#include <optional>
+#include <utility>
 
-#include "nn/layers/layer_kind.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/shaping.hpp"
+#include "nn/build/layer_context.hpp"
 
-namespace neurtran {
+namespace neurtran::layers {
 namespace {
 
-using enum AttributeRule::Kind;
 using ops::apply;
 
 /// The second operand. Before opset 7, `axis` says with which axis of the first its own first one lines up.
-Value second(LayerContext& context) {
+Value second_operand(LayerContext& context, std::optional<std::int64_t> axis = std::nullopt) {
   const Value a = context.inputs[0];
   const Value b = context.need(1);
-  const auto axis = read_integer(context.attributes(), "axis");
   if (a.rank() < b.rank() && context.varies(0) && !context.varies(1)) context.channels += b.rank() - a.rank();
   if (!axis) return b;
   const std::size_t end = axis_of(a, *axis) + b.rank();
   if (end > a.rank())
     invalid("the shape ", b.shape(), " does not fit into ", a.shape(), " from the axis ", *axis, " on");
-  return ops::reshape(b, join(b.shape(), Shape(a.rank() - end, 1)));
+  return with_unit_axes(b, b.rank(), a.rank() - end);
 }
 
-Value modulo_int32(Value x) { return x - 0x1p32 * apply(Function::floor, 0x1p-32 * (x + 0x1p31)); }
-
-/// Whether the result is an int32 that may overflow. Arithmetic on shapes does not, and must stay in proportion.
-bool may_overflow(const LayerContext& context) {
-  return context.element_kind == ElementKind::int32 &&
-         (context.varies(0) || (context.inputs.size() > 1 && context.varies(1)));
-}
-
-Value wrapped(const LayerContext& context, Value y) { return may_overflow(context) ? modulo_int32(y) : y; }
-
-template <Function function>
-Value build_binary(LayerContext& context) {
-  return apply(function, context.inputs[0], second(context));
-}
-
-Value build_add(LayerContext& context) {
-  const Value x = context.inputs[0];
-  if (!context.inputs[1] && x.rank() > 0) context.weight(1, {x.shape().back().fixed()});
-  return wrapped(context, build_binary<Function::add>(context));
-}
-
-Value build_divide(LayerContext& context) {
-  const Value y = build_binary<Function::divide>(context);
-  return is_whole(context.element_kind) ? truncated(y) : y;
-}
-
-/// Without `fmod`, the result has the sign of the divisor.
-Value build_mod(LayerContext& context) {
-  const Value divisor = second(context);
-  const Value rest = apply(Function::remainder, context.inputs[0], divisor);
-  if (context.flag("fmod")) return rest;
-  return ops::select(apply(Function::less, rest * apply(Function::sign, divisor), context.number(0)), rest + divisor,
-                     rest);
-}
-
-Value build_power(LayerContext& context) {
-  constexpr double most_multiplied = 4;
-  const Value x = context.inputs[0];
-  const Value exponents = second(context);
-  if (!context.varies(1) && product(exponents.shape()) == 1 && exponents.rank() <= x.rank()) {
-    const double exponent = context.numbers(1)[0];
-    if (exponent == 0.5 && !is_whole(context.element_kind)) return apply(Function::sqrt, x);
-    if (exponent >= 1 && exponent <= most_multiplied && exponent == std::trunc(exponent)) {
-      Value y = x;
-      for (int factors = 1; factors < static_cast<int>(exponent); ++factors) y = y * x;
-      return y;
-    }
-  }
-  const Value y = apply(Function::general_power, x, exponents);
-  return is_whole(context.element_kind) ? truncated(y) : y;
-}
-
-template <Function function>
-Value build_variadic(LayerContext& context) {
+/// Applies `function` to all the operands in turn.
+Value combined(LayerContext& context, Function function, bool per_sample) {
+  if (per_sample) context.merge_layouts();
   const std::size_t rank = std::ranges::max(context.inputs, {}, &Value::rank).rank();
   Value y;
   for (Value x : context.inputs) {
-    if (context.flag("per_sample")) {
-      const auto at = static_cast<std::size_t>(missing_axes(context.layout, x.rank(), rank).begin);
-      x = ops::reshape(x, join(join(axes_of(x.shape(), 0, at), Shape(rank - x.rank(), 1)), axes_of(x.shape(), at)));
-    }
+    if (per_sample) x = lined_up(x, context.layout, rank);
     y = y ? apply(function, y, x) : x;
   }
   return y;
 }
 
-Value build_multiply(LayerContext& context) {
-  const bool is_onnx = !context.flag("per_sample");
-  if (is_onnx && context.inputs.size() > 2) invalid("it cannot take ", context.inputs.size(), " inputs");
-  static_cast<void>(context.need(1));
-  if (is_onnx && may_overflow(context)) {  // In two parts, since float64 does not hold the whole product.
-    const Value b = second(context);
-    const Value high = apply(Function::floor, 0x1p-16 * context.inputs[0]);
-    return modulo_int32(0x1p16 * modulo_int32(high * b) + (context.inputs[0] - 0x1p16 * high) * b);
-  }
-  return is_onnx ? build_binary<Function::multiply>(context) : build_variadic<Function::multiply>(context);
-}
-
-Value build_mean(LayerContext& context) {
-  return build_variadic<Function::add>(context) / static_cast<double>(context.inputs.size());
-}
-
-template <Function function, bool swapped = false>
-Value build_comparison(LayerContext& context) {
-  const Value b = second(context);
-  context.element_kind = ElementKind::truths;
-  return swapped ? apply(function, b, context.inputs[0]) : apply(function, context.inputs[0], b);
-}
-
-Value build_is_nan(LayerContext& context) {
-  context.element_kind = ElementKind::truths;
-  return 1 - apply(Function::equal, context.inputs[0], context.inputs[0]);
-}
-
-Value build_is_inf(LayerContext& context) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  const auto is = [&](std::string_view wanted, double value) {
-    return (context.flag(wanted, true) ? 1 : 0) * apply(Function::equal, context.inputs[0], context.number(value));
-  };
-  context.element_kind = ElementKind::truths;
-  return is("detect_positive", infinity) + is("detect_negative", -infinity);
-}
-
-Value build_clip(LayerContext& context) {
-  Value y = context.inputs[0];
-  if (context.inputs[1]) y = apply(Function::maximum, y, context.inputs[1]);
-  return context.inputs[2] ? apply(Function::minimum, y, context.inputs[2]) : y;
-}
-
-Value cast_to(LayerContext& context, ElementKind element_kind, DataType real_type) {
+Value cast_to(LayerContext& context, ElementKind element_kind, DataType real_type, bool through_float32) {
   const Value x = context.inputs[0];
   const ElementKind before = std::exchange(context.element_kind, element_kind);
   if (element_kind == ElementKind::reals)
-    return ops::cast(context.flag("through_float32") ? ops::cast(x, DataType::float32) : x, real_type);
+    return ops::cast(through_float32 ? ops::cast(x, DataType::float32) : x, real_type);
   if (element_kind == ElementKind::truths) return before == element_kind ? x : truth_of(x);
-  return before == ElementKind::reals ? truncated(x) : before == ElementKind::int64 ? wrapped(context, x) : x;
-}
-
-Value build_cast(LayerContext& context) {
-  const bool is_wide = required(read_integer(context.attributes(), "to"), "to") == onnx_float64;
-  return cast_to(context, read_element_kind(context.attributes(), "to"),
-                 is_wide ? DataType::float64 : context.network_type());
-}
-
-Value build_cast_like(LayerContext& context) {
-  return cast_to(context, context.element_kind_of(1), context.need(1).type());
-}
-
-// The hyperbolic functions go by those of half the argument. These overflow later than the result does, and neither
-// they nor their derivatives cancel near 0.
-
-Value half_sinh(Value x) { return 0.5 * (apply(Function::expm1, 0.5 * x) - apply(Function::expm1, -0.5 * x)); }
-
-Value build_cosh(LayerContext& context) {
-  const Value half = half_sinh(context.inputs[0]);
-  return (2 * half) * half + 1;
-}
-
-Value build_sinh(LayerContext& context) {
-  const Value x = context.inputs[0];
-  return half_sinh(x) * (apply(Function::exp, 0.5 * x) + apply(Function::exp, -0.5 * x));
+  const Value whole = ops::cast(x, DataType::int64);
+  return element_kind == ElementKind::int32 && before != element_kind ? wrapped_to_int32(whole) : whole;
 }
 
 }  // namespace
 
-Range missing_axes(Layout layout, std::size_t rank, std::size_t full_rank) {
-  const auto first = static_cast<std::int64_t>(std::min<std::size_t>(rank, layout == Layout::channels_first ? 2 : 1));
-  return {first, first + static_cast<std::int64_t>(full_rank - rank)};
+Value Unary::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  switch (op) {
+    case Operator::abs: return apply(Function::abs, x);
+    case Operator::neg: return -x;
+    case Operator::not_: return 1 - x;
+    case Operator::sign: break;
+  }
+  return apply(Function::sign, x);
 }
 
-LayerKinds arithmetic_kinds() {
-  const std::vector<Slot> one{"X"};
-  const std::vector<Slot> two{"A", "B"};
-  const Rules aligned{{"axis", integer, in_onnx}};
-  const Rules per_sample{{"per_sample", flag}};
-  const AttributeRule through_float32{"through_float32", flag};
-  constexpr unsigned any_number = LayerKind::variadic;
-  using Context = LayerContext&;
-  return {
-      {"Abs", build_function<Function::abs>, one},
-      {"Add", build_add, {"A", {"B", Slot::weight}}, aligned},
-      {"And", build_binary<Function::minimum>, two, aligned},
-      {"Cast", build_cast, one, {{"to", integer, in_onnx}, through_float32}, LayerKind::moves},
-      {"CastLike", build_cast_like, {"input", {"target_type", Slot::setting}}, {through_float32}},
-      {"Ceil", [](Context c) { return -apply(Function::floor, -c.inputs[0]); }, one},
-      {"Clip", build_clip, {"input", "min", "max"}, {{"min", real, in_onnx}, {"max", real, in_onnx}}},
-      {"Cos", build_function<Function::cos>, one},
-      {"Cosh", build_cosh, one},
-      {"Div", build_divide, two, aligned},
-      {"Equal", build_comparison<Function::equal>, two, aligned},
-      {"Erf", build_function<Function::erf>, one},
-      {"Exp", build_function<Function::exp>, one},
-      {"Floor", build_function<Function::floor>, one},
-      {"Greater", build_comparison<Function::less, true>, two, aligned},
-      {"GreaterOrEqual", build_comparison<Function::less_equal, true>, two},
-      {"IsInf", build_is_inf, one, {{"detect_positive", flag, in_onnx}, {"detect_negative", flag, in_onnx}}},
-      {"IsNaN", build_is_nan, one},
-      {"Less", build_comparison<Function::less>, two, aligned},
-      {"LessOrEqual", build_comparison<Function::less_equal>, two},
-      {"Log", build_function<Function::log>, one},
-      {"Max", build_variadic<Function::maximum>, one, {}, any_number},
-      {"Mean", build_mean, one, {}, any_number},
-      {"Min", build_variadic<Function::minimum>, one, {}, any_number},
-      {"Mod", build_mod, two, {{"fmod", flag, in_onnx}}},
-      {"Mul", build_multiply, two, aligned + per_sample, any_number},
-      {"Neg", build_function<Function::negate>, one},
-      {"Not", [](Context c) { return 1 - c.inputs[0]; }, one},
-      {"Or", build_binary<Function::maximum>, two, aligned},
-      {"Pow", build_power, {"X", "Y"}, aligned},
-      {"Reciprocal", [](Context c) { return 1.0 / c.inputs[0]; }, one},
-      {"Round", build_function<Function::round>, one},
-      {"Sign", build_function<Function::sign>, one},
-      {"Sin", build_function<Function::sin>, one},
-      {"Sinh", build_sinh, one},
-      {"Sqrt", build_function<Function::sqrt>, one},
-      {"Sub", [](Context c) { return wrapped(c, build_binary<Function::subtract>(c)); }, two, aligned},
-      {"Sum", build_variadic<Function::add>, one, per_sample, any_number},
-      {"Tan", [](Context c) { return apply(Function::sin, c.inputs[0]) / apply(Function::cos, c.inputs[0]); }, one},
-      {"Where", [](Context c) { return ops::select(c.inputs[0], c.need(1), c.need(2)); }, {"condition", "X", "Y"}},
-      {"Xor", [](Context c) { return 1 - build_binary<Function::equal>(c); }, two, aligned},
+Value RealFunction::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  switch (op) {
+    case Operator::ceil: return -apply(Function::floor, -x);
+    case Operator::cos: return apply(Function::cos, x);
+    case Operator::cosh: return cosh_of(x);
+    case Operator::erf: return apply(Function::erf, x);
+    case Operator::exp: return apply(Function::exp, x);
+    case Operator::floor: return apply(Function::floor, x);
+    case Operator::log: return apply(Function::log, x);
+    case Operator::reciprocal: return 1.0 / x;
+    case Operator::round: return apply(Function::round, x);
+    case Operator::sin: return apply(Function::sin, x);
+    case Operator::sinh: return sinh_of(x);
+    case Operator::sqrt: return apply(Function::sqrt, x);
+    case Operator::tan: break;
+  }
+  return tan_of(x);
+}
+
+Value Add::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  if (!context.inputs[1] && x.rank() > 0) context.weight(1, {x.shape().back()});
+  return x + second_operand(context, axis);
+}
+
+Value Binary::build(LayerContext& context) const {
+  const Value a = context.inputs[0];
+  const Value b = second_operand(context, axis);
+  switch (op) {
+    case Operator::and_: return apply(Function::minimum, a, b);
+    case Operator::div: return a / b;
+    case Operator::or_: return apply(Function::maximum, a, b);
+    case Operator::sub: return a - b;
+    case Operator::xor_: break;
+  }
+  return 1 - apply(Function::equal, a, b);
+}
+
+Value Comparison::build(LayerContext& context) const {
+  Value a = context.inputs[0];
+  Value b = second_operand(context, axis);
+  context.element_kind = ElementKind::truths;
+  if (op == Operator::greater || op == Operator::greater_or_equal) std::swap(a, b);
+  return apply(op == Operator::equal                             ? Function::equal
+               : op == Operator::less || op == Operator::greater ? Function::less
+                                                                 : Function::less_equal,
+               a, b);
+}
+
+Value Mul::build(LayerContext& context) const {
+  if (!per_sample && context.inputs.size() > 2) invalid("it cannot take ", context.inputs.size(), " inputs");
+  static_cast<void>(context.need(1));
+  return per_sample ? combined(context, Function::multiply, true) : context.inputs[0] * second_operand(context, axis);
+}
+
+// Without `fmod`, the result has the sign of the divisor.
+Value Mod::build(LayerContext& context) const {
+  const Value divisor = second_operand(context);
+  const Value rest = apply(Function::remainder, context.inputs[0], divisor);
+  if (fmod) return rest;
+  return ops::select(apply(Function::less, rest * apply(Function::sign, divisor), context.number(0)), rest + divisor,
+                     rest);
+}
+
+Value Pow::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  const Value exponents = second_operand(context, axis);
+  const bool is_known = context.is_constant(1) && product(exponents.shape()) == 1 && exponents.rank() <= x.rank();
+  return raised(x, exponents, is_known ? std::optional(context.sizes(1)[0].number()) : std::nullopt);
+}
+
+Value Variadic::build(LayerContext& context) const {
+  const Value y = combined(context,
+                           op == Operator::max   ? Function::maximum
+                           : op == Operator::min ? Function::minimum
+                                                 : Function::add,
+                           per_sample);
+  return op == Operator::mean ? y / static_cast<double>(context.inputs.size()) : y;
+}
+
+Value Clip::build(LayerContext& context) const {
+  const Value y =
+      context.inputs[1] ? apply(Function::maximum, context.inputs[0], context.inputs[1]) : context.inputs[0];
+  return context.inputs[2] ? apply(Function::minimum, y, context.inputs[2]) : y;
+}
+
+Value Where::build(LayerContext& context) const {
+  return ops::select(context.inputs[0], context.need(1), context.need(2));
+}
+
+Value IsNaN::build(LayerContext& context) const {
+  context.element_kind = ElementKind::truths;
+  return 1 - apply(Function::equal, context.inputs[0], context.inputs[0]);
+}
+
+Value IsInf::build(LayerContext& context) const {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const auto is = [&](bool is_wanted, double value) {
+    return (is_wanted ? 1 : 0) * apply(Function::equal, context.inputs[0], context.number(value));
   };
+  context.element_kind = ElementKind::truths;
+  return is(detect_positive, infinity) + is(detect_negative, -infinity);
 }
 
-}  // namespace neurtran
+Value Cast::build(LayerContext& context) const {
+  return cast_to(context, element_kind_for(to, "to"), to == onnx_float64 ? DataType::float64 : context.network_type(),
+                 through_float32);
+}
+
+Value CastLike::build(LayerContext& context) const {
+  return cast_to(context, context.element_kind_of(1), context.need(1).type(), through_float32);
+}
+
+}  // namespace neurtran::layers

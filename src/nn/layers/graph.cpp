@@ -1,15 +1,13 @@
 // Layers on the nodes and edges of graphs. Messages go along an edge from its first node to its second.
-#include <numeric>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 
-#include "base/data_type.hpp"
-#include "nn/layers/layer_kind.hpp"
-#include "ops/indexing.hpp"
-#include "ops/shaping.hpp"
+#include "nn/build/layer_context.hpp"
 
-namespace neurtran {
+namespace neurtran::layers {
 namespace {
 
-using enum AttributeRule::Kind;
 using ops::apply;
 
 constexpr Extent node_count{1, Symbol::nodes};
@@ -17,7 +15,7 @@ constexpr Extent edge_count{1, Symbol::edges};
 
 // The slots of the layers that pass messages.
 enum : std::uint8_t {
-  features,
+  node_features,
   edge_list,
   edge_features,
   own_weight,
@@ -28,12 +26,6 @@ enum : std::uint8_t {
   last_bias
 };
 
-enum class Aggregate : std::uint8_t { sum, mean, max };
-
-Aggregate aggregate_of(const LayerContext& context) {
-  return static_cast<Aggregate>(context.choice("aggregate", {"sum", "mean", "max"}));
-}
-
 /// Which row of a coarser array each row of a finer one belongs to: an edge to a node, or a node to a graph.
 struct Link {
   /// Slot 1 holds the edge list, or the graphs of the nodes.
@@ -42,20 +34,24 @@ struct Link {
     const bool is_list = given.shape() == Shape{edge_count, 2};
     if (given.producer() != nullptr || !is_index(given.type()) || (!is_list && given.shape() != Shape{node_count}))
       invalid("its second input must be the network's edge_list, or its node_graphs");
-    const Value numbers = ops::cast(given, DataType::float64);
     const std::int64_t end = is_to_second ? 1 : 0;
-    indices = is_list ? ops::reshape(ops::slice(numbers, 1, {end, end + 1}), {edge_count}) : numbers;
+    indices = is_list ? ops::reshape(ops::slice(given, 1, {end, end + 1}), {edge_count}) : given;
     coarse = is_list ? node_count : sample_count;
   }
 
   [[nodiscard]] Value gather(Value x) const { return ops::gather(with_rows(x, coarse), 0, indices); }
 
-  [[nodiscard]] Value scatter(Value x, Aggregate aggregate = Aggregate::sum) const {
-    const Values operands{with_rows(x, indices.shape()[0]), indices};
-    if (aggregate == Aggregate::max) return make_node<ops::ScatterMax>(operands, std::size_t{0}, coarse);
-    const Value total = make_node<ops::ScatterAdd>(operands, std::size_t{0}, coarse);
-    if (aggregate == Aggregate::sum) return total;
-    return total / along(apply(Function::maximum, counts(x.type()), ops::constant(x.builder(), x.type(), 1)), total, 0);
+  [[nodiscard]] Value scatter(Value x) const {
+    return make_node<ops::ScatterAdd>({with_rows(x, indices.shape()[0]), indices}, std::size_t{0}, coarse);
+  }
+
+  template <class Aggregate>
+  [[nodiscard]] Value scatter(Value x, Aggregate aggregate) const {
+    if (aggregate == Aggregate::max)
+      return make_node<ops::ScatterMax>({with_rows(x, indices.shape()[0]), indices}, std::size_t{0}, coarse);
+    const Value sums = scatter(x);
+    if (aggregate == Aggregate::sum) return sums;
+    return sums / along(apply(Function::maximum, counts(x.type()), ops::constant(x.builder(), x.type(), 1)), sums, 0);
   }
 
   /// Of the finer rows that belong to each coarser one.
@@ -76,11 +72,11 @@ struct Link {
 
 /// What the layers that pass messages start from.
 struct Passing {
-  explicit Passing(LayerContext& context)
+  Passing(const LayerContext& context, std::optional<std::int64_t> out_features)
       : from(context, false),
         to(context, true),
-        x(vectors(context.inputs[features], node_count)),
-        outputs(context.size("out_features", own_weight, 0)) {
+        x(vectors(context.inputs[node_features], node_count)),
+        outputs(context.count("out_features", out_features, own_weight, 0)) {
     if (from.coarse != node_count) invalid("its second input must be the network's edge_list");
     if (context.inputs[edge_features]) e = vectors(context.inputs[edge_features], edge_count);
   }
@@ -91,19 +87,6 @@ struct Passing {
     return x;
   }
 
-  /// The hidden layer, after `function`, and then the last one.
-  [[nodiscard]] Value small_network(LayerContext& context, Value given, std::int64_t results,
-                                    Value (*function)(Value)) const {
-    context.attributes().try_emplace("hidden_size", outputs);
-    const Value hidden = context.dense(given, hidden_weight, context.size("hidden_size", hidden_weight, 0), true);
-    return context.dense(function(hidden), last_weight, results, true);
-  }
-
-  [[nodiscard]] Value updated(LayerContext& context, Value messages) const {
-    return context.dense(x, own_weight, outputs, context.use_bias(own_bias)) +
-           to.scatter(messages, aggregate_of(context));
-  }
-
   Link from;
   Link to;
   Value x;
@@ -111,85 +94,62 @@ struct Passing {
   std::int64_t outputs;
 };
 
-Value build_kipf(LayerContext& context) {
-  const Passing p(context);
+}  // namespace
+
+Value KipfConv::build(LayerContext& context) const {
+  const Passing p(context, out_features);
   if (p.e) invalid("it takes no features of edges");
   const Value scale = along(1.0 / apply(Function::sqrt, p.to.counts(p.x.type()) + 1), p.x, 0);
   const Value own = context.dense(p.x, own_weight, p.outputs, false) * scale;
   const Value y = (own + p.to.scatter(p.from.gather(own))) * scale;
-  return context.use_bias(own_bias) ? y + context.weight(own_bias, {p.outputs}) : y;
+  return context.uses_bias(own_bias) ? y + context.weight(own_bias, {p.outputs}) : y;
 }
 
 // Every node goes through the weights of all the degrees, and keeps the result of its own.
-Value build_duvenaud(LayerContext& context) {
-  constexpr std::int64_t most_degrees = 1024;
-  const Passing p(context);
-  const std::int64_t highest = required(read_integer(context.attributes(), "max_degree"), "max_degree");
-  if (highest < 0 || highest > most_degrees)
-    invalid("max_degree must be from 0 to ", most_degrees, ", but is ", highest);
+Value DuvenaudConv::build(LayerContext& context) const {
+  const Passing p(context, out_features);
   Value gathered = p.x + p.to.scatter(p.from.gather(p.x));
   if (p.e) gathered = ops::concatenate({gathered, p.to.scatter(p.e)}, 1);
-  const std::int64_t inputs = gathered.shape()[1].fixed();
-  Start start = Start::matrix(inputs, p.outputs);
-  start.blocks = highest + 1;
-  const std::int64_t rows = checked_product(highest + 1, p.outputs);
-  Value all = dense_product(gathered, context.weight(own_weight, {rows, inputs}, start));
-  if (context.use_bias(own_bias)) all = all + context.weight(own_bias, {rows});
-  all = ops::reshape(all, {node_count, highest + 1, p.outputs});
-  std::vector<double> degrees(static_cast<std::size_t>(highest + 1));
-  std::iota(degrees.begin(), degrees.end(), 0.0);
-  const Value degree = apply(Function::minimum, p.to.counts(all.type()), context.number(static_cast<double>(highest)));
-  const Value is_own =
-      apply(Function::equal, along(degree, all, 0), along(ops::cast(context.list(degrees), all.type()), all, 1));
-  return ops::sum(apply(Function::gate, all, is_own), 1, 2);
+  const Extent features = gathered.shape()[1];
+  Start start = Start::matrix(features.factor, p.outputs);
+  start.blocks = max_degree + 1;
+  const std::int64_t rows = checked_product(max_degree + 1, p.outputs);
+  Value all = dense_product(gathered, context.weight(own_weight, {rows, features}, start));
+  if (context.uses_bias(own_bias)) all = all + context.weight(own_bias, {rows});
+  all = ops::reshape(all, {node_count, max_degree + 1, p.outputs});
+  const Value degree = apply(Function::minimum, p.to.counts(all.type()), context.number(max_degree));
+  const Value degrees = folded(ops::cast(ops::iota(context.builder(), max_degree + 1), all.type()));
+  return ops::sum(apply(Function::gate, all, apply(Function::equal, along(degree, all, 0), along(degrees, all, 1))), 1,
+                  2);
 }
 
-Value build_message_passing(LayerContext& context) {
-  const Passing p(context);
-  Values parts{p.to.gather(p.x), p.from.gather(p.x)};
-  if (p.e) parts.push_back(p.e);
-  const auto silu = [](Value x) { return x * apply(Function::sigmoid, x); };
-  return p.updated(context, p.small_network(context, ops::concatenate(parts, 1), p.outputs, silu));
-}
-
-Value build_graph_kernel(LayerContext& context) {
-  const Passing p(context);
-  if (!p.e) invalid("it needs the features of the edges as its third input");
-  const Extent inputs = p.x.shape()[1];
-  const Value kernels =
-      p.small_network(context, p.e, (inputs * p.outputs).fixed(), [](Value x) { return apply(Function::relu, x); });
-  const Value terms = ops::reshape(kernels, {edge_count, p.outputs, inputs}) *
-                      ops::reshape(p.from.gather(p.x), {edge_count, 1, inputs});
-  return p.updated(context, ops::sum(terms, 2, 3));
-}
-
-Value build_graph_gather(LayerContext& context) {
-  return Link(context, context.choice("end", {"from", "to"}) == 1).gather(context.inputs[0]);
-}
-
-Value build_scatter(LayerContext& context) {
-  return Link(context, context.choice("end", {"to", "from"}) == 0).scatter(context.inputs[0], aggregate_of(context));
-}
-
-}  // namespace
-
-LayerKinds graph_kinds() {
-  const auto weight = [](const char* name) { return Slot(name, Slot::weight); };
-  const std::vector<Slot> moved{"X", {"links", Slot::setting}};
-  const std::vector<Slot> plain{"X", {"edge_list", Slot::setting}, "E", weight("W"), weight("B")};
-  std::vector<Slot> deep = plain;
-  deep.insert(deep.end(), {weight("W1"), weight("B1"), weight("W2"), weight("B2")});
-  const Rules trained{{"out_features", integer}, {"activation", text}, {"use_bias", flag}};
-  const Rules passing = trained + Rules{{"hidden_size", integer}, {"aggregate", text}};
-  constexpr unsigned own = LayerKind::not_in_onnx | LayerKind::only_in_checkpoints;
-  return {
-      {"DuvenaudConv", build_duvenaud, plain, trained + Rules{{"max_degree", integer}}, own},
-      {"GraphGather", build_graph_gather, moved, {{"end", text}}, own},
-      {"GraphKernel", build_graph_kernel, deep, passing, own},
-      {"GraphScatter", build_scatter, moved, {{"end", text}, {"aggregate", text}}, own},
-      {"KipfConv", build_kipf, plain, trained, own},
-      {"MessagePassing", build_message_passing, deep, passing, own},
+Value GraphNetwork::build(LayerContext& context) const {
+  const Passing p(context, out_features);
+  const auto hidden = [&](Value given) {
+    return context.dense(given, hidden_weight, hidden_size.value_or(p.outputs), true);
   };
+  Value messages;
+  if (op == Operator::message_passing) {
+    const Value sums = hidden(ops::concatenate(without_zeros({p.to.gather(p.x), p.from.gather(p.x), p.e}), 1));
+    messages = context.dense(sums * apply(Function::sigmoid, sums), last_weight, p.outputs, true);
+  } else {
+    if (!p.e) invalid("it needs the features of the edges as its third input");
+    const Extent features = p.x.shape()[1];
+    const Value kernels =
+        context.dense(apply(Function::relu, hidden(p.e)), last_weight, (features * p.outputs).fixed(), true);
+    messages = ops::sum(
+        ops::reshape(kernels, {edge_count, p.outputs, features}) * with_unit_axes(p.from.gather(p.x), 1), 2, 3);
+  }
+  const Value arrived = p.to.scatter(messages, aggregate);
+  return context.dense(p.x, own_weight, p.outputs, context.uses_bias(own_bias)) + arrived;
 }
 
-}  // namespace neurtran
+Value GraphGather::build(LayerContext& context) const {
+  return Link(context, end == End::to).gather(context.inputs[0]);
+}
+
+Value GraphScatter::build(LayerContext& context) const {
+  return Link(context, end == End::to).scatter(context.inputs[0], aggregate);
+}
+
+}  // namespace neurtran::layers

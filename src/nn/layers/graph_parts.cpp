@@ -2,38 +2,34 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
+#include <iterator>
+#include <memory>
+#include <span>
 #include <vector>
-
-#include "base/attributes.hpp"
 
 namespace neurtran {
 
-GraphPart read_graph_part(const Attributes& attributes) {
-  struct Named {
-    std::string_view name;
-    GraphPart part;
-  };
-  constexpr std::array<Named, 4> parts{{{"nodes", {Symbol::nodes}},
-                                        {"edges", {Symbol::edges}},
-                                        {"edge_list", {Symbol::edges, Symbol::nodes}},
-                                        {"node_graphs", {Symbol::nodes, Symbol::samples}}}};
-  const auto text = read_text(attributes, "graph_part");
-  if (!text) return {};
-  for (const auto& [name, part] : parts) {
-    if (is_one_of(*text, {name})) return part;
-  }
-  unsupported("graph_part must be one of ", names_in(parts), ", but is ", Quoted{*text});
+GraphPart graph_part_of(const layers::Input& input) {
+  constexpr std::array<GraphPart, 5> parts{
+      {{}, {Symbol::nodes}, {Symbol::edges}, {Symbol::edges, Symbol::nodes}, {Symbol::nodes, Symbol::samples}}};
+  return parts[static_cast<std::size_t>(input.graph_part)];
 }
 
-void check_graph_parts(std::span<const Layer> layers) {
+ElementKind element_kind_of(const layers::Input& input) {
+  return graph_part_of(input).points_to == Symbol::one ? element_kind_for(input.element_type) : ElementKind::int64;
+}
+
+void check_graph_parts(std::span<const std::unique_ptr<TypedLayer>> inputs) {
   std::vector<GraphPart> parts;
-  for (const Layer& layer : layers) {
-    if (layer.op_type == "Input") parts.push_back(read_graph_part(layer.attributes));
+  bool has_whole_shape = false;
+  for (const std::unique_ptr<TypedLayer>& layer : inputs) {
+    parts.push_back(graph_part_of(*layer->as<layers::Input>()));
+    has_whole_shape = has_whole_shape || layer->as<layers::Input>()->whole_shape;
   }
   const auto count = [&](Symbol symbol, Symbol GraphPart::* side) { return std::ranges::count(parts, symbol, side); };
   if (count(Symbol::samples, &GraphPart::rows) == std::ssize(parts)) return;
-  if (std::ranges::any_of(layers, [](const Layer& layer) { return layer.attributes.contains("whole_shape"); }))
-    invalid("the inputs of a network on graphs cannot have a whole_shape");
+  if (has_whole_shape) invalid("the inputs of a network on graphs cannot have a whole_shape");
   if (count(Symbol::nodes, &GraphPart::rows) == 0) invalid("a network with edges needs an input for its nodes");
   if (count(Symbol::nodes, &GraphPart::points_to) != (count(Symbol::edges, &GraphPart::rows) > 0 ? 1 : 0))
     invalid("a network with inputs for edges needs exactly one edge_list");

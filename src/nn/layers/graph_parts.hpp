@@ -1,10 +1,11 @@
 // The inputs of a network whose samples are graphs.
 #pragma once
 
+#include <memory>
 #include <span>
 
-#include "base/shape.hpp"
-#include "neurtran/description.hpp"
+#include "nn/build/specialization.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 
@@ -14,10 +15,12 @@ struct GraphPart {
   Symbol points_to = Symbol::one;
 };
 
-/// From an input's attribute `graph_part`.
-GraphPart read_graph_part(const Attributes& attributes);
+GraphPart graph_part_of(const layers::Input& input);
 
-/// Refuses inputs that describe no batch of graphs.
-void check_graph_parts(std::span<const Layer> layers);
+/// An input that points to nodes or graphs always holds integers.
+ElementKind element_kind_of(const layers::Input& input);
+
+/// Refuses `inputs` that describe no batch of graphs.
+void check_graph_parts(std::span<const std::unique_ptr<TypedLayer>> inputs);
 
 }  // namespace neurtran

@@ -103,8 +103,7 @@ void set_orthogonal(std::span<T> values, const Matrices& matrices, const RandomS
 
 }  // namespace
 
-Start Start::chosen_by(const Attributes& attributes) const {
-  const auto text = read_text(attributes, option);
+Start Start::chosen_by(std::optional<std::string_view> text) const {
   if (!text) return *this;
   Start chosen = *this;
   const auto* named =
@@ -115,7 +114,7 @@ Start Start::chosen_by(const Attributes& attributes) const {
   } else if (const auto first = text->find_first_not_of(' ');
              first != std::string_view::npos && first == text->find_first_of("+-.0123456789")) {
     chosen.rule = Rule::constant;
-    chosen.value = required(read_real(attributes, option), option);
+    chosen.value = required(read_real({{std::string(option), std::string(*text)}}, option), option);
   } else {
     unsupported(option, " must be a number, or one of ", names_in(named_rules), ", but is ", Quoted{*text});
   }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/random.hpp"
@@ -36,8 +37,8 @@ struct Start {
   /// A weight such as the scale of a normalisation.
   static Start constant(double value, std::string_view option = "init") { return {.option = option, .value = value}; }
 
-  /// With the rule that the attribute `option` names, if it is there.
-  [[nodiscard]] Start chosen_by(const Attributes& attributes) const;
+  /// With the rule that `text`, the value of the option `option`, names if it is there.
+  [[nodiscard]] Start chosen_by(std::optional<std::string_view> text) const;
 
   [[nodiscard]] bool is_random() const { return rule != Rule::constant && rule != Rule::identity; }
 

@@ -1,30 +1,28 @@
 #include "nn/layers/layer_kind.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <memory>
+#include <string_view>
+#include <vector>
 
-#include "nn/layers/activations.hpp"
 #include "nn/model/regularization.hpp"
 
 namespace neurtran {
 namespace {
 
-using enum AttributeRule::Kind;
-
-LayerKinds make_kinds() {
-  LayerKinds kinds;
-  for (const auto family :
-       {arithmetic_kinds, activation_kinds, indexing_kinds, linear_kinds, normalizing_kinds, pooling_kinds,
-        quantizing_kinds, recurrent_kinds, reducing_kinds, resizing_kinds, sequence_kinds, shaping_kinds, spatial_kinds,
-        training_kinds, expression_kinds, graph_kinds, operator_kinds, control_kinds}) {
-    for (LayerKind& kind : family()) {
-      kind.rules =
-          Rules{{"name", text}, {"inputs", integers}, {"layout", text}, {"frozen", flag}, {"weights_of", integer}} +
-          kind.rules + regularization_rules(kind);
-      if (std::ranges::count(kind.slots, Slot::weight, &Slot::role) > 0)
-        kind.rules = kind.rules + Rules{{"init", text}, {"bias_init", text}};
-      admit_activations(kind);
-      kinds.push_back(std::move(kind));
+std::vector<LayerKind> completed(std::vector<LayerKind> kinds) {
+  for (LayerKind& kind : kinds) {
+    OptionVisitor lister(kind.rules);
+    const std::unique_ptr<TypedLayer> layer = kind.make(kind.variant);
+    layer->describe_shared(lister);
+    layer->describe(lister);
+    for (const Slot& slot : kind.slots) {
+      if (slot.attribute) kind.rules.push_back({slot.name, *slot.attribute, true});
     }
+    std::ranges::copy(regularization_rules(kind), std::back_inserter(kind.rules));
+    if (std::ranges::count(kind.rules, "activation", &AttributeRule::name) > 0)
+      kind.slots.push_back({slope_slot, Slot::weight});
   }
   std::ranges::sort(kinds, {}, &LayerKind::name);
   return kinds;
@@ -32,23 +30,20 @@ LayerKinds make_kinds() {
 
 }  // namespace
 
-Rules operator+(Rules a, const Rules& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
+std::unique_ptr<TypedLayer> LayerKind::parsed(const Attributes& attributes) const {
+  std::unique_ptr<TypedLayer> layer = make(variant);
+  layer->kind = this;
+  parse(attributes, *layer);
+  return layer;
 }
 
-Rules window_rules() {
-  return {{"kernel_shape", integers, in_onnx}, {"strides", integers, in_onnx}, {"dilations", integers, in_onnx},
-          {"pads", integers, in_onnx},         {"auto_pad", text, in_onnx},    {"padding", text}};
-}
-
-const LayerKinds& layer_kinds() {
-  static const LayerKinds kinds = make_kinds();
+const std::vector<LayerKind>& layer_kinds() {
+  static const std::vector<LayerKind> kinds = completed(table_rows());
   return kinds;
 }
 
 const LayerKind* find_layer_kind(std::string_view op_type) {
-  const LayerKinds& kinds = layer_kinds();
+  const std::vector<LayerKind>& kinds = layer_kinds();
   auto found = std::ranges::lower_bound(kinds, op_type, {}, &LayerKind::name);
   if (found == kinds.end() || found->name != op_type)
     found = std::ranges::find_if(kinds, [&](const LayerKind& kind) { return is_one_of(op_type, {kind.name}); });

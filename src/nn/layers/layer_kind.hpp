@@ -2,13 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/attributes.hpp"
-#include "nn/build/layer_context.hpp"
-#include "ops/elementwise.hpp"
+#include "nn/layers/typed_layer.hpp"
 
 namespace neurtran {
 
@@ -23,90 +23,60 @@ struct Slot {
     own,        ///< An array that only the layer itself can hold. It is not among the operands.
   };
 
-  constexpr Slot(const char* text, Role used_as = data) : name(text), role(used_as) {}
-
   std::string_view name;
-  Role role;
+  Role role = data;
+  std::optional<AttributeRule::Kind> attribute = std::nullopt;  ///< The kind of the attribute that may stand for it.
 };
 
-using Rules = std::vector<AttributeRule>;
+/// The slot of a layer with an activation that holds the slopes of "prelu".
+inline constexpr std::string_view slope_slot = "activation_slope";
 
-Rules operator+(Rules a, const Rules& b);
-
-/// A kind of layer, named after its ONNX operator if there is one.
+/// A row of the table of layers, named after its ONNX operator if there is one.
 struct LayerKind {
-  enum Trait : std::uint8_t {
-    not_in_onnx = 1,
-    takes_any_type = 2,  ///< It serves networks of the types that only store, such as float16.
-    moves = 4,           ///< It only moves elements, of which there may be none.
-    variadic = 8,
-    reads_only_shapes = 16,
-    learns_from_batch = 32,    ///< In training, it sums over the samples.
-    only_in_checkpoints = 64,  ///< It cannot be exported.
-    marks_control = 128,       ///< It starts or ends a branch or a loop.
+  enum Trait : std::uint16_t {
+    not_in_onnx = 1U << 0U,
+    takes_any_type = 1U << 1U,  ///< Its operands keep their types, also those that only store, such as float16.
+    takes_integers = 1U << 2U,  ///< Without this, integers reach its builder as float64.
+    moves = 1U << 3U,           ///< It only moves elements.
+    rearranges = 1U << 4U,      ///< The axes of its result mean something else than those of its input.
+    elementwise = 1U << 5U,
+    variadic = 1U << 6U,
+    reads_only_shapes = 1U << 7U,
+    passes_no_gradient = 1U << 8U,
+    learns_from_batch = 1U << 9U,     ///< In training, it sums over the samples.
+    takes_one_batch = 1U << 10U,      ///< In a new network, only its first operand can have samples.
+    makes_field = 1U << 11U,          ///< Its result has channels and spatial axes.
+    needs_features_last = 1U << 12U,  ///< In a new network, it takes no field with the channels first.
+    marks_control = 1U << 13U,        ///< It starts or ends a branch or a loop.
   };
 
   [[nodiscard]] bool has(Trait trait) const { return (traits & trait) != 0; }
 
+  /// A layer of this kind, which points into `attributes`.
+  [[nodiscard]] std::unique_ptr<TypedLayer> parsed(const Attributes& attributes) const;
+
   std::string_view name;
-  Value (*build)(LayerContext&);
+  std::unique_ptr<TypedLayer> (*make)(std::size_t variant);
+  std::size_t variant;  ///< Its place among the operators that share a struct.
   std::vector<Slot> slots;
-  Rules rules{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
-  unsigned traits = 0;
+  unsigned traits;
+  std::vector<AttributeRule> rules{};  // NOLINT(readability-redundant-member-init): the rows leave it out.
 };
 
-using LayerKinds = std::vector<LayerKind>;
+template <class Kind>
+std::unique_ptr<TypedLayer> create([[maybe_unused]] std::size_t variant) {
+  auto layer = std::make_unique<Kind>();
+  if constexpr (requires { Kind::names; }) layer->op = static_cast<Kind::Operator>(variant);
+  return layer;
+}
 
-/// In the order of their names.
-const LayerKinds& layer_kinds();
+/// The rows as they are generated, without their rules.
+std::vector<LayerKind> table_rows();
+
+/// The complete rows, in the order of their names.
+const std::vector<LayerKind>& layer_kinds();
 
 /// Ignores case.
 const LayerKind* find_layer_kind(std::string_view op_type);
-
-// Each family has a file, with its builders and its rows of the table.
-LayerKinds arithmetic_kinds();
-LayerKinds activation_kinds();
-LayerKinds control_kinds();
-LayerKinds expression_kinds();
-LayerKinds graph_kinds();
-LayerKinds indexing_kinds();
-LayerKinds linear_kinds();
-LayerKinds normalizing_kinds();
-LayerKinds operator_kinds();
-LayerKinds pooling_kinds();
-LayerKinds quantizing_kinds();
-LayerKinds recurrent_kinds();
-LayerKinds reducing_kinds();
-LayerKinds resizing_kinds();
-LayerKinds sequence_kinds();
-LayerKinds shaping_kinds();
-LayerKinds spatial_kinds();
-LayerKinds training_kinds();
-
-/// A layer that is one element-wise function.
-template <Function function>
-Value build_function(LayerContext& context) {
-  return ops::apply(function, context.inputs[0]);
-}
-
-/// For the rows: ONNX defines this attribute.
-inline constexpr bool in_onnx = true;
-
-/// How many numbers the state of a `Recurrent` layer has for each sample.
-std::int64_t state_size(const Attributes& recurrent);
-
-/// The ONNX node at the heart of a `Recurrent` layer, less its size.
-Layer onnx_recurrence(const Attributes& recurrent);
-
-/// The axes that an operand of `rank` axes lacks beside one of `full_rank`, in a layer with `per_sample`.
-Range missing_axes(Layout layout, std::size_t rank, std::size_t full_rank);
-
-/// For training: ones with the given `chance` and else zeros or, with no chance, numbers that are uniform between 0
-/// and 1. A layer tells its draws apart by their `number`.
-Value random_numbers(const LayerContext& context, const Shape& shape, std::optional<double> chance,
-                     std::int64_t number = 0);
-
-/// The attributes of a sliding window.
-Rules window_rules();
 
 }  // namespace neurtran

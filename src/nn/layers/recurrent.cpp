@@ -1,54 +1,138 @@
 // RNN, GRU and LSTM: ONNX's nodes, and our own layer `Recurrent` around them.
+#include "nn/layers/recurrent.hpp"
+
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "control/loop.hpp"
+#include "nn/build/layer_context.hpp"
+#include "nn/layers/activations.hpp"
 #include "nn/layers/layer_kind.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/indexing.hpp"
-#include "ops/shaping.hpp"
 
 namespace neurtran {
+
+namespace layers {
 namespace {
 
-using enum AttributeRule::Kind;
-
-/// Each has the directions first. The last two may be empty.
-struct Weights {
-  Value input;
-  Value state;
-  Value biases;
-  Value peepholes{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
+/// The operands of ONNX's nodes.
+enum RecurrenceOperand : std::uint8_t {
+  sequence,
+  input_weights,
+  state_weights,
+  biases,
+  lengths,
+  initial_h,
+  initial_c,
+  peepholes,
+  recurrence_operands
 };
 
-/// The hidden state and, for an LSTM, the cell's. Each is (samples, hidden).
-using State = std::array<Value, 2>;
+std::int64_t gates_of(const Recurrence& node) {
+  return node.op == Recurrence::Operator::lstm ? 4 : node.op == Recurrence::Operator::gru ? 3 : 1;
+}
+
+/// The hidden state and, for an LSTM, the cell's.
+std::size_t state_parts(const Recurrence& node) { return node.op == Recurrence::Operator::lstm ? 2 : 1; }
+
+std::int64_t directions_of(const Recurrence& node) {
+  return node.direction == Recurrence::Direction::bidirectional ? 2 : 1;
+}
+
+struct GateFunction {
+  Activation::Operator op;
+  ActivationOptions options{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
+};
+
+/// Those of every direction. Each function that has an alpha or a beta takes the next in that list.
+std::vector<GateFunction> gate_functions(const Recurrence& node) {
+  using enum Activation::Operator;
+  const char* const usual = node.op == Recurrence::Operator::lstm  ? "Sigmoid Tanh Tanh"
+                            : node.op == Recurrence::Operator::gru ? "Sigmoid Tanh"
+                                                                   : "Tanh";
+  const std::size_t count = words_in(usual, "").size();
+  const std::size_t all = count * static_cast<std::size_t>(directions_of(node));
+  const ShortList<std::string_view> names = words_in(node.activations.value_or(usual), "activations");
+  if (names.size() != count && names.size() < all) invalid("activations needs ", all, " names, but has ", names.size());
+  const auto next = [](const std::optional<std::vector<double>>& list, std::size_t& used) {
+    return list && used < list->size() ? std::optional((*list)[used++]) : std::nullopt;
+  };
+  std::vector<GateFunction> functions;
+  for (std::size_t alphas = 0, betas = 0; functions.size() < all;) {
+    const std::string_view name = names[functions.size() % names.size()];
+    if (!is_one_of(name, {"Relu", "Tanh", "Sigmoid", "LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu", "Softsign",
+                          "Softplus"}))
+      unsupported("it cannot have the activation ", Quoted{name});
+    GateFunction& one =
+        functions.emplace_back(GateFunction{static_cast<Activation::Operator>(find_layer_kind(name)->variant)});
+    if (one.op == leaky_relu || one.op == thresholded_relu || one.op == hard_sigmoid || one.op == elu)
+      one.options.alpha = next(node.alphas, alphas);
+    if (one.op == hard_sigmoid) one.options.beta = next(node.betas, betas);
+  }
+  return functions;
+}
 
 /// The rates at which the input and the state are dropped now.
-std::array<double, 2> dropout_rates(const LayerContext& context, const Attributes& attributes) {
-  const std::vector<double> rates = read_real_list(attributes, "gate_dropout").value_or(std::vector<double>(2));
+std::array<double, 2> dropout_rates(const LayerContext& context, const Recurrence& node) {
+  const std::vector<double> rates = node.gate_dropout.value_or(std::vector<double>(2));
   if (rates.size() != 2 || !std::ranges::all_of(rates, [](double rate) { return rate >= 0 && rate < 1; }))
     invalid("gate_dropout must be two rates that are at least 0 and below 1");
-  if (context.training().purpose != Purpose::training) return {};
+  if (context.purpose() != Purpose::training) return {};
   return {rates[0], rates[1]};
 }
 
 /// One direction of a layer.
 class Cell {
  public:
-  enum Operand : std::uint8_t { input_weights, state_weights };
-
-  /// `attributes` are those of ONNX's node.
-  Cell(const LayerContext& context, const Attributes& attributes, const Weights& weights, std::int64_t direction,
-       std::span<const Layer> activations)
+  Cell(const LayerContext& context, const Recurrence& node, const Values& operands, std::int64_t direction)
       : context_(context),
-        attributes_(attributes),
-        weights_(weights),
+        node_(node),
+        operands_(operands),
         direction_(direction),
-        hidden_(weights.state.shape()[2].fixed()),
-        activations_(activations),
-        dropout_(dropout_rates(context, attributes)) {}
+        hidden_(operands[state_weights].shape()[2].fixed()),
+        functions_(gate_functions(node)),
+        dropout_(dropout_rates(context, node)) {}
 
+  /// Gives every hidden state, as (time, samples, hidden), and then the parts of the last state.
+  [[nodiscard]] Values run() const {
+    const Value x = operands_[sequence];
+    const Extent steps = x.shape()[0];
+    Loop loop(x.builder(), steps, node_.direction == Recurrence::Direction::reverse || direction_ == 1);
+    Values before;
+    for (std::size_t part = 0; part < state_parts(node_); ++part) {
+      const Value first = operands_[initial_h + part];
+      before.push_back(loop.carry(first ? own(first) : ops::broadcast(context_.number(0), 0, {x.shape()[1], hidden_})));
+    }
+    const Value projected = loop.entry_of(affine(x, input_weights, 0, gates_of(node_)));
+    Values next = node_.op == Recurrence::Operator::lstm
+                      ? lstm(projected, before)
+                      : Values{node_.op == Recurrence::Operator::gru
+                                   ? gru(projected, before[0])
+                                   : activated(0, projected + affine(before[0], state_weights, 0, 1))};
+    Value output = next[0];
+    const Value counts =
+        operands_[lengths] ? with_unit_axes(ops::cast(operands_[lengths], DataType::int64), 1) : Value();
+    if (counts) {
+      const Value is_running =
+          ops::cast(ops::apply(Function::less, loop.entry_of(ops::iota(x.builder(), steps)), counts), x.type());
+      output = ops::apply(Function::gate, output, is_running);
+      for (std::size_t part = 0; part < next.size(); ++part)
+        next[part] = ops::select(is_running, next[part], before[part]);
+    }
+    Loop::Results results = loop.finish(next, {output});
+    // A sequence of no steps ends in a state of zeros, and not in its first one.
+    for (Value& part : results.last)
+      part = counts ? ops::apply(Function::gate, part, ops::cast(counts, x.type())) : part;
+    return joined(results.stacked, results.last);
+  }
+
+ private:
   /// This direction's part of an operand that has the directions first.
   [[nodiscard]] Value own(Value all) const {
     return all ? ops::reshape(ops::slice(all, 0, {direction_, direction_ + 1}), axes_of(all.shape(), 1)) : all;
@@ -60,314 +144,190 @@ class Cell {
   }
 
   /// `x` times the weights of some gates, plus their biases. Those of the state follow those of the input.
-  [[nodiscard]] Value affine(Value x, Operand which, std::int64_t first, std::int64_t count) const {
-    const Value weights = own(which == state_weights ? weights_.state : weights_.input);
-    const Value y = dropout_[which] == 0 ? dense_product(x, gates(weights, 0, first, count))
-                                         : dropped_product(x, weights, which, first, count);
-    const std::int64_t skipped = which == state_weights ? weights.shape()[0].fixed() / hidden_ : 0;
-    return weights_.biases ? y + gates(own(weights_.biases), 0, skipped + first, count) : y;
+  [[nodiscard]] Value affine(Value x, RecurrenceOperand which, std::int64_t first, std::int64_t count) const {
+    const Value weights = own(operands_[which]);
+    const std::int64_t side = which == state_weights ? 1 : 0;
+    const double kept = 1 - dropout_[static_cast<std::size_t>(side)];
+    Values parts;
+    // In a dropout, each gate sees `x` through a mask of its own, which is the same at every step.
+    for (std::int64_t gate = first; gate < first + count && kept < 1; ++gate) {
+      constexpr std::int64_t most_gates = 4;
+      const Value mask =
+          context_.random_numbers(axes_of(x.shape(), x.rank() - 2), kept, (2 * direction_ + side) * most_gates + gate);
+      parts.push_back(dense_product(x * (mask / kept), gates(weights, 0, gate)));
+    }
+    const Value y =
+        parts.empty() ? dense_product(x, gates(weights, 0, first, count)) : ops::concatenate(parts, x.rank() - 1);
+    return operands_[biases] ? y + gates(own(operands_[biases]), 0, side * gates_of(node_) + first, count) : y;
   }
 
   [[nodiscard]] Value activated(std::size_t which, Value x) const {
-    if (const auto limit = read_real(attributes_, "clip"); limit && which < 2)
-      x = ops::apply(Function::minimum, ops::apply(Function::maximum, x, context_.number(-*limit)),
-                     context_.number(*limit));
-    const Layer& function = activations_[which];
-    return context_.follow([&](const Terms& sum) { return node(function.op_type.c_str(), sum, function.attributes); },
-                           {x});
+    const GateFunction& function = functions_[static_cast<std::size_t>(direction_) * functions_.size() / 2 + which];
+    return onnx_activation(context_, function.op, node_.clip && which < 2 ? clamped(x, -*node_.clip, *node_.clip) : x,
+                           function.options);
   }
 
   // Each takes the input's part of every gate.
 
-  [[nodiscard]] Values rnn(Value x, const Values& state) const {
-    return {activated(0, x + affine(state[0], state_weights, 0, 1))};
-  }
-
-  [[nodiscard]] Values gru(Value x, const Values& state) const {
-    const Value h = state[0];
+  [[nodiscard]] Value gru(Value x, Value h) const {
     const Value both = activated(0, gates(x, 1, 0, 2) + affine(h, state_weights, 0, 2));
     const Value update = gates(both, 1, 0);
     const Value reset = gates(both, 1, 1);
     const Value recalled =
-        has("linear_before_reset") ? reset * affine(h, state_weights, 2, 1) : affine(reset * h, state_weights, 2, 1);
-    return {(1 - update) * activated(1, gates(x, 1, 2) + recalled) + update * h};
+        node_.linear_before_reset ? reset * affine(h, state_weights, 2, 1) : affine(reset * h, state_weights, 2, 1);
+    return (1 - update) * activated(1, gates(x, 1, 2) + recalled) + update * h;
   }
 
   [[nodiscard]] Values lstm(Value x, const Values& state) const {
     enum Gate : std::uint8_t { input, output, forget, candidate };
     const Value all = x + affine(state[0], state_weights, 0, 4);
     const auto gate = [&](Gate which, Value cell) {
-      const Value peephole = own(weights_.peepholes);
+      const Value peephole = own(operands_[peepholes]);
       return activated(0, peephole ? gates(all, 1, which) + cell * gates(peephole, 0, which) : gates(all, 1, which));
     };
     const Value admitted = gate(input, state[1]);
-    const Value kept = has("input_forget") ? 1 - admitted : gate(forget, state[1]);
+    const Value kept = node_.input_forget ? 1 - admitted : gate(forget, state[1]);
     const Value cell = kept * state[1] + admitted * activated(1, gates(all, 1, candidate));
     return {gate(output, cell) * activated(2, cell), cell};
   }
 
- private:
-  [[nodiscard]] bool has(std::string_view name) const { return read_flag(attributes_, name).value_or(false); }
-
-  /// Each gate sees `x` through a mask of its own, which is the same at every step.
-  [[nodiscard]] Value dropped_product(Value x, Value weights, Operand which, std::int64_t first,
-                                      std::int64_t count) const {
-    constexpr std::int64_t most_gates = 4;
-    const double kept = 1 - dropout_[which];
-    const Shape shape = axes_of(x.shape(), x.rank() - 2);
-    Values parts;
-    for (std::int64_t gate = first; gate < first + count; ++gate) {
-      const Value mask = random_numbers(context_, shape, kept, (2 * direction_ + which) * most_gates + gate);
-      parts.push_back(dense_product(x * (mask / kept), gates(weights, 0, gate)));
-    }
-    return ops::concatenate(parts, x.rank() - 1);
-  }
-
   const LayerContext& context_;
-  const Attributes& attributes_;
-  const Weights& weights_;
+  const Recurrence& node_;
+  const Values& operands_;
   std::int64_t direction_;
   std::int64_t hidden_;
-  std::span<const Layer> activations_;
-  std::array<double, 2> dropout_;  ///< By operand.
+  std::vector<GateFunction> functions_;
+  std::array<double, 2> dropout_;
 };
 
-struct Recurrence {
-  std::int64_t gates;
-  std::vector<std::string_view> activations;
-  Values (Cell::*step)(Value, const Values&) const;
-  std::int64_t parts = 1;  ///< Of its state.
-};
-
-Recurrence recurrence_of(const Layer& node) {
-  if (node.op_type == "LSTM") return {4, {"Sigmoid", "Tanh", "Tanh"}, &Cell::lstm, 2};
-  if (node.op_type == "GRU") return {3, {"Sigmoid", "Tanh"}, &Cell::gru};
-  return {1, {"Tanh"}, &Cell::rnn};
+Layer onnx_node_for(const Recurrence& node, std::int64_t hidden) {
+  Layer onnx{Recurrence::names[static_cast<std::size_t>(node.op)], {{"hidden_size", hidden}}};
+  onnx.set("direction", std::array{"forward", "reverse", "bidirectional"}[static_cast<std::size_t>(node.direction)]);
+  std::string names;
+  for (const GateFunction& one : gate_functions(node))
+    names.append(names.empty() ? "" : " ").append(Activation::names[static_cast<std::size_t>(one.op)]);
+  if (node.activations) onnx.set("activations", names);
+  if (node.alphas) onnx.set("activation_alpha", *node.alphas);
+  if (node.betas) onnx.set("activation_beta", *node.betas);
+  if (node.clip) onnx.set("clip", *node.clip);
+  if (node.linear_before_reset) onnx.set("linear_before_reset", std::int64_t{1});
+  if (node.input_forget) onnx.set("input_forget", std::int64_t{1});
+  return onnx;
 }
 
-bool is_directed(const Layer& node, std::string_view way) {
-  return is_one_of(read_text(node.attributes, "direction").value_or("forward"), {way});
-}
-
-/// Those of every direction. Each function that has an alpha or a beta takes the next in that list.
-std::vector<Layer> read_activations(const Attributes& attributes, const Recurrence& recurrence,
-                                    std::size_t directions) {
-  const std::size_t count = recurrence.activations.size();
-  std::vector<std::string_view> names = recurrence.activations;
-  if (const auto given = read_words(attributes, "activations")) names.assign(given->begin(), given->end());
-  if (names.size() != count && names.size() < directions * count)
-    invalid("activations needs ", directions * count, " names, but has ", names.size());
-  std::vector<Layer> layers;
-  for (std::size_t i = 0; i < directions * count; ++i) {
-    const std::string_view name = names[i % names.size()];
-    if (!is_one_of(name, {"Relu", "Tanh", "Sigmoid", "LeakyRelu", "ThresholdedRelu", "HardSigmoid", "Elu", "Softsign",
-                          "Softplus"}))
-      unsupported("it cannot have the activation ", Quoted{name});
-    layers.push_back({std::string(name)});
-  }
-  for (const std::string parameter : {"alpha", "beta"}) {
-    const std::vector<double> values =
-        read_real_list(attributes, "activation_" + parameter).value_or(std::vector<double>());
-    std::size_t used = 0;
-    for (Layer& layer : layers) {
-      if (used < values.size() &&
-          std::ranges::count(find_layer_kind(layer.op_type)->rules, parameter, &AttributeRule::name) > 0)
-        layer.set(parameter, values[used++]);
-    }
-  }
-  return layers;
-}
-
-Value stacked(Values parts, std::size_t axis) {
-  for (Value& part : parts)
-    part = ops::reshape(part, join(join(axes_of(part.shape(), 0, axis), {1}), axes_of(part.shape(), axis)));
-  return ops::concatenate(parts, axis);
-}
-
-/// The numbers from 0 up to, but without, `count`.
-Value counting(const LayerContext& context, std::int64_t count) {
-  std::vector<double> numbers(static_cast<std::size_t>(count));
-  std::iota(numbers.begin(), numbers.end(), 0.0);
-  return context.list(numbers);
-}
-
-/// Runs one direction over `x`, which is (time, samples, features). It gives every hidden state, and leaves the last.
-Value run_direction(const LayerContext& context, const Recurrence& recurrence, const Cell& cell, Value x, Value lengths,
-                    bool backwards, Values& state) {
-  const std::int64_t steps = x.shape()[0].fixed();
-  Loop loop(x.builder(), steps, backwards);
-  Values before;
-  for (const Value part : state) before.push_back(loop.carry(part));
-  const Value projected = loop.entry_of(cell.affine(x, Cell::input_weights, 0, recurrence.gates));
-  Values next = (cell.*recurrence.step)(projected, before);
-  Value output = next[0];
-  if (lengths) {
-    lengths = ops::reshape(ops::cast(lengths, DataType::float64), {product(lengths.shape()), 1});
-    const Value is_running =
-        ops::cast(ops::apply(Function::less, loop.entry_of(counting(context, steps)), lengths), x.type());
-    output = ops::apply(Function::gate, output, is_running);
-    for (std::size_t part = 0; part < next.size(); ++part)
-      next[part] = ops::select(is_running, next[part], before[part]);
-  }
-  const Loop::Results results = loop.finish(next, {output});
-  state = results.last;
-  // A sequence of no steps ends in a state of zeros, and not in its first one.
-  for (Value& part : state) part = lengths ? ops::apply(Function::gate, part, ops::cast(lengths, x.type())) : part;
-  return results.stacked[0];
-}
-
-/// Looks each length up among those from 0 to `steps`, so that any other is an error.
-Value checked_lengths(const LayerContext& context, Value lengths, std::int64_t steps) {
-  if (!lengths) return lengths;
-  const Value given = ops::cast(lengths, DataType::float64);
-  // A gather would count a negative one from the end.
-  return ops::gather(counting(context, steps + 1), 0,
-                     given - static_cast<double>(steps + 1) * truth_of(ops::apply(Function::relu, -given)));
-}
-
-/// W, R and B, which lie in the slots from `first` on.
-Weights weights_for(LayerContext& context, const Layer& node, Value x, std::size_t first) {
-  const std::int64_t directions = is_directed(node, "bidirectional") ? 2 : 1;
-  const std::int64_t features = x.shape()[2].fixed();
-  const std::int64_t hidden = context.size("hidden_size", first + 1, 2);
-  const std::int64_t gates = recurrence_of(node).gates;
-  const std::int64_t width = gates * hidden;
+/// ONNX's node, on operands with the time first. It declares the weights, which lie in the slots from `first_weight`
+/// on. The results are the hidden states, as (time, directions, samples, hidden), and the parts of the last state.
+Values run_recurrence(LayerContext& context, const Recurrence& node, Values operands, std::size_t first_weight) {
+  const Shape shape = operands[sequence].shape();
+  const std::int64_t directions = directions_of(node);
+  const std::int64_t hidden = context.count("hidden_size", node.hidden_size, first_weight + 1, 2);
+  const std::int64_t width = gates_of(node) * hidden;
   const auto for_each_gate = [&](Start start) {
-    start.blocks = directions * gates;
+    start.blocks = directions * gates_of(node);
     return start;
   };
-  return {context.weight(first, {directions, width, features}, for_each_gate(Start::matrix(features, width))),
-          context.weight(first + 1, {directions, width, hidden},
-                         for_each_gate(Start::matrix(hidden, width, Start::Rule::orthogonal, "recurrent_init"))),
-          context.use_bias(first + 2) ? context.weight(first + 2, {directions, 2 * width}) : Value()};
-}
+  const Start recurrent =
+      Start::matrix(hidden, width, Start::Rule::orthogonal, "recurrent_init").chosen_by(node.recurrent_init);
+  operands[input_weights] =
+      context.weight(first_weight, {directions, width, shape[2]}, for_each_gate(Start::matrix(shape[2].factor, width)));
+  operands[state_weights] = context.weight(first_weight + 1, {directions, width, hidden}, for_each_gate(recurrent));
+  if (context.uses_bias(first_weight + 2)) operands[biases] = context.weight(first_weight + 2, {directions, 2 * width});
+  if (operands[peepholes]) context.weight(peepholes, {directions, 3 * hidden});
+  for (Value& state : std::span(operands).subspan(initial_h, 2))
+    state = state ? ops::broadcast_to(state, {directions, shape[1], hidden}) : state;
 
-/// Runs ONNX's `node` over `x`, which is (samples, time, features), and gives (samples, time, directions, hidden). The
-/// parts of `states` are (samples, directions, hidden), or empty for zeros, and become the last ones.
-Value run(const LayerContext& context, const Layer& node, const Weights& weights, Value x, Value lengths,
-          State& states) {
-  const Recurrence recurrence = recurrence_of(node);
-  const auto parts = static_cast<std::size_t>(recurrence.parts);
-  const std::int64_t directions = weights.state.shape()[0].fixed();
-  const std::vector<Layer> activations =
-      read_activations(node.attributes, recurrence, static_cast<std::size_t>(directions));
-  Values sequences;
-  std::array<Values, 2> last_states;
-  for (std::int64_t direction = 0; direction < directions; ++direction) {
-    const Cell cell(
-        context, node.attributes, weights, direction,
-        std::span(activations).subspan(static_cast<std::size_t>(direction) * recurrence.activations.size()));
-    Values state;
-    for (std::size_t part = 0; part < parts; ++part) {
-      const Value all = ops::broadcast_to(states[part] ? states[part] : context.number(0),
-                                          {x.shape()[0], directions, weights.state.shape()[2]});
-      state.push_back(cell.own(ops::move_axis(all, 1, 0)));
+  const auto define = [&](const Values& given) {
+    std::vector<Values> by_result(1 + state_parts(node));
+    for (std::int64_t direction = 0; direction < directions; ++direction) {
+      for (std::size_t i = 0; const Value result : Cell(context, node, given, direction).run())
+        by_result[i++].push_back(result);
     }
-    sequences.push_back(run_direction(context, recurrence, cell, ops::move_axis(x, 1, 0), lengths,
-                                      is_directed(node, "reverse") || direction == 1, state));
-    for (std::size_t part = 0; part < parts; ++part) last_states[part].push_back(state[part]);
-  }
-  for (std::size_t part = 0; part < parts; ++part) states[part] = stacked(last_states[part], 1);
-  return ops::move_axis(stacked(sequences, 2), 0, 1);
-}
-
-Value build_node(LayerContext& context) {
-  enum Operand : std::uint8_t { sequence = 0, first_weight = 1, lengths = 4, initial_h = 5, peepholes = 7 };
-  const bool batch_first = context.flag("batch_first");
-  const auto with_batch_first = [&](Value x) {
-    if (x && x.rank() != 3) invalid("its sequence and its states need 3 axes, but one has the shape ", x.shape());
-    return batch_first || !x ? x : ops::move_axis(x, 1, 0);
+    Values results;  // In memory the directions lie just outside the features, where the next layer wants them.
+    for (const Values& parts : by_result) {
+      const std::size_t axis = parts[0].rank() - 1;
+      results.push_back(ops::move_axis(stacked(parts, axis), axis, axis - 1));
+    }
+    return results;
   };
-  const Layer& node = context.layer();
-  const Value x = with_batch_first(context.inputs[sequence]);
-  static_cast<void>(context.choice("direction", {"forward", "reverse", "bidirectional"}));
-  const auto parts = static_cast<std::size_t>(recurrence_of(node).parts);
-  Weights weights = weights_for(context, node, x, first_weight);
-  if (const Shape& shape = weights.state.shape(); parts == 2 && context.inputs[peepholes])
-    weights.peepholes = context.weight(peepholes, {shape[0].fixed(), 3 * shape[2].fixed()});
-  State states;
-  for (std::size_t part = 0; part < parts; ++part) states[part] = with_batch_first(context.inputs[initial_h + part]);
-  const Value y =
-      run(context, node, weights, x, checked_lengths(context, context.inputs[lengths], x.shape()[1].fixed()), states);
-  for (std::size_t part = 0; part < parts; ++part)
-    context.later_results.emplace_back(with_batch_first(states[part]), ElementKind::reals);
-  context.channels = 3;
-  return ops::move_axis(y, 0, batch_first ? 0 : 2);
+  return context.as_onnx_node(onnx_node_for(node, hidden), operands, define);
 }
 
-/// Its state is one vector for each sample. With a state, a vector in place of the sequence is one step.
-Value build_recurrent(LayerContext& context) {
-  enum Operand : std::uint8_t { sequence, first_state, first_weight };
-  const Layer node = onnx_recurrence(context.attributes());
-  const Value given = context.inputs[first_state];
-  Value x = context.inputs[sequence];
-  const bool is_one_step = x.rank() == 2 && given;
-  if (is_one_step) x = stacked({x}, 1);
-  if (x.rank() != 3) invalid("it needs a sequence, with samples, time and features, but got the shape ", x.shape());
-  const Weights weights = weights_for(context, node, x, first_weight);
-  const Shape each{x.shape()[0], weights.state.shape()[0], weights.state.shape()[2]};
-  const std::int64_t width = product(each, 1).fixed();
-  const std::int64_t parts = recurrence_of(node).parts;
-  if (const Shape wanted{each[0], parts * width}; given && given.shape() != wanted)
-    invalid("its state must have the shape ", wanted, ", but has the shape ", given.shape());
-  State states;
-  for (std::int64_t part = 0; given && part < parts; ++part)
-    states[static_cast<std::size_t>(part)] =
-        ops::reshape(ops::slice(given, 1, {part * width, (part + 1) * width}), each);
-  const Value all = run(context, node, weights, x, {}, states);
-  Values last(states.begin(), states.begin() + parts);
-  for (Value& part : last) part = ops::reshape(part, {each[0], width});
-  context.later_results = {{ops::concatenate(last, 1), ElementKind::reals}};
-  const Value y =
-      context.flag("return_sequences") && !is_one_step ? ops::reshape(all, {each[0], x.shape()[1], width}) : last[0];
-  context.put_channels_last(y);
-  return y;
+/// The length of each sample's sequence, as int32. Each is looked up among those from 0 to the number of steps, so that
+/// any other is an error.
+Value checked_lengths(const LayerContext& context, Value given, const Shape& sequences) {
+  given = ops::broadcast_to(ops::cast(ops::reshape(given, {product(given.shape())}), DataType::int64), {sequences[1]});
+  if (context.purpose() == Purpose::exporting) return ops::cast(given, DataType::int32);
+  const Size count = sequences[0].size() + 1;
+  // A gather would count a negative one from the end.
+  const Value places =
+      given - scalar_of(context.builder(), count, DataType::int64) * truth_of(ops::apply(Function::relu, -given));
+  return ops::gather(ops::iota(context.builder(), count), 0, places);
 }
 
 }  // namespace
 
-Layer onnx_recurrence(const Attributes& recurrent) {
-  const std::string_view cell = required(read_text(recurrent, "cell"), "cell");
-  const bool is_bidirectional = read_flag(recurrent, "bidirectional").value_or(false);
-  const Attributes way{{"direction", is_bidirectional ? "bidirectional" : "forward"}};
-  if (is_one_of(cell, {"lstm"})) return {"LSTM", way};
-  if (is_one_of(cell, {"gru"})) return Layer{"GRU", way}.set("linear_before_reset", std::int64_t{1});
-  if (is_one_of(cell, {"rnn_tanh"})) return {"RNN", way};
-  if (is_one_of(cell, {"rnn_relu"}))
-    return Layer{"RNN", way}.set("activations", is_bidirectional ? "Relu Relu" : "Relu");
-  unsupported("cell must be one of rnn_tanh, rnn_relu, lstm, gru, but is ", Quoted{cell});
-}
-
-std::int64_t state_size(const Attributes& recurrent) {
-  const std::int64_t hidden = required(read_integer(recurrent, "hidden_size"), "hidden_size");
-  if (hidden < 1) invalid("hidden_size must be at least 1, but is ", hidden);
-  return checked_product(hidden, recurrence_of(onnx_recurrence(recurrent)).parts);
-}
-
-LayerKinds recurrent_kinds() {
-  const std::vector<Slot> slots{
-      "X",        {"W", Slot::weight}, {"R", Slot::weight}, {"B", Slot::weight}, {"sequence_lens", Slot::setting},
-      "initial_h"};
-  std::vector<Slot> lstm_slots = slots;
-  lstm_slots.insert(lstm_slots.end(), {"initial_c", {"P", Slot::weight}});
-  const Rules trained{{"hidden_size", integer, in_onnx}, {"use_bias", flag}, {"recurrent_init", text}};
-  const Rules rules = trained + Rules{{"direction", text, in_onnx},
-                                      {"activations", text, in_onnx},
-                                      {"activation_alpha", reals, in_onnx},
-                                      {"activation_beta", reals, in_onnx},
-                                      {"clip", real, in_onnx},
-                                      {"batch_first", flag},
-                                      {"gate_dropout", reals}};
-  return {
-      {"GRU", build_node, slots, rules + Rules{{"linear_before_reset", flag, in_onnx}}},
-      {"LSTM", build_node, lstm_slots, rules + Rules{{"input_forget", flag, in_onnx}}},
-      {"RNN", build_node, slots, rules},
-      {"Recurrent",
-       build_recurrent,
-       {"X", "initial_state", slots[1], slots[2], slots[3]},
-       trained + Rules{{"cell", text}, {"bidirectional", flag}, {"return_sequences", flag}},
-       LayerKind::not_in_onnx},
+Value Recurrence::build(LayerContext& context) const {
+  const auto time_first = [&](Value x) {
+    if (x && x.rank() != 3) invalid("its sequence and its states need 3 axes, but one has the shape ", x.shape());
+    return batch_first && x ? ops::move_axis(x, 1, 0) : x;
   };
+  Values operands = context.inputs;
+  operands.resize(recurrence_operands);
+  for (const RecurrenceOperand slot : {sequence, initial_h, initial_c}) operands[slot] = time_first(operands[slot]);
+  if (operands[lengths]) operands[lengths] = checked_lengths(context, operands[lengths], operands[sequence].shape());
+  const Values results = run_recurrence(context, *this, operands, input_weights);
+  for (const Value state : part_of(results, 1))
+    context.later_results.emplace_back(time_first(state), ElementKind::reals);
+  context.channels = 3;
+  return batch_first ? ops::move_axis(results[0], 2, 0) : results[0];
+}
+
+// Its state is one vector for each sample. With a state, a vector in place of the sequence is one step.
+Value Recurrent::build(LayerContext& context) const {
+  constexpr std::size_t first_weight = 2;
+  Recurrence node;
+  node.op = cell == Cell::lstm  ? Recurrence::Operator::lstm
+            : cell == Cell::gru ? Recurrence::Operator::gru
+                                : Recurrence::Operator::rnn;
+  node.direction = bidirectional ? Recurrence::Direction::bidirectional : Recurrence::Direction::forward;
+  node.linear_before_reset = cell == Cell::gru;
+  if (cell == Cell::rnn_relu) node.activations = "Relu";
+  node.recurrent_init = recurrent_init;
+  const std::int64_t hidden = node.hidden_size.emplace(context.count("hidden_size", hidden_size, first_weight + 1, 2));
+
+  const Value given = context.inputs[1];
+  const bool is_one_step = context.inputs[0].rank() == 2 && given;
+  const Value x = is_one_step ? with_unit_axes(context.inputs[0], 1) : context.inputs[0];
+  if (x.rank() != 3) invalid("it needs a sequence, with samples, time and features, but got the shape ", x.shape());
+  const Extent samples = x.shape()[0];
+  const std::int64_t width = directions_of(node) * hidden;
+  const auto parts = static_cast<std::int64_t>(state_parts(node));
+  if (const Shape wanted{samples, parts * width}; given && !ops::shared_shape(given.shape(), wanted))
+    invalid("its state must have the shape ", wanted, ", but has the shape ", given.shape());
+  Values operands(recurrence_operands);
+  operands[sequence] = ops::move_axis(x, 1, 0);
+  for (std::int64_t part = 0; given && part < parts; ++part) {
+    const Value state =
+        ops::reshape(ops::slice(given, 1, {part * width, (part + 1) * width}), {samples, directions_of(node), hidden});
+    operands[initial_h + static_cast<std::size_t>(part)] = ops::move_axis(state, 1, 0);
+  }
+
+  const Values results = run_recurrence(context, node, operands, first_weight);
+  Values last = part_of(results, 1);
+  for (Value& part : last) part = ops::reshape(ops::move_axis(part, 0, 1), {samples, width});
+  context.later_results = {{ops::concatenate(last, 1), ElementKind::reals}};
+  const Value y = return_sequences && !is_one_step
+                      ? ops::reshape(ops::move_axis(results[0], 2, 0), {samples, x.shape()[1], width})
+                      : last[0];
+  context.put_channels_last(y);
+  return y;
+}
+
+}  // namespace layers
+
+std::int64_t state_size(const layers::Recurrent& layer) {
+  return checked_product(required(layer.hidden_size, "hidden_size"),
+                         layer.cell == layers::Recurrent::Cell::lstm ? 2 : 1);
 }
 
 }  // namespace neurtran

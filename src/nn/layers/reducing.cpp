@@ -1,41 +1,22 @@
-// Reductions, and the softmax.
+// Reductions, running sums and the softmax.
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <numeric>
+#include <vector>
 
 #include "control/loop.hpp"
-#include "nn/layers/layer_kind.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/indexing.hpp"
-#include "ops/pooling.hpp"
-#include "ops/shaping.hpp"
+#include "nn/build/layer_context.hpp"
 #include "ops/softmax.hpp"
 
-namespace neurtran {
+namespace neurtran::layers {
 namespace {
 
-using enum AttributeRule::Kind;
-using Axes = std::vector<std::size_t>;
 using ops::apply;
+using Axes = std::vector<std::size_t>;
 
-/// Applies `body(x, axis)`, which keeps the rank, with no samples inside the axis. Kernels order their sums by what
-/// lies inside it, and the bits must not depend on the batch.
-template <class Body>
-Value with_fixed_inside(Value x, std::size_t axis, const Body& body) {
-  if (product(x.shape(), axis + 1).is_fixed()) return body(x, axis);
-  const std::size_t last = x.rank() - 1;
-  return ops::move_axis(body(ops::move_axis(x, axis, last), last), last, axis);
-}
-
-template <class Body>
-Value axis_by_axis(Value x, const Axes& axes, const Body& body) {
-  for (const std::size_t axis : axes) {
-    if (x.shape()[axis].fixed() > 1) x = with_fixed_inside(x, axis, body);
-  }
-  return x;
-}
-
-// Each of these keeps its axes, with the extent 1.
+// Each of the next functions keeps its axes, with the extent 1.
 
 Value total(Value x, const Axes& axes) {
   Shape shape = x.shape();
@@ -49,54 +30,87 @@ Value total(Value x, const Axes& axes) {
   return ops::reshape(x, shape);
 }
 
-Value mean(Value x, const Axes& axes) {
-  std::int64_t count = 1;
-  for (const std::size_t axis : axes) count *= x.shape()[axis].fixed();
-  return total(x, axes) / static_cast<double>(count);
-}
-
-Value largest(Value x, const Axes& axes) {
-  return axis_by_axis(x, axes, [](Value part, std::size_t axis) {
-    if (part.shape()[axis].fixed() > std::numeric_limits<std::int32_t>::max())
-      unsupported("the axis of a maximum is too long in ", part.shape());
-    return ops::pool(part, {PoolMode::max, false, place_adaptive(std::array<std::int64_t, 1>{1}, part.shape(), axis)},
-                     axis);
-  });
-}
-
-Value multiplied(Value x, const Axes& axes) {
-  return axis_by_axis(x, axes, [](Value part, std::size_t axis) {
-    Value rest;
-    for (std::int64_t count = part.shape()[axis].fixed(); count > 1; count /= 2) {
-      if (count % 2 == 1) {
-        const Value odd = ops::slice(part, axis, {count - 1, count});
-        rest = rest ? rest * odd : odd;
-      }
-      part = ops::slice(part, axis, {0, count / 2}) * ops::slice(part, axis, {count / 2, count / 2 * 2});
+/// Joins the entries along an axis by `function`, which leaves `neutral` without effect.
+Value joined_along(Value x, std::size_t axis, Function function, Value neutral) {
+  if (!x.shape()[axis].is_fixed() || x.shape()[axis].is_empty()) {
+    Loop loop(x.builder(), x.shape()[axis]);
+    const Value entry = loop.entry_of(ops::move_axis(x, axis, 0));
+    return with_unit_axes(
+        loop.finish({apply(function, loop.carry(ops::broadcast_to(neutral, entry.shape())), entry)}, {}).last[0], axis);
+  }
+  Value rest;
+  for (std::int64_t count = x.shape()[axis].factor; count > 1; count /= 2) {
+    if (count % 2 == 1) {
+      const Value odd = ops::slice(x, axis, {count - 1, count});
+      rest = rest ? apply(function, rest, odd) : odd;
     }
-    return rest ? part * rest : part;
-  });
+    x = apply(function, ops::slice(x, axis, {0, count / 2}), ops::slice(x, axis, {count / 2, count / 2 * 2}));
+  }
+  return rest ? apply(function, x, rest) : x;
+}
+
+Value joined_along(Value x, const Axes& axes, Function function, double neutral) {
+  for (const std::size_t axis : axes) {
+    const Extent extent = x.shape()[axis];
+    require_no_rows(extent);
+    if (extent == 1) continue;
+    const bool pools =
+        function != Function::multiply && is_real(x.type()) && !extent.has_length() && !extent.is_empty();
+    if (pools) {
+      x = function == Function::maximum ? with_fixed_inside(x, axis, largest_along)
+                                        : -with_fixed_inside(-x, axis, largest_along);
+    } else {
+      x = joined_along(x, axis, function, constant_array(x.builder(), {&neutral, DataType::float64, {}}, x.type()));
+    }
+  }
+  return x;
 }
 
 Value log_sum_exp(Value x, const Axes& axes) {
-  const Value peak = largest(x, axes);
-  const Value infinity = ops::constant(x.builder(), x.type(), std::numeric_limits<double>::infinity());
-  const Value shift = apply(Function::gate, peak, apply(Function::less, apply(Function::abs, peak), infinity));
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  const Value peak = joined_along(x, axes, Function::maximum, -infinity);
+  const Value shift =
+      apply(Function::gate, peak,
+            apply(Function::less, apply(Function::abs, peak), ops::constant(x.builder(), x.type(), infinity)));
   return apply(Function::log, total(apply(Function::exp, x - shift), axes)) + shift;
 }
 
-template <Value (*reduce)(Value, const Axes&)>
-Value build_reduction(LayerContext& context) {
+Value reduced(Reduction::Operator op, Value x, const Axes& axes, ElementKind kind) {
+  using enum Reduction::Operator;
+  const Value reals = is_index(x.type()) ? ops::cast(x, DataType::float64) : x;
+  const double highest =
+      kind == ElementKind::int32 ? std::numeric_limits<std::int32_t>::max() : std::numeric_limits<double>::infinity();
+  switch (op) {
+    case reduce_l1: return total(apply(Function::abs, x), axes);
+    case reduce_l2:
+      return apply(Function::power, total(reals * reals, axes), ops::constant(x.builder(), reals.type(), 0.5));
+    case reduce_log_sum: return apply(Function::log, total(reals, axes));
+    case reduce_log_sum_exp: return log_sum_exp(reals, axes);
+    case reduce_max: return joined_along(x, axes, Function::maximum, kind == ElementKind::truths ? 0 : -highest - 1);
+    case reduce_min: return joined_along(x, axes, Function::minimum, kind == ElementKind::truths ? 1 : highest);
+    case reduce_prod: return joined_along(x, axes, Function::multiply, 1);
+    case reduce_sum: return total(x, axes);
+    case reduce_sum_square: return total(x * x, axes);
+    case reduce_mean: break;
+  }
+  const Value sums = total(x, axes);
+  Extent count;
+  for (const std::size_t axis : axes) count = count * x.shape()[axis];
+  return divided_by(sums, count);
+}
+
+}  // namespace
+
+Value Reduction::build(LayerContext& context) const {
   const Value x = context.inputs[0];
   Axes axes = axes_in(x, context.integers(1));
-  if (axes.empty() && !context.flag("noop_with_empty_axes")) {
+  if (axes.empty() && !noop_with_empty_axes) {
     axes.resize(x.rank());
     std::iota(axes.begin(), axes.end(), 0);
   }
   std::ranges::sort(axes);
-  Value y = reduce(x, axes);
-  if (is_whole(context.element_kind)) y = truncated(y);
-  if (context.flag("keepdims", true)) return y;
+  const Value y = reduced(op, x, axes, context.element_kind);
+  if (keepdims) return y;
   Shape shape;
   for (std::size_t axis = 0; axis < x.rank(); ++axis) {
     if (axis == context.channels) context.channels = shape.size();
@@ -105,70 +119,31 @@ Value build_reduction(LayerContext& context) {
   return ops::reshape(y, shape);
 }
 
-Value smallest(Value x, const Axes& axes) { return -largest(-x, axes); }
-Value total_of_squares(Value x, const Axes& axes) { return total(x * x, axes); }
-Value l1_norm(Value x, const Axes& axes) { return total(apply(Function::abs, x), axes); }
-Value l2_norm(Value x, const Axes& axes) {
-  return apply(Function::power, total(x * x, axes), ops::constant(x.builder(), x.type(), 0.5));
-}
-Value log_of_total(Value x, const Axes& axes) { return apply(Function::log, total(x, axes)); }
-
-Value build_cumulative_sum(LayerContext& context) {
-  const Value x = context.inputs[0];
+Value CumSum::build(LayerContext& context) const {
   if (product(context.need(1).shape()) != 1)
     invalid("axis must be one number, but has the shape ", context.inputs[1].shape());
-  const std::size_t axis = axis_of(x, context.integers(1)[0]);
-  const bool is_exclusive = context.flag("exclusive");
-  Loop loop(x.builder(), x.shape()[axis].fixed(), context.flag("reverse"));
-  const Value term = loop.entry_of(ops::move_axis(x, axis, 0));
-  const Value before = loop.carry(ops::broadcast_to(context.number(is_exclusive ? 0.0 : -0.0), term.shape()));
-  const Value sum = before + term;
-  return ops::move_axis(loop.finish({sum}, {is_exclusive ? before : sum}).stacked[0], 0, axis);
+  const std::size_t axis = axis_of(context.inputs[0], context.integers(1)[0]);
+  const auto define = [&](const Values& given) {
+    Loop loop(context.builder(), given[0].shape()[axis], reverse);
+    const Value term = loop.entry_of(ops::move_axis(given[0], axis, 0));
+    const Value before = loop.carry(ops::broadcast_to(context.number(exclusive ? 0.0 : -0.0), term.shape()));
+    const Value sum = before + term;
+    return Values{ops::move_axis(loop.finish({sum}, {exclusive ? before : sum}).stacked[0], 0, axis)};
+  };
+  const Layer node{"CumSum",
+                   {{"exclusive", std::int64_t{exclusive ? 1 : 0}}, {"reverse", std::int64_t{reverse ? 1 : 0}}}};
+  return context.as_onnx_node(node, {context.inputs[0], scalar_of(context.builder(), axis, DataType::int64)},
+                              define)[0];
 }
 
-Value build_softmax(LayerContext& context) {
+Value Softmax::build(LayerContext& context) const {
   const Value x = context.inputs[0];
-  const std::size_t axis = axis_of(x, context.integer("axis", static_cast<std::int64_t>(context.channels)));
-  context.attributes()["axis"] = static_cast<std::int64_t>(axis);
-  const auto softmax = [&](Value part, std::size_t at) {
-    return ops::softmax(part, at, context.layer().op_type == "LogSoftmax");
-  };
-  if (!context.flag("through_last_axis") || product(x.shape(), axis + 1) == 1)
-    return with_fixed_inside(x, axis, softmax);
-  return ops::reshape(softmax(ops::reshape(x, {product(x.shape(), 0, axis), product(x.shape(), axis)}), 1), x.shape());
+  const std::size_t first = axis_of(x, axis.value_or(context.channels));
+  const bool logarithm = op == Operator::log_softmax;
+  if (!through_last_axis || product(x.shape(), first + 1) == 1) return softmax_along(x, first, logarithm);
+  return ops::reshape(
+      ops::softmax(ops::reshape(x, {product(x.shape(), 0, first), product(x.shape(), first)}), 1, logarithm),
+      x.shape());
 }
 
-}  // namespace
-
-Value sum_of_axes(Value x, std::size_t first, std::size_t last) {
-  static_cast<void>(product(x.shape(), first, last).fixed());
-  if (product(x.shape(), last).is_fixed()) return ops::sum(x, first, last);
-  for (std::size_t axis = first; axis < last; ++axis) x = ops::move_axis(x, first, x.rank() - 1);
-  return ops::sum(x, x.rank() - (last - first), x.rank());
-}
-
-LayerKinds reducing_kinds() {
-  const std::vector<Slot> slots{"data", {"axes", Slot::setting}};
-  const Rules rules{{"axes", integers, in_onnx}, {"keepdims", flag, in_onnx}, {"noop_with_empty_axes", flag, in_onnx}};
-  const Rules softmax{{"axis", integer, in_onnx}, {"through_last_axis", flag}};
-  return {
-      {"CumSum",
-       build_cumulative_sum,
-       {"x", {"axis", Slot::setting}},
-       {{"exclusive", flag, in_onnx}, {"reverse", flag, in_onnx}}},
-      {"LogSoftmax", build_softmax, {"input"}, softmax},
-      {"ReduceL1", build_reduction<l1_norm>, slots, rules},
-      {"ReduceL2", build_reduction<l2_norm>, slots, rules},
-      {"ReduceLogSum", build_reduction<log_of_total>, slots, rules},
-      {"ReduceLogSumExp", build_reduction<log_sum_exp>, slots, rules},
-      {"ReduceMax", build_reduction<largest>, slots, rules},
-      {"ReduceMean", build_reduction<mean>, slots, rules},
-      {"ReduceMin", build_reduction<smallest>, slots, rules},
-      {"ReduceProd", build_reduction<multiplied>, slots, rules},
-      {"ReduceSum", build_reduction<total>, slots, rules},
-      {"ReduceSumSquare", build_reduction<total_of_squares>, slots, rules},
-      {"Softmax", build_softmax, {"input"}, softmax},
-  };
-}
-
-}  // namespace neurtran
+}  // namespace neurtran::layers

@@ -1,26 +1,23 @@
-// Windows from ONNX's attributes. Nothing here allocates unless it fails.
+// Windows from a layer's options. Nothing here allocates unless it fails.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string_view>
 
-#include "base/attributes.hpp"
 #include "base/window.hpp"
-#include "neurtran/description.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 
-/// From `kernel_shape`, `strides`, `dilations`, `pads`, `auto_pad` or `padding`, `ceil_mode` and `edges`.
-Window read_window(const Attributes& attributes);
+/// With the given `kernel`. If it `pads_with_zeros`, "zero" and "constant" are further names for the edge "none".
+Window read_window(const layers::Windowed& options, const IntegerList& kernel, bool pads_with_zeros);
 
-/// With `kernel` in place of `kernel_shape`.
-Window read_window(const Attributes& attributes, const IntegerList& kernel);
+Padding read_padding(const layers::Windowed& options);
 
 void require_few_taps(std::int64_t taps);
 
-/// Spells the window out as ONNX does, with a number for each axis.
-void write_window(const Window& window, Attributes& attributes);
-
-/// The `layout` attribute, or else `inherited`.
-Layout read_layout(const Attributes& attributes, Layout inherited);
+/// The option `layout`, or else `inherited`.
+Layout read_layout(std::optional<std::string_view> text, Layout inherited);
 
 }  // namespace neurtran

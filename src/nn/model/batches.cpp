@@ -68,8 +68,8 @@ void require_convertible(const ConstView& view, const TensorSpec& spec, bool is_
   const DataType type = spec.type;
   if (view.type() == type || spec.element_kind == ElementKind::truths) return;
   if (is_whole(spec.element_kind)) {
-    const bool holds_positions = !is_input && type == DataType::int64;  // They outgrow the other types.
-    if (holds_positions || (!is_index(view.type()) && !is_real(view.type())))
+    // The positions of a pooling outgrow the other types.
+    if (spec.holds_positions || (!is_index(view.type()) && !is_real(view.type())))
       invalid(name, " must hold int64, but holds ", view.type());
   } else if (is_real(type)) {
     require_real(view, name);
@@ -81,21 +81,27 @@ void require_convertible(const ConstView& view, const TensorSpec& spec, bool is_
 
 }  // namespace
 
+Text Batches::mixing() const {
+  const Text words = Text::of("this model works across its batch");
+  return shapes_.mixing.str().empty() ? words : Text::of(words, " (", shapes_.mixing, ")");
+}
+
 void Batches::add(const ConstView& array, const TensorSpec& spec, std::string_view name) {
-  if (!has_samples_ && sample_in(array, spec.extents.size(), 0) != spec.extents) {
-    invalid(name, " must have the shape ", spec.extents, ", but has the shape ", array.extents(),
-            "; this model works across its batch, so none of its axes can count samples");
+  const Extents sample = spec.extents_at(length());
+  if (!shapes_.has_samples && sample_in(array, sample.size(), 0) != sample) {
+    invalid(name, " must have the shape ", sample, ", but has the shape ", array.extents(), "; ", mixing(),
+            ", so none of its axes can count samples");
   }
   require_room();
   names_.push_back(name);
   if (spec.is_shared) {
-    require_array(array, span_of(spec.extents), name);
-    views_.push_back(as_batch(writable(array), spec.extents, name));
+    require_array(array, span_of(sample), name);
+    views_.push_back(as_batch(writable(array), sample, name));
     return;
   }
-  const ConstView& batch = views_.emplace_back(as_batch(array, spec.extents, name, spec.sample_axis));
-  has_sample_axis_ = has_sample_axis_ || array.extents().size() > spec.extents.size() || array.has_samples_last() ||
-                     batch.extents()[0] != 1;
+  const ConstView& batch = views_.emplace_back(as_batch(array, sample, name, spec.sample_axis));
+  has_sample_axis_ =
+      has_sample_axis_ || array.extents().size() > sample.size() || array.has_samples_last() || batch.extents()[0] != 1;
   count(spec.rows, batch.extents()[0], name);
 }
 
@@ -109,6 +115,7 @@ void Batches::count(Symbol symbol, std::int64_t rows, std::string_view name) {
   if (counted_by_[i].empty()) {
     counted_by_[i] = name.empty() ? "the first array" : name;
     counts_[i] = rows;
+    counts_[index_of(Symbol::samples_by_length)] = samples() * length();
   } else if (rows != counts_[i]) {
     invalid(name, " must have as many ", name_of(symbol), " as ", counted_by_[i], ", which has ", counts_[i],
             ", but has ", rows);
@@ -140,7 +147,8 @@ void Batches::add_input(const ConstView& array, const TensorSpec& spec, std::str
   if (array.type() != spec.type) require_convertible(array, spec, true, name);
   if (spec.positions == 0) return;
   if (!is_index(array.type())) invalid(name, " must hold int32 or int64, but holds ", array.type());
-  cpu::require_positions(*Fetched(views_.back()), 0, has_samples_ ? views_.back().extents()[0] : 1, spec.positions);
+  cpu::require_positions(*Fetched(views_.back()), 0, shapes_.has_samples ? views_.back().extents()[0] : 1,
+                         spec.positions);
 }
 
 void Batches::add_output(const ConstView& array, const TensorSpec& spec, std::string_view name) {
@@ -160,7 +168,7 @@ void Batches::add_shape(const ConstView& array, const TensorSpec& spec, std::str
 
 void Batches::add_unwanted_output(const TensorSpec& spec) {
   require_room();
-  Extents extents = spec.extents;
+  Extents extents = spec.extents_at(length());
   extents.insert(extents.begin(), spec.is_shared ? 1 : counts_[index_of(spec.rows)]);
   views_.emplace_back(nullptr, spec.type, span_of(extents));
   names_.emplace_back();
@@ -175,8 +183,7 @@ void Batches::add_zeros(const TensorSpec& spec) {
 }
 
 void Batches::require_one_piece() const {
-  if (!has_samples_ && samples() != 1)
-    unsupported("this model works across its batch, so this call can take only one whole input");
+  if (!shapes_.has_samples && samples() != 1) unsupported(mixing(), ", so this call can take only one whole input");
 }
 
 void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes,

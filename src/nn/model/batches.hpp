@@ -12,8 +12,10 @@ namespace neurtran {
 /// The arrays of one call, checked, and seen as batches with their samples first. It allocates only to fail.
 class Batches {
  public:
-  /// A network that works across its batch has none to spare, which messages then explain.
-  explicit Batches(const Specialization& specialization) : has_samples_(specialization.has_samples) {}
+  /// `length` is the value of that symbol.
+  explicit Batches(const Specialization& specialization, std::int64_t length = 1) : shapes_(specialization) {
+    counts_[index_of(Symbol::length)] = length;
+  }
 
   /// The inputs come first.
   void add_input(const ConstView& array, const TensorSpec& spec, std::string_view name);
@@ -37,6 +39,7 @@ class Batches {
   /// Whether any array had an axis for its samples.
   [[nodiscard]] bool has_sample_axis() const { return has_sample_axis_; }
   [[nodiscard]] std::int64_t samples() const { return counts_[index_of(Symbol::samples)]; }
+  [[nodiscard]] std::int64_t length() const { return counts_[index_of(Symbol::length)]; }
   [[nodiscard]] const SymbolValues& counts() const { return counts_; }
 
   /// Makes later arrays agree with those of an earlier call, which `name` stands for.
@@ -45,6 +48,7 @@ class Batches {
  private:
   void add(const ConstView& array, const TensorSpec& spec, std::string_view name);
   void require_room() const;
+  [[nodiscard]] Text mixing() const;
   void count(Symbol symbol, std::int64_t rows, std::string_view name);
 
   ShortList<ConstView, max_inputs_and_outputs> views_;
@@ -52,7 +56,7 @@ class Batches {
   SymbolValues counts_{1};
   std::array<std::string_view, symbol_count> counted_by_;  ///< Empty until a count is known.
   std::size_t inputs_ = 0;
-  bool has_samples_;
+  const Specialization& shapes_;
   bool has_sample_axis_ = false;
 };
 

@@ -91,19 +91,20 @@ std::size_t Model::cached_shapes() const {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(budget / (bytes + 1), fewest, max_cached_shapes));
 }
 
-std::shared_ptr<const Specialization> Model::specialization_for(std::span<const ConstView> x) const {
-  return with_plans(x, [](const Plans& plans, std::span<const ConstView> /*ordered*/) { return plans.specialization; });
+std::shared_ptr<const Specialization> Model::specialization_for(std::span<const ConstView> x, Lengths lengths) const {
+  return with_plans(x, lengths,
+                    [](const Plans& plans, std::span<const ConstView> /*ordered*/) { return plans.specialization; });
 }
 
 Extents Model::output_extents(std::span<const ConstView> x, std::size_t output) const {
-  return with_plans(x, [&](const Plans& plans, std::span<const ConstView> given) {
+  return with_plans(x, Lengths::any, [&](const Plans& plans, std::span<const ConstView> given) {
     const Specialization& shapes = *plans.specialization;
-    Batches batches(shapes);
+    Batches batches(shapes, shapes.length_in(given));
     if (shapes.has_graphs) add_inputs(batches, given, shapes, *architecture_);
     for (std::size_t i = 0; i < given.size() && !shapes.has_graphs; ++i)
       batches.add_shape(given[i], shapes.inputs[i], architecture_->input_names[i]);
     const TensorSpec& spec = shapes.outputs[output];
-    Extents extents = spec.extents;
+    Extents extents = spec.extents_at(batches.length());
     const bool is_last = std::ranges::any_of(given, &ConstView::has_samples_last);
     if (batches.has_sample_axis())
       extents.insert(extents.begin() + static_cast<std::ptrdiff_t>(is_last ? extents.size() : spec.sample_axis),
@@ -116,14 +117,14 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
   const std::vector<std::string>& names = architecture_->output_names;
   if (y.size() > names.size() || (y.size() < names.size() && !has_names(y)))
     invalid("this network has ", names.size(), " outputs, but got arrays for ", y.size());
-  with_plans(x, [&](const Plans& plans, std::span<const ConstView> ordered) {
+  with_plans(x, Lengths::any, [&](const Plans& plans, std::span<const ConstView> ordered) {
     const Specialization& shapes = *plans.specialization;
-    Batches batches(shapes);
+    Batches batches(shapes, shapes.length_in(ordered));
     add_inputs(batches, ordered, shapes, *architecture_);
     add_outputs(batches, y, shapes, *architecture_);
     const void* const weights = values_.data(target_.device);
     if (!shapes.has_graphs && layer_seconds == nullptr)
-      return forward(plans).run_in_tiles(weights, version_, batches.views());
+      return forward(plans).run_in_tiles(weights, version_, batches.views(), batches.length());
     batches.require_one_piece();
     forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), ordered.size(), {},
                              {.layer_seconds = layer_seconds});

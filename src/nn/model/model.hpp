@@ -67,7 +67,8 @@ class Model {
   [[nodiscard]] Model with_frozen(std::string_view name, bool is_frozen) const;
 
   /// The graph that serves these arrays, one for each input. They need no data unless their values decide a shape.
-  [[nodiscard]] std::shared_ptr<const Specialization> specialization_for(std::span<const ConstView> x) const;
+  [[nodiscard]] std::shared_ptr<const Specialization> specialization_for(std::span<const ConstView> x,
+                                                                         Lengths lengths = Lengths::exact) const;
 
   /// A new plan for predictions, which `folds` the scales into the weights or not.
   [[nodiscard]] std::unique_ptr<Executable> compile_forward(const Specialization& shapes, bool folds) const;
@@ -108,6 +109,8 @@ class Model {
  private:
   struct Plans {
     std::shared_ptr<const Specialization> specialization;
+    bool is_exact = true;  ///< It was made for `Lengths::exact`.
+
     // NOLINTBEGIN(readability-redundant-member-init): so that they can be left out.
     Lazy<FoldCheck> fold_check{};
     std::array<Lazy<Executable>, 2> forward{};  ///< Without and with folded scales.
@@ -128,7 +131,7 @@ class Model {
 
   /// Calls `body(plans, arrays)` with the arrays in the order of the inputs.
   template <class Body>
-  auto with_plans(std::span<const ConstView> x, const Body& body) const;
+  auto with_plans(std::span<const ConstView> x, Lengths lengths, const Body& body) const;
 
   /// Each plan packs the weights for itself, and on a device has its own workspace, so those keep fewer.
   [[nodiscard]] std::size_t cached_shapes() const;

@@ -15,7 +15,7 @@ bool has_names(const auto& arrays) {
 }
 
 template <class Body>
-auto Model::with_plans(std::span<const ConstView> x, const Body& body) const {
+auto Model::with_plans(std::span<const ConstView> x, Lengths lengths, const Body& body) const {
   const Architecture& a = *architecture_;
   ShortList<ConstView, max_inputs_and_outputs> ordered;
   if (x.size() > a.input_names.size() || (x.size() < a.input_names.size() && !has_names(x)))
@@ -27,10 +27,20 @@ auto Model::with_plans(std::span<const ConstView> x, const Body& body) const {
     }
     x = {ordered.data(), ordered.size()};
   }
-  if (a.is_fixed) return body(fixed_, x);
-  const auto held =
-      cached_.get([&](const Plans& plans) { return plans.specialization->accepts(x); },
-                  [&] { return std::make_unique<Plans>(Plans{a.specialize(x)}); }, [&] { return cached_shapes(); });
+  if (a.is_fixed && (!a.base->has_several_batches || a.base->accepts(x))) return body(fixed_, x);
+  const auto plans_for = [&](Lengths wanted) {
+    const bool is_exact = wanted == Lengths::exact || a.length_axes.empty();
+    return cached_.get(
+        [&](const Plans& plans) { return plans.is_exact == is_exact && plans.specialization->accepts(x); },
+        [&] { return std::make_unique<Plans>(Plans{a.specialize(x, Purpose::prediction, wanted), is_exact}); },
+        [&] { return cached_shapes(); });
+  };
+  auto held = plans_for(lengths);
+  if (const Specialization& found = *held->specialization;
+      lengths == Lengths::any_short_enough && found.length_in(x) > found.longest_kept.value_or(1)) {
+    held.reset();
+    held = plans_for(Lengths::exact);
+  }
   return body(*held, x);
 }
 

@@ -109,9 +109,9 @@ Model::Identity::Identity() {
 }
 
 void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wanted results) const {
-  with_plans(x, [&](const Plans& plans, Given ordered) {
+  with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     const Specialization& shapes = *plans.specialization;
-    Batches batches(shapes);
+    Batches batches(shapes, shapes.length_in(ordered));
     add_inputs(batches, ordered, shapes, *architecture_);
     const auto take = [&](Given seeds, Arranged::Side side, std::string_view title) {
       const Arranged arranged(seeds, side, title, shapes, *architecture_);
@@ -137,7 +137,7 @@ void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wa
                                             [&] { return std::make_unique<DerivativePlan>(*this, shapes, wanted); });
     const void* const weights = values_.data(target_.device);
     is_whole ? plan->executable->run_whole(weights, version_, batches.counts(), batches.views(), inputs)
-             : plan->executable->run_in_tiles(weights, version_, batches.views());
+             : plan->executable->run_in_tiles(weights, version_, batches.views(), batches.length());
   });
 }
 
@@ -158,18 +158,20 @@ void Model::jacobian(Given x, const View& matrices, std::string_view output, std
   ShortList<ConstView, max_inputs_and_outputs> rows;  // With their samples last, which suits any network.
   std::shared_ptr<const Specialization> shapes;
   std::int64_t samples = 0;
-  with_plans(x, [&](const Plans& plans, Given ordered) {
+  std::int64_t length = 1;
+  with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     shapes = plans.specialization;
+    length = shapes->length_in(ordered);
     if (shapes->has_graphs || shapes->inputs[by].is_shared)
       unsupported(
           "a Jacobian for each sample needs an input and an output of a fixed size for each; use tangent or adjoint");
-    Batches batches(*shapes);
+    Batches batches(*shapes, length);
     add_inputs(batches, ordered, *shapes, a);
     samples = batches.samples();
     for (std::size_t i = 0; i < ordered.size(); ++i)
       rows.emplace_back(shapes->inputs[i].is_shared ? ordered[i] : with_samples_last(batches.views()[i])).set_name({});
   });
-  const std::array sides{shapes->outputs[of].extents, shapes->inputs[by].extents};
+  const std::array sides{shapes->outputs[of].extents_at(length), shapes->inputs[by].extents_at(length)};
   const Extents sizes{checked_product(span_of(sides[0])), checked_product(span_of(sides[1]))};
   const ConstView all = as_batch(matrices, by_columns ? Extents{sizes[1], sizes[0]} : sizes, "the Jacobian");
   const std::array strides{all.strides()[0], all.strides()[by_columns ? 2 : 1], all.strides()[by_columns ? 1 : 2]};
@@ -190,7 +192,8 @@ void Model::jacobian(Given x, const View& matrices, std::string_view output, std
     const std::int64_t batch = std::max(samples, count);
     for (std::size_t i = 0; by_samples && i < rows.size(); ++i) {
       if (!shapes->inputs[i].is_shared)
-        point[i] = with_samples_last(repeated_row(as_batch(rows[i], shapes->inputs[i].extents, "x"), pass, batch));
+        point[i] =
+            with_samples_last(repeated_row(as_batch(rows[i], shapes->inputs[i].extents_at(length), "x"), pass, batch));
     }
     View seed = unflattened(unit.data() + count - 1 - (by_samples ? 0 : pass), DataType::float64, batch,
                             by_samples ? -1 : 0, sides[seeded], 1);
@@ -207,9 +210,9 @@ void Model::jacobian(Given x, const View& matrices, std::string_view output, std
 
 std::shared_ptr<const Linearized> Model::linearize(Given x, Wanted y, bool with_parameters) const {
   constexpr std::int64_t alignment = 256;
-  return with_plans(x, [&](const Plans& plans, Given ordered) {
+  return with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     const Specialization& shapes = *plans.specialization;
-    Batches batches(shapes);
+    Batches batches(shapes, shapes.length_in(ordered));
     add_inputs(batches, ordered, shapes, *architecture_);
     add_outputs(batches, y, shapes, *architecture_);
     batches.require_one_piece();
@@ -245,7 +248,7 @@ void Model::apply(const Linearized& point, Derivative::Mode mode, Given seeds, W
                        *plans.shapes, *architecture_);
   if (((is_tangent ? given : found).places & ~plans.variables).any())
     invalid("derivatives by the parameters need a linearisation that was made with them");
-  Batches batches(*plans.shapes);
+  Batches batches(*plans.shapes, point.counts[index_of(Symbol::length)]);
   batches.expect(point.counts, "the linearisation");
   given.add_as_inputs(batches, is_tangent ? plans.variables : plans.outputs);
   const std::size_t inputs = batches.views().size();

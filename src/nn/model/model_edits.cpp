@@ -3,7 +3,7 @@
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
-#include "nn/layers/layer_kind.hpp"
+#include "nn/layers/table.hpp"
 #include "nn/model/model.hpp"
 #include "nn/model/unsettled.hpp"
 
@@ -32,29 +32,32 @@ bool leads_to(std::string_view part, std::string_view whole) {
 
 /// For each layer, whether `name` stands for it, or for a layer whose weights it supplies.
 std::vector<bool> layers_meant_by(std::string_view name, const Architecture& architecture) {
-  const std::vector<Layer>& layers = architecture.layers;
-  std::vector<bool> is_steady(layers.size());
-  for (std::size_t i = 0; i < layers.size(); ++i) {
+  const std::size_t count = architecture.layers.size();
+  std::vector<bool> is_steady(count);
+  for (std::size_t i = 0; i < count; ++i) {
     const auto is_source_steady = [&](std::int64_t source) {
       return source < 0 || is_steady[static_cast<std::size_t>(source)];
     };
-    is_steady[i] = layers[i].op_type != "Input" && std::ranges::all_of(sources_of(layers, i), is_source_steady);
+    is_steady[i] =
+        i >= architecture.input_names.size() && std::ranges::all_of(architecture.layer(i).sources, is_source_steady);
   }
   // PyTorch's newer exporter loses the name of a matrix that it transposes, but keeps that of the bias behind it.
-  std::vector<bool> is_meant(layers.size());
-  for (std::size_t i = 0; i < layers.size(); ++i) {
-    const std::vector<std::int64_t> sources = sources_of(layers, i);
-    if (layers[i].op_type != "Add" || sources.size() != 2 || std::ranges::min(sources) < 0) continue;
+  std::vector<bool> is_meant(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::vector<std::int64_t>& sources = architecture.layer(i).sources;
+    if (architecture.layer(i).as<layers::Add>() == nullptr || sources.size() != 2 || std::ranges::min(sources) < 0)
+      continue;
     const auto product = static_cast<std::size_t>(sources[0]);
     const std::string_view bias = architecture.name_of_layer(static_cast<std::size_t>(sources[1]));
-    if (layers[product].op_type == "MatMul" && bias.ends_with(".bias") && bias != name && leads_to(name, bias))
+    if (architecture.layer(product).as<layers::MatMul>() != nullptr && bias.ends_with(".bias") && bias != name &&
+        leads_to(name, bias))
       is_meant[product] = true;
   }
-  for (std::size_t i = layers.size(); i-- > 0;) {
+  for (std::size_t i = count; i-- > 0;) {
     if (!is_meant[i] && !leads_to(name, architecture.name_of_layer(i))) continue;
     is_meant[i] = true;
-    is_meant[architecture.holder_of(i)] = true;
-    for (const std::int64_t source : sources_of(layers, i)) {
+    is_meant[architecture.layer(i).holder] = true;
+    for (const std::int64_t source : architecture.layer(i).sources) {
       if (source >= 0 && is_steady[static_cast<std::size_t>(source)]) is_meant[static_cast<std::size_t>(source)] = true;
     }
   }
@@ -73,10 +76,9 @@ StoredWeights Model::stored() const {
 }
 
 Model Model::with_cells(std::string_view layer, const Cells& cells) const {
-  const std::vector<Layer>& layers = architecture_->layers;
-  const auto is_wanted = [&](const Layer& one) {
-    return read_text(one.attributes, "name") == layer && one.op_type.ends_with("Pool") &&
-           !one.attributes.contains("weights_of");
+  const auto& layers = architecture_->typed;
+  const auto is_wanted = [&](const std::unique_ptr<TypedLayer>& one) {
+    return one->name == layer && one->as<layers::Pooling>() != nullptr && !one->weights_of;
   };
   if (const auto count = std::ranges::count_if(layers, is_wanted); count != 1)
     invalid("one pooling layer must have the name ", Quoted{layer}, ", but ", count, " have it");
@@ -87,7 +89,7 @@ Model Model::with_cells(std::string_view layer, const Cells& cells) const {
   if (cells.mask) own.emplace("mask", kept(*cells.mask));
   if (cells.weights) own.emplace("cell_weights", kept(*cells.weights));
   if (!own.empty()) own.emplace("fill", kept({&cells.fill, {1}}));
-  return {layers, architecture_->type, seed_, arrays};
+  return {architecture_->layers, architecture_->type, seed_, arrays};
 }
 
 // A layer's weights may lie in `Constant` layers, and reach it through layers that only move them.
@@ -97,13 +99,15 @@ Model Model::with_frozen(std::string_view name, bool is_frozen) const {
   bool is_found = name == all_unsettled;
   for (const Constant& constant : architecture_->constants) {
     Layer& layer = layers[constant.layer];
-    const bool is_open = layer.attributes.contains("unsettled");
+    const auto* const options = architecture_->layer(constant.layer).as<layers::Constant>();
+    if (options == nullptr) continue;
+    const bool is_open = options->unsettled.has_value();
     // A path thaws only weights, so that the fixed data of a module stay so.
     const bool is_named = architecture_->name_of_layer(constant.layer) == name ||
                           (is_open && (name == all_unsettled || (is_frozen && is_meant[constant.layer])));
-    if (layer.op_type != "Constant" || !is_named || (layer.attributes.contains("element_type") && !is_open)) continue;
+    if (!is_named || (options->element_type && !is_open)) continue;
     is_found = true;
-    if (!is_frozen && read_text(layer.attributes, "unsettled") == unsettled::dropped)
+    if (!is_frozen && options->unsettled == unsettled::dropped)
       invalid(Quoted{architecture_->name_of_layer(constant.layer)},
               " is not in the model's file, so it can only be frozen");
     layer.attributes.erase("unsettled");

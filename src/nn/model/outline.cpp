@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/attributes.hpp"
+#include "nn/layers/graph_parts.hpp"
 #include "nn/layers/layer_kind.hpp"
 
 namespace neurtran {
@@ -15,7 +16,10 @@ bool continues_letter(char byte) { return (static_cast<unsigned char>(byte) & 0x
 std::vector<std::int64_t> sample_shape(const Shape& shape) {
   std::vector<std::int64_t> extents;
   for (const Extent extent : shape) {
-    if (extent.is_fixed() || extent.factor != 1) extents.push_back(extent.factor);
+    if (extent.free != nullptr)
+      extents.push_back(free_extent);
+    else if (!extent.has_rows() || extent.factor != 1)
+      extents.push_back(extent.factor);
   }
   return extents;
 }
@@ -37,48 +41,18 @@ Outline::Array outlined(const std::string& name, const TensorSpec& spec, bool ha
 
 /// For a network that has no graph before a call, the inputs and the outputs are as their layers declare them.
 void outline_declarations(const Architecture& architecture, Outline& outline) {
-  for (const Layer& layer : architecture.layers) {
-    if (layer.op_type != "Input" && layer.op_type != "Output") continue;
-    const ElementKind element_kind = read_element_kind(layer.attributes, "element_type");
-    if (const std::size_t i = outline.inputs.size(); layer.op_type == "Input") {
-      outline.inputs.emplace_back(typed(architecture.input_names[i], architecture.type, element_kind))
-          .shape.emplace(architecture.declared[i].begin(), architecture.declared[i].end());
-    } else {
-      outline.outputs.push_back(
-          typed(architecture.output_names[outline.outputs.size()], architecture.type, element_kind));
+  for (const std::unique_ptr<TypedLayer>& layer : architecture.typed) {
+    if (const auto* input = layer->as<layers::Input>()) {
+      const std::size_t i = outline.inputs.size();
+      Outline::Array& array =
+          outline.inputs.emplace_back(typed(architecture.input_names[i], architecture.type, element_kind_of(*input)));
+      array.shape.emplace(architecture.declared[i].begin(), architecture.declared[i].end());
+    } else if (const auto* output = layer->as<layers::Output>()) {
+      outline.outputs.push_back(typed(architecture.output_names[outline.outputs.size()], architecture.type,
+                                      element_kind_for(output->element_type)));
     }
   }
   if (outline.outputs.empty()) outline.outputs.push_back({architecture.output_names[0], architecture.type});
-}
-
-/// Frees those extents of the inputs that are declared so, and those of the outputs that change when they are doubled.
-void free_extents(const Architecture& architecture, Outline& outline) {
-  std::vector<ConstView> doubled;
-  for (std::size_t i = 0; i < outline.inputs.size(); ++i) {
-    std::vector<std::int64_t>& shape = outline.inputs[i].shape.value();  // NOLINT(bugprone-unchecked-optional-access)
-    const Extents& declared = architecture.declared[i];
-    std::vector<std::int64_t> larger = shape;
-    for (std::size_t back = 1; back <= std::min(shape.size(), declared.size()); ++back) {
-      if (declared[declared.size() - back] != free_extent) continue;
-      larger[shape.size() - back] = 2 * std::exchange(shape[shape.size() - back], free_extent);
-    }
-    for (std::int64_t& extent : larger) extent = extent < 0 ? 1 : extent;
-    doubled.emplace_back(nullptr, outline.inputs[i].type, larger);
-  }
-  std::shared_ptr<const Specialization> other;
-  try {
-    other = architecture.specialize(doubled);
-  } catch (const Error& error) {  // Then any extent may change.
-    if (error.status() == Status::out_of_memory) throw;
-  }
-  for (std::size_t i = 0; i < outline.outputs.size(); ++i) {
-    auto& shape = outline.outputs[i].shape;
-    const Outline::Array changed = other ? outlined({}, other->outputs[i], other->has_samples) : Outline::Array{};
-    const std::vector<std::int64_t> larger = changed.shape.value_or(std::vector<std::int64_t>());
-    for (std::size_t axis = 0; shape && axis < shape->size(); ++axis) {
-      if (larger.size() != shape->size() || larger[axis] != (*shape)[axis]) (*shape)[axis] = free_extent;
-    }
-  }
 }
 
 }  // namespace
@@ -106,10 +80,9 @@ std::vector<std::size_t> shown_layers(const Architecture& architecture) {
     return source >= 0 && std::ranges::binary_search(shown, static_cast<std::size_t>(source));
   };
   for (std::size_t index = 0; index < architecture.layers.size(); ++index) {
-    const std::string& kind = architecture.layers[index].op_type;
-    const bool reads_values = !find_layer_kind(kind)->has(LayerKind::reads_only_shapes);
-    if ((reads_values && std::ranges::any_of(sources_of(architecture.layers, index), is_shown)) || kind == "Input" ||
-        kind == "Output")
+    const TypedLayer& layer = architecture.layer(index);
+    if ((!layer.kind->has(LayerKind::reads_only_shapes) && std::ranges::any_of(layer.sources, is_shown)) ||
+        layer.as<layers::Input>() != nullptr || layer.as<layers::Output>() != nullptr)
       shown.push_back(index);
   }
   return shown;
@@ -126,7 +99,7 @@ std::vector<Outline::Layer> outlined_layers(const Architecture& architecture) {
   std::vector<Outline::Layer> layers;
   for (std::size_t index = 0; index < all.size(); ++index) {
     Outline::Layer& layer = all[index];
-    for (const std::int64_t source : sources_of(architecture.layers, index)) {
+    for (const std::int64_t source : architecture.layer(index).sources) {
       if (source < 0) continue;
       const auto from = static_cast<std::size_t>(source);
       if (std::ranges::binary_search(shown, from)) {
@@ -140,7 +113,7 @@ std::vector<Outline::Layer> outlined_layers(const Architecture& architecture) {
     layer.name = architecture.name_of_layer(index);
     layer.label = harmless(layer.name);
     layer.kind = architecture.layers[index].op_type;
-    layer.activation = harmless(read_text(architecture.layers[index].attributes, "activation").value_or(""));
+    layer.activation = harmless(architecture.layer(index).activation.value_or(""));
     if (architecture.base) layer.shape = sample_shape(architecture.base->results[index].shape);
     layers.push_back(std::move(layer));
   }
@@ -158,7 +131,7 @@ Outline outline_of(const Architecture& architecture) {
     outline.inputs.push_back(outlined(name, base->inputs[i++], base->has_samples));
   for (std::size_t i = 0; const std::string& name : architecture.output_names)
     outline.outputs.push_back(outlined(name, base->outputs[i++], base->has_samples));
-  if (!architecture.is_fixed) free_extents(architecture, outline);
+
   return outline;
 }
 

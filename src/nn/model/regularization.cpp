@@ -14,8 +14,8 @@ namespace neurtran {
 namespace {
 
 /// The factors `l1` and `l2`, which are zero if the attribute is left out.
-std::array<double, 2> penalty_factors(const Attributes& attributes, std::string_view name) {
-  const std::vector<double> factors = read_real_list(attributes, name).value_or(std::vector<double>(2));
+std::array<double, 2> penalty_factors(const std::optional<std::vector<double>>& given, std::string_view name) {
+  const std::vector<double> factors = given.value_or(std::vector<double>(2));
   if (factors.size() != 2 || !std::isfinite(factors[0]) || !std::isfinite(factors[1]))
     invalid(name, " must be two finite numbers, l1 and l2");
   return {factors[0], factors[1]};
@@ -42,13 +42,13 @@ std::optional<NormConstraint> norm_constraint(const Attributes& attributes, cons
   return norm;
 }
 
-void refuse_layers_with(const Architecture& architecture, std::string_view attribute, std::string_view what) {
+void refuse_layers_with(const Architecture& architecture, std::optional<std::string_view> TypedLayer::* option,
+                        std::string_view what) {
   for (std::size_t index = 0; index < architecture.layers.size(); ++index) {
-    const Attributes& attributes = architecture.layers[index].attributes;
-    const auto cause = read_text(attributes, attribute);
-    if (!cause || read_flag(attributes, "frozen").value_or(false)) continue;
-    const bool has_weights =
-        std::ranges::binary_search(architecture.weights, architecture.holder_of(index), {}, &Weight::layer);
+    const TypedLayer& layer = architecture.layer(index);
+    const std::optional<std::string_view> cause = layer.*option;
+    if (!cause || layer.frozen) continue;
+    const bool has_weights = std::ranges::binary_search(architecture.weights, layer.holder, {}, &Weight::layer);
     unsupported("this network can predict, but ", what, ": layer ", Quoted{architecture.name_of_layer(index)}, " has ",
                 *cause, ", which is not supported; ", has_weights ? "freeze that layer, or " : "",
                 "save the model without it");
@@ -60,7 +60,8 @@ void refuse_layers_with(const Architecture& architecture, std::string_view attri
 Regularization::Regularization(const Architecture& architecture, const Weight& weight) {
   const Attributes& attributes = architecture.layers[weight.layer].attributes;
   const auto read = [&] {
-    const std::array<double, 2> factors = penalty_factors(attributes, weight.name + "_penalty");
+    const std::array<double, 2> factors =
+        penalty_factors(read_real_list(attributes, weight.name + "_penalty"), weight.name + "_penalty");
     l1 = factors[0];
     l2 = factors[1];
     is_non_negative = read_flag(attributes, weight.name + "_non_negative").value_or(false);
@@ -81,11 +82,7 @@ std::vector<AttributeRule> regularization_rules(const LayerKind& kind) {
                                                           {"_norm_shape", integers},
                                                           {"_trained_count", integer}}};
   static std::set<std::string> names;  // A rule only refers to its name.
-  Rules rules{{"activity_penalty", reals},
-              {"activity_summed", flag},
-              {"penalized_when_frozen", flag},
-              {"unsupported_penalty", text},
-              {"unsupported_in_training", text}};
+  std::vector<AttributeRule> rules;
   for (const Slot& slot : kind.slots) {
     if (slot.role != Slot::weight && kind.name != "Constant") continue;
     for (const AttributeRule& rule : for_each_weight)
@@ -95,12 +92,12 @@ std::vector<AttributeRule> regularization_rules(const LayerKind& kind) {
 }
 
 bool has_activity_penalty(const Architecture& architecture) {
-  return std::ranges::any_of(architecture.layers,
-                             [](const Layer& layer) { return layer.attributes.contains("activity_penalty"); });
+  return std::ranges::any_of(
+      architecture.typed, [](const std::unique_ptr<TypedLayer>& layer) { return layer->activity_penalty.has_value(); });
 }
 
-Value activity_penalty(const Attributes& attributes, Value y) {
-  const auto [l1, l2] = penalty_factors(attributes, "activity_penalty");
+Value activity_penalty(const TypedLayer& layer, Value y) {
+  const auto [l1, l2] = penalty_factors(layer.activity_penalty, "activity_penalty");
   const auto total = [](Value terms) { return ops::cast(ops::sum(terms, 0, terms.rank()), DataType::float64); };
   Value penalty = ops::constant(y.builder(), DataType::float64, 0);
   if (l1 != 0) penalty = penalty + l1 * total(ops::apply(Function::abs, y));
@@ -109,12 +106,12 @@ Value activity_penalty(const Attributes& attributes, Value y) {
 }
 
 void require_known_penalties(const Architecture& architecture) {
-  refuse_layers_with(architecture, "unsupported_penalty", "its loss is unknown");
+  refuse_layers_with(architecture, &TypedLayer::unsupported_penalty, "its loss is unknown");
 }
 
 void require_trainable(const Architecture& architecture) {
-  refuse_layers_with(architecture, "unsupported_penalty", "cannot train");
-  refuse_layers_with(architecture, "unsupported_in_training", "cannot train");
+  refuse_layers_with(architecture, &TypedLayer::unsupported_penalty, "cannot train");
+  refuse_layers_with(architecture, &TypedLayer::unsupported_in_training, "cannot train");
 }
 
 }  // namespace neurtran

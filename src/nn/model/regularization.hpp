@@ -37,14 +37,14 @@ struct Regularization {
   std::optional<std::int64_t> trained_count;  ///< Only so many of its first elements get a gradient.
 };
 
-/// The attributes that this file reads, for a kind of layer.
+/// The attributes for each of the weights of a kind of layer.
 std::vector<AttributeRule> regularization_rules(const LayerKind& kind);
 
 /// Whether the result of any layer adds to the loss.
 bool has_activity_penalty(const Architecture& architecture);
 
 /// What the result `y` of a layer with an `activity_penalty` adds to the loss, summed over the samples.
-Value activity_penalty(const Attributes& attributes, Value y);
+Value activity_penalty(const TypedLayer& layer, Value y);
 
 /// These fail if a layer that is not frozen came with a setting that cannot be applied to the loss, or to training.
 void require_known_penalties(const Architecture& architecture);

@@ -73,7 +73,9 @@ std::string summary_of(const Architecture& architecture, AxisOrder order) {
   std::string text = lay_out(rows) + with_commas(count) + " parameters of " + std::string(name_of(architecture.type));
   if (frozen > 0) text += ": " + with_commas(count - frozen) + " trained, " + with_commas(frozen) + " frozen";
   if (architecture.value_count > count) text += "; " + with_commas(architecture.value_count - count) + " statistics";
-  if (architecture.base && !architecture.is_fixed) text += "\nThe shapes are an example: the inputs have free extents.";
+  if (architecture.base && !architecture.is_fixed) text += "\nAn extent of -1 depends on the shapes of the inputs.";
+  if (architecture.base && !architecture.base->mixing.str().empty())
+    text += "\nIt works across its batch: " + harmless(architecture.mixing.str()) + ".";
   return text + '\n';
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/attributes.hpp"
+#include "nn/layers/table.hpp"
 
 namespace neurtran {
 namespace {
@@ -25,8 +26,8 @@ void require_settled(const Architecture& architecture) {
   constexpr std::size_t most_listed = 100;
   std::map<std::string_view, std::vector<std::string_view>> names_by_cause;
   for (std::size_t i = 0; i < architecture.layers.size(); ++i) {
-    if (const auto cause = read_text(architecture.layers[i].attributes, "unsettled"))
-      names_by_cause[explanation_of(*cause)].push_back(architecture.name_of_layer(i));
+    if (const auto* constant = architecture.layer(i).as<layers::Constant>(); constant != nullptr && constant->unsettled)
+      names_by_cause[explanation_of(*constant->unsettled)].push_back(architecture.name_of_layer(i));
   }
   if (names_by_cause.empty()) return;
   Text lists;

@@ -32,9 +32,16 @@ constexpr std::array kernel_table{
     lower_if<ops::ScatterMax>,
     lower_if<ops::Matmul>,
     lower_if<ops::Noise>,
+    lower_if<ops::Composite>,
 };
 
 class CpuBackend final : public Backend {
+  [[nodiscard]] bool has_kernel(const ops::Composite& op) const override { return cpu::has_kernel(op); }
+
+  [[nodiscard]] std::int64_t read_integer(const void* address) const override {
+    return *static_cast<const std::int64_t*>(address);
+  }
+
   void lower_work(const Node& node, Lowering& lowering) const override {
     for (const auto attempt : kernel_table) {
       if (attempt(node, lowering)) return;

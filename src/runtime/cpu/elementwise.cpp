@@ -1,5 +1,8 @@
 #include "cpu/elementwise.hpp"
 
+#include "base/data_type.hpp"
+#include "cpu/integers.hpp"
+#include "cpu/normalization.hpp"
 #include "cpu/softmax.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
@@ -11,6 +14,13 @@ void lower(const ops::FusedElementwise& op, const Node& node, Lowering& lowering
   constexpr std::int64_t grain = 16;  // Threads do not share cache lines.
   const Extent size = product(op.shape);
   const DataType type = lowering.type_of(node.outputs[0]).type;
+  if (is_index(type)) {
+    const auto run = [size, program = op.program, shape = op.shape](const Call& call) {
+      run_on_integers(program, extents_for(shape, call.symbols), call.operands,
+                      call.share.of(size.at(call.symbols), grain));
+    };
+    return lowering.emit({run, size, 4 * static_cast<double>(op.program.slots())}, node.inputs, node.outputs);
+  }
   const auto run = [size, loop = ElementLoop(op.program, op.shape, type),
                     kernel = elementwise_kernel(type)](const Call& call) {
     kernel(loop, call.operands, call.symbols, call.share.of(size.at(call.symbols), grain));
@@ -30,6 +40,26 @@ void lower(const ops::Softmax& op, const Node& node, Lowering& lowering) {
            call.share);
   };
   lowering.emit({run, product(input.shape), 16}, node.inputs, node.outputs);
+}
+
+bool has_kernel(const ops::Composite& op) {
+  if (op.meaning.op_type != "LayerNormalization" && op.meaning.op_type != "RMSNormalization") return false;
+  const Graph& definition = *op.body();
+  return !product(definition.types[definition.outputs[0]].shape).is_empty();
+}
+
+void lower(const ops::Composite& op, const Node& node, Lowering& lowering) {
+  const TensorType input = lowering.type_of(node.inputs[0]);
+  const std::size_t axis = input.shape.size() - lowering.type_of(node.inputs[1]).shape.size();
+  const auto run = [rows = product(input.shape, 0, axis), count = product(input.shape, axis).fixed(),
+                    inputs = node.inputs.size(), epsilon = std::get<double>(op.meaning.attributes.at("epsilon")),
+                    centers = op.meaning.op_type == "LayerNormalization",
+                    kernel = normalization_kernel(input.type)](const Call& call) {
+    kernel({call.operands[0], call.operands[1], inputs == 3 ? call.operands[2] : nullptr, call.operands[inputs],
+            rows.at(call.symbols), count, epsilon, centers},
+           call.share);
+  };
+  lowering.emit({run, product(input.shape), 4}, node.inputs, node.outputs);
 }
 
 }  // namespace neurtran::cpu

@@ -1,5 +1,6 @@
 #include "cpu/indexing.hpp"
 
+#include <vector>
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {
@@ -17,13 +18,13 @@ void emit_indexing(decltype(gather)* kernel, const TensorType& whole, std::size_
   const auto run = [=, type = whole.type](const Call& call) {
     const Indexing job{type,
                        call.operands[0],
-                       static_cast<const double*>(call.operands[1]),
+                       static_cast<const std::int64_t*>(call.operands[1]),
                        call.operands[2],
                        outer.at(call.symbols),
                        extent.at(call.symbols),
                        count.at(call.symbols),
                        inner.at(call.symbols)};
-    if (const std::optional<double> wrong = kernel(job, call.share)) call.fault.report(*wrong, job.extent);
+    if (const std::optional<std::int64_t> wrong = kernel(job, call.share)) call.fault.report(*wrong, job.extent);
   };
   lowering.emit({run, outer * count * inner, 2}, node.inputs, node.outputs);
 }
@@ -34,20 +35,22 @@ void lower(const ops::Slice& op, const Node& node, Lowering& lowering) {
   const TensorType input = lowering.type_of(node.inputs[0]);
   const Extent outer = product(input.shape, 0, op.axis);
   const Extent inner = product(input.shape, op.axis + 1);
-  const auto run = [=, range = op.range, extent = input.shape[op.axis].fixed(),
+  const auto run = [=, range = op.range.fixed(), extent = input.shape[op.axis].fixed(),
                     size = size_of(input.type)](const Call& call) {
     const std::int64_t entry = inner.at(call.symbols) * size;
     copy_rows({outer.at(call.symbols), range.size() * entry, extent * entry, range.size() * entry},
               advance(call.operands[0], range.begin, entry), call.operands[1], call.share);
   };
-  lowering.emit({run, outer * op.range.size() * inner}, node.inputs, node.outputs);
+  lowering.emit({run, product(lowering.type_of(node.outputs[0]).shape)}, node.inputs, node.outputs);
 }
 
 void lower(const ops::Concatenate& op, const Node& node, Lowering& lowering) {
   const TensorType output = lowering.type_of(node.outputs[0]);
   const Extent outer = product(output.shape, 0, op.axis);
   const Extent inner = product(output.shape, op.axis + 1);
-  const auto run = [=, places = op.places, extent = op.extent, size = size_of(output.type)](const Call& call) {
+  std::vector<Range> places;
+  for (const ops::Interval& place : op.places) places.push_back(place.fixed());
+  const auto run = [=, extent = op.extent.fixed(), size = size_of(output.type)](const Call& call) {
     const std::int64_t entry = inner.at(call.symbols) * size;
     const auto write = [&](const void* from, Range place) {
       if (place.empty()) return;

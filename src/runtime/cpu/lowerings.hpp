@@ -1,6 +1,7 @@
 // The CPU's kernels for each operator. `backend.cpp` holds the table.
 #pragma once
 
+#include "control/composite.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
@@ -31,6 +32,10 @@ void lower(const ops::Unpool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Convolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::Noise& op, const Node& node, Lowering& lowering);
+
+/// Only the composites for which there is a kernel reach `lower`.
+bool has_kernel(const ops::Composite& op);
+void lower(const ops::Composite& op, const Node& node, Lowering& lowering);
 
 void emit_copy(ValueId from, ValueId to, Lowering& lowering);
 

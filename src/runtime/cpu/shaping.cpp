@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpu/convert.hpp"
+#include "cpu/integers.hpp"
 #include "cpu/rearrange.hpp"
 #include "cpu/reduce.hpp"
 #include "runtime/cpu/lowerings.hpp"
@@ -33,14 +34,14 @@ void lower(const ops::Literal& op, const Node& node, Lowering& lowering) {
 
 void lower(const ops::Constant& op, const Node& node, Lowering& lowering) {
   const auto run = [type = op.type, value = op.value](const Call& call) {
-    with_real_type(type, [&]<class T>(T) { *static_cast<T*>(call.operands[0]) = static_cast<T>(value); });
+    copy({&value, DataType::float64, {}}, {call.operands[0], type, {}});
   };
   lowering.emit({run}, {}, node.outputs);
 }
 
 void lower(const ops::Cast& op, const Node& node, Lowering& lowering) {
   const TensorType input = lowering.type_of(node.inputs[0]);
-  if (!is_real(input.type)) {
+  if (!is_real(input.type) || !is_real(op.type)) {
     const auto run = [from = input.type, to = op.type, size = product(input.shape)](const Call& call) {
       const Range mine = call.share.of(size.at(call.symbols), cache_line);
       const std::array extents{mine.size()};
@@ -93,7 +94,8 @@ void lower(const ops::Broadcast& op, const Node& node, Lowering& lowering) {
 }
 
 void emit_sum(ValueId from, Extent outer, Extent count, Extent inner, ValueId to, Lowering& lowering) {
-  const auto run = [=, reduce = reduce_kernel(lowering.type_of(from).type)](const Call& call) {
+  const DataType type = lowering.type_of(from).type;
+  const auto run = [=, reduce = is_index(type) ? sum_integers : reduce_kernel(type)](const Call& call) {
     reduce({call.operands[0], call.operands[1], outer.at(call.symbols), count.at(call.symbols), inner.at(call.symbols),
             1, nullptr, !inner.is_fixed()},
            call.share);
@@ -106,7 +108,7 @@ void lower(const ops::Sum& op, const Node& node, Lowering& lowering) {
   const Extent outer = product(input.shape, 0, op.first);
   const Extent count = product(input.shape, op.first, op.last);
   const Extent inner = product(input.shape, op.last);
-  if (outer != 1 || !inner.is_fixed() || count.factor < 16) {
+  if (outer != 1 || !inner.is_fixed() || count.factor < 16 || is_index(input.type)) {
     return emit_sum(node.inputs[0], outer, count, inner, node.outputs[0], lowering);
   }
   // A long sum with few results goes through a fixed number of partial sums, which threads can share.

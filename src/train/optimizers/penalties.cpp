@@ -13,8 +13,8 @@ Penalties::Penalties(const Architecture& architecture, Penalty on_all) {
   for (const Weight& weight : architecture.weights) {
     const Regularization rules(architecture, weight);
     const bool trains = architecture.trains(weight);
-    const Attributes& attributes = architecture.layers[weight.layer].attributes;
-    if ((rules.l1 == 0 && rules.l2 == 0) || !(trains || read_flag(attributes, "penalized_when_frozen").value_or(false)))
+
+    if ((rules.l1 == 0 && rules.l2 == 0) || !(trains || architecture.layer(weight.layer).penalized_when_frozen))
       continue;
     groups[{trains, rules.l1, rules.l2}].push_back(
         {weight.offset, weight.offset + checked_product(span_of(weight.extents))});
