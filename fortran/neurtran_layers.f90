@@ -1,5 +1,5 @@
 ! Generated from src/nn/layers/layers.toml by ./run generate. Do not edit.
-!> The constructors of the layers. Options for each axis are in Fortran's order, and one number serves all the axes.
+!> The constructors of the layers. Options for each axis are in Fortran's order, and one number serves all.
 module neurtran_layers
   use, intrinsic :: iso_fortran_env, only: real64
   use neurtran_descriptions, only: described, description, set_per_axis, set_scalar, set_text

@@ -4,7 +4,7 @@
 # fmt: off
 from ._layer_options import Layer, PerAxis, batch_axis, first_of_last, init_text, padding_attribute, per_axis
 
-__all__ = [  # noqa: RUF022
+__all__ = [
     "activation", "adaptive_pool", "add_layer", "avgpool1d", "avgpool2d", "avgpool3d", "batch_norm",
     "concatenate_layer", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
     "cosine_filter", "deeponet", "dense", "drop_block", "dropout", "duvenaud_conv", "edge_input", "edge_list",

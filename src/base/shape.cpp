@@ -115,7 +115,7 @@ Extents fixed_extents(const Shape& shape) {
 }
 
 std::string text_of(Extent extent) {
-  const std::string cells = extent.free == nullptr ? std::to_string(extent.factor) : text_of(extent.per_row());
+  std::string cells = extent.free == nullptr ? std::to_string(extent.factor) : text_of(extent.per_row());
   if (extent.symbol == Symbol::one) return cells;
   const bool is_sum = extent.free != nullptr && extent.free->terms.size() > 1;
   return (cells == "1" ? "" : is_sum ? "(" + cells + ") * " : cells + " * ").append(name_of(extent.symbol));

@@ -1,5 +1,5 @@
-"""Counts of nodes, edges and steps that change from call to call, on a device. With NEURTRAN_TEST_DEVICE, all the tests in
-tests/nn run there too."""
+"""Counts of nodes, edges and steps that change from call to call, on a device. With NEURTRAN_TEST_DEVICE, all the
+tests in tests/nn run there too."""
 
 import os
 

@@ -89,7 +89,7 @@ def test_a_message_names_the_node_that_mixes_the_samples(load):
     network = load(nodes, [4, 3], {"first": [0]})
     x = doubles(4, 3)
     assert_allclose(network.predict(x), np.tanh(x) - np.tanh(x).mean(0))
-    with pytest.raises(Error, match="across its batch .layer 'centre': this would work across the samples"):
+    with pytest.raises(Error, match=r"across its batch .layer 'centre': this would work across the samples"):
         network.predict(doubles(5, 3))
     with pytest.raises(Error, match="layer 'centre'"):
         load(nodes, [4, 3], {"first": [0]}, sample_axis=0)

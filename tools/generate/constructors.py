@@ -66,7 +66,8 @@ def cpp_function(one: Constructor) -> list[str]:
         value = form_of(one, argument).cpp.format(x=value, axes=one.rank).replace("((*axis))", "(*axis)")
         value = f'"{argument.prefix}" + {value}' if argument.prefix else value
         if is_open:
-            perhaps.append(f'if ({f"!{name}.empty()" if argument.struct else name}) layer.set("{argument.option}", {value});')  # fmt: skip
+            is_given = f"!{name}.empty()" if argument.struct else name
+            perhaps.append(f'if ({is_given}) layer.set("{argument.option}", {value});')
         else:
             always.append(f'{{"{argument.option}", {value}}}')
     operator = json.dumps(one.layer).replace("{mode}", '" + std::string(mode) + "').removeprefix('"" + ')
@@ -141,11 +142,12 @@ def fortran_function(one: Constructor) -> list[str]:
 def fortran(table: Table) -> str:
     lines = [
         f"! {NOTICE}",
-        "!> The constructors of the layers. Options for each axis are in Fortran's order, and one number serves all the axes.",
+        "!> The constructors of the layers. Options for each axis are in Fortran's order, and one number serves all.",
         "module neurtran_layers",
         "  use, intrinsic :: iso_fortran_env, only: real64",
         "  use neurtran_descriptions, only: described, description, set_per_axis, set_scalar, set_text",
-        "  use neurtran_layer_options, only: layer_from, neurtran_layer, set_axis, set_edges, set_init, set_order, set_padding",
+        "  use neurtran_layer_options, only: layer_from, neurtran_layer, set_axis, set_edges, set_init, set_order, "
+        "set_padding",
         "  implicit none(type, external)",
         "  private",
         *fortran_lines("public :: " + ", ".join(one.name for one in table.constructors), 2),
@@ -173,7 +175,8 @@ def python_function(one: Constructor) -> list[str]:
     for argument in one.arguments:
         form, default = form_of(one, argument), repr(argument.default).replace("'", '"')
         is_open = argument.is_optional and argument.default is None
-        parameters.append(f"{argument.name}: {form.python_type}{' | None' * is_open}{f' = {default}' * argument.is_optional}")  # fmt: skip
+        annotated = f"{argument.name}: {form.python_type}{' | None' * is_open}"
+        parameters.append(f"{annotated} = {default}" if argument.is_optional else annotated)
         value = form.python.format(x=argument.name, axes=one.rank)
         value = f"{argument.default_from} if {value} is None else {value}" if argument.default_from else value
         value = f'"{argument.prefix}" + {value}' if argument.prefix else value
@@ -190,5 +193,4 @@ def python(table: Table) -> str:
     lines = ['"""The constructors of the layers. Shapes and options for each axis are in NumPy\'s order."""', ""]
     lines += [f"# {NOTICE}", "# fmt: off", f"from ._layer_options import {helpers}", ""]
     lines += python_lines("__all__ = [", sorted(f'"{one.name}"' for one in table.constructors), "]", "")
-    lines[lines.index("__all__ = [")] += "  # noqa: RUF022"
     return "\n".join([*lines, *(line for one in table.constructors for line in python_function(one)), ""])

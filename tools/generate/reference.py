@@ -48,9 +48,10 @@ def operator_rows(table: Table, kind: Kind) -> list[str]:
 def page(table: Table) -> str:
     lines = [f"<!-- {NOTICE} -->", "# Layer reference", "", "## Constructors", ""]
     lines += [
-        "Fortran and Python have these signatures. Optional arguments are in brackets, and each layer also takes `name`.",
-        "In C++, the options of [Layers](layers.md) are chained calls, and those of the recurrent layers, of attention and of",
-        "the normalisations are structs. `N` is 1, 2 or 3. An option for each axis may be one number for all.",
+        "Fortran and Python have these signatures. Optional arguments are in brackets, and each layer also takes",
+        "`name`. In C++, the options of [Layers](layers.md) are chained calls, and those of the recurrent layers, of",
+        "attention and of the normalisations are structs. `N` is 1, 2 or 3. An option for each axis may be one number",
+        "for all.",
         "",
         "| Layer | Does |",
         "|---|---|",
@@ -58,8 +59,9 @@ def page(table: Table) -> str:
     lines += [f"| {signature(one)} | {one.doc} |" for one in table.constructors if one.rank in (None, 1)]
     lines += ["", "## Operators", ""]
     lines += [
-        "In C and in a checkpoint, [a layer is an operator with attributes](layers.md#attributes). This table has neurtran's own",
-        "operators, and those of ONNX to which it adds attributes. An array in an operand with a star trains.",
+        "In C and in a checkpoint, [a layer is an operator with attributes](layers.md#attributes). This table has",
+        "neurtran's own operators, and those of ONNX to which it adds attributes. An array in an operand with a star",
+        "trains.",
         "",
         "| Operator | Operands | Attributes beyond ONNX's |",
         "|---|---|---|",

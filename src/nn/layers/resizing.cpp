@@ -28,7 +28,7 @@ struct Stretch {
 };
 
 Stretch stretch_by(std::size_t axis, Size input, Size scale, Size output) {
-  if (output.is_number() && !(output.number() >= 1 && output.number() <= ops::max_known_elements))
+  if (output.is_number() && (output.number() < 1 || output.number() > ops::max_known_elements))
     invalid("an axis of its output would have the extent ", output.number());
   const Size error = input * scale - output;
   return {axis, input, output, scale, error.is_number() && std::abs(error.number()) <= 1e-12 * output.least()};

@@ -36,11 +36,13 @@ constexpr std::array kernel_table{
 };
 
 class CpuBackend final : public Backend {
-  [[nodiscard]] bool has_kernel(const ops::Composite& op) const override { return cpu::has_kernel(op); }
-
+ public:
   [[nodiscard]] std::int64_t read_integer(const void* address) const override {
     return *static_cast<const std::int64_t*>(address);
   }
+
+ private:
+  [[nodiscard]] bool has_kernel(const ops::Composite& op) const override { return cpu::has_kernel(op); }
 
   void lower_work(const Node& node, Lowering& lowering) const override {
     for (const auto attempt : kernel_table) {
