@@ -83,6 +83,10 @@ contains
     call check(all(free%output_shape(for_shape=[10, 6, 2, 5]) == [10, 6, 1, 5]), "the output follows the input")
     call check(size(free%output_shape(stat=stat, errmsg=errmsg)) == 0, "and has no shape without it")
     call check_error(stat, 1, errmsg, "depends on its inputs")
+    call free%load(trim(root)//"/tests/data/torch/unet_dynamo.onnx", sample_axis=4)
+    call check(all(free%input_shape() == [-1, -1, 2]), "sample_axis counts in Fortran's order")
+    call free%load(trim(root)//"/tests/data/torch/unet_dynamo.onnx", sample_axis=5, stat=stat, errmsg=errmsg)
+    call check_error(stat, 1, errmsg, "sample_axis names no axis")
 
     call free%init([input([-1, -1, 2]), conv2d(3, 3)], seed=0)
     call fixed%init([input(shape(x)), conv2d(3, 3)], seed=0)
