@@ -69,7 +69,8 @@ Extent operator*(Extent a, Extent b) {
     unsupported("only one axis of an array can count ",
                 a.rows() == b.rows() ? name_of(a.rows()) : "samples, nodes or edges");
   const Symbol rows = std::max(a.rows(), b.rows());
-  Extent both(checked_product(a.factor, b.factor), rows, a.has_rows() ? a.step * b.factor : b.step);
+  const std::int64_t cells = checked_product(a.factor, b.factor);  // The step is no larger.
+  Extent both(cells, rows, a.has_rows() ? a.step * b.factor : b.step);
   if (a.has_length() || b.has_length()) {
     if ((a.has_length() && b.has_length()) || rows > Symbol::samples) unsupported("this needs a plan for each length");
     both.symbol = rows == Symbol::one ? Symbol::length : Symbol::samples_by_length;
