@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <utility>
 
+#include "base/crowding.hpp"
 #include "base/error.hpp"
 #include "base/float_mode.hpp"
 #include "base/workers.hpp"
@@ -31,16 +33,41 @@ int available_threads() {
 
 /// What each thread of a team is to do.
 struct TeamTask {
-  /// With no `barrier`, the team is a whole OpenMP region.
-  void run(Share share, Barrier* barrier) const {
+  void run(Share share, Barrier& barrier) const {
     const OwnFloatMode own;
     const TeamLimit no_nesting(1);
-    own_barrier = barrier;
+    own_barrier = &barrier;
     call(body, share);
+  }
+
+  // libgomp ends the workers that a region leaves out, and their `threadprivate` data with them. So a region never has
+  // fewer threads than the host's, and spare ones pass it by. Where cores are short, as a limit on the threads also
+  // says, those would still spin, so neurtran then has workers of its own. It needs them after a fork too, which
+  // libgomp's do not survive.
+  void share_out(int threads, bool are_cores_short) const {
+    Barrier barrier(shares_any_work ? 0 : 4096);
+    if (threads == 1) return run({}, barrier);
+    const int hosts_threads = omp_get_max_threads();
+    if (is_forked() || ((are_cores_short || available_threads() != hosts_threads) && !are_threads_bound())) {
+      return run_on_own_workers(threads, this, [](const void* erased, Share share, Barrier& own) {
+        static_cast<const TeamTask*>(erased)->run(share, own);
+      });
+    }
+    const TeamTask task = *this;
+#pragma omp parallel num_threads(std::max({threads, hosts_threads, available_threads()})) default(none) \
+    firstprivate(task, threads) shared(barrier)
+    {
+      const Share share{omp_get_thread_num(), std::min(threads, omp_get_num_threads())};
+      if (share.index < share.count) {
+        task.run(share, barrier);
+        if (task.ends_at_barrier) barrier.wait(share.count);
+      }
+    }
   }
 
   const void* body;
   void (*call)(const void*, Share);
+  bool ends_at_barrier = false;  ///< The wait at the end of a region does not show whether cores are shared.
 };
 
 }  // namespace
@@ -72,33 +99,24 @@ TeamLimit::TeamLimit(int count) : before_(std::exchange(own_limit, count)) {}
 TeamLimit::~TeamLimit() { own_limit = before_; }
 
 void wait_for_team(Share share) {
-  // Without the test, a team of one would wait at a barrier of the host's region.
-  if (share.count <= 1) return;
-  if (own_barrier != nullptr) return own_barrier->wait(share.count);
-#pragma omp barrier
+  if (share.count > 1) own_barrier->wait(share.count);
 }
 
 void run_team(int threads, const void* body, void (*call)(const void*, Share)) {
   // OpenMP's workers outlive the call and go on to serve the host, so they must be born with its traps.
   const HostFloatMode host;
-  const TeamTask task{body, call};
-  // libgomp ends the workers that a region leaves out, and their `threadprivate` data with them. So a region never has
-  // fewer threads than the host's, and spare ones pass it by. Under a limit, which is set because cores are short,
-  // those would still spin, so neurtran then has workers of its own. It needs them after a fork too, which libgomp's do
-  // not survive.
-  const int hosts_threads = omp_get_max_threads();
-  if (is_forked() || (available_threads() != hosts_threads && !are_threads_bound())) {
-    return run_on_own_workers(threads, &task, [](const void* erased, Share share, Barrier& barrier) {
-      static_cast<const TeamTask*>(erased)->run(share, &barrier);
-    });
-  }
-  Barrier barrier;
-#pragma omp parallel num_threads(std::max({threads, hosts_threads, available_threads()})) default(none) \
-    firstprivate(task, threads) shared(barrier)
-  {
-    const Share share{omp_get_thread_num(), std::min(threads, omp_get_num_threads())};
-    if (share.index < share.count) task.run(share, share.count < omp_get_num_threads() ? &barrier : nullptr);
-  }
+  TeamTask task{body, call};
+  if (thread_limit.load(std::memory_order_relaxed) > 0 || shares_any_work.load(std::memory_order_relaxed))
+    return task.share_out(threads, false);
+  thread_local Crowding crowding;
+  const auto start = Crowding::Clock::now();
+  const auto given_away = Barrier::time_given_away();
+  const int size = crowding.team_size(threads, available_threads(), start);
+  thread_local Crowding::Clock::time_point last_barrier;
+  task.ends_at_barrier = start > last_barrier + std::chrono::milliseconds(1);  // Short calls mostly do without it.
+  if (task.ends_at_barrier) last_barrier = start;
+  task.share_out(size, size < threads);
+  if (size > 1) crowding.note(start, Crowding::Clock::now(), Barrier::time_given_away() - given_away);
 }
 
 }  // namespace neurtran

@@ -20,6 +20,24 @@ namespace neurtran {
 namespace {
 
 constexpr int eager_looks = 4096;
+std::atomic<std::int64_t> nanoseconds_given_away{0};
+
+/// Leaves the core's units to its other hardware thread for a moment.
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+void offer_core() {
+  constexpr std::chrono::microseconds longest_refusal{20};
+  const auto start = std::chrono::steady_clock::now();
+  std::this_thread::yield();
+  if (const std::chrono::nanoseconds away = std::chrono::steady_clock::now() - start; away > longest_refusal)
+    nanoseconds_given_away.fetch_add(away.count(), std::memory_order_relaxed);
+}
 
 /// Threads that wait for tasks from the one that has made them.
 class WorkerPool {
@@ -98,7 +116,7 @@ class WorkerPool {
     barrier_.wait(share.count);
   }
 
-  Barrier barrier_;
+  Barrier barrier_{128};  // These workers serve where cores are short.
   std::vector<std::unique_ptr<Worker>> workers_;
   std::int64_t count_ = 1;
   const void* task_ = nullptr;
@@ -138,9 +156,13 @@ void Barrier::wait(std::int64_t threads) {
     arrived_.store(0, std::memory_order_relaxed);
     round_.store(round + 1, std::memory_order_release);
   }
-  for (int looks = 0; round_.load(std::memory_order_acquire) == round; looks = std::min(looks + 1, eager_looks)) {
-    if (looks == eager_looks) std::this_thread::yield();
+  for (int looks = 0; round_.load(std::memory_order_acquire) == round; looks = std::min(looks + 1, patience_)) {
+    looks == patience_ ? offer_core() : relax();
   }
+}
+
+std::chrono::nanoseconds Barrier::time_given_away() {
+  return std::chrono::nanoseconds(nanoseconds_given_away.load(std::memory_order_relaxed));
 }
 
 bool is_forked() {
