@@ -1,6 +1,8 @@
 #include "transform/fuse.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <ranges>
 
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
@@ -39,6 +41,8 @@ class ProgramWriter {
   struct Slot {
     bool is_input;
     std::size_t index;
+
+    friend bool operator==(Slot, Slot) = default;
   };
 
   Slot input(Value value) { return input(ops::repetition_of(value)); }
@@ -50,8 +54,10 @@ class ProgramWriter {
   }
 
   Slot instruction(Function function, Slot first, Slot second) {
-    steps_.push_back({function, first, second});
-    return {false, steps_.size() - 1};
+    const Instruction step{function, first, second};
+    const auto index = static_cast<std::size_t>(std::ranges::find(steps_, step) - steps_.begin());
+    if (index == steps_.size()) steps_.push_back(step);
+    return {false, index};
   }
 
   /// Copies in the program that computes `value`, if there is one and there is room; else reads the value.
@@ -90,15 +96,36 @@ class ProgramWriter {
     Function function;
     Slot first;
     Slot second;
+
+    friend bool operator==(const Instruction&, const Instruction&) = default;
   };
 
   std::vector<ops::Repetition> inputs_;
   std::vector<Instruction> steps_;
 };
 
+/// For each value, whether all its uses lead to one result through element-wise nodes, as both uses of `x` in
+/// `x * sigmoid(x)` do. One program can then compute it on the way.
+std::vector<bool> inner_values(const Graph& graph) {
+  constexpr ValueId unused = std::numeric_limits<ValueId>::max();
+  std::vector<ValueId> ends(graph.types.size(), unused);  // The result of the program in which a value is used.
+  for (const ValueId output : graph.outputs) ends[output] = output;
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    const bool is_elementwise = operator_of<ops::Elementwise>(node) != nullptr;
+    for (const ValueId input : node.inputs) {
+      const ValueId end = ends[node.outputs[0]];
+      ends[input] = is_elementwise && (ends[input] == unused || ends[input] == end) ? end : input;
+    }
+  }
+  std::vector<bool> is_inner(ends.size());
+  for (ValueId value = 0; value < ends.size(); ++value) is_inner[value] = ends[value] != value;
+  return is_inner;
+}
+
 }  // namespace
 
 Graph fuse(const Graph& graph) {
+  const std::vector<bool> is_inner = inner_values(graph);
   const std::vector<std::size_t> uses = graph.use_counts();
   std::vector<bool> is_sole_reshape(uses.size());  // Whether nothing else uses what a value reshapes.
   return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
@@ -120,7 +147,7 @@ Graph fuse(const Graph& graph) {
     }
     ProgramWriter writer;
     const auto slot_of = [&](std::size_t which) {
-      return is_only_use(which) ? writer.absorb(inputs[which]) : writer.input(inputs[which]);
+      return is_inner[node.inputs[which]] ? writer.absorb(inputs[which]) : writer.input(inputs[which]);
     };
     const ProgramWriter::Slot first = slot_of(0);
     writer.instruction(elementwise->function, first, inputs.back() == inputs.front() ? first : slot_of(1));

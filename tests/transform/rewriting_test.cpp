@@ -206,6 +206,13 @@ TEST_F(Rewriting, ABiasFusesFromEitherSideAndThroughAReshape) {
   EXPECT_TRUE(is_close(run(graph, in, 1)[0], Tensor({1, 5, 3}, expected.values), 1e-13));
 }
 
+TEST_F(Rewriting, AValueWithSeveralUsesInOneChainIsNotWritten) {
+  const Value x = normalize(input({n, 6, 5, 7}));
+  const Value y = x * ops::apply(Function::sigmoid, x);
+  EXPECT_EQ(count(checked({y}, fuse), "fused"), 1);
+  EXPECT_EQ(count(checked({y, x}, fuse), "fused"), 2);
+}
+
 TEST_F(Rewriting, AnElementwiseNodeReadsItsBroadcastsInPlace) {
   const Value x = input({n, 6, 5, 7});
   const Graph graph = checked({normalize(x) * input({n, 6, 1, 1})}, fuse);

@@ -62,8 +62,7 @@ TEST(Fusion, AChainOfElementwiseNodesIsOnePass) {
   const Value x = builder.input({DataType::float32, {sample_count, 5}});
   const Value seed = builder.input(x.tensor_type());
   const Value slope = pull_back({ops::apply(Function::sigmoid, x)}, {x}, {seed})[0];
-  // The sigmoid is used twice, and so is a pass of its own.
-  EXPECT_EQ(count(fuse(builder.finish({x, seed}, {slope})), "fused"), 2);
+  EXPECT_EQ(count(fuse(builder.finish({x, seed}, {slope})), "fused"), 1);
 }
 
 TEST(Fusion, KeepsAValueThatIsAlsoAnOutput) {
