@@ -49,6 +49,12 @@ bool sums_nothing(const Graph& graph, const Node& node) {
          std::ranges::any_of(node.inputs, is_empty);
 }
 
+/// A definition may start by undoing the permutation of an operand.
+Values join_permutations(const Node& node, const Values& inputs) {
+  const auto* const op = operator_of<ops::Permute>(node);
+  return op != nullptr ? Values{ops::permute(inputs[0], op->order)} : Values{};
+}
+
 }  // namespace
 
 void KernelFault::raise() const {
@@ -66,7 +72,7 @@ Graph Backend::optimized(const Graph& graph) const {
   return optimized(rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (!changes(node)) return {};
     Builder& builder = inputs[0].builder();
-    if (needs_definition(node)) return builder.include(*node.op->body(), inputs);
+    if (needs_definition(node)) return builder.include(*node.op->body(), inputs, join_permutations);
     const TensorType& type = graph.types[node.outputs[0]];
     return {ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape)};
   }));

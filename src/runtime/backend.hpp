@@ -57,6 +57,9 @@ inline constexpr std::size_t max_operands = 24;
 
 class Plan;
 
+/// The unit of work is an element moved.
+inline constexpr double multiply_adds_per_unit = 6;
+
 struct Kernel {
   std::function<void(const Call&)> run;  ///< On the CPU, it allocates nothing and does not throw.
   Extent items;                          ///< The work is `items` times `cost`.
@@ -68,6 +71,7 @@ struct Kernel {
   bool waits = false;          ///< It reads a result before it goes on, so a device cannot record it.
   std::string_view name{};     // NOLINT(readability-redundant-member-init): only a choice among several needs one.
   Extent launches = 1;         ///< A loop launches all the kernels of its body in each step.
+  double weights = 0;          ///< How many it reads in each launch, however few the samples.
   const Plan* body = nullptr;  ///< The plan that a loop runs, which `run` owns.
 };
 

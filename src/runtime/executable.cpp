@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
@@ -11,12 +12,18 @@
 namespace neurtran {
 namespace {
 
-/// Enough samples to amortise reading the weights, but so few that their values stay in the second-level cache.
-std::int64_t tile_size(std::int64_t bytes_per_sample) {
-  constexpr std::int64_t tile_bytes = 512 << 10;
+/// So few samples that their values stay in the second-level cache, unless that leaves the products too few rows to pay
+/// for reading the weights. In one sample, each weight serves `rows_per_sample` rows on average.
+std::int64_t tile_size(std::int64_t bytes_per_sample, double rows_per_sample, std::int64_t weight_bytes) {
+  constexpr std::int64_t cached_bytes = 512 << 10;
+  constexpr std::int64_t most_bytes = 16 << 20;
   constexpr std::int64_t multiple = 12;  // Whole register tiles.
-  const std::int64_t fitting = std::clamp<std::int64_t>(tile_bytes / (bytes_per_sample + 1), 1, 16 * multiple);
-  return fitting < multiple ? fitting : fitting / multiple * multiple;
+  const double wanted_rows = weight_bytes > 2 * cached_bytes ? 8 * multiple : 2 * multiple;
+  const auto paying = static_cast<std::int64_t>(std::ceil(wanted_rows / std::max(rows_per_sample, 1.0)));
+  const std::int64_t fitting = std::clamp(paying < multiple ? paying : round_up(paying, multiple),
+                                          cached_bytes / (bytes_per_sample + 1), most_bytes / (bytes_per_sample + 1));
+  const std::int64_t tile = std::clamp<std::int64_t>(fitting, 1, 16 * multiple);
+  return tile < multiple ? tile : tile / multiple * multiple;
 }
 
 void copy_column(const Column& from, const Column& to) {
@@ -55,11 +62,14 @@ std::int64_t Executable::sample_bytes(std::int64_t length) const {
 }
 
 Executable::Tiling Executable::tiling_for(std::int64_t length) const {
-  Tiling tiling{.tile = counts_samples_ ? tile_size(sample_bytes(length)) : 1};
+  Tiling tiling{.sample_work = plan_.work(Plan::main, with_samples(1, length))};
+  const double rows = (1 + static_cast<double>(tiling.sample_work)) * multiply_adds_per_unit /
+                      (1 + plan_.weights_read(Plan::main, with_samples(1, length)));
+  if (counts_samples_) tiling.tile = tile_size(sample_bytes(length), rows, plan_.prepared_bytes());
   const SymbolValues most = with_samples(tiling.tile, length);
   for (const ArrayArgument& argument : arguments_) tiling.room_bytes += Binding::room_for(argument, most);
   tiling.thread_bytes = plan_.workspace_bytes(most, 1) + tiling.room_bytes;
-  tiling.sample_work = plan_.work(Plan::main, with_samples(1, length));
+
   return tiling;
 }
 
@@ -176,7 +186,7 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
   // Threads take whole samples where those share out evenly enough. Otherwise they share each kernel.
   std::int64_t work = 0;
   const int threads = threads_for(__builtin_mul_overflow(tiling.sample_work, samples, &work) ? max_elements : work);
-  const bool by_samples = threads == 1 || samples >= 8 * std::int64_t{threads} || samples % threads == 0;
+  const bool by_samples = round_up(samples, threads) - samples <= samples / 8;
   const int teams = by_samples ? threads : 1;
   const int team_size =
       by_samples ? 1 : plan_.team_size(Plan::main, with_samples(std::min(samples, tiling.tile), length));

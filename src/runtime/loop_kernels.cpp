@@ -141,6 +141,8 @@ void emit_loop(const std::shared_ptr<const LoopBody>& body, Extent steps, Kernel
     kernel.waits = kernel.waits || plan.waits();
     kernel.name = stage == Plan::prepare ? "prepare" : "loop";
     kernel.launches = times * plan.launch_count(stage, with_samples(1));
+    kernel.weights = plan.weights_read(stage, with_samples(1)) /
+                     static_cast<double>(std::max<std::int64_t>(1, plan.launch_count(stage, with_samples(1))));
     kernel.body = stage == Plan::main ? &plan : nullptr;
     return kernel;
   };

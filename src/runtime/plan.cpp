@@ -67,21 +67,27 @@ class Plan::Compiler {
         if (location.space == Location::prepared && last_use_[buffer] == i && !is_kept[buffer])
           prepared_.give_back(location.offset);
       }
-      plan.scratch_bytes_ = std::max(plan.scratch_bytes_, round_up(step.kernel.scratch_bytes, cache_line));
-      plan.work_[stage][static_cast<std::size_t>(step.kernel.items.symbol)] +=
-          static_cast<double>(step.kernel.items.factor) * step.kernel.cost;
-      plan.may_fault_ = plan.may_fault_ || step.kernel.may_fault;
-      plan.waits_ = plan.waits_ || step.kernel.waits;
-      if (step.kernel.calls_host) plan.host_steps_.push_back(std::ssize(plan.steps_[stage]));
-      plan.launches_[stage][step.kernel.launches.has_length() ? 1 : 0] += step.kernel.launches.factor;
-      plan.most_operands_ = std::max(plan.most_operands_, step.operands.size());
-      plan.steps_[stage].push_back(std::move(step));
+      append(std::move(step), stage, plan);
     }
     plan.prepared_bytes_ = prepared_.size();
     std::ranges::transform(arenas_, plan.arena_bytes_.begin(), &Arena::size);
   }
 
  private:
+  static void append(Step step, Stage stage, Plan& plan) {
+    plan.scratch_bytes_ = std::max(plan.scratch_bytes_, round_up(step.kernel.scratch_bytes, cache_line));
+    plan.work_[stage][static_cast<std::size_t>(step.kernel.items.symbol)] +=
+        static_cast<double>(step.kernel.items.factor) * step.kernel.cost;
+    plan.may_fault_ = plan.may_fault_ || step.kernel.may_fault;
+    plan.waits_ = plan.waits_ || step.kernel.waits;
+    if (step.kernel.calls_host) plan.host_steps_.push_back(std::ssize(plan.steps_[stage]));
+    const Extent launches = step.kernel.launches;
+    plan.launches_[stage][launches.has_length() ? 1 : 0] += launches.factor;
+    plan.weights_[stage][launches.has_length() ? 1 : 0] += static_cast<double>(launches.factor) * step.kernel.weights;
+    plan.most_operands_ = std::max(plan.most_operands_, step.operands.size());
+    plan.steps_[stage].push_back(std::move(step));
+  }
+
   static std::vector<ValueId> operands_of(const Lowering::Step& step) {
     std::vector<ValueId> operands = step.reads;
     operands.insert(operands.end(), step.writes.begin(), step.writes.end());

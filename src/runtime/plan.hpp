@@ -116,6 +116,11 @@ class Plan {
     return launches_[stage][0] + launches_[stage][1] * symbols[index_of(Symbol::length)];
   }
 
+  /// How many weights a stage reads, however few the samples. A loop reads its own again in each step.
+  [[nodiscard]] double weights_read(Stage stage, const SymbolValues& symbols) const {
+    return weights_[stage][0] + weights_[stage][1] * static_cast<double>(symbols[index_of(Symbol::length)]);
+  }
+
  private:
   class Compiler;
 
@@ -148,6 +153,7 @@ class Plan {
 
   std::array<std::vector<Step>, 2> steps_;
   std::array<std::array<std::int64_t, 2>, 2> launches_{};  ///< For each stage, in all and for each step of the length.
+  std::array<std::array<double, 2>, 2> weights_{};         ///< The same.
   std::size_t most_operands_ = 0;
   std::vector<ColumnOperand> column_operands_;  ///< Of all the steps of the main stage, in order.
   std::int64_t column_scratch_ = 0;

@@ -41,6 +41,15 @@ def test_inspect_lists_the_body_of_a_loop():
         assert re.search(r"scan of 50000 steps.*\n( {4}.*\n)* {4}.*tanh", text) and len(text.splitlines()) < 60
 
 
+def test_the_plan_of_an_attention_has_no_room_for_its_scores():
+    nodes = [node("Transpose", ["x"], ["keys"], perm=[0, 2, 1]), node("MatMul", ["x", "keys"], ["raw"])]
+    nodes += [node("Div", ["raw", "c"], ["scaled"]), node("Add", ["scaled", "mask"], ["scores"])]
+    nodes += [node("Softmax", ["scores"], ["weights"]), node("MatMul", ["weights", "x"], ["y"])]
+    model = write(make_model(nodes, ["n", 50_000, 4], {"c": np.float32(2), "mask": random(50_000)}))
+    plan = neurtran("inspect", model, "--plan")
+    assert "= Attention" in plan and int(re.search(r"(\d+) for each sample", plan)[1]) < 50_000 * 4 * 4 * 3
+
+
 def test_inspect_declares_the_arrays_in_fortrans_order():
     text = neurtran("inspect", convolution())
     assert "input  x: float32 (samples, 3, 40, ?)" in text

@@ -39,6 +39,8 @@ INSTANTIATE_TEST_SUITE_P(, EveryOperatorOnADevice, testing::ValuesIn(operator_ta
                          testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Convolution, EveryOperatorOnADevice, testing::ValuesIn(convolution_rows()),
                          testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Composite, EveryOperatorOnADevice, testing::ValuesIn(composite_rows()),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Loop, EveryOperatorOnADevice, testing::ValuesIn(loop_rows()),
                          testing::PrintToStringParamName());
 

@@ -6,7 +6,7 @@ import pytest
 from binding import Error, Network
 from derivatives import check_derivatives, check_export, outputs_of
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx import helper
+from onnx import helper, numpy_helper
 from onnx_models import make_model, node, random
 
 DOUBLE, INT32, INT64 = onnx.TensorProto.DOUBLE, onnx.TensorProto.INT32, onnx.TensorProto.INT64
@@ -167,3 +167,38 @@ def test_scatter_elements(load, reduction):
         expected[index, column] = {"none": pair[1], "add": sum(pair), "max": max(pair), "min": min(pair)}[reduction]
     assert_allclose(outputs_of(network, x)["y"], expected)
     check_derivatives(network, x)
+
+
+@pytest.mark.parametrize("expands", [False, True])
+def test_a_first_state_that_was_written_out_for_one_batch(load, expands):
+    """It serves any batch if it is one number throughout. Otherwise the samples have states of their own."""
+    nodes = [node("Shape", ["x"], ["extents"], start=1), node("Expand", ["given", "extents"], ["expanded"])]
+    nodes.append(node("RNN", ["x", "w", "r", "", "", "expanded" if expands else "given"], ["", "y"], hidden_size=2))
+    w, r = doubles(1, 2, 2), doubles(2, 2, 1).reshape(1, 2, 2)
+
+    def expected(x, h):
+        for step in x:
+            h = np.tanh(step @ w[0].T + h @ r[0].T)
+        return h
+
+    def network(state, **options):
+        given = node("Constant", [], ["given"], value=numpy_helper.from_array(state))
+        return load([given, *nodes], [4, 3, 2], {"w": w, "r": r}, **options)
+
+    x = doubles(4, 7, 2)
+    assert_allclose(network(np.full((1, 3, 2), 0.5), sample_axis=1).predict(x), expected(x, np.full((1, 7, 2), 0.5)))
+    assert_allclose(network(doubles(1, 3, 2)).predict(x[:, :3]), expected(x[:, :3], doubles(1, 3, 2)))
+    with pytest.raises(Error, match="do not broadcast"):
+        network(doubles(1, 3, 2), sample_axis=1)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4, 6])
+def test_an_instance_normalisation_between_reshapes(load, groups):
+    """That is PyTorch's group normalisation, unless the groups cut through channels, as four do."""
+    nodes = [node("Reshape", ["x", "grouped"], ["g"]), node("InstanceNormalization", ["g", "s", "b"], ["y"])]
+    scale, bias = doubles(groups, 1), doubles(1, groups).T
+    network = load(nodes, ["n", 6, 2, 5], {"grouped": [0, groups, -1], "s": scale[:, 0], "b": bias[:, 0]})
+    x = doubles(3, 6, 2, 5)
+    g = x.reshape(3, groups, -1)
+    expected = (g - g.mean(2, keepdims=True)) / np.sqrt(g.var(2, keepdims=True) + 1e-5) * scale + bias
+    assert_allclose(network.predict(x), expected, atol=1e-9)

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "control/composite.hpp"
 #include "control/loop.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
@@ -97,34 +96,6 @@ Row while_row() {
   return {"while", {{n, 19}, {n, 19}}, build, expected};
 }
 
-/// The CPU has a kernel for this composite, and a device uses its definition.
-Row normalization_row(std::int64_t width) {
-  constexpr double epsilon = 0.125;
-  const auto define = [=](const Values& x) {
-    const auto mean = [&](Value terms) {
-      return ops::broadcast(ops::sum(terms, 1, 2), 1, {width}) / static_cast<double>(width);
-    };
-    const Value centered = x[0] - mean(x[0]);
-    return Values{centered / ops::apply(Function::sqrt, mean(centered * centered) + epsilon) * x[1] + x[2]};
-  };
-  const auto expected = [=](const Tensors& x) {
-    Tensor y(x[0].shape);
-    reference::for_each_index(y.shape, [&](const Index& at) {
-      double mean = 0;
-      double square = 0;
-      for (std::int64_t i = 0; i < width; ++i) mean += x[0][{at[0], i}] / static_cast<double>(width);
-      for (std::int64_t i = 0; i < width; ++i)
-        square += std::pow(x[0][{at[0], i}] - mean, 2) / static_cast<double>(width);
-      y[at] = (x[0][at] - mean) / std::sqrt(square + epsilon) * x[1][{at[1]}] + x[2][{at[1]}];
-    });
-    return y;
-  };
-  const auto build = [=](const Values& x) {
-    return ops::composite({"LayerNormalization", {{"epsilon", epsilon}}}, x, define)[0];
-  };
-  return {"composite_" + std::to_string(width), {{n, width}, {width}, {width}}, build, expected};
-}
-
 }  // namespace
 
 std::vector<Row> loop_rows() {
@@ -137,9 +108,7 @@ std::vector<Row> loop_rows() {
           recurrence_row("recomputed_reversed", 23, true, 0),
           rollout_row(),
           nested_row(),
-          while_row(),
-          normalization_row(3),
-          normalization_row(77)};
+          while_row()};
 }
 
 }  // namespace neurtran::test

@@ -29,7 +29,9 @@ std::vector<Row> operator_table();
 /// The rows for groups, transposed convolutions and each kernel of a convolution.
 std::vector<Row> convolution_rows();
 
-/// The rows for loops and composites.
 std::vector<Row> loop_rows();
+
+/// The CPU has kernels for these, and a device uses their definitions.
+std::vector<Row> composite_rows();
 
 }  // namespace neurtran::test

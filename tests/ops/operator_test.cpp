@@ -64,6 +64,8 @@ TEST(ConvolutionKernels, EachMatchesTheReferenceOnTheRowsThatItTakes) {
 INSTANTIATE_TEST_SUITE_P(, EveryOperator, testing::ValuesIn(operator_table()), testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Convolution, EveryOperator, testing::ValuesIn(convolution_rows()),
                          testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Composite, EveryOperator, testing::ValuesIn(composite_rows()),
+                         testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Loop, EveryOperator, testing::ValuesIn(loop_rows()), testing::PrintToStringParamName());
 
 }  // namespace

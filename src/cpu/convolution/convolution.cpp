@@ -16,6 +16,10 @@ constexpr std::int64_t block_rows = 16 * tile_rows;
 /// The source that one round over the regions may read, so that the edges find it still in the second-level cache.
 constexpr std::int64_t round_bytes = 128 << 10;
 
+/// For the weights' gradient, a block of cells stays in the cache while every row passes, and keeps each float sum
+/// short.
+constexpr std::int64_t block_cells = 128;
+
 /// Collects the rows of a product, and multiplies whenever a block of them is full.
 class RowBlocks {
  public:
@@ -169,7 +173,13 @@ WeightGradientKernel::WeightGradientKernel(const ConvolutionShape& shape, DataTy
     : stencil_(shape.placement, Direction::forward),
       element_size_(size_of(type)),
       groups_(shape, Direction::forward),
-      product_(shape.is_depthwise() ? depthwise_kernel(type) : product_kernel(type)) {
+      product_(shape.is_depthwise() ? depthwise_kernel(type) : product_kernel(type)),
+      rearrange_(rearrange_kernel(type)),
+      // Long rows fall into few sets of the caches.
+      packed_columns_(!shape.is_depthwise() && groups_.columns * element_size_ >= 1024 &&
+                              stencil_.taps * groups_.depth >= 8 * tile_rows
+                          ? 2048 / element_size_
+                          : 0) {
   // Parts pay where many cells feed few weights. Otherwise the threads share out the rows of one sum.
   constexpr std::int64_t most_parts = 16;
   constexpr std::int64_t most_elements = 1 << 20;
@@ -177,7 +187,31 @@ WeightGradientKernel::WeightGradientKernel(const ConvolutionShape& shape, DataTy
   parts_ = std::clamp<std::int64_t>(std::min(stencil_.target_cells() / 4, most_elements / weights), 1, most_parts);
 }
 
-void WeightGradientKernel::run(const Arrays& arrays, Share share) const {
+std::int64_t WeightGradientKernel::scratch_bytes() const { return block_cells * packed_columns_ * element_size_; }
+
+void WeightGradientKernel::pack(Product& product, Segment* packed_segments, std::byte* scratch) const {
+  const std::int64_t width = product_.panel_width;
+  const std::int64_t panels = product.columns / width;
+  std::int64_t at = 0;
+  for (Segment* next = packed_segments; const Segment& segment : product.segments) {
+    const auto copy = [&](std::int64_t first, std::int64_t count, std::int64_t columns) {
+      const std::array<Level, 3> levels{
+          {{segment.length, product.b_step, width}, {count, width, block_cells * width}, {columns, 1, 1}}};
+      rearrange_(levels, advance(product.b, segment.b + first * width, element_size_),
+                 advance(scratch, at + first * block_cells * width, element_size_), Share{});
+    };
+    copy(0, panels, width);
+    if (product.columns % width != 0) copy(panels, 1, product.columns % width);
+    *next++ = {segment.a, at, segment.length};
+    at += segment.length * width;
+  }
+  product.b = scratch;
+  product.b_step = width;
+  product.b_panel = block_cells * width;
+  product.segments = {packed_segments, product.segments.size()};
+}
+
+void WeightGradientKernel::run(const Arrays& arrays, Share share, std::byte* scratch) const {
   const std::int64_t rows = stencil_.taps * groups_.depth;
   const std::int64_t padded_rows = round_up(rows, tile_rows);
   const Range mine = share.of(parts_ * padded_rows, tile_rows);
@@ -187,15 +221,14 @@ void WeightGradientKernel::run(const Arrays& arrays, Share share) const {
     void* const sums = advance(arrays.partial_sums, part * rows * groups_.target, element_size_);
     std::memset(advance(sums, my_rows.begin * groups_.target, element_size_), 0,
                 static_cast<std::size_t>(my_rows.size() * groups_.target * element_size_));
-    for_each_region(stencil_, [&](const Region& region) { add_region(arrays, region, {part, parts_}, my_rows, sums); });
+    for_each_region(stencil_,
+                    [&](const Region& region) { add_region(arrays, region, {part, parts_}, my_rows, sums, scratch); });
   }
 }
 
 // Here the cells are the summed axis, and a row of the product is one input channel at one tap.
-void WeightGradientKernel::add_region(const Arrays& arrays, const Region& region, Share cells, Range rows,
-                                      void* sums) const {
-  // A block of cells stays in the first-level cache while every row passes, and keeps each float sum short.
-  constexpr std::int64_t block_cells = 128;
+void WeightGradientKernel::add_region(const Arrays& arrays, const Region& region, Share cells, Range rows, void* sums,
+                                      std::byte* scratch) const {
   Lattice lattice =
       lattice_of(stencil_.source, stencil_.target, region, {0, arrays.samples}, groups_.source, groups_.target);
   lattice.compact();
@@ -206,17 +239,23 @@ void WeightGradientKernel::add_region(const Arrays& arrays, const Region& region
     lattice.for_each_line(
         {begin, std::min(mine.end, begin + block_cells)},
         [&](std::int64_t from, std::int64_t to, std::int64_t length) { segments[count++] = {from, to, length}; });
-    for (std::int64_t group = 0; group < groups_.count; ++group) {
-      const std::int64_t column = group * groups_.columns;
-      RowBlocks blocks(product_, {.a = advance(arrays.input, group * groups_.depth, element_size_),
-                                  .a_step = lattice.levels[3].source,
-                                  .b = advance(arrays.output_gradient, column, element_size_),
-                                  .b_step = lattice.levels[3].target,
-                                  .b_panel = product_.panel_width,
-                                  .c = advance(sums, column, element_size_),
-                                  .columns = groups_.columns,
-                                  .segments = {segments.data(), count},
-                                  .accumulate = true});
+    const std::int64_t width = packed_columns_ > 0 ? packed_columns_ : groups_.columns;
+    const std::int64_t strips = ceil_divide(groups_.columns, width);
+    for (std::int64_t strip = 0; strip < groups_.count * strips; ++strip) {
+      const std::int64_t group = strip / strips;
+      const std::int64_t column = group * groups_.columns + strip % strips * width;
+      Product product{.a = advance(arrays.input, group * groups_.depth, element_size_),
+                      .a_step = lattice.levels[3].source,
+                      .b = advance(arrays.output_gradient, column, element_size_),
+                      .b_step = lattice.levels[3].target,
+                      .b_panel = product_.panel_width,
+                      .c = advance(sums, column, element_size_),
+                      .columns = std::min(width, groups_.columns - strip % strips * width),
+                      .segments = {segments.data(), count},
+                      .accumulate = true};
+      std::array<Segment, block_cells> packed_segments;
+      if (packed_columns_ > 0) pack(product, packed_segments.data(), scratch);
+      RowBlocks blocks(product_, product);
       for_each_tap(stencil_, region, [&](const Stencil::Triple& source, std::int64_t number) {
         const std::int64_t first = number * groups_.depth;
         const Range wanted = intersect(rows, {first, first + groups_.depth});

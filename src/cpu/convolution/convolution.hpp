@@ -105,15 +105,23 @@ class WeightGradientKernel {
 
   [[nodiscard]] std::int64_t parts() const { return parts_; }
 
-  void run(const Arrays& arrays, Share share) const;
+  [[nodiscard]] std::int64_t scratch_bytes() const;
+
+  void run(const Arrays& arrays, Share share, std::byte* scratch) const;
 
  private:
-  void add_region(const Arrays& arrays, const Region& region, Share cells, Range rows, void* sums) const;
+  void add_region(const Arrays& arrays, const Region& region, Share cells, Range rows, void* sums,
+                  std::byte* scratch) const;
+
+  /// Has `product` read its B from a copy in `scratch`, in which the terms of each panel follow each other.
+  void pack(Product& product, Segment* packed_segments, std::byte* scratch) const;
 
   Stencil stencil_;
   std::int64_t element_size_;
   ChannelGroups groups_;
   ProductKernel product_;
+  RearrangeKernel rearrange_;
+  std::int64_t packed_columns_;  ///< How many columns of the output's gradient are copied at a time, if any.
   std::int64_t parts_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -97,6 +98,18 @@ Shape LayerContext::extents(std::size_t slot) const {
   Shape shape;
   for (const Size size : found) shape.push_back(extent_of(size));
   return shape;
+}
+
+Value LayerContext::for_any_batch(std::size_t slot, const Shape& shape) const {
+  const Value x = inputs[slot];
+  const auto from_end = static_cast<std::size_t>(shape.end() - std::ranges::find(shape, sample_count));
+  const std::int64_t count = declared_samples().value_or(1);
+  if (!x || !is_constant(slot) || count < 2 || from_end == 0 || from_end > x.rank() ||
+      x.shape()[x.rank() - from_end] != count)
+    return x;
+  const Sizes elements = sizes(slot);
+  const bool is_uniform = std::ranges::adjacent_find(elements, std::not_equal_to()) == elements.end();
+  return is_uniform ? ops::slice(x, x.rank() - from_end, {0, 1}) : x;
 }
 
 std::optional<std::int64_t> LayerContext::declared_samples() const {

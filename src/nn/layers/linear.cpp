@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/attention.hpp"
 #include "nn/layers/window_attributes.hpp"
 #include "ops/convolution.hpp"
 #include "ops/matmul.hpp"
@@ -25,7 +26,7 @@ Value grouped_product(Value a, Value b, const Shape& batch) {
 }
 
 /// NumPy's product, of operands with at least two axes.
-Value matrix_product(Value a, Value b) {
+Value matrix_product(const LayerContext& context, Value a, Value b) {
   if (!may_be_equal(a.shape().back().size(), b.shape()[b.rank() - 2].size()))
     invalid("cannot multiply the shape ", a.shape(), " by ", b.shape());
   if (is_index(a.type())) {
@@ -39,7 +40,7 @@ Value matrix_product(Value a, Value b) {
   if (a.shape()[a.rank() - 2].has_rows() && product(b.shape()).is_fixed() && product(batch).is_fixed() &&
       !product(batch).is_empty())
     return grouped_product(batched(a), batched(b), batch);
-  return ops::matmul(batched(a), batched(b));
+  return (context.purpose() == Purpose::exporting ? ops::matmul : matmul_or_attention)(batched(a), batched(b));
 }
 
 /// The operand B, which a fresh layer declares for the rows `x`. It is (inputs, outputs), or the reverse.
@@ -147,7 +148,7 @@ Value Gemm::build(LayerContext& context) const {
   if (trans_a.value_or(false)) x = transposed(x);
   const Value b = matrix_for(context, out_features, x, trans_b);
   if (b.rank() != 2) invalid("the weight B must be a matrix, but has the shape ", b.shape());
-  const Value y = alpha.value_or(1) * matrix_product(x, trans_b ? transposed(b) : b);
+  const Value y = alpha.value_or(1) * matrix_product(context, x, trans_b ? transposed(b) : b);
   context.put_channels_last(y);
   if (!context.uses_bias(2)) return y;
   const Value bias = context.inputs[2] ? context.inputs[2] : context.weight(2, {y.shape().back()});
@@ -160,7 +161,8 @@ Value MatMul::build(LayerContext& context) const {
   const Value a = context.inputs[0];
   const Value b = matrix_for(context, out_features, a, false);
   if (a.rank() == 0 || b.rank() == 0) invalid("cannot multiply the shape ", a.shape(), " by ", b.shape());
-  const Value y = matrix_product(a.rank() == 1 ? with_unit_axes(a, 0) : a, b.rank() == 1 ? with_unit_axes(b, 1) : b);
+  const Value y =
+      matrix_product(context, a.rank() == 1 ? with_unit_axes(a, 0) : a, b.rank() == 1 ? with_unit_axes(b, 1) : b);
   Shape shape = axes_of(y.shape(), 0, y.rank() - 2);
   if (a.rank() > 1) shape.push_back(y.shape()[y.rank() - 2]);
   context.channels = shape.size();

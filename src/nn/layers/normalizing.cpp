@@ -23,10 +23,10 @@ Value inverse_deviation(Value variance, double epsilon) { return 1.0 / ops::appl
 
 /// Sums over the cells come first, and those over a group second, so that the layout does not matter. Without a
 /// `group_count`, each channel is a group.
-Value normalized_in_groups(LayerContext& context, std::optional<std::int64_t> group_count, double epsilon,
+Value normalized_in_groups(LayerContext& context, Value field, std::optional<std::int64_t> group_count, double epsilon,
                            bool affine) {
   const std::size_t axis = context.channels_of_input();
-  const Value input = ops::move_axis(context.inputs[0], axis, 1);
+  const Value input = ops::move_axis(field, axis, 1);
   const Shape cells = axes_of(input.shape(), 2);
   const Size channels = input.shape()[1].size();
   const Size groups = group_count ? *group_count : channels;
@@ -59,6 +59,23 @@ Value normalized_in_groups(LayerContext& context, std::optional<std::int64_t> gr
   if (group_count) node.set("num_groups", *group_count);
   return ops::move_axis(
       context.as_onnx_node(node, {input, per_channel(affine_scale), per_channel(affine_bias)}, define)[0], 1, axis);
+}
+
+/// PyTorch exports a group normalisation as an instance normalisation between two reshapes, which would tie it to one
+/// layout. This gives the field before the first reshape, if the layer has that form.
+Value field_behind_groups(LayerContext& context) {
+  const Value x = context.inputs[0];
+  const Extent groups = x.shape()[1];
+  if (made_by<ops::Reshape>(x) == nullptr || context.purpose() == Purpose::exporting ||
+      context.channels_of_input() != 1 || !product(x.shape(), 1).is_fixed() || product(x.shape()).is_empty())
+    return {};
+  for (const AffineOperand slot : {affine_scale, affine_bias}) {
+    if (!context.inputs[slot] || context.inputs[slot].shape() != Shape{groups}) return {};
+  }
+  const Shape field = x.operand().shape();
+  const bool has_groups = field.size() >= 3 && field[0] == x.shape()[0] && product(field, 1).is_fixed() &&
+                          field[1].factor % groups.factor == 0;
+  return has_groups ? x.operand() : Value();
 }
 
 /// A normalisation over the axes from `axis` on. It subtracts their mean only if it `centers`.
@@ -102,24 +119,24 @@ Value normalized_features(LayerContext& context, std::int64_t first_axis, double
   const bool is_plain = !has_symbol(norm.features) && std::ranges::all_of(part_of(operands, 1), [&](Value one) {
     return one.shape() == norm.features;
   });
-  // Training keeps the values within the definition for its derivatives. ONNX has `RMSNormalization` only since
-  // opset 23.
-  if (!is_plain || context.purpose() == Purpose::training || (context.purpose() == Purpose::exporting && !centers))
-    return norm(operands)[0];
-  return (context.purpose() == Purpose::exporting ? context.as_onnx_node(node, operands, norm)
-                                                  : ops::composite(node, operands, norm))[0];
+  if (is_plain && context.purpose() != Purpose::exporting)
+    return ops::composite(node, operands, norm, join(axes_of(x.shape(), 0, axis), {2}))[0];
+  // ONNX has `RMSNormalization` only since opset 23.
+  return (is_plain && centers ? context.as_onnx_node(node, operands, norm) : norm(operands))[0];
 }
 
 }  // namespace
 
 Value InstanceNormalization::build(LayerContext& context) const {
-  if (const Value x = context.inputs[0]; x.rank() < 3)
-    invalid("it needs an input with samples, channels and spatial axes, but got the shape ", x.shape());
-  return normalized_in_groups(context, std::nullopt, epsilon, affine);
+  const Value x = context.inputs[0];
+  if (x.rank() < 3) invalid("it needs an input with samples, channels and spatial axes, but got the shape ", x.shape());
+  if (const Value field = field_behind_groups(context))
+    return ops::reshape(normalized_in_groups(context, field, x.shape()[1].fixed(), epsilon, affine), x.shape());
+  return normalized_in_groups(context, x, std::nullopt, epsilon, affine);
 }
 
 Value GroupNormalization::build(LayerContext& context) const {
-  return normalized_in_groups(context, num_groups, epsilon, affine);
+  return normalized_in_groups(context, context.inputs[0], num_groups, epsilon, affine);
 }
 
 Value LayerNormalization::build(LayerContext& context) const {

@@ -273,7 +273,10 @@ Value Recurrence::build(LayerContext& context) const {
   };
   Values operands = context.inputs;
   operands.resize(recurrence_operands);
-  for (const RecurrenceOperand slot : {sequence, initial_h, initial_c}) operands[slot] = time_first(operands[slot]);
+  operands[sequence] = time_first(operands[sequence]);
+  for (const RecurrenceOperand slot : {initial_h, initial_c}) {
+    if (operands[slot]) operands[slot] = time_first(context.for_any_batch(slot, context.inputs[sequence].shape()));
+  }
   if (operands[lengths]) operands[lengths] = checked_lengths(context, operands[lengths], operands[sequence].shape());
   const Values results = run_recurrence(context, *this, operands, input_weights);
   for (const Value state : part_of(results, 1))

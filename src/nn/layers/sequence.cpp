@@ -3,25 +3,11 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 
 #include "nn/build/layer_context.hpp"
-#include "ops/matmul.hpp"
-#include "ops/softmax.hpp"
+#include "nn/layers/attention.hpp"
 
 namespace neurtran::layers {
-namespace {
-
-/// The scores, (..., queries, keys), with minus infinity where the key comes after the query.
-Value without_the_future(const LayerContext& context, Value scores) {
-  const auto times = [&](std::size_t axis) {
-    return along(ops::iota(context.builder(), scores.shape()[axis]), scores, axis);
-  };
-  return ops::select(ops::apply(Function::less_equal, times(3), times(2)), scores,
-                     context.number(-std::numeric_limits<double>::infinity()));
-}
-
-}  // namespace
 
 Value Embedding::build(LayerContext& context) const {
   if (!is_real(context.network_type()))
@@ -59,14 +45,13 @@ Value MultiHeadAttention::build(LayerContext& context) const {
     const std::size_t slot = first_weight + 2 * std::size_t{role};
     return context.dense(x, slot, features.factor, context.uses_bias(slot + 1));
   };
-  const auto by_head = [&](Role role, const ops::AxisOrder& order) {
+  const auto by_head = [&](Role role) {
     const Value y = projected(sequences[role], role);
-    return ops::permute(ops::reshape(y, {y.shape()[0], y.shape()[1], num_heads, width}), order);
+    return ops::permute(ops::reshape(y, {y.shape()[0], y.shape()[1], num_heads, width}), {0, 2, 1, 3});
   };
-  const Value queries = by_head(query, {0, 2, 1, 3}) * (1 / std::sqrt(static_cast<double>(width)));
-  Value scores = ops::matmul(queries, by_head(key, {0, 2, 3, 1}));
-  if (causal) scores = without_the_future(context, scores);
-  const Value mixed = ops::matmul(ops::softmax(scores, 3), by_head(value, {0, 2, 1, 3}));
+  const Attention heads{
+      by_head(query) * (1 / std::sqrt(static_cast<double>(width))), by_head(key), by_head(value), {}, causal};
+  const Value mixed = context.purpose() == Purpose::exporting ? heads.defined() : heads.fused();
   const Value y = projected(ops::reshape(ops::permute(mixed, {0, 2, 1, 3}), sequences[query].shape()), output);
   context.put_channels_last(y);
   return y;

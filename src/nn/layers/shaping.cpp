@@ -194,7 +194,8 @@ Value Expand::build(LayerContext& context) const {
   static_cast<void>(context.need(1));
   const Shape wanted = context.extents(1);
   static_cast<void>(product(wanted));
-  return ops::broadcast_to(context.inputs[0], ops::common_shape(context.inputs[0].shape(), wanted));
+  const Value x = context.for_any_batch(0, wanted);
+  return ops::broadcast_to(x, ops::common_shape(x.shape(), wanted));
 }
 
 Value ShapeOf::build(LayerContext& context) const {

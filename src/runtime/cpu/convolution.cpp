@@ -9,7 +9,6 @@ namespace neurtran::cpu {
 namespace {
 
 double work_per_sample(const ConvolutionShape& shape) {
-  constexpr double multiply_adds_per_unit = 6;
   const auto outputs =
       static_cast<double>(checked_product(span_of(each(shape.placement, &PlacedAxis::output))) * shape.output_channels);
   const std::int64_t terms = tap_count(shape.placement) * shape.input_channels / shape.groups;
@@ -49,7 +48,8 @@ void emit_with(std::string_view name, const ConvolutionJob& job, Lowering& lower
                  .items = samples,
                  .cost = work_per_sample(job.shape),
                  .scratch_bytes = kernel->scratch_bytes(),
-                 .name = name},
+                 .name = name,
+                 .weights = static_cast<double>(kernel->packed_size())},
                 reads, job.node.outputs);
 }
 
@@ -99,9 +99,10 @@ void emit_weight_gradient(const Placement& placement, std::int64_t groups, const
   const ValueId partial = kernel->parts() == 1 ? total : lowering.temporary({type, join({kernel->parts()}, sum_shape)});
   const Extent samples = lowering.type_of(input).shape[0];
   const auto run = [=](const Call& call) {
-    kernel->run({call.operands[0], call.operands[1], call.operands[2], samples.at(call.symbols)}, call.share);
+    kernel->run({call.operands[0], call.operands[1], call.operands[2], samples.at(call.symbols)}, call.share,
+                call.scratch);
   };
-  lowering.emit({run, samples, work_per_sample(shape)}, {input, gradient}, {partial});
+  lowering.emit({run, samples, work_per_sample(shape), kernel->scratch_bytes()}, {input, gradient}, {partial});
   if (partial != total) emit_sum(partial, 1, kernel->parts(), product(sum_shape), total, lowering);
   if (!swapped) emit_permute(total, sum_shape, {2, 1, 0}, node.outputs[0], lowering);
 }

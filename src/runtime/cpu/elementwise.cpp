@@ -2,7 +2,7 @@
 
 #include "base/data_type.hpp"
 #include "cpu/integers.hpp"
-#include "cpu/normalization.hpp"
+
 #include "cpu/softmax.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
@@ -40,26 +40,6 @@ void lower(const ops::Softmax& op, const Node& node, Lowering& lowering) {
            call.share);
   };
   lowering.emit({run, product(input.shape), 16}, node.inputs, node.outputs);
-}
-
-bool has_kernel(const ops::Composite& op) {
-  if (op.meaning.op_type != "LayerNormalization" && op.meaning.op_type != "RMSNormalization") return false;
-  const Graph& definition = *op.body();
-  return !product(definition.types[definition.outputs[0]].shape).is_empty();
-}
-
-void lower(const ops::Composite& op, const Node& node, Lowering& lowering) {
-  const TensorType input = lowering.type_of(node.inputs[0]);
-  const std::size_t axis = input.shape.size() - lowering.type_of(node.inputs[1]).shape.size();
-  const auto run = [rows = product(input.shape, 0, axis), count = product(input.shape, axis).fixed(),
-                    inputs = node.inputs.size(), epsilon = std::get<double>(op.meaning.attributes.at("epsilon")),
-                    centers = op.meaning.op_type == "LayerNormalization",
-                    kernel = normalization_kernel(input.type)](const Call& call) {
-    kernel({call.operands[0], call.operands[1], inputs == 3 ? call.operands[2] : nullptr, call.operands[inputs],
-            rows.at(call.symbols), count, epsilon, centers},
-           call.share);
-  };
-  lowering.emit({run, product(input.shape), 4}, node.inputs, node.outputs);
 }
 
 }  // namespace neurtran::cpu

@@ -40,7 +40,6 @@ void lower(const ops::Matmul& /*op*/, const Node& node, Lowering& lowering) {
                        .segments = {&whole, 1}});
     }
   };
-  constexpr double multiply_adds_per_unit = 6;
   lowering.emit({run, product(output.shape), 1 + static_cast<double>(depth) / multiply_adds_per_unit}, node.inputs,
                 node.outputs);
 }
