@@ -23,7 +23,7 @@ import networks
 import numpy as np
 import onnx
 import onnxruntime
-from c_abi import View, call, describe
+from c_abi import TYPES, View, call, describe
 from numpy.typing import NDArray
 
 ROUNDS = 4
@@ -44,15 +44,23 @@ Array = NDArray[Any]
 Side = tuple[Callable[[], object], Array]  # A call, and the array that it writes.
 
 
-def our_side(library: ctypes.CDLL, path: Path, x: Array, shape: tuple[int, ...], stack: ExitStack) -> Side:
-    """The network has the precision of `x`, and lives as long as `stack`."""
+def load(library: ctypes.CDLL, path: Path, dtype: str, stack: ExitStack) -> ctypes.c_uint64:
+    """The network lives as long as `stack`."""
     network = ctypes.c_uint64()
-    options = describe(dtype=x.dtype.name)
+    options = describe(dtype=dtype)
     call(library, "neurtran_network_load", os.fsencode(path), ctypes.byref(options), ctypes.byref(network))
     stack.callback(library.neurtran_network_destroy, network)
-    y = np.empty(shape, x.dtype)
-    views = (ctypes.pointer(View(each.ctypes.data, each.itemsize // 4, each.ndim, each.shape)) for each in (x, y))
-    return partial(call, library, "neurtran_network_predict", network, *views, None), y
+    return network
+
+
+def view_of(array: Array) -> object:
+    return ctypes.pointer(View(array.ctypes.data, TYPES[array.dtype.name], array.ndim, array.shape))
+
+
+def our_side(library: ctypes.CDLL, path: Path, x: Array, shape: tuple[int, ...], stack: ExitStack) -> Side:
+    """The network has the precision of `x`."""
+    network, y = load(library, path, x.dtype.name, stack), np.empty(shape, x.dtype)
+    return partial(call, library, "neurtran_network_predict", network, view_of(x), view_of(y), None), y
 
 
 def their_sides(model: onnx.ModelProto, x: Array, threads: int) -> Iterator[Side]:

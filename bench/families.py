@@ -1,0 +1,143 @@
+"""The networks of family_networks.py beside ONNX Runtime, OpenVINO and PyTorch, through the C ABI.
+
+    families.py LIBRARY [NETWORK | inference | training ...]
+
+All sides have the same weights and the same batch. They take turns, and each keeps its best call. Their outputs, or
+their first losses, must agree. PyTorch gets the faster of its two layouts, and its fused Adam. On both sides
+a batch normalisation trains with its stored statistics, as an ONNX file has it.
+"""
+
+import copy
+import ctypes
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+import onnx
+import openvino
+import torch
+from c_abi import call, describe
+from family_networks import FAMILIES, Family
+from inference import Array, best_call, load, our_side, their_sides, view_of
+from torch import nn
+
+ROUNDS = 2
+CHECKED_STEPS = 2
+LEARNING_RATE = 1e-5  # Adam's first steps are as long for a gradient that is only rounding error, so they are short.
+TOLERANCE = 1e-3  # Of the largest result.
+
+Side = tuple[str, Callable[[], object], Array]  # An engine, a call, and its results.
+
+
+def in_each_layout(family: Family, module: nn.Module, x: torch.Tensor) -> Iterator[tuple[nn.Module, torch.Tensor]]:
+    yield copy.deepcopy(module), x
+    if family.is_image:
+        order = torch.channels_last if x.ndim == 4 else torch.channels_last_3d
+        yield copy.deepcopy(module).to(memory_format=order), x.contiguous(memory_format=order)
+
+
+class Case:
+    """One network, with its data and its exports."""
+
+    def __init__(self, library: ctypes.CDLL, family: Family, folder: Path) -> None:
+        torch.manual_seed(0)
+        self.library, self.family, self.path = library, family, folder / "model.onnx"
+        self.module, self.x = family.build().eval(), torch.randn(family.shape)
+        with torch.no_grad():
+            self.y = torch.randn_like(self.module(self.x))
+
+    def export(self, work: str) -> None:
+        """For training, the weights must stay as they are, and not be folded into others."""
+        if work == "inference":
+            torch.onnx.export(self.module, (self.x,), self.path, external_data=False, verbose=False)
+        else:
+            torch.onnx.export(self.module, (self.x,), self.path, dynamo=False, do_constant_folding=False)
+
+    def inference(self, threads: int, stack: ExitStack) -> Iterator[Side]:
+        x = self.x.numpy()
+        sides = [("neurtran", our_side(self.library, self.path, x, tuple(self.y.shape), stack))]
+        sides += [("ONNX Runtime", side) for side in their_sides(onnx.load(self.path), x, threads)]
+        for name, (run, y) in sides:
+            run()
+            yield name, run, y
+        settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        request = openvino.Core().compile_model(self.path, "CPU", settings).create_infer_request()
+        infer = partial(request.infer, [x], share_inputs=True, share_outputs=True)
+        yield "OpenVINO", infer, infer()[0]
+        for module, batch in in_each_layout(self.family, self.module, self.x):
+            predict = partial(torch.inference_mode()(module), batch)
+            yield "PyTorch", predict, predict().numpy()
+
+    def training(self, _threads: int, stack: ExitStack) -> Iterator[Side]:
+        network, loss = load(self.library, self.path, "float32", stack), ctypes.c_double()
+        call(self.library, "neurtran_network_unfreeze", network, b"*")
+        adam = describe("adam", learning_rate=LEARNING_RATE, epsilon=1e-8)
+        call(self.library, "neurtran_network_compile", network, b"mse", ctypes.byref(adam), None, None)
+        views = view_of(self.x.numpy()), view_of(self.y.numpy())
+
+        def our_step() -> float:
+            call(self.library, "neurtran_network_train_step", network, *views, ctypes.byref(loss), None)
+            return loss.value
+
+        def their_step(module: nn.Module, batch: torch.Tensor, optimizer: torch.optim.Optimizer) -> float:
+            optimizer.zero_grad()
+            found = nn.functional.mse_loss(module(batch), self.y)
+            found.backward()
+            optimizer.step()
+            return float(found.item())
+
+        steps: list[tuple[str, Callable[[], float]]] = [("neurtran", our_step)]
+        for module, batch in in_each_layout(self.family, self.module, self.x):
+            optimizer = torch.optim.Adam(module.parameters(), LEARNING_RATE, fused=True)
+            steps.append(("PyTorch", partial(their_step, module, batch, optimizer)))
+        for name, step in steps:
+            yield name, step, np.array([step() for _ in range(CHECKED_STEPS)])
+
+    def seconds(self, work: str, threads: int) -> dict[str, float]:
+        """The best call of each engine."""
+        call(self.library, "neurtran_set_num_threads", threads)
+        torch.set_num_threads(threads)
+        best: dict[str, float] = {}
+        with ExitStack() as stack:
+            sides: list[Side] = list(getattr(self, work)(threads, stack))
+            expected = sides[-1][2]
+            for name, _, found in sides:
+                bound = TOLERANCE * np.abs(expected).max()
+                np.testing.assert_allclose(found, expected, rtol=0, atol=bound, err_msg=name)
+            for name, run, _ in sides * ROUNDS:
+                best[name] = min(best_call(run), best.get(name, np.inf))
+        return best
+
+
+def main(library_path: str, *wanted: str) -> None:
+    if unknown := set(wanted) - {*FAMILIES, "inference", "training"}:
+        sys.exit(f"families: there is no row {', '.join(sorted(unknown))}")
+    works: list[str] = [work for work in ("inference", "training") if work in wanted] or ["inference", "training"]
+    library = ctypes.CDLL(library_path)
+    ratios: dict[tuple[str, int], list[float]] = {}
+    print(f"Families beside PyTorch {torch.__version__} and OpenVINO {openvino.__version__}: milliseconds\n")
+    print("| Work | Network | Threads | neurtran | Best peer | Its time | Ratio |\n|---|---|--:|--:|---|--:|--:|")
+    for name in [name for name in FAMILIES if name in wanted] or FAMILIES:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            case = Case(library, FAMILIES[name], Path(folder))
+            for work in works:
+                case.export(work)
+                for threads in sorted({1, len(os.sched_getaffinity(0))}):
+                    peers = case.seconds(work, threads)
+                    ours, peer = peers.pop("neurtran"), min(peers, key=peers.__getitem__)
+                    ratios.setdefault((work, threads), []).append(peers[peer] / ours)
+                    cells = f"{ours * 1e3:.2f} | {peer} | {peers[peer] * 1e3:.2f} | {peers[peer] / ours:.2f}"
+                    print(f"| {work} | {name} | {threads} | {cells} |", flush=True)
+    for (work, threads), each in ratios.items():
+        print(f"| {work} | Geometric mean (worst) | {threads} | | | | {geometric_mean(each):.2f} ({min(each):.2f}) |")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,100 @@
+"""The families of networks that scientific codes run, as PyTorch modules with random weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import torch
+import torchvision
+from torch import nn
+
+
+def mlp(activation: Callable[[], nn.Module], *widths: int) -> nn.Module:
+    return nn.Sequential(*[layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), activation())][:-1])
+
+
+class Column(nn.Module):  # type: ignore[misc]
+    """A bidirectional recurrence over the levels, and a few outputs for each."""
+
+    def __init__(self, cell: Callable[..., nn.Module], features: int, units: int) -> None:
+        super().__init__()
+        self.recurrence = cell(features, units, batch_first=True, bidirectional=True)
+        self.head = nn.Linear(2 * units, 4)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.head(self.recurrence(x)[0])
+
+
+class TransformerBlock(nn.Module):  # type: ignore[misc]
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.mix = nn.Linear(width, width)
+        self.feed = nn.Sequential(nn.LayerNorm(width), mlp(nn.GELU, width, 4 * width, width))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        _, length, width = x.shape
+        parts = self.project(x).reshape(-1, length, 3, self.heads, width // self.heads).permute(2, 0, 3, 1, 4)
+        attended = nn.functional.scaled_dot_product_attention(parts[0], parts[1], parts[2])
+        x = x + self.mix(attended.transpose(1, 2).reshape(-1, length, width))
+        return x + self.feed(x)
+
+
+def transformer(blocks: int, width: int, heads: int) -> nn.Module:
+    body = [TransformerBlock(width, heads) for _ in range(blocks)]
+    return nn.Sequential(nn.Linear(16, width), *body, nn.Linear(width, 4))
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    """Three levels, with group normalisation and SiLU."""
+
+    def __init__(self, rank: int, channels: int, width: int) -> None:
+        super().__init__()
+        conv, rise, pool = (getattr(nn, f"{name}{rank}d") for name in ("Conv", "ConvTranspose", "MaxPool"))
+
+        def block(inputs: int, outputs: int) -> nn.Module:
+            halves = [(conv(n, outputs, 3, padding=1), nn.GroupNorm(8, outputs), nn.SiLU()) for n in (inputs, outputs)]
+            return nn.Sequential(*halves[0], *halves[1])
+
+        self.down = nn.ModuleList(block(*pair) for pair in pairwise((channels, width, 2 * width, 4 * width)))
+        self.rises = nn.ModuleList(rise(2 * n, n, 2, stride=2) for n in (2 * width, width))
+        self.up = nn.ModuleList(block(2 * n, n) for n in (2 * width, width))
+        self.pool = pool(2)
+        self.head = conv(width, 4, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        skipped = []
+        for block in self.down[:-1]:
+            skipped.append(block(x))
+            x = self.pool(skipped[-1])
+        x = self.down[-1](x)
+        for rise, block in zip(self.rises, self.up, strict=True):
+            x = block(torch.cat([rise(x), skipped.pop()], 1))
+        return self.head(x)
+
+
+@dataclass(frozen=True)
+class Family:
+    build: Callable[[], nn.Module]
+    shape: tuple[int, ...]  # Of a batch.
+    is_image: bool = False  # PyTorch then also tries it with the channels last.
+
+
+FAMILIES = {
+    "narrow": Family(partial(mlp, nn.Tanh, 27, 48, 48, 48, 48, 8), (16384, 27)),
+    "wide": Family(partial(mlp, nn.GELU, 124, 1024, 1024, 1024, 128), (512, 124)),
+    "wide-4096": Family(partial(mlp, nn.GELU, 124, 4096, 4096, 4096, 128), (512, 124)),
+    "column-lstm": Family(partial(Column, nn.LSTM, 16, 128), (96, 60, 16)),
+    "column-gru": Family(partial(Column, nn.GRU, 16, 128), (96, 60, 16)),
+    "column-attention": Family(partial(transformer, 4, 96, 4), (48, 60, 16)),
+    "field-attention": Family(partial(transformer, 2, 192, 6), (1, 4096, 16)),
+    "unet-1d": Family(partial(UNet, 1, 16, 32), (96, 16, 60)),
+    "unet-2d": Family(partial(UNet, 2, 8, 32), (1, 8, 128, 192), is_image=True),
+    "unet-3d": Family(partial(UNet, 3, 4, 16), (1, 4, 48, 48, 48), is_image=True),
+    "resnet50": Family(torchvision.models.resnet50, (1, 3, 224, 224), is_image=True),
+    "resnet50-8": Family(torchvision.models.resnet50, (8, 3, 224, 224), is_image=True),
+    "mobilenet": Family(torchvision.models.mobilenet_v2, (1, 3, 224, 224), is_image=True),
+    "convnext": Family(torchvision.models.convnext_tiny, (1, 3, 224, 224), is_image=True),
+}
