@@ -16,6 +16,7 @@ option(NEURTRAN_TESTS "Build the tests, which need GoogleTest" OFF)
 option(NEURTRAN_BENCHMARKS "Build the benchmarks, which need oneDNN 3" OFF)
 option(NEURTRAN_WARNINGS_AS_ERRORS "Treat the compilers' warnings as errors" OFF)
 set(NEURTRAN_SANITIZE "" CACHE STRING "Sanitizers for the C and C++ code, such as address,undefined")
+set(NEURTRAN_SANITIZE_OPTIONS "" CACHE STRING "Options that follow those of the sanitizers, such as -fno-sanitize=vptr")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

@@ -25,6 +25,8 @@ endif()
 
 if(NEURTRAN_SANITIZE)
   add_compile_options("$<${c_family}:-fsanitize=${NEURTRAN_SANITIZE};-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
+  separate_arguments(sanitizer_options UNIX_COMMAND "${NEURTRAN_SANITIZE_OPTIONS}")
+  add_compile_options("$<${c_family}:${sanitizer_options}>")
   add_compile_definitions("$<${c_family}:_GLIBCXX_ASSERTIONS>")
   add_compile_options("$<${gfortran}:-fcheck=bounds,pointer,mem>")
   add_link_options(-fsanitize=${NEURTRAN_SANITIZE})
