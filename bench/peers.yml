@@ -3,7 +3,6 @@ channels: [conda-forge]
 dependencies:
   - onednn>=3.13=omp*
   - pytorch-cpu>=2.14
-  - torchvision
   - numpy
   - pip
-  - pip: [onnx, onnxruntime, onnxscript, openvino]
+  - pip: [onnx, onnxruntime, onnxscript]
