@@ -7,10 +7,15 @@
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
     type(c_column) :: from, to
-    integer(int64) :: first, count
     integer(c_int32_t) :: status
+#ifndef __GFORTRAN__
+    integer(int64) :: first, count
+#endif
 
     ! One column takes the short way, since views would cost it as much as a small network does.
+#ifdef __GFORTRAN__
+    call find_columns(x, storage_size(x)/8, y, storage_size(y)/8, from, to)
+#else
     from%size = 0
     to%size = 0
     select rank (x)
@@ -25,11 +30,6 @@
       count = size(y, kind=int64)
       if (count > 0) call describe(to, c_loc(y(first)), c_loc(y(first + min(1_int64, count - 1))), count, kind(y))
     end select
-#ifdef __GFORTRAN__
-    if (from%size > 0 .and. to%size > 0) then
-      if (is_component(x, storage_size(x), .false.)) from%size = 0
-      if (is_component(y, storage_size(y), .false.)) to%size = 0
-    end if
 #endif
     if (from%size > 0 .and. to%size > 0 .and. .not. present(batch_first)) then
       status = neurtran_network_predict_column(self%handle, from, to)

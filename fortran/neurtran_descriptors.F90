@@ -9,7 +9,9 @@
 !> span. The lists do, with `trusts_span`, and would rather refuse an array than read it wrongly.
 module neurtran_descriptors
 #ifdef __GFORTRAN__
-  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_f_procpointer, c_funloc, c_int64_t, c_intptr_t, c_null_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_f_pointer, c_f_procpointer, c_funloc, c_int8_t, c_int16_t, c_int32_t, c_intptr_t, &
+    c_null_ptr, c_size_t
+  use neurtran_abi, only: c_column, type_float32, type_float64
 #endif
   implicit none(type, external)
   private
@@ -19,16 +21,18 @@ module neurtran_descriptors
     "passes wrongly; use an array of its own"
 
 #ifdef __GFORTRAN__
-  public :: is_component
+  public :: is_component, find_columns
 
   type, bind(c) :: descriptor
     integer(c_intptr_t) :: address
     integer(c_size_t) :: offset, element_size
-    integer(c_int64_t) :: version_rank_and_type
-    integer(c_intptr_t) :: span, first_stride, first_lower_bound
+    integer(c_int32_t) :: version
+    integer(c_int8_t) :: rank, element_type
+    integer(c_int16_t) :: attribute
+    integer(c_intptr_t) :: span, first_stride, first_lower_bound, first_upper_bound
   end type descriptor
 
-  ! Either passes the address of a descriptor, which is what `copy_descriptor` takes.
+  ! Each passes the address of a descriptor, which is what `copy_descriptor` and `read_column` take.
   abstract interface
     subroutine describe_array(array, copy)
       import :: descriptor
@@ -43,6 +47,14 @@ module neurtran_descriptors
       class(*), intent(in) :: list(..)
       type(descriptor), intent(out) :: copy
     end subroutine describe_list
+
+    subroutine describe_column(array, bytes, column)
+      import :: c_column
+      implicit none(type, external)
+      type(*), intent(in) :: array(..)
+      integer, value :: bytes
+      type(c_column), intent(out) :: column
+    end subroutine describe_column
   end interface
 #endif
 
@@ -102,6 +114,36 @@ contains
       is_component = describes_component(found, size(array, kind=c_intptr_t), bits/8, trusts_span)
     end if
   end function is_component
+
+  recursive subroutine read_column(array, bytes, column)
+    type(descriptor), intent(in) :: array
+    integer, value :: bytes
+    type(c_column), intent(out) :: column
+
+    column%size = 0
+    if (array%rank /= 1) return
+    if (array%first_upper_bound == -1) return  ! That marks an assumed size.
+    column%data = transfer(array%address, c_null_ptr)
+    column%element_type = merge(type_float32, type_float64, bytes == 4)
+    column%size = array%first_upper_bound - array%first_lower_bound + 1
+    column%stride = merge(array%first_stride, 1_c_intptr_t, column%size > 1)
+    column%origin = 1
+    if (column%size < 1 .or. (array%span == bytes .and. array%element_size == bytes)) return
+    if (describes_component(array, int(column%size, c_intptr_t), bytes, .false.)) column%size = 0
+  end subroutine read_column
+
+  !> Describes two arrays of reals, whose elements have so many `bytes`. One that is no plain column gets no positive size.
+  !> `select rank` would copy the descriptors, and wait for the caller's writes to them as long as a small layer takes.
+  recursive subroutine find_columns(x, x_bytes, y, y_bytes, from, to)
+    type(*), intent(in) :: x(..), y(..)
+    integer, value :: x_bytes, y_bytes
+    type(c_column), intent(out) :: from, to
+    procedure(describe_column), pointer :: describe
+
+    call c_f_procpointer(c_funloc(read_column), describe)
+    call describe(x, x_bytes, from)
+    call describe(y, y_bytes, to)
+  end subroutine find_columns
 
   recursive type(descriptor) function descriptor_of(list) result(found)
     class(*), intent(in) :: list(..)

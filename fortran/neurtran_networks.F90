@@ -11,7 +11,10 @@ module neurtran_networks
     neurtran_network_parameter_count, neurtran_network_parameter_name, neurtran_network_predict, &
     neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save, neurtran_network_set_cells, &
     neurtran_network_set_gradients, neurtran_network_set_parameters, neurtran_network_steps, neurtran_network_tangent, &
-    neurtran_network_tangent_at, neurtran_network_tangent_many, neurtran_network_unfreeze, type_float32, type_float64
+    neurtran_network_tangent_at, neurtran_network_tangent_many, neurtran_network_unfreeze
+#ifndef __GFORTRAN__
+  use neurtran_abi, only: type_float32, type_float64
+#endif
   use neurtran_arrays, only: array_in, call_stream, neurtran_array, is_refused_arrays, is_refused_views, shape_of_input, &
     shape_of_output, views_of
   use neurtran_callbacks, only: fit_callback, loss_procedure
@@ -22,7 +25,7 @@ module neurtran_networks
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
     to_c
 #ifdef __GFORTRAN__
-  use neurtran_descriptors, only: is_component
+  use neurtran_descriptors, only: find_columns
 #endif
   use neurtran_examples, only: examples, gather
   use neurtran_graphs, only: has_layers, layer_graph
@@ -443,6 +446,7 @@ contains
 
   end function network_options
 
+#ifndef __GFORTRAN__
   !> From the addresses of its first two elements, which are the same if it has only one. A column whose elements are not
   !> a whole number of elements apart has the size 0.
   pure recursive subroutine describe(column, first, second, count, real_kind)
@@ -461,6 +465,7 @@ contains
     column%stride = shifta(bytes, shift)
     column%origin = 1
   end subroutine describe
+#endif
 
   recursive subroutine hand_over_cells(self, layer, views, fill, stat, errmsg)
     class(network), intent(inout) :: self

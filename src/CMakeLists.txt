@@ -10,7 +10,9 @@ find_library(ZIP_LIBRARY zip REQUIRED)
 # so that a parallel build ends evenly.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^(cli|mpi|gpu/cuda|gpu/opencl)/|(^|/)[.]")
-set(largest_kernels cpu/pool/small_window_forward.cpp cpu/pool/small_window_backward.cpp cpu/pool/pixelwise_loops.cpp)
+set(largest_kernels cpu/pool/small_window_forward.cpp
+                    cpu/pool/small_window_backward.cpp cpu/pool/shuffled_strips.cpp cpu/pool/plain_strips.cpp
+                    cpu/pool/line_loops.cpp cpu/pool/max_gather_loops.cpp cpu/pool/pixelwise_loops.cpp)
 list(PREPEND sources ${largest_kernels} cpu/pool/sweep.cpp cpu/product/product.cpp)
 list(REMOVE_DUPLICATES sources)
 

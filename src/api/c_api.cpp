@@ -10,6 +10,7 @@
 #include "cpu/transfer.hpp"
 #include "neurtran/neurtran.hpp"
 #include "nn/build/architecture.hpp"
+#include "runtime/column_runner.hpp"
 
 using namespace neurtran;
 using c::guarded;
@@ -34,6 +35,20 @@ NetworkOptions network_options(const neurtran_description* given) {
   options.sample_axis = read_integer(attributes, "sample_axis");
   options.tf32 = read_flag(attributes, "tf32").value_or(options.tf32);
   return options;
+}
+
+// Out of line, so that the short way needs no room for views.
+[[gnu::noinline]] neurtran_status predict_column_as_views(neurtran_network network, const neurtran_column* x,
+                                                          const neurtran_column* y) {
+  return guarded([&] {
+    const auto whole = [](const neurtran_column* given, std::string_view name) {
+      const neurtran_column& column = pointee(given, name);
+      const neurtran_view view{column.data, column.type, 1, {column.size}, {column.stride}, column.origin};
+      return view_of(&view, name, nullptr);
+    };
+    const ConstView input = whole(x, "x");
+    handles::get(network).predict(input, whole(y, "y"));
+  });
 }
 
 /// Stores the handle of the network that `make` returns.
@@ -139,17 +154,16 @@ neurtran_status neurtran_network_predict(neurtran_network network, const neurtra
 
 neurtran_status neurtran_network_predict_column(neurtran_network network, const neurtran_column* x,
                                                 const neurtran_column* y) {
-  return guarded([&] {
-    const auto column = [](const neurtran_column& given) {
-      return Column{given.data, static_cast<DataType>(given.type), given.size, given.stride};
-    };
-    const Network& found = handles::get(network);
-    const OwnFloatMode mode;
-    if (NetworkInternals::model_of(found).predict_column(column(pointee(x, "x")), column(pointee(y, "y")))) return;
-    const neurtran_view whole_x{x->data, x->type, 1, {x->size}, {x->stride}, x->origin};
-    const neurtran_view whole_y{y->data, y->type, 1, {y->size}, {y->stride}, y->origin};
-    found.predict(view_of(&whole_x, "x", nullptr), view_of(&whole_y, "y", nullptr));
-  });
+  const auto column = [](const neurtran_column& given) {
+    return Column{given.data, static_cast<DataType>(given.type), given.size, given.stride};
+  };
+  try {
+    const ColumnRunner* const runner = NetworkInternals::model_of(handles::get(network)).column_runner();
+    if (runner != nullptr && x != nullptr && y != nullptr && runner->run(column(*x), column(*y))) return NEURTRAN_OK;
+  } catch (...) {
+    return c::record_exception();
+  }
+  return predict_column_as_views(network, x, y);
 }
 
 neurtran_status neurtran_network_predict_many(neurtran_network network, const neurtran_view* x, size_t x_count,

@@ -30,7 +30,7 @@ Slot* first_free = nullptr;
 std::uint64_t slots_used = 0;
 std::uint64_t generation = 0;
 
-Slot* find(std::uint64_t handle) {
+[[gnu::always_inline]] inline Slot* find(std::uint64_t handle) {
   const std::uint64_t number = handle % slot_count;
   Slot* const page = pages[number / page_size].load(std::memory_order_acquire);
   if (handle == 0 || page == nullptr) return nullptr;

@@ -8,6 +8,7 @@
 #include "gpu/devices.hpp"
 #include "io/checkpoint/checkpoint.hpp"
 #include "io/model_file.hpp"
+#include "runtime/column_runner.hpp"
 
 namespace neurtran {
 namespace {
@@ -110,7 +111,7 @@ void Network::save(const std::filesystem::path& path) const {
 
 std::string Network::to_bytes() const {
   const OwnFloatMode mode;
-  return io::checkpoint_image(state());
+  return io::checkpoint_image(state()).joined();
 }
 
 void Network::set_cells(std::string_view layer, const Cells& cells) {
@@ -138,7 +139,6 @@ void Network::unfreeze(std::string_view name) {
 }
 
 void Network::predict(const ConstView& x, const View& y) const {
-  const OwnFloatMode mode;
   const auto is_column = [](const ConstView& view) {
     return view.extents().size() == 1 && !view.has_samples_last() && view.name().empty() &&
            view.device() == DeviceKind::host;
@@ -146,7 +146,9 @@ void Network::predict(const ConstView& x, const View& y) const {
   const auto column = [](const ConstView& view) {
     return Column{const_cast<void*>(view.data()), view.type(), view.size(), view.strides()[0]};
   };
-  if (!is_column(x) || !is_column(y) || !state().model.predict_column(column(x), column(y))) predict({&x, 1}, {&y, 1});
+  const ColumnRunner* const runner = state().model.column_runner();
+  if (runner == nullptr || !is_column(x) || !is_column(y) || !runner->run(column(x), column(y)))
+    predict({&x, 1}, {&y, 1});
 }
 
 void Network::predict(std::span<const ConstView> x, std::span<const View> y) const {

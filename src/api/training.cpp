@@ -181,7 +181,7 @@ void Network::distribute(std::shared_ptr<Communicator> ranks) {
   host.ranks.together("distribute", [&] {
     state().require_idle();
     if (host.ranks.is_alone()) return;
-    std::string image = host.ranks.broadcast(host.ranks.is_first() ? io::checkpoint_image(state()) : "");
+    std::string image = host.ranks.broadcast(host.ranks.is_first() ? io::checkpoint_image(state()).joined() : "");
     if (host.ranks.is_first()) return;
     received = std::make_shared<State>(io::read_checkpoint_image(image, {}));
     received->model.move_to(state().model.target());

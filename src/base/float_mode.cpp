@@ -25,14 +25,12 @@ OwnFloatMode::~OwnFloatMode() {
 // x87 unit, which the C library may use, matters only for a host that has changed the mode.
 namespace {
 
-constexpr unsigned int flags = 0x3f;
-constexpr unsigned int default_vector_mode = 0x1f80;
 constexpr unsigned short default_x87_mode = 0x37f;
 
 unsigned int x87_flags() {
   unsigned short status = 0;  // NOLINT(misc-const-correctness): the instruction writes it.
   asm volatile("fnstsw %0" : "=a"(status));
-  return status & flags;
+  return status & vector_flags;  // Both units have them in the same bits.
 }
 
 void flush_subnormals(bool on) {
@@ -45,8 +43,8 @@ void flush_subnormals(bool on) {
 void OwnFloatMode::enter() {
   active = this;
   saved_.vector = _mm_getcsr();
-  if ((saved_.vector & ~flags) == default_vector_mode) return;
-  _mm_setcsr(default_vector_mode | (saved_.vector & flags));
+  if ((saved_.vector & ~vector_flags) == default_vector_mode) return;
+  _mm_setcsr(default_vector_mode | (saved_.vector & vector_flags));
   saved_.x87_flags = x87_flags();
   asm volatile("fnstcw %0" : "=m"(saved_.x87_mode));
   asm volatile("fldcw %0" : : "m"(default_x87_mode));
@@ -54,7 +52,7 @@ void OwnFloatMode::enter() {
 
 void OwnFloatMode::leave() {
   active = nullptr;
-  if ((saved_.vector & ~flags) == default_vector_mode) {
+  if ((saved_.vector & ~vector_flags) == default_vector_mode) {
     _mm_setcsr(saved_.vector);
     return;
   }

@@ -1,8 +1,15 @@
 #pragma once
 
 #include <cfenv>
+#include <optional>
 
 namespace neurtran {
+
+#ifdef __x86_64__
+// Bits of the vector unit's control word.
+inline constexpr unsigned int vector_flags = 0x3f;
+inline constexpr unsigned int default_vector_mode = 0x1f80;
+#endif
 
 /// While it lives, this thread computes in IEEE's default mode: no traps, rounding to nearest, subnormals kept.
 /// Afterwards the host has its mode and its exception flags back. Every public entry point holds one.
@@ -30,6 +37,34 @@ class OwnFloatMode {
   std::fenv_t saved_{};
 #endif
 };
+
+#ifdef __x86_64__
+
+/// As `OwnFloatMode`, for work that neither starts threads nor calls the host. If the host has the default mode, that
+/// leaves only its flags to restore.
+class LeafFloatMode {
+ public:
+  [[gnu::always_inline]] LeafFloatMode() {
+    asm volatile("stmxcsr %0" : "=m"(saved_) : : "memory");
+    if ((saved_ & ~vector_flags) != default_vector_mode) [[unlikely]]
+      own_.emplace();
+  }
+  [[gnu::always_inline]] ~LeafFloatMode() {
+    if (!own_) asm volatile("ldmxcsr %0" : : "m"(saved_) : "memory");
+  }
+  LeafFloatMode(const LeafFloatMode&) = delete;
+  LeafFloatMode& operator=(const LeafFloatMode&) = delete;
+
+ private:
+  unsigned int saved_ = 0;
+  std::optional<OwnFloatMode> own_;
+};
+
+#else
+
+using LeafFloatMode = OwnFloatMode;
+
+#endif
 
 /// Returns to the host's mode for a while: to call the host back, or to start threads, which inherit the mode.
 class HostFloatMode {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "base/data_type.hpp"
@@ -22,7 +23,21 @@ constexpr std::int64_t key_block = 12 * tile_rows;
 /// `exp(x)` for an `x` that is not positive. What would be subnormal is zero, which keeps the products quick.
 template <class D>
 HWY_INLINE hn::Vec<D> weight_of(D d, hn::Vec<D> x) {
-  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, is_single<D> ? -87 : -708)), Exponential<D>(d, x).plus(d, 0));
+  if constexpr (is_single<D>) {
+    // Only the absolute error matters, so the argument needs no exact reduction. The quintic is a minimax fit to 2^r.
+    // NOLINTNEXTLINE(modernize-use-std-numbers)
+    constexpr std::array coefficients{1.0F, 0.693147F, 0.24022242F, 0.055507336F, 0.009671514F, 0.0013264725F};
+    const auto to_base_two = hn::Set(d, std::numbers::log2e_v<float>);
+    const auto shifted = hn::MulAdd(x, to_base_two, hn::Set(d, Exponential<D>::shift));
+    const auto rest = hn::MulAdd(x, to_base_two, hn::Sub(hn::Set(d, Exponential<D>::shift), shifted));
+    auto sum = hn::Set(d, coefficients.back());
+#pragma GCC unroll 8
+    for (std::size_t i = coefficients.size() - 1; i > 0; --i)
+      sum = hn::MulAdd(sum, rest, hn::Set(d, coefficients[i - 1]));
+    return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -87)), hn::Mul(sum, Exponential<D>::power_of_two(d, shifted)));
+  } else {
+    return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -708)), Exponential<D>(d, x).plus(d, 0));
+  }
 }
 
 /// The work on one band of queries. Its buffers have a column for each query. So a softmax works lane by lane, and the
@@ -138,6 +153,7 @@ class Band {
   using V = hn::Vec<D>;
   static constexpr D d{};
   static constexpr std::int64_t lanes = lanes_of<D>;
+  static constexpr std::int64_t query_band = query_band_for(sizeof(T));
   static constexpr T lowest = -std::numeric_limits<T>::infinity();
 
   struct Matrix {
@@ -248,11 +264,14 @@ class Band {
 
   /// A NaN may escape the maximum, but it reaches the sum.
   static V peak_of(const T* column, std::int64_t rows, V start) {
-    V even = start;
-    V odd = start;
-    for (std::int64_t row = 0; row < rows; ++row)
-      even = std::exchange(odd, hn::Max(even, hn::Load(d, column + row * query_band)));
-    return hn::Max(even, odd);
+    V peaks[4] = {start, start, start, start};
+    std::int64_t row = 0;
+    for (; row + 4 <= rows; row += 4) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < 4; ++i) peaks[i] = hn::Max(peaks[i], hn::Load(d, column + (row + i) * query_band));
+    }
+    for (; row < rows; ++row) peaks[0] = hn::Max(peaks[0], hn::Load(d, column + row * query_band));
+    return hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3]));
   }
 
   static void scale(T* column, std::int64_t rows, V factor) {
@@ -294,7 +313,8 @@ HWY_EXPORT(choose);
 AttentionKernel attention_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose)(type); }
 
 std::int64_t attention_scratch_bytes(const AttentionHead& head, DataType type) {
-  return 2 * (HWY_NAMESPACE::key_block + head.depth + head.value_depth + 1) * query_band * size_of(type);
+  return 2 * (HWY_NAMESPACE::key_block + head.depth + head.value_depth + 1) * query_band_for(size_of(type)) *
+         size_of(type);
 }
 
 }  // namespace neurtran::cpu

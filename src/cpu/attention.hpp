@@ -10,7 +10,7 @@
 namespace neurtran::cpu {
 
 /// A kernel takes at most so many queries at a time.
-inline constexpr std::int64_t query_band = 64;
+constexpr std::int64_t query_band_for(std::int64_t element_size) { return 256 / element_size; }
 
 /// One head of `result = softmax(queries keys^T + mask) values`, where each array has a row for each token.
 struct AttentionHead {

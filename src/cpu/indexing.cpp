@@ -44,7 +44,7 @@ std::optional<std::int64_t> visit_entries(const Indexing& job, Share share, cons
       const std::int64_t position = position_of(job.indices[i], job.extent);
       if (position < 0) wrong = wrong.value_or(job.indices[i]);
       if (position < 0 || !mine.contains(outer * job.extent + position)) continue;
-      const T* const from = static_cast<const T*>(job.source) + (outer * job.count + i) * job.inner;
+      const T* const from = static_cast<const T*>(job.source) + (outer * job.count + i) * job.pitch;
       T* const to = static_cast<T*>(job.target) + (outer * job.extent + position) * job.inner;
       for (std::int64_t k = 0; k < job.inner; ++k) join(to[k], from[k]);
     }
@@ -71,12 +71,13 @@ void copy_rows(const Rows& rows, const void* source, void* target, Share share) 
 std::optional<std::int64_t> gather(const Indexing& job, Share share) {
   std::optional<std::int64_t> wrong;
   const std::int64_t bytes = job.inner * size_of(job.type);
+  const std::int64_t pitch = job.pitch * size_of(job.type);
   const Range mine = share.of(job.outer * job.count);
   for (std::int64_t row = mine.begin; row < mine.end;) {
     const std::int64_t outer = row / job.count;
     for (const std::int64_t end = std::min(mine.end, (outer + 1) * job.count); row < end; ++row) {
       const std::int64_t index = job.indices[row - outer * job.count];
-      void* const to = advance(job.target, row, bytes);
+      void* const to = advance(job.target, row, pitch);
       if (const std::int64_t position = position_of(index, job.extent); position >= 0) {
         copy_bytes(advance(job.source, outer * job.extent + position, bytes), to, bytes);
       } else {

@@ -30,6 +30,7 @@ struct Indexing {
   std::int64_t extent;
   std::int64_t count;
   std::int64_t inner;
+  std::int64_t pitch;  ///< How many elements apart the rows of `inner` lie in the gathered array.
 };
 
 // An index that names no position stands for zeros. These give such an index, in the share that meets it.

@@ -13,6 +13,7 @@
 #include <limits>
 #include <numbers>
 
+#include "cpu/erf_pieces.hpp"
 #include "cpu/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -67,6 +68,12 @@ class Exponential {
 
   /// The scale comes in two halves, so that the result overflows and underflows where it should.
   [[nodiscard]] HWY_INLINE V value(D d) const {
+#if HWY_TARGET == HWY_AVX3  // It has an instruction for that.
+    const V mantissa = hn::Add(fraction_, hn::Set(d, 1));
+    const V n = hn::Sub(shifted_, hn::Set(d, shift));
+    if constexpr (sizeof(V) == 64 && is_single<D>) return V{_mm512_scalef_ps(mantissa.raw, n.raw)};
+    if constexpr (sizeof(V) == 64 && !is_single<D>) return V{_mm512_scalef_pd(mantissa.raw, n.raw)};
+#endif
     const V half = hn::MulAdd(hn::Sub(shifted_, hn::Set(d, shift)), hn::Set(d, T{0.5}), hn::Set(d, shift));
     const V first = power_of_two(d, half);
     return hn::Mul(hn::MulAdd(fraction_, first, first),
@@ -137,10 +144,31 @@ HWY_INLINE hn::Vec<D> log1p(D d, hn::Vec<D> x) {
   return hn::CopySign(hn::Add(rough, hn::IfThenElseZero(hn::IsFinite(rough), lost)), x);
 }
 
+/// A vector holds a whole row of the coefficients, from which each lane picks its own.
+template <class D, class T, std::size_t terms, std::size_t pieces>
+HWY_INLINE hn::Vec<D> piecewise_erf(D d, hn::Vec<D> x, const ErfPieces<T, terms, pieces>& fits) {
+  const hn::RebindToSigned<D> integers;
+  const auto shift = hn::Set(d, static_cast<T>(std::int64_t{3} << (Exponential<D>::fraction_bits - 1)));
+  const auto size = at_most(d, hn::Abs(x), (pieces - 1) * fits.spacing);
+  const auto shifted = hn::MulAdd(size, hn::Set(d, 1 / fits.spacing), shift);
+  const auto rest = hn::NegMulAdd(hn::Sub(shifted, shift), hn::Set(d, fits.spacing), size);
+  const auto piece = hn::IndicesFromVec(d, hn::And(hn::BitCast(integers, shifted), hn::Set(integers, pieces - 1)));
+  const auto coefficient = [&](std::size_t power) HWY_ATTR __attribute__((always_inline)) {
+    return hn::TableLookupLanes(hn::Load(d, fits.coefficients[power].data()), piece);
+  };
+  auto sum = coefficient(terms - 1);
+#pragma GCC unroll 16
+  for (std::size_t power = terms - 2; power > 0; --power) sum = hn::MulAdd(sum, rest, coefficient(power));
+  return hn::CopySignToAbs(hn::Add(hn::MulAdd(sum, rest, rest), coefficient(0)), x);
+}
+
 /// Minimax fits for the absolute error of `erf(x) / x` below 1, as a polynomial in `x^2`, and beyond that of `erf(x)`,
 /// with `log(erfc(x))` as a polynomial in `x - 1`.
 template <class D>
 HWY_INLINE hn::Vec<D> erf(D d, hn::Vec<D> x) {
+  if constexpr (is_single<D> && lanes_of<D> == 16) return piecewise_erf(d, x, erf_in_16_floats);
+  if constexpr (is_single<D> && lanes_of<D> == 8) return piecewise_erf(d, x, erf_in_8_floats);
+  if constexpr (!is_single<D> && lanes_of<D> == 8) return piecewise_erf(d, x, erf_in_8_doubles);
   const auto one = hn::Set(d, 1);
   const auto size = at_most(d, hn::Abs(x), is_single<D> ? 4 : 6);
   auto near = hn::Mul(size, size);
@@ -204,14 +232,24 @@ HWY_INLINE hn::Vec<D> general_power(D d, hn::Vec<D> x, hn::Vec<D> exponent) {
   return by_lanes(d, x, exponent, [](T a, T b) { return b == 2 ? a * a : std::pow(a, b); });
 }
 
+/// Where its operands are equal or one is a NaN, x86's instruction gives the second, so both orders show either one.
+template <class D>
+inline constexpr bool has_x86_extrema = HWY_ARCH_X86 && lanes_of<D> > 1 && HWY_TARGET != HWY_EMU128;
+
 template <class D>
 HWY_INLINE hn::Vec<D> minimum(D /*d*/, hn::Vec<D> a, hn::Vec<D> b) {
+  if constexpr (has_x86_extrema<D>) return hn::Or(hn::Min(a, b), hn::Min(b, a));
   const auto lesser = hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b);
   return hn::IfThenElse(hn::Eq(a, b), hn::Or(a, b), lesser);
 }
 
 template <class D>
-HWY_INLINE hn::Vec<D> maximum(D /*d*/, hn::Vec<D> a, hn::Vec<D> b) {
+HWY_INLINE hn::Vec<D> maximum(D d, hn::Vec<D> a, hn::Vec<D> b) {
+  if constexpr (has_x86_extrema<D>) {
+    const auto one = hn::Max(a, b);
+    const auto other = hn::Max(b, a);
+    return hn::Xor(hn::Or(one, other), hn::And(hn::Xor(one, other), hn::SignBit(d)));
+  }
   const auto greater = hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b);
   return hn::IfThenElse(hn::Eq(a, b), hn::And(a, b), greater);
 }

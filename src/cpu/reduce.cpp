@@ -38,12 +38,13 @@ hn::Vec<D> sum_long_line(D d, const hn::TFromD<D>* from, std::int64_t count) {
 }
 
 template <class T>
-void reduce_lines(const T* from, T* to, std::int64_t lines, std::int64_t count, T divisor) {
+void reduce_lines(const T* from, T* to, std::int64_t lines, std::int64_t count, T divisor, bool accumulates) {
   const hn::ScalableTag<T> d;
   const bool is_short = count <= 32 * lanes_of<decltype(d)>;
   for (std::int64_t line = 0; line < lines; ++line, from += count) {
     const auto sums = is_short ? sum_short_line(d, from, count) : sum_long_line(d, from, count);
-    to[line] = hn::GetLane(hn::SumOfLanes(d, sums)) / divisor;
+    const T sum = hn::GetLane(hn::SumOfLanes(d, sums)) / divisor;
+    to[line] = accumulates ? to[line] + sum : sum;
   }
 }
 
@@ -86,7 +87,7 @@ void reduce(const Reduction& r, Share share) {
   const auto divisor = static_cast<T>(r.divisor);
   if (r.inner == 1 && !r.inner_varies) {
     const Range mine = share.of(r.outer);
-    return reduce_lines(from + mine.begin * r.count, to + mine.begin, mine.size(), r.count, divisor);
+    return reduce_lines(from + mine.begin * r.count, to + mine.begin, mine.size(), r.count, divisor, r.accumulates);
   }
   // Far-apart rows are separate streams, of which the prefetcher follows only a few.
   const std::int64_t leaf = r.inner_varies || r.inner * std::int64_t{sizeof(T)} > 256 ? 16 : 32;
@@ -100,7 +101,9 @@ void reduce(const Reduction& r, Share share) {
     HWY_ALIGN T sums[strip_bytes / sizeof(T)];
     sum_rows(from + outer * r.count * r.inner + column, r.count, r.inner, width, leaf, sums);
     for (std::int64_t i = 0; i < width; i += lanes_of<decltype(d)>) {
-      store_up_to(hn::Div(hn::Load(d, sums + i), hn::Set(d, divisor)), d, to + outer * r.inner + column + i, width - i);
+      T* const result = to + outer * r.inner + column + i;
+      const auto sum = divisor == 1 ? hn::Load(d, sums + i) : hn::Div(hn::Load(d, sums + i), hn::Set(d, divisor));
+      store_up_to(r.accumulates ? hn::Add(load_up_to(d, result, width - i), sum) : sum, d, result, width - i);
     }
     at += taken;
   }

@@ -18,6 +18,7 @@ struct Reduction {
   double divisor = 1;              ///< Of a sum.
   std::int32_t* places = nullptr;  ///< If wanted, of the first maximum or the last NaN, along the middle axis.
   bool inner_varies = false;       ///< With the batch, so that the order of a sum must not depend on it.
+  bool accumulates = false;        ///< A sum is added to the target.
 };
 
 using ReduceKernel = void (*)(const Reduction& reduction, Share share);

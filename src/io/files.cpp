@@ -22,12 +22,21 @@ InputFile::InputFile(const fs::path& path) {
   if (!stream_) fail_with_errno("open it");
 }
 
-std::string InputFile::read(std::int64_t offset, std::int64_t count) {
+void InputFile::require(std::int64_t offset, std::int64_t count) const {
   if (offset < 0 || count < 0 || offset > size_ || count > size_ - offset) {
     bad_file("it is truncated: ", count, " bytes should start at byte ", offset, ", but it has only ", size_);
   }
+}
+
+void InputFile::read(std::int64_t offset, std::int64_t count, void* to) {
+  require(offset, count);
+  if (!stream_.seekg(offset).read(static_cast<char*>(to), count)) fail_with_errno("read it");
+}
+
+std::string InputFile::read(std::int64_t offset, std::int64_t count) {
+  require(offset, count);
   std::string bytes(static_cast<std::size_t>(count), '\0');
-  if (!stream_.seekg(offset).read(bytes.data(), count)) fail_with_errno("read it");
+  read(offset, count, bytes.data());
   return bytes;
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/error.hpp"
+#include "io/file_image.hpp"
 
 namespace neurtran::io {
 
@@ -27,6 +28,8 @@ class InputFile {
 
   /// Fails, before it allocates, if the file is too short.
   std::string read(std::int64_t offset, std::int64_t count);
+  void require(std::int64_t offset, std::int64_t count) const;
+  void read(std::int64_t offset, std::int64_t count, void* to);
 
  private:
   std::ifstream stream_;
@@ -47,6 +50,7 @@ bool is_stream(const std::filesystem::path& path);
 /// Replaces the file at `path`, or the one that it links to. Whenever the process or the machine stops, the file is
 /// either the old one or the new one, whole. It removes what killed writers of the same file have left beside it.
 /// A stream gets `contents` after what it has already.
+void write_atomically(const std::filesystem::path& path, const FileImage& contents);
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace neurtran::io

@@ -34,11 +34,13 @@ class Descriptor {
   int number_;
 };
 
-void write_all(int descriptor, std::string_view contents) {
-  while (!contents.empty()) {
-    const ssize_t written = ::write(descriptor, contents.data(), contents.size());
-    if (written < 0 && errno != EINTR) fail_with_errno("write it");
-    if (written > 0) contents.remove_prefix(static_cast<std::size_t>(written));
+void write_all(int descriptor, const FileImage& contents) {
+  for (std::string_view piece : contents.pieces()) {
+    while (!piece.empty()) {
+      const ssize_t written = ::write(descriptor, piece.data(), piece.size());
+      if (written < 0 && errno != EINTR) fail_with_errno("write it");
+      if (written > 0) piece.remove_prefix(static_cast<std::size_t>(written));
+    }
   }
 }
 
@@ -53,7 +55,7 @@ void remove_leftovers(const fs::path& folder, std::string_view stem) {
 }
 
 /// Writes a new file, whose name starts with `stem`, and renames it. Gives false if somebody has removed it meanwhile.
-bool replace(const fs::path& target, std::string_view stem, const mode_t* mode, std::string_view contents) {
+bool replace(const fs::path& target, std::string_view stem, const mode_t* mode, const FileImage& contents) {
   std::random_device random;
   const fs::path temporary = target.parent_path() / Text::of(stem, random(), "-", random(), ".tmp").str();
   Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
@@ -113,7 +115,7 @@ Destination destination_of(const fs::path& path) {
   return found;
 }
 
-void write_to_stream(const Destination& stream, std::string_view contents) {
+void write_to_stream(const Destination& stream, const FileImage& contents) {
   if (stream.descriptor) return write_all(*stream.descriptor, contents);
   Descriptor opened(::open(stream.path.c_str(), O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC));
   if (opened.number() < 0) fail_with_errno("open it");
@@ -131,7 +133,7 @@ bool has_been_replaced(const Destination& before) {
 
 bool is_stream(const fs::path& path) { return destination_of(path).is_stream; }
 
-void write_atomically(const fs::path& path, std::string_view contents) {
+void write_atomically(const fs::path& path, const FileImage& contents) {
   const Destination target = destination_of(path);
   if (target.is_stream) return write_to_stream(target, contents);
   if (target.status && !S_ISREG(target.status->st_mode)) bad_file("it exists, and is not a regular file");
@@ -151,6 +153,12 @@ void write_atomically(const fs::path& path, std::string_view contents) {
   // The new file is in place, and some file systems cannot sync a folder, so a failure here is no error.
   const Descriptor folder(::open(target.path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.number() >= 0) ::fsync(folder.number());
+}
+
+void write_atomically(const fs::path& path, std::string_view contents) {
+  FileImage image;
+  image.borrow(contents);
+  write_atomically(path, image);
 }
 
 }  // namespace neurtran::io

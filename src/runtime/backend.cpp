@@ -62,26 +62,40 @@ void KernelFault::raise() const {
   invalid("the index ", index_, " lies outside an axis of the extent ", extent_, ", which counts from 0");
 }
 
-Graph Backend::optimized(const Graph& graph) const {
+Graph Backend::optimized(const Graph& graph, const std::vector<bool>& has_steady_input) const {
   const auto needs_definition = [&](const Node& node) {
     const auto* const op = operator_of<ops::Composite>(node);
     return op != nullptr && !has_kernel(*op);
   };
   const auto changes = [&](const Node& node) { return needs_definition(node) || sums_nothing(graph, node); };
-  if (std::ranges::none_of(graph.nodes, changes)) return rewrite(simplify_loops(graph));
-  return optimized(rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
+  if (std::ranges::none_of(graph.nodes, changes)) return rewrite(simplify_loops(graph), has_steady_input);
+  const Graph expanded = rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (!changes(node)) return {};
     Builder& builder = inputs[0].builder();
     if (needs_definition(node)) return builder.include(*node.op->body(), inputs, join_permutations);
     const TensorType& type = graph.types[node.outputs[0]];
     return {ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape)};
-  }));
+  });
+  return optimized(expanded, has_steady_input);
 }
 
-Graph Backend::rewrite(const Graph& graph) const { return fuse(graph); }
+Graph Backend::rewrite(const Graph& graph, const std::vector<bool>& /*has_steady_input*/) const { return fuse(graph); }
 
-Lowering::Lowering(const Graph& graph)
+std::vector<bool> steady_values(const Graph& graph, const std::vector<bool>& has_steady_input) {
+  std::vector<bool> is_steady(graph.types.size());
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) is_steady[graph.inputs[i]] = has_steady_input[i];
+  for (const Node& node : graph.nodes) {
+    const bool inherits = std::ranges::all_of(node.inputs, [&](ValueId input) -> bool { return is_steady[input]; });
+    for (const ValueId output : node.outputs)
+      is_steady[output] = inherits && product(graph.types[output].shape).is_fixed();
+  }
+  return is_steady;
+}
+
+Lowering::Lowering(const Graph& graph, const std::vector<bool>& has_steady_input, bool has_fresh_weights)
     : graph_(graph),
+      is_steady_(steady_values(graph, has_steady_input)),
+      has_fresh_weights_(has_fresh_weights),
       producers_(graph.types.size()),
       first_users_(graph.types.size()),
       types_(graph.types),

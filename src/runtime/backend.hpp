@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -52,7 +54,7 @@ struct Call {
   const HostCalls* host;
 };
 
-/// No kernel has more, but that of a loop.
+/// No kernel has more, but those of a loop and of a group of element-wise functions.
 inline constexpr std::size_t max_operands = 24;
 
 class Plan;
@@ -65,15 +67,22 @@ struct Kernel {
   Extent items;                          ///< The work is `items` times `cost`.
   double cost = 1;
   std::int64_t scratch_bytes = 0;
-  bool in_place = false;       ///< The output may overwrite an input of its own size.
-  bool calls_host = false;     ///< It runs on the calling thread, outside any team, and may throw.
-  bool may_fault = false;      ///< It may write to its device's `fault_cell`.
-  bool waits = false;          ///< It reads a result before it goes on, so a device cannot record it.
-  std::string_view name{};     // NOLINT(readability-redundant-member-init): only a choice among several needs one.
-  Extent launches = 1;         ///< A loop launches all the kernels of its body in each step.
-  double weights = 0;          ///< How many it reads in each launch, however few the samples.
-  const Plan* body = nullptr;  ///< The plan that a loop runs, which `run` owns.
+  bool in_place = false;    ///< The output may overwrite an input of its own size.
+  bool calls_host = false;  ///< It runs on the calling thread, outside any team, and may throw.
+  bool may_fault = false;   ///< It may write to its device's `fault_cell`.
+  bool waits = false;       ///< It reads a result before it goes on, so a device cannot record it.
+  std::string_view name{};  // NOLINT(readability-redundant-member-init): only a choice among several needs one.
+  Extent launches = 1;      ///< A loop launches all the kernels of its body in each step.
+  std::shared_ptr<const Operator> epilogue{};  // NOLINT(readability-redundant-member-init): what else it does.
+  double weights = 0;                          ///< How many it reads in each launch, however few the samples.
+  const Plan* body = nullptr;                  ///< The plan that a loop runs, which `run` owns.
+  /// Kernels with one key write the same bytes if they read the same, so plans share what those prepare from the
+  /// weights. The only kernel of a node needs none, since its operator says that.
+  std::string key{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
 };
+
+/// For each value, whether a plan can compute it once for each version of the weights.
+std::vector<bool> steady_values(const Graph& graph, const std::vector<bool>& has_steady_input);
 
 /// The kernels of a graph, and the buffers between them, before the buffers have addresses. A buffer's number is
 /// that of a graph value, or one past those for a temporary.
@@ -86,11 +95,15 @@ class Lowering {
     const Node* node = nullptr;  ///< Null for the copy of an output.
   };
 
-  explicit Lowering(const Graph& graph);
+  Lowering(const Graph& graph, const std::vector<bool>& has_steady_input, bool has_fresh_weights);
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
   [[nodiscard]] TensorType type_of(ValueId buffer) const { return types_[buffer]; }
   [[nodiscard]] bool is_used(ValueId value) const { return uses_[value] > 0; }
+
+  /// Whether a value of the graph depends only on weights, and whether those are new in nearly every run.
+  [[nodiscard]] bool is_steady(ValueId value) const { return is_steady_[value]; }
+  [[nodiscard]] bool has_fresh_weights() const { return has_fresh_weights_; }
 
   /// The node that computes a value of the graph, or null for an input.
   [[nodiscard]] const Node* producer_of(ValueId value) const { return producers_[value]; }
@@ -116,6 +129,8 @@ class Lowering {
 
  private:
   const Graph& graph_;
+  std::vector<bool> is_steady_;
+  bool has_fresh_weights_;
   std::vector<const Node*> producers_;
   std::vector<const Node*> first_users_;
   std::vector<TensorType> types_;
@@ -133,7 +148,8 @@ class Backend {
   virtual ~Backend() = default;
 
   /// The graph that `lower` takes: without composites for which there is no kernel, and as `rewrite` leaves it.
-  [[nodiscard]] Graph optimized(const Graph& graph) const;
+  /// `has_steady_input` says which inputs seldom change between calls.
+  [[nodiscard]] Graph optimized(const Graph& graph, const std::vector<bool>& has_steady_input) const;
 
   /// Emits the kernels for one node of such a graph.
   void lower(const Node& node, Lowering& lowering) const;
@@ -147,7 +163,7 @@ class Backend {
   [[nodiscard]] virtual bool has_kernel(const ops::Composite& /*op*/) const { return false; }
 
   /// Joins nodes into those for which this back end has one kernel. By default it is `fuse`.
-  [[nodiscard]] virtual Graph rewrite(const Graph& graph) const;
+  [[nodiscard]] virtual Graph rewrite(const Graph& graph, const std::vector<bool>& has_steady_input) const;
 
   /// As `lower`, for a node whose result is not empty and moves some data, and that does not call the host.
   virtual void lower_work(const Node& node, Lowering& lowering) const = 0;

@@ -1,6 +1,7 @@
 #include "runtime/device_runner.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
@@ -17,8 +18,15 @@ DeviceRunner::~DeviceRunner() {
 }
 
 Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault) {
-  return {arguments, prepared_.reserve(device_, plan_.prepared_bytes()),
-          workspace_.reserve(device_, plan_.workspace_bytes(symbols, 0)), symbols, fault};
+  if (blocks_.size() != plan_.preparations().size()) {
+    std::byte* next = prepared_.reserve(device_, plan_.prepared_bytes());
+    blocks_.reserve(plan_.preparations().size());
+    for (const Plan::Preparation& step : plan_.preparations())
+      blocks_.push_back(std::exchange(next, next + step.bytes));
+  }
+  const std::int64_t bytes =
+      std::max(plan_.workspace_bytes(symbols, 0), plan_.workspace_bytes(symbols, 0, Plan::prepare));
+  return {arguments, blocks_.data(), workspace_.reserve(device_, bytes), symbols, fault};
 }
 
 void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {

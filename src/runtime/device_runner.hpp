@@ -42,6 +42,7 @@ class DeviceRunner {
   Device& device_;
   const Plan& plan_;
   DeviceMemory prepared_;
+  std::vector<void*> blocks_;  ///< They lie one after another in `prepared_`.
   DeviceMemory workspace_;
   DeviceMemory stand_ins_;
   std::optional<std::uint64_t> prepared_version_;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <utility>
 
 #include "base/array.hpp"
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
+#include "base/pages.hpp"
 #include "base/team.hpp"
 
 namespace neurtran {
@@ -16,33 +18,34 @@ namespace {
 /// for reading the weights. In one sample, each weight serves `rows_per_sample` rows on average.
 std::int64_t tile_size(std::int64_t bytes_per_sample, double rows_per_sample, std::int64_t weight_bytes) {
   constexpr std::int64_t cached_bytes = 512 << 10;
-  constexpr std::int64_t most_bytes = 16 << 20;
+  const std::int64_t most_bytes = std::clamp<std::int64_t>(weight_bytes, 16 << 20, 32 << 20);
   constexpr std::int64_t multiple = 12;  // Whole register tiles.
-  const double wanted_rows = weight_bytes > 2 * cached_bytes ? 8 * multiple : 2 * multiple;
-  const auto paying = static_cast<std::int64_t>(std::ceil(wanted_rows / std::max(rows_per_sample, 1.0)));
+  const std::int64_t wanted_rows = weight_bytes > 8 * cached_bytes   ? 22 * multiple
+                                   : weight_bytes > 2 * cached_bytes ? 8 * multiple
+                                                                     : 2 * multiple;
+  const auto paying =
+      static_cast<std::int64_t>(std::ceil(static_cast<double>(wanted_rows) / std::max(rows_per_sample, 1.0)));
   const std::int64_t fitting = std::clamp(paying < multiple ? paying : round_up(paying, multiple),
                                           cached_bytes / (bytes_per_sample + 1), most_bytes / (bytes_per_sample + 1));
-  const std::int64_t tile = std::clamp<std::int64_t>(fitting, 1, 16 * multiple);
+  const std::int64_t tile = std::clamp<std::int64_t>(fitting, 1, std::max(16 * multiple, paying));
   return tile < multiple ? tile : tile / multiple * multiple;
 }
 
-void copy_column(const Column& from, const Column& to) {
-  with_real_type(from.type, [&]<class From>(From) {
-    with_real_type(to.type, [&]<class To>(To) {
-      const auto* const source = static_cast<const From*>(from.data);
-      auto* const target = static_cast<To*>(to.data);
-      for (std::int64_t i = 0; i < from.size; ++i) target[i * to.stride] = static_cast<To>(source[i * from.stride]);
-    });
-  });
+/// The least tile that takes `samples` in as few turns as `tile` does, so that the last is no small one.
+std::int64_t evened(std::int64_t tile, std::int64_t samples) {
+  if (samples <= tile) return tile;
+  const std::int64_t least = ceil_divide(samples, ceil_divide(samples, tile));
+  return tile < 12 ? least : std::min(tile, round_up(least, 6));
 }
 
 }  // namespace
 
-Executable::Executable(const Graph& graph, const Ports& ports, const Target& target)
+Executable::Executable(const Graph& graph, const Ports& ports, const Target& target,
+                       std::shared_ptr<PreparedStore> store)
     : plan_(graph, ports, target.device == nullptr ? cpu_backend() : target.device->backend(target.allows_tf32)),
       output_count_(graph.outputs.size()),
       on_device_(target.device == nullptr ? nullptr : std::make_unique<DeviceRunner>(*target.device, plan_)),
-      prepared_(on_device_ ? 0 : plan_.prepared_bytes()) {
+      prepared_(on_device_ ? nullptr : std::make_unique<PreparedBlocks>(plan_, std::move(store))) {
   const auto note = [&](const std::vector<ValueId>& values, const std::vector<Port>& places) {
     for (std::size_t i = 0; i < values.size(); ++i) {
       const TensorType& type = graph.types[values[i]];
@@ -73,12 +76,36 @@ Executable::Tiling Executable::tiling_for(std::int64_t length) const {
   return tiling;
 }
 
-void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols,
-                           Memory& workspace, const RunOptions& options) const {
-  const int threads = plan_.team_size(stage, symbols);
+void Executable::prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const {
+  static constexpr SymbolValues symbols = with_samples(0);
+  const int threads = plan_.team_size(Plan::prepare, symbols);
+  prepared_->update(version, [&](Range steps) {
+    KernelFault fault;
+    const Plan::Frame frame{arguments, prepared_->addresses(),
+                            workspace.reserve(plan_.workspace_bytes(symbols, threads, Plan::prepare)), symbols, fault};
+    run_team(threads, [&](Share share) { plan_.run(Plan::prepare, steps, frame, share); });
+    fault.raise_if_reported();
+  });
+}
+
+void Executable::prepare_lightly(const void* weights, std::uint64_t version) const {
+  if (on_device_ || prepared_->are_current(version)) return;
+  void* const argument = const_cast<void*>(weights);
+  const std::int64_t bytes = plan_.workspace_bytes(with_samples(0), 0, Plan::prepare);
+  Memory own;
+  prepare({&argument, 1}, version,
+          bytes <= std::max(large_block, thread_workspace().size()) ? thread_workspace() : own);
+  discard_pages(own);
+}
+
+void Executable::run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
+                     Memory& workspace, const RunOptions& options) const {
+  if (on_device_) return on_device_->run(arguments, symbols, version, options);
+  if (!prepared_->are_current(version)) prepare(arguments, version, workspace);
+  const int threads = plan_.team_size(Plan::main, symbols);
   KernelFault fault;
   const Plan::Frame frame{arguments,
-                          prepared_.data(),
+                          prepared_->addresses(),
                           workspace.reserve(plan_.workspace_bytes(symbols, threads)),
                           symbols,
                           fault,
@@ -88,7 +115,7 @@ void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, 
   const auto run_until = [&](std::int64_t end) {
     const auto run_steps = [&](Share share) {
       const NoSubnormals mode(options.flushes_subnormals);
-      plan_.run(stage, {done, end}, frame, share);
+      plan_.run(Plan::main, {done, end}, frame, share);
     };
     if (end > done) run_team(threads, run_steps);
     if (!options.ignores_faults) fault.raise_if_reported();
@@ -99,26 +126,12 @@ void Executable::run_stage(Plan::Stage stage, std::span<void* const> arguments, 
     (*options.layer_seconds)[plan_.layer_of(step)] +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
-  for (const std::int64_t step : stage == Plan::main ? plan_.host_steps() : std::span<const std::int64_t>()) {
+  for (const std::int64_t step : plan_.host_steps()) {
     run_until(step);
     done = step + 1;
-    plan_.run(stage, {step, done}, frame, {});
+    plan_.run(Plan::main, {step, done}, frame, {});
   }
-  run_until(static_cast<std::int64_t>(plan_.step_count(stage)));
-}
-
-void Executable::prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const {
-  const std::scoped_lock lock(preparing_);
-  if (prepared_version_.load(std::memory_order_relaxed) == version) return;
-  run_stage(Plan::prepare, arguments, with_samples(0), workspace, {});
-  prepared_version_.store(version, std::memory_order_release);
-}
-
-void Executable::run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
-                     Memory& workspace, const RunOptions& options) const {
-  if (on_device_) return on_device_->run(arguments, symbols, version, options);
-  if (prepared_version_.load(std::memory_order_acquire) != version) prepare(arguments, version, workspace);
-  run_stage(Plan::main, arguments, symbols, workspace, options);
+  run_until(static_cast<std::int64_t>(plan_.step_count(Plan::main)));
 }
 
 void Executable::run_whole(const void* weights, std::uint64_t version, const SymbolValues& symbols,
@@ -135,6 +148,7 @@ void Executable::run_whole(const void* weights, std::uint64_t version, const Sym
   arguments.assign(1 + arrays.size(), const_cast<void*>(weights));
   arguments.insert(arguments.end(), dense.begin(), dense.end());
   binding.bind(std::nullopt, room, &arguments[1]);
+  prepare_lightly(weights, version);
   run(arguments, symbols, version, thread_workspace(), options);
   binding.deliver(std::nullopt, room);
 }
@@ -178,20 +192,22 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
   const std::int64_t samples = arrays.back().extents()[0];
   if (samples == 0) return;
   if (on_device_) return run_on_device(weights, version, arrays, length);
-  void* const weights_only = const_cast<void*>(weights);
-  if (prepared_version_.load(std::memory_order_acquire) != version) prepare({&weights_only, 1}, version, workspace);
+  prepare_lightly(weights, version);
   const Tiling tiling = length == 1 ? tiling_ : tiling_for(length);
-  const SymbolValues most = with_samples(tiling.tile, length);
 
-  // Threads take whole samples where those share out evenly enough. Otherwise they share each kernel.
+  // Threads take whole samples where those share out evenly enough. Otherwise they share each kernel, of a tile that
+  // fills the caches of them all.
   std::int64_t work = 0;
   const int threads = threads_for(__builtin_mul_overflow(tiling.sample_work, samples, &work) ? max_elements : work);
+  const std::int64_t shared_tile = std::min(samples, tiling.tile * threads);
   const bool by_samples = round_up(samples, threads) - samples <= samples / 8;
   const int teams = by_samples ? threads : 1;
-  const int team_size =
-      by_samples ? 1 : plan_.team_size(Plan::main, with_samples(std::min(samples, tiling.tile), length));
+  const int team_size = by_samples ? 1 : plan_.team_size(Plan::main, with_samples(shared_tile, length));
+  const std::int64_t tile = team_size == 1 ? tiling.tile : shared_tile;
+  const SymbolValues most = with_samples(tile, length);
+  const std::int64_t room_bytes = ceil_divide(tile, tiling.tile) * tiling.room_bytes;
   const std::int64_t team_bytes =
-      team_size == 1 ? tiling.thread_bytes : plan_.workspace_bytes(most, team_size) + tiling.room_bytes;
+      team_size == 1 ? tiling.thread_bytes : plan_.workspace_bytes(most, team_size) + room_bytes;
 
   // Room for a full tile on every thread, which costs nothing until it is touched, so that no later batch allocates.
   constexpr std::int64_t most_spare_bytes = std::int64_t{1} << 30;
@@ -201,35 +217,15 @@ void Executable::run_in_tiles(const void* weights, std::uint64_t version, std::s
   KernelFault fault;
   run_team(teams, [&, memory = workspace.data()](Share team) {
     std::byte* const room = memory + team.index * team_bytes;
-    for_each_tile(weights, binding, team.of(samples), tiling.tile, room,
+    for_each_tile(weights, binding, team.of(samples), evened(tile, team.of(samples).size()), room,
                   [&](std::span<void* const> arguments, std::int64_t count, std::int64_t first) {
                     const Plan::Frame frame{
-                        arguments, prepared_.data(), room + tiling.room_bytes, with_samples(count, length), fault,
+                        arguments, prepared_->addresses(), room + room_bytes, with_samples(count, length), fault,
                         first};
                     run_team(team_size, [&](Share share) { plan_.run(Plan::main, frame, share); });
                   });
   });
   fault.raise_if_reported();
-}
-
-bool Executable::run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const {
-  Memory& workspace = thread_workspace();
-  if (workspace.size() < tiling_.thread_bytes || prepared_version_.load(std::memory_order_acquire) != version ||
-      (tiling_.sample_work >= 2 * work_per_thread && threads_for(tiling_.sample_work) > 1)) {
-    return false;
-  }
-  const auto usable = [&](const Column& given, const ArrayArgument& argument, std::int64_t offset) {
-    return given.type == argument.type && given.stride == 1
-               ? given
-               : Column{workspace.data() + offset, argument.type, given.size, 1};
-  };
-  const Column input = usable(x, arguments_[1], 0);
-  const Column output = usable(y, arguments_[2], round_up(arguments_[1].bytes.factor, cache_line));
-  if (input.data != x.data) copy_column(x, input);
-  plan_.run_column({const_cast<void*>(weights), input.data, output.data}, prepared_.data(),
-                   workspace.data() + tiling_.room_bytes);
-  if (output.data != y.data) copy_column(output, y);
-  return true;
 }
 
 }  // namespace neurtran

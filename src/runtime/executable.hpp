@@ -1,16 +1,16 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
-#include <mutex>
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "base/column.hpp"
 #include "base/memory.hpp"
 #include "runtime/binding.hpp"
 #include "runtime/device_runner.hpp"
 #include "runtime/plan.hpp"
+#include "runtime/prepared.hpp"
 
 namespace neurtran {
 
@@ -19,7 +19,9 @@ namespace neurtran {
 /// On a device, the weights and the arguments of `run` are addresses there, and the arrays of `run_in_tiles` may be.
 class Executable {
  public:
-  Executable(const Graph& graph, const Ports& ports, const Target& target = {});
+  /// On the CPU, it shares what it prepares with the other plans of `store`.
+  Executable(const Graph& graph, const Ports& ports, const Target& target = {},
+             std::shared_ptr<PreparedStore> store = nullptr);
 
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
@@ -47,9 +49,10 @@ class Executable {
                  std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense = {},
                  const RunOptions& options = {}) const;
 
-  /// As `run_in_tiles`, for one sample of a graph with one input and one output, each a vector. It gives false, having
-  /// done nothing, where `run_in_tiles` has more to do than to run the plan on this thread.
-  [[nodiscard]] bool run_column(const void* weights, std::uint64_t version, const Column& x, const Column& y) const;
+  /// The addresses of what it has prepared on the CPU, if that is for this version of the weights.
+  [[nodiscard]] std::optional<void* const*> blocks_for(std::uint64_t version) const {
+    return prepared_ && prepared_->are_current(version) ? std::optional(prepared_->addresses()) : std::nullopt;
+  }
 
  private:
   /// How the CPU takes a batch of sequences of one length.
@@ -70,9 +73,10 @@ class Executable {
                      const Run& run) const;
   void run_on_device(const void* weights, std::uint64_t version, std::span<const ConstView> arrays,
                      std::int64_t length) const;
-  void run_stage(Plan::Stage stage, std::span<void* const> arguments, const SymbolValues& symbols, Memory& workspace,
-                 const RunOptions& options) const;
   void prepare(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const;
+
+  /// As `prepare`, but the thread does not keep the room that large temporaries took.
+  void prepare_lightly(const void* weights, std::uint64_t version) const;
 
   Plan plan_;
   std::vector<ArrayArgument> arguments_;
@@ -80,9 +84,7 @@ class Executable {
   Tiling tiling_;  ///< For the length 1, which a plan without that symbol has.
   std::size_t output_count_;
   std::unique_ptr<DeviceRunner> on_device_;
-  mutable Memory prepared_;
-  mutable std::atomic<std::uint64_t> prepared_version_{~std::uint64_t{0}};
-  mutable std::mutex preparing_;
+  std::unique_ptr<PreparedBlocks> prepared_;  ///< On the CPU.
 };
 
 }  // namespace neurtran

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "graph/printing.hpp"
@@ -17,13 +18,19 @@ namespace neurtran {
 struct Port {
   std::size_t argument;
   std::int64_t offset = 0;
-  bool is_steady = false;  ///< It seldom changes between calls, though it is not among the weights.
 };
 
 struct Ports {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::optional<std::size_t> weights;  ///< The argument that seldom changes between calls.
+  bool has_fresh_weights = false;      ///< It changes in nearly every call, as in training.
+
+  [[nodiscard]] std::vector<bool> steady_inputs() const {
+    std::vector<bool> is_steady;
+    for (const Port& port : inputs) is_steady.push_back(port.argument == weights);
+    return is_steady;
+  }
 };
 
 /// What a run may need besides its arguments.
@@ -53,14 +60,22 @@ class AddressList {
 class Plan {
  public:
   enum Stage : std::uint8_t {
-    prepare,  ///< The kernels that depend only on weights, such as packing. Their results outlive a call.
+    prepare,  ///< The kernels that depend only on weights, such as packing.
     main,
+  };
+
+  /// A step of the preparing stage. What the main stage needs of it outlives a call, in a block of memory of its own.
+  /// The results of the steps without a block are temporaries in the workspace.
+  struct Preparation {
+    std::int64_t bytes = 0;            ///< Of the block.
+    std::string key;                   ///< How the block follows from the weights. It is empty if that is not known.
+    std::vector<std::size_t> sources;  ///< The earlier steps whose results it reads.
   };
 
   /// The memory of one call.
   struct Frame {
     std::span<void* const> arguments;
-    std::byte* prepared;
+    void* const* blocks;  ///< For each preparing step.
     std::byte* workspace;
     SymbolValues symbols;
     KernelFault& fault;
@@ -71,11 +86,17 @@ class Plan {
   /// The memory of a plan that runs within a kernel of another.
   struct Nested {
     void* const* arguments;
-    std::array<std::byte*, symbol_count + 1> arenas;  ///< The arena of each symbol, and then the prepared memory.
-    bool was_shared = false;                          ///< Whether the team shared the last step.
+    std::array<std::byte*, symbol_count> arenas;
+    void* const* blocks = nullptr;
+    bool was_shared = false;  ///< Whether the team shared the last step.
   };
 
   Plan(const Graph& graph, const Ports& ports, const Backend& backend);
+
+  /// The plan of a loop's body, whose first inputs are the buffers `constants` of `outer`. It has no preparing stage,
+  /// since those steps go to `outer`. Its arguments are its inputs, its outputs, and then `hoisted()`.
+  Plan(const Graph& body, std::span<const ValueId> constants, const Backend& backend, Lowering& outer);
+  [[nodiscard]] const std::vector<ValueId>& hoisted() const { return hoisted_; }
 
   /// Every thread of a team calls this with the same frame. It takes no lock and allocates nothing.
   void run(Stage stage, const Frame& frame, Share share) const {
@@ -83,11 +104,8 @@ class Plan {
   }
   void run(Stage stage, Range steps, const Frame& frame, Share share) const;
 
-  /// Runs a stage with the team, the symbols and the scratch memory of `outer`.
-  void run_nested(Stage stage, Nested& nested, const Call& outer) const { run_steps(steps_[stage], nested, outer); }
-
-  /// The main stage for one sample on this thread, with the least set-up. The arguments are weights, input and output.
-  void run_column(const std::array<void*, 3>& arguments, std::byte* prepared_memory, std::byte* memory) const;
+  /// Runs the main stage with the team, the symbols and the scratch memory of `outer`.
+  void run_nested(Nested& nested, const Call& outer) const { run_steps(steps_[main], nested, outer); }
 
   /// The steps of the main stage that call the host. A team cannot run them.
   [[nodiscard]] const std::vector<std::int64_t>& host_steps() const { return host_steps_; }
@@ -105,7 +123,9 @@ class Plan {
 
   /// How many threads should share each kernel. They meet after every step, so it is the work of a step that counts.
   [[nodiscard]] int team_size(Stage stage, const SymbolValues& symbols) const;
-  [[nodiscard]] std::int64_t workspace_bytes(const SymbolValues& symbols, std::int64_t threads) const;
+  [[nodiscard]] std::int64_t workspace_bytes(const SymbolValues& symbols, std::int64_t threads,
+                                             Stage stage = main) const;
+  [[nodiscard]] const std::vector<Preparation>& preparations() const { return preparations_; }
   [[nodiscard]] std::int64_t prepared_bytes() const { return prepared_bytes_; }
   [[nodiscard]] std::size_t step_count(Stage stage) const { return steps_[stage].size(); }
   [[nodiscard]] std::int64_t scratch_bytes() const { return scratch_bytes_; }
@@ -123,14 +143,14 @@ class Plan {
 
  private:
   class Compiler;
-
-  static constexpr std::size_t prepared_index = symbol_count;  ///< The `index` of a prepared location.
+  friend class ColumnRunner;
 
   struct Location {
-    enum Space : std::uint8_t { argument, prepared, workspace };
+    enum Space : std::uint8_t { argument, block, workspace };
 
     Space space;
-    /// The argument; or in the workspace the symbol, whose arena and offsets are scaled by its value.
+    /// The argument; the preparing step; or in the workspace the symbol, whose arena and offsets are scaled by its
+    /// value.
     std::size_t index;
     std::int64_t offset;
   };
@@ -143,23 +163,17 @@ class Plan {
     TensorType result;
   };
 
-  /// An operand of `run_column`: bytes into an argument, or after those, into the prepared memory or the workspace.
-  struct ColumnOperand {
-    std::size_t base;
-    std::int64_t offset;
-  };
-
   void run_steps(std::span<const Step> steps, Nested& memory, const Call& outer) const;
 
   std::array<std::vector<Step>, 2> steps_;
   std::array<std::array<std::int64_t, 2>, 2> launches_{};  ///< For each stage, in all and for each step of the length.
   std::array<std::array<double, 2>, 2> weights_{};         ///< The same.
   std::size_t most_operands_ = 0;
-  std::vector<ColumnOperand> column_operands_;  ///< Of all the steps of the main stage, in order.
-  std::int64_t column_scratch_ = 0;
+  std::vector<Preparation> preparations_;
+  std::vector<ValueId> hoisted_;
   std::vector<std::int64_t> host_steps_;
   std::array<std::array<double, symbol_count>, 2> work_{};
-  std::array<std::int64_t, symbol_count> arena_bytes_{};
+  std::array<std::array<std::int64_t, symbol_count>, 2> arena_bytes_{};
   std::int64_t prepared_bytes_ = 0;
   std::int64_t scratch_bytes_ = 0;
   bool may_fault_ = false;

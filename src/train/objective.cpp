@@ -156,7 +156,7 @@ Graph Objective::loss_graph(const Criterion& criterion, std::vector<Port>& ports
 
 void Objective::compile(const Model& model, const Criterion& criterion) {
   const Architecture& architecture = model.architecture();
-  Ports ports{.weights = values};
+  Ports ports{.weights = values, .has_fresh_weights = wants_.is_training};
   while (ports.inputs.size() < shapes_->inputs.size()) ports.inputs.push_back({first_input + ports.inputs.size()});
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
   const bool has_activity = has_activity_penalty(architecture);

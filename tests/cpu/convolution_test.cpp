@@ -2,8 +2,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/kernel_choice.hpp"
 #include "cpu/convolution/winograd.hpp"
-#include "cpu/product/dense.hpp"
 #include "support/convolution_case.hpp"
 #include "support/graphs.hpp"
 
@@ -13,20 +13,14 @@ namespace {
 constexpr double infinity = std::numeric_limits<double>::infinity();
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-void on_every_kernel(const std::function<void(DataType)>& body) {
-  on_each_instruction_set([&] {
-    for (const DataType type : real_types) {
-      SCOPED_TRACE(type == DataType::float32 ? "float32" : "float64");
-      body(type);
-    }
-  });
-}
-
-Tensor convolved(const ConvolutionCase& each, const Tensors& operands, DataType type) {
+Tensor convolved(const ConvolutionCase& each, const Tensors& operands, DataType type, bool has_steady_weights = false) {
   Builder builder;
   Values inputs;
   for (const Shape& shape : each.shapes()) inputs.push_back(builder.input({type, shape}));
-  return run(builder.finish(inputs, {each.build(inputs)}), operands, operands[0].shape[0])[0];
+  const Graph graph = builder.finish(inputs, {each.build(inputs)});
+  Ports ports = separate_ports(graph);
+  if (has_steady_weights) ports.weights = 1;
+  return run(graph, operands, operands[0].shape[0], {}, ports)[0];
 }
 
 Tensors random_operands(const ConvolutionCase& each, std::int64_t samples, Random& random) {
@@ -72,7 +66,6 @@ TEST(DenseKernel, GivesOneResultWhetherOrNotItLeavesOutZeros) {
                                trial % 5 == 4,
                                trial % 3 == 0};
     SCOPED_TRACE(testing::Message() << each.inputs << " to " << each.outputs);
-    ASSERT_TRUE(cpu::DenseKernel::takes({{}, each.inputs, each.outputs}));
     Tensors operands = random_operands(each, random.between(8, 110), random);
     // The first rows choose the way for a block.
     rectify(operands[0], trial % 2 == 0 ? 0 : operands[0].values.size() / 2);
@@ -146,14 +139,16 @@ TEST(DenseKernel, AFoldedActivationHasTheBitsOfASeparateOne) {
   }
 }
 
-ConvolutionCase random_winograd_case(Random& random, std::int64_t kernel, bool transposed = false) {
+ConvolutionCase random_winograd_case(Random& random, std::int64_t kernel, bool transposed = false, int rank = 2) {
   for (;;) {
     ConvolutionCase each{{}, {}, random.between(16, 35), random.between(16, 35), 1, transposed, random.one_in(2)};
-    for (int i = 0; i < 2; ++i) {
+    for (int i = 0; i < rank; ++i) {
+      const bool is_depth = rank == 3 && i == 0;
+      const std::int64_t length = is_depth ? random.between(1, 3) : kernel;
       const bool wraps = random.one_in(4);
-      const auto pad = [&] { return random.between(wraps ? 0 : -1, kernel - 1); };
-      each.field.push_back(random.between(7, 22));
-      each.axes.push_back({kernel, 1, 1, pad(), pad(), wraps ? Edge::periodic : Edge::none});
+      const auto pad = [&] { return random.between(wraps || is_depth ? 0 : -1, length - 1); };
+      each.field.push_back(is_depth ? random.between(3, 5) : random.between(7, rank == 3 ? 10 : 22));
+      each.axes.push_back({length, 1, 1, pad(), pad(), wraps ? Edge::periodic : Edge::none});
     }
     const Direction direction = transposed ? Direction::transposed : Direction::forward;
     if (cpu::WinogradKernel::takes({each.placement(), each.inputs, each.outputs}, direction)) return each;
@@ -164,7 +159,7 @@ TEST(WinogradKernel, MatchesTheReferenceInAnyBatch) {
   Random random(3);
   for (int trial = 0; trial < 24; ++trial) {
     SCOPED_TRACE(trial);
-    const ConvolutionCase each = random_winograd_case(random, trial % 2 == 0 ? 3 : 5, trial >= 12);
+    const ConvolutionCase each = random_winograd_case(random, trial % 2 == 0 ? 3 : 5, trial >= 12, 1 + trial / 4 % 3);
     Tensors operands = random_operands(each, 3, random);
     if (trial % 4 >= 2) operands[0].values[operands[0].values.size() / 2] = not_a_number;
     const Tensor expected = each.expected(operands);
@@ -214,6 +209,21 @@ TEST(WinogradKernel, AnOutlierReachesOnlyTheWindowsThatHoldIt) {
   }
 }
 
+TEST(WinogradKernel, AnOutlierInALineOrAVolumeReachesOnlyTheWindowsThatHoldIt) {
+  Random random(8);
+  for (const double outlier : {not_a_number, infinity, -1e20, 9999.0}) {
+    for (const int rank : {1, 3}) {
+      SCOPED_TRACE(testing::Message() << outlier << " with rank " << rank);
+      const ConvolutionCase each = random_winograd_case(random, random.one_in(3) ? 5 : 3, false, rank);
+      Tensors operands = random_operands(each, 3, random);
+      for (int i = 0; i < 4; ++i)
+        operands[0].values[static_cast<std::size_t>(random.between(0, std::ssize(operands[0].values) - 1))] =
+            static_cast<float>(outlier);
+      expect_local_accuracy(each, operands);
+    }
+  }
+}
+
 TEST(WinogradKernel, KeepsTheSeaAccurateBesideFilledLand) {
   Random random(5);
   for (const double fill : {not_a_number, 1e20, -1e10, 0.0}) {
@@ -252,6 +262,99 @@ TEST(ConvolutionKernel, TakesLargeWeightsInParts) {
     on_every_kernel([&](DataType type) {
       EXPECT_TRUE(is_close(convolved(each, operands, type), expected, tolerance(type)));
       expect_bits_of_lone_samples(each, operands, type);
+    });
+  }
+}
+
+TEST(DenseKernel, LargeWeightsGiveTheSameBitsInSlabsAndWhenPackedLate) {
+  Random random(9);
+  for (const auto& [terms, outputs, samples] : {std::tuple{901, 150, 13}, {130, 811, 7}, {601, 170, 280}}) {
+    const ConvolutionCase each{{}, {}, terms, outputs, 1, samples == 7, true};
+    Tensors operands = random_operands(each, samples, random);
+    rectify(operands[0], samples == 7 ? 0 : operands[0].values.size() * 19 / 20);
+    const Tensor expected = each.expected(operands);
+    on_every_kernel([&](DataType type) {
+      const Tensor prepared = convolved(each, operands, type, true);
+      EXPECT_TRUE(is_close(prepared, expected, tolerance(type)));
+      EXPECT_TRUE(has_same_bits(convolved(each, operands, type), prepared));
+      expect_bits_of_lone_samples(each, operands, type);
+    });
+  }
+}
+
+TEST(WinogradKernel, LargeWeightsHaveTheSameBitsWhenTransformedInPieces) {
+  Random random(12);
+  const WindowAxis same{3, 1, 1, 1, 1};
+  for (const ConvolutionCase& each : {ConvolutionCase{{9, 10}, {same, same}, 230, 131, 1, false, true},
+                                      ConvolutionCase{{3, 8, 8}, {same, same, same}, 70, 150, 1, true},
+                                      ConvolutionCase{{12}, {same}, 450, 199, 1, false, true}}) {
+    const Tensors operands = random_operands(each, 1, random);
+    const Tensor expected = each.expected(operands);
+    on_every_kernel([&](DataType type) {
+      const Threads threads(3);
+      const Tensor fresh = convolved(each, operands, type);
+      EXPECT_TRUE(is_close(fresh, expected, 2 * tolerance(type)));
+      EXPECT_TRUE(has_same_bits(convolved(each, operands, type, true), fresh));
+    });
+  }
+}
+
+TEST(SlidingKernel, MatchesTheReferenceInAnyBatch) {
+  Random random(10);
+  const ForcedKernel forced("sliding");
+  for (int trial = 0; trial < 36; ++trial) {
+    SCOPED_TRACE(trial);
+    const std::int64_t channels = random.between(16, 40);
+    ConvolutionCase each{{}, {}, channels, channels, channels, trial % 4 == 3, random.one_in(2)};
+    for (int left = 1 + trial / 3 % 3; left > 0; --left) {
+      const std::int64_t kernel = left == 1 ? 3 + 2 * (trial % 3) : random.between(1, 3);
+      const bool may_vary = left > 1 && !each.transposed;
+      each.field.push_back(left == 1 ? random.between(kernel, 27) : random.between(5, 6));
+      each.axes.push_back({kernel, each.transposed ? 1 : random.between(1, 2), may_vary ? random.between(1, 2) : 1,
+                           random.between(0, kernel), random.between(0, kernel),
+                           may_vary && random.one_in(3) ? Edge::periodic : Edge::none});
+    }
+    const Tensors operands = random_operands(each, 2, random);
+    const Tensor expected = each.expected(operands);
+    const std::int64_t jobs = forced.jobs();
+    on_every_kernel([&](DataType type) {
+      EXPECT_TRUE(is_close(convolved(each, operands, type), expected, tolerance(type)));
+      expect_bits_of_lone_samples(each, operands, type);
+    });
+    EXPECT_GT(forced.jobs(), jobs);
+  }
+}
+
+TEST(Epilogue, FollowsEachKernelOnEveryElementOnce) {
+  Random random(11);
+  const WindowAxis same{3, 1, 1, 1, 1};
+  for (const ConvolutionCase& each :
+       {ConvolutionCase{{41}, {{}}, 9, 37}, ConvolutionCase{{}, {}, 9, 4200},
+        ConvolutionCase{{13, 14}, {same, same}, 17, 19}, ConvolutionCase{{9, 10}, {same, same}, 16, 140},
+        ConvolutionCase{{9, 11}, {same, same}, 18, 18, 18},
+        ConvolutionCase{{15, 16}, {{3, 2, 1, 1, 1}, same}, 6, 22, 2},
+        ConvolutionCase{{16, 18}, {{2, 2}, {2, 2}}, 7, 5, 1, true}}) {
+    SCOPED_TRACE(each.outputs);
+    Tensors operands = random_operands(each, each.axes.empty() ? 1 : 3, random);
+    const Tensor product = each.expected(operands);
+    operands.push_back(random.tensor(product.shape));
+    const Tensor expected = reference::zip(product, operands[2], [](double a, double b) { return a * b + b; });
+    on_every_kernel([&](DataType type) {
+      Builder builder;
+      Values inputs{builder.input({type, each.shapes()[0]}), builder.input({type, each.shapes()[1]})};
+      const Value sums = each.build(inputs);
+      inputs.push_back(builder.input(sums.tensor_type()));
+      const Value y = sums * inputs[2] + inputs[2];
+      for (const Graph& graph : {builder.finish(inputs, {y}), builder.finish(inputs, {y, sums})}) {
+        EXPECT_EQ(Plan(graph, separate_ports(graph), cpu_backend()).step_count(Plan::main), 2)
+            << "the packing and one more";
+        for (const int count : {1, 3}) {
+          const Threads threads(count);
+          const Tensors results = run(graph, operands, product.shape[0]);
+          EXPECT_TRUE(is_close(results[0], expected, tolerance(type)));
+          EXPECT_TRUE(is_close(results.back(), results.size() == 1 ? expected : product, tolerance(type)));
+        }
+      }
     });
   }
 }

@@ -1,4 +1,6 @@
 // Random poolings against the reference, through the public operator.
+#include <hwy/targets.h>
+
 #include "base/kernel_choice.hpp"
 #include "cpu/pool/pool.hpp"
 #include "support/pooling_trials.hpp"
@@ -66,10 +68,25 @@ TEST(PoolingProperty, SmallRandomPoolingsMatchTheReference) {
   for (int i = 0; i < 2000 && !HasFailure(); ++i) check(random_trial(random, 1), random, false);
 }
 
+/// Channels first, a window of 2 to 7 with a stride of 1 to 3 along each axis, on planes of up to `side` × `side`.
+Trial small_window_trial(Random& random, std::int64_t side, std::int64_t planes) {
+  Trial trial{
+      {{}, random.one_in(4), random.one_in(2), random.one_in(6)}, {random.between(1, 2), planes}, random.one_in(2)};
+  for (int i = 0; i < 2; ++i) {
+    const std::int64_t kernel = random.between(2, 7);
+    const std::int64_t most_padding = random.one_in(2) ? 0 : kernel - 1;
+    trial.window.axes.push_back(
+        {kernel, random.between(1, 3), 1, random.between(0, most_padding), random.between(0, most_padding)});
+    trial.shape.push_back(random.between(random.one_in(4) ? 1 : 7, side));
+  }
+  return trial;
+}
+
 // A forced kernel also gets the jobs on which another is quicker.
 TEST(PoolingProperty, EachKernelMatchesTheReferenceOnTheJobsThatItTakes) {
   const reference::Axis centred{3, 1, 1, 1, 1};
   for (const cpu::PoolKernelRow& row : cpu::pool_kernels()) {
+    if (row.name == "bytes") continue;  // It takes no real type, and has a test of its own.
     SCOPED_TRACE(row.name);
     const ForcedKernel forced(row.name);
     Random random(28);
@@ -79,7 +96,15 @@ TEST(PoolingProperty, EachKernelMatchesTheReferenceOnTheJobsThatItTakes) {
         trial.window.axes[axis] = i % 5 == 0 ? centred : reference::Axis{trial.shape[trial.first_axis() + axis]};
       check(trial, random, i % 10 == 0);
     }
-    EXPECT_GE(forced.jobs(), 20);
+    for (int i = 0; i < 60 && !HasFailure(); ++i) {
+      Trial trial = small_window_trial(random, 40, 2);
+      const reference::Axis halving{2 + i % 2, 2, 1, i / 2 % 2};
+      if (i % 3 == 0) trial.window.axes = {halving, halving};
+      check(trial, random, false);
+    }
+    // One kernel takes AVX-512.
+    const bool may_be_absent = row.name == "shuffled" && (hwy::SupportedTargets() & HWY_AVX3) == 0;
+    EXPECT_GE(forced.jobs(), may_be_absent ? 0 : 20);
   }
 }
 
@@ -103,6 +128,119 @@ TEST(PoolingProperty, SmallSquareWindowsMatchTheReference) {
   }
   check({{{{3, 2}, {3, 2, 1, 1, 0}}, true}, {1, 1, 70, 4301}}, random, true);
   check({{{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, false, true}, {1, 2, 5, 90, 99}, false}, random, true);
+}
+
+TEST(PoolingProperty, SmallWindowsOfAnyShapeMatchTheReference) {
+  Random random(29);
+  for (int i = 0; i < 500 && !HasFailure(); ++i)
+    check(small_window_trial(random, 45, random.between(1, 3)), random, false);
+}
+
+// The planes are cut into bands, or many share a box.
+TEST(PoolingProperty, SmallWindowsOnLargeArraysMatchTheReferenceOnAnyNumberOfThreads) {
+  Random random(30);
+  for (int i = 0; i < 40 && !HasFailure(); ++i) {
+    Trial trial = small_window_trial(random, 12, i % 2 == 0 ? 1 : 170);
+    if (i % 2 == 0) trial.shape = {1, 1, random.between(130, 200), random.between(130, 200)};
+    if (i % 8 == 0) trial.window.axes[i % 16 == 0 ? 0 : 1].dilation = 2;
+    if (i % 10 == 2) trial.window.axes[i % 20 == 2 ? 0 : 1].edge = "periodic";
+    check(trial, random, true);
+  }
+}
+
+TEST(PoolingProperty, LongSlidingWindowsMatchTheReference) {
+  Random random(31);
+  for (int i = 0; i < 40 && !HasFailure(); ++i) {
+    Trial trial{{{}, false, random.one_in(2)}, {1, 2}, random.one_in(3)};
+    for (const std::int64_t kernel : {random.between(8, i % 2 == 0 ? 34 : 9), random.between(1, i % 2 == 0 ? 4 : 63)}) {
+      const std::int64_t before = random.between(0, kernel - 1);
+      trial.window.axes.push_back({kernel, 1, 1, before, kernel - 1 - before});
+      trial.shape.push_back(kernel + random.between(0, 20));
+    }
+    if (random.one_in(2)) trial.window.axes[1].edge = "periodic";
+    check(trial, random, false);
+  }
+}
+
+// Planes that share a box or a vector must not change each other: not the order of a sum, and not the sign of a zero
+// when a NaN elsewhere sends a maximum the careful way.
+TEST(PoolingProperty, APlaneHasTheSameBitsAloneAsInABatch) {
+  Random random(32);
+  for (int i = 0; i < 150 && !HasFailure(); ++i) {
+    Trial trial = small_window_trial(random, 40, 5);
+    SCOPED_TRACE(trial.text());
+    Tensor x = random.tensor(trial.shape);
+    const auto pooled = reference::pool(x, trial.window, trial.first_axis(), trial.is_max);
+    if (!pooled) continue;
+    for (double& value : x.values) value = trial.is_max && i % 2 == 0 ? std::copysign(0.0, value) : value;
+    x.values[0] = std::numeric_limits<double>::quiet_NaN();
+    const Tensor dy = random.tensor(pooled->output.shape);
+    const auto last_plane = [](const Tensor& all) {
+      const std::int64_t size = all.shape[2] * all.shape[3];
+      return Tensor({1, 1, all.shape[2], all.shape[3]}, {all.values.end() - size, all.values.end()});
+    };
+    on_each_instruction_set([&] {
+      for (const DataType type : real_types) {
+        const Tensors together = all_results(trial, type, x, dy);
+        const Tensors alone = all_results(trial, type, last_plane(x), last_plane(dy));
+        for (const std::size_t result : {0U, 1U})
+          ASSERT_TRUE(has_same_bits(last_plane(together[result]), alone[result]));
+      }
+    });
+  }
+}
+
+TEST(PoolingProperty, BytesThatKeepTheirScaleAreRoundedExactly) {
+  const ForcedKernel forced("bytes");
+  Random random(33);
+  for (int i = 0; i < 300 && !HasFailure(); ++i) {
+    Trial trial = random_trial(random, 3);
+    trial.window.is_sum = false;
+    SCOPED_TRACE(trial.text());
+    const DataType type = i % 2 == 0 ? DataType::uint8 : DataType::int8;
+    const std::int64_t least = type == DataType::uint8 ? 0 : -128;
+    const std::int64_t zero = least + random.between(0, 255);
+    const Tensor codes = reference::map(Tensor(trial.shape), [&](double) {
+      return static_cast<double>(least + random.between(i % 5 == 0 ? 254 : 0, 255));
+    });
+    const Tensor real = reference::map(codes, [&](double code) { return code - static_cast<double>(zero); });
+    const auto pooled = reference::pool(real, trial.window, trial.first_axis(), trial.is_max);
+    if (!pooled) continue;
+    // The first rounding restores a tie that the reference misses by a last bit.
+    const Tensor expected = reference::map(pooled->output, [&](double value) {
+      return std::nearbyint(std::round(value * 0x1p20) / 0x1p20) + static_cast<double>(zero);
+    });
+    on_each_instruction_set([&] {
+      Buffer x(type, codes);
+      Buffer y(type, expected.shape);
+      Pooling(quantized_pool(trial.layer(), {0.5, zero, 0.5, zero}), x.view()).forward(x.view(), y.view());
+      ASSERT_TRUE(is_close(y.tensor(), expected, 0));
+    });
+  }
+  EXPECT_GE(forced.jobs(), 100);
+}
+
+TEST(PoolingProperty, WholeNormsAreAccurateOverTheWholeRangeOfTheirPowers) {
+  Random random(34);
+  for (int p = 1; p <= 9; ++p) {
+    Tensor x({1, 1, 1001});
+    for (double& value : x.values)
+      value = std::exp2(static_cast<double>(random.between(-1000'000, 1000'000)) / 1000 / p);
+    x.values[0] = 0;
+    x.values[1] = -x.values[1];
+    x.values[2] = std::exp2(-(1030 / p) - 1);  // Its power is subnormal.
+    on_each_instruction_set([&] {
+      Buffer source(DataType::float64, x);
+      Buffer y(DataType::float64, x.shape);
+      Pooling(window_pool("lp", {1}).p(p), source.view()).forward(source.view(), y.view());
+      const Tensor norms = y.tensor();
+      for (std::size_t i = 0; i < x.values.size(); ++i) {
+        const double size = std::abs(x.values[i]);
+        const double tolerance = i == 2 ? 1 : p <= 8 ? 4e-15 : 1e-12;
+        ASSERT_NEAR(norms.values[i], size, size * tolerance) << "p = " << p;
+      }
+    });
+  }
 }
 
 TEST(PoolingProperty, CentredWindowsOnSmallPlanesMatchTheReference) {

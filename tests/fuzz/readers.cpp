@@ -126,7 +126,7 @@ OwnedArray array_of(const std::string& extents, const std::string& values) {
 void read_checkpoint(std::string_view text) {
   using io::hdf5::Object;
   const io::hdf5::Session session;
-  const std::string image = Object::build_file([&](const Object& root) {
+  const io::FileImage image = Object::build_file([&](const Object& root) {
     std::optional<Object> last;
     for_each_line(
         text,
@@ -138,7 +138,7 @@ void read_checkpoint(std::string_view text) {
           (last ? *last : root).write_attributes({{name, value}});
         });
   });
-  use(Network::load(written("model.h5", image)));
+  use(Network::load(written("model.h5", image.joined())));
 }
 
 /// The first line is the number of a file of weights, and the rest their architecture.

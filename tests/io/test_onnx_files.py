@@ -188,3 +188,21 @@ def test_the_classes_follow_the_channels_through_a_transpose(write):
     logits = x @ w[:, :, 0, 0].T + b
     expected = np.log(np.exp(logits).sum(-1)) - np.take_along_axis(logits, labels[..., None], -1)[..., 0]
     assert network.train_step(x, labels) == pytest.approx(expected.mean(), rel=1e-6)
+
+
+@pytest.mark.parametrize("form", ["raw", "listed"])
+def test_a_large_array_serves_several_uses_and_survives_saving(form, tmp_path):
+    """Its bytes in the file are given up after the first use, and saving does not copy it."""
+    size = 300_000
+    x, scale = random(2, size), random(size) + 2
+    nodes = [node("BatchNormalization", ["x", "s", "s", "s", "s"], ["y"], epsilon=0.0)]
+    model = make_model(nodes, ["n", size], {"s": scale})
+    if form == "listed":
+        model.graph.initializer[0].CopyFrom(helper.make_tensor("s", onnx.TensorProto.FLOAT, [size], scale))
+    onnx.save(model, tmp_path / "given.onnx")
+    network = Network(tmp_path / "given.onnx")
+    for name in ("saved.h5", "saved.onnx"):
+        network.save(tmp_path / name)
+    for name in ("given.onnx", "saved.h5", "saved.onnx"):
+        found = Network(tmp_path / name).predict(x)
+        np.testing.assert_allclose(found, (x - scale) * np.sqrt(scale) + scale, atol=1e-5, err_msg=name)

@@ -63,6 +63,34 @@ TEST(Indexing, DerivativesJoinTheirPartsAndAddNothing) {
     EXPECT_EQ(builder.finish({seed}, derivative).nodes.size(), 12 + 1);
 }
 
+TEST(Indexing, GatheredPartsOfAConcatenationGiveTheBitsOfSeparateSteps) {
+  constexpr std::int64_t nodes = 50;
+  constexpr std::int64_t edges = 700;
+  Builder builder;
+  const Value x = builder.input({DataType::float32, {n, nodes, 9}});
+  const Value ends = builder.input({DataType::float64, {edges}});
+  const Value own = builder.input({DataType::float32, {n, edges, 5}});
+  const Values gathered{ops::gather(x, 1, ends), ops::gather(x * x, 1, -ends)};
+  const Value y = ops::concatenate({gathered[0], own, gathered[1]}, 2);
+  const Value seed = builder.input(y.tensor_type());
+  const Values results{y, pull_back({y}, {x}, {seed})[0]};
+  const Values inputs{x, ends, own, seed};
+  Tensors arrays{Random(1).tensor({3, nodes, 9}), Tensor({edges}), Random(2).tensor({3, edges, 5}),
+                 Random(3).tensor({3, edges, 23})};
+  for (std::int64_t edge = 0; edge < edges; ++edge) arrays[1].values[edge] = static_cast<double>(edge * 7 % nodes);
+  // What is an output too must be written on its own.
+  const Values slices{ops::slice(seed, 2, {0, 9}), ops::slice(seed, 2, {14, 23})};
+  const Tensors apart = run(builder.finish(inputs, joined(joined(results, gathered), slices)), arrays, 3);
+  const Graph graph = builder.finish(inputs, results);
+  for (const int count : {1, 3}) {
+    const Threads threads(count);
+    const Tensors together = run(graph, arrays, 3);
+    for (std::size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(has_same_bits(together[i], apart[i])) << i;
+  }
+  arrays[1].values[9] = nodes;
+  EXPECT_TRUE(fails([&] { run(builder.finish(inputs, {y}), arrays, 3); }, Status::invalid_argument, {"index 50"}));
+}
+
 TEST(Indexing, EmptyArraysPassThroughEveryOperator) {
   Builder builder;
   const Value x = builder.input({DataType::float32, {n, 2}});

@@ -49,7 +49,7 @@ TEST_P(EveryOperator, GivesTheSameBitsOnAnyNumberOfThreads) {
 }
 
 TEST(ConvolutionKernels, EachMatchesTheReferenceOnTheRowsThatItTakes) {
-  for (const char* const name : {"dense", "winograd", "direct"}) {
+  for (const char* const name : {"dense", "winograd", "sliding", "direct"}) {
     const ForcedKernel forced(name);
     for (const auto& table : {operator_table(), convolution_rows()}) {
       for (const Row& row : table) {

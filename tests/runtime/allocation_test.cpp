@@ -1,7 +1,9 @@
 // A program of its own, since it replaces the allocator.
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 #include <new>
+#include <optional>
 #include <thread>
 
 #include "support/harness.hpp"
@@ -124,6 +126,73 @@ TEST(Allocation, NoneForValidatingOrRepeatingAPooling) {
   const Pooling pooling(layer, view(x));
   pooling.forward(view(x), view(y));
   EXPECT_EQ(allocations_in([&] { pooling.forward(view(x), view(y)); }), 0);
+}
+
+/// The resident memory of this process, in multiples of the weights of a network that are 64 MB.
+class Footprint : public testing::Test {
+ protected:
+  static constexpr std::int64_t width = 1024;
+  static constexpr int depth = 16;
+
+  void SetUp() override {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    GTEST_SKIP() << "a sanitizer has its own use for memory";
+#endif
+    if (!reset_peak()) GTEST_SKIP() << "this system does not tell";
+    Network(small_cnn()).save(folder.path / "warm.h5");
+    start_ = weights_in("VmRSS:");
+  }
+
+  [[nodiscard]] double held() const { return weights_in("VmRSS:") - start_; }
+
+  [[nodiscard]] double peak_in(const std::function<void()>& work) const {
+    reset_peak();
+    work();
+    return weights_in("VmHWM:") - start_;
+  }
+
+  const Threads threads{1};
+  const TemporaryFolder folder;
+
+ private:
+  static bool reset_peak() { return static_cast<bool>(std::ofstream("/proc/self/clear_refs") << "5" << std::flush); }
+
+  static double weights_in(const std::string& field) {
+    std::ifstream status("/proc/self/status");
+    for (std::string word; status >> word && word != field;) {
+    }
+    double kilobytes = 0;
+    status >> kilobytes;
+    return 1024 * kilobytes / (sizeof(float) * width * width * depth);
+  }
+
+  double start_ = 0;
+};
+
+TEST_F(Footprint, HasOneCopyOfTheWeightsForEachDirectionAndNoneForFiles) {
+  constexpr double slack = 0.5;
+  std::vector<Layer> layers{input({width})};
+  for (int i = 0; i < depth; ++i) layers.insert(layers.end(), {dense(width), batch_norm(), activation("tanh")});
+  const Tensor x = Random(1).tensor({1, width});
+  std::optional<Network> network(layers);
+  const Tensor expected = predict(*network, x);
+  for (const char* name : {"model.h5", "model.onnx"})
+    EXPECT_LT(peak_in([&] { network->save(folder.path / name); }), 2 + slack) << name;
+  Tensor dx = x;
+  Tensor dy = x;
+  const auto differentiate = [&] {
+    network->tangent(view(x), view(dx), view(dy));
+    network->adjoint(view(x), view(dy), view(dx));
+    network->adjoint(network->linearize(view(x)), view(dy), view(dx));
+  };
+  EXPECT_LT(peak_in(differentiate), 3 + slack);
+  for (const char* name : {"model.h5", "model.onnx"}) {
+    network.reset();
+    const double left = held();  // The allocator may keep what was freed.
+    EXPECT_LT(peak_in([&] { network = Network::load(folder.path / name); }) - left, 1 + slack) << name;
+    EXPECT_TRUE(is_close(predict(*network, x), expected, 1e-5)) << name;
+    EXPECT_LT(held() - left, 2 + slack) << name;
+  }
 }
 
 /// Works on the network, and may leave results in the array.

@@ -73,6 +73,7 @@ TEST_F(HostThreads, MayEachHaveATeamAtOnce) {
 }
 
 TEST_F(HostThreads, AreNotMissedByAForkedProcess) {
+  const EagerTeams eager;  // On a busy machine, teams would otherwise shrink.
   const Network network(small_cnn());
   const Tensor x = Random(1).tensor({200, 3, 12, 10});
   for (const int limit : {0, 3}) {

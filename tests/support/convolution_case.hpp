@@ -47,15 +47,27 @@ struct ConvolutionCase {
   }
 
   [[nodiscard]] Tensor expected(const Tensors& x) const {
-    Index windows{x[0].shape[0]};
-    Index shape = windows;
-    for (const PlacedAxis& axis : placement()) {
-      windows.push_back(axis.output);
-      shape.push_back(transposed ? axis.input : axis.output);
-    }
+    Index shape{x[0].shape[0]};
+    for (const PlacedAxis& axis : placement()) shape.push_back(transposed ? axis.input : axis.output);
     shape.push_back(transposed ? inputs : outputs);
     Tensor y(shape);
-    const Index kernel(x[1].shape.begin() + 2, x[1].shape.end());
+    for_each_term(shape[0], [&](std::size_t in, std::size_t out, std::size_t weight) {
+      y.values[transposed ? in : out] += x[0].values[transposed ? out : in] * x[1].values[weight];
+    });
+    return fused ? reference::zip(y, x[2], [](double a, double b) { return a + b < 0 ? 0 : a + b; }) : y;
+  }
+
+  /// Calls `visit(input, output, weight)` with the places of the three elements of each term.
+  template <class Visitor>
+  void for_each_term(std::int64_t samples, const Visitor& visit) const {
+    Index windows{samples};
+    Index kernel;
+    std::int64_t taps = 1;
+    for (const PlacedAxis& axis : placement()) {
+      windows.push_back(axis.output);
+      taps *= kernel.emplace_back(axis.kernel);
+    }
+    const std::int64_t depth = inputs / groups;
     std::int64_t window = 0;
     reference::for_each_index(windows, [&](const Index& at) {
       std::int64_t number = 0;
@@ -68,26 +80,17 @@ struct ConvolutionCase {
           inside = inside && along >= 0 && along < field[i];
           cell = cell * field[i] + along;
         }
-        if (inside) add_tap(x, cell, window, number, y);
+        for (std::int64_t output = 0; output < outputs && inside; ++output) {
+          const std::int64_t first = cell * inputs + output / (outputs / groups) * depth;
+          for (std::int64_t k = 0; k < depth; ++k) {
+            visit(static_cast<std::size_t>(first + k), static_cast<std::size_t>(window * outputs + output),
+                  static_cast<std::size_t>((output * depth + k) * taps + number));
+          }
+        }
         ++number;
       });
       ++window;
     });
-    return fused ? reference::zip(y, x[2], [](double a, double b) { return a + b < 0 ? 0 : a + b; }) : y;
-  }
-
- private:
-  void add_tap(const Tensors& x, std::int64_t cell, std::int64_t window, std::int64_t tap, Tensor& y) const {
-    const std::int64_t depth = inputs / groups;
-    const std::int64_t taps = std::ssize(x[1].values) / (outputs * depth);
-    for (std::int64_t output = 0; output < outputs; ++output) {
-      for (std::int64_t k = 0; k < depth; ++k) {
-        const auto in = static_cast<std::size_t>(cell * inputs + output / (outputs / groups) * depth + k);
-        const auto out = static_cast<std::size_t>(window * outputs + output);
-        const double weight = x[1].values[static_cast<std::size_t>((output * depth + k) * taps + tap)];
-        y.values[transposed ? in : out] += x[0].values[transposed ? out : in] * weight;
-      }
-    }
   }
 };
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "base/array.hpp"
@@ -18,6 +20,15 @@ inline Index extents_at(const Shape& shape, std::int64_t samples) {
   return extents;
 }
 
+inline void on_every_kernel(const std::function<void(DataType)>& body) {
+  on_each_instruction_set([&] {
+    for (const DataType type : real_types) {
+      SCOPED_TRACE(type == DataType::float32 ? "float32" : "float64");
+      body(type);
+    }
+  });
+}
+
 /// Each input and then each output is an argument of its own.
 inline Ports separate_ports(const Graph& graph) {
   Ports ports;
@@ -27,7 +38,8 @@ inline Ports separate_ports(const Graph& graph) {
   return ports;
 }
 
-inline Tensors run(const Graph& graph, const Tensors& inputs, std::int64_t samples, const Target& target = {}) {
+inline Tensors run(const Graph& graph, const Tensors& inputs, std::int64_t samples, const Target& target = {},
+                   const std::optional<Ports>& ports = {}) {
   std::vector<Buffer> buffers;
   for (std::size_t i = 0; i < inputs.size(); ++i) buffers.emplace_back(graph.types[graph.inputs[i]].type, inputs[i]);
   for (const ValueId id : graph.outputs)
@@ -44,7 +56,7 @@ inline Tensors run(const Graph& graph, const Tensors& inputs, std::int64_t sampl
     arguments.push_back(target.device != nullptr ? copies[i].data() : buffers[i].view().mutable_data());
   }
   Memory workspace;
-  Executable(graph, separate_ports(graph), target).run(arguments, samples, 0, workspace);
+  Executable(graph, ports.value_or(separate_ports(graph)), target).run(arguments, samples, 0, workspace);
   for (std::size_t i = inputs.size(); target.device != nullptr && i < buffers.size(); ++i)
     target.device->transfer(copy_of(i), buffers[i].view());
   Tensors outputs;

@@ -22,7 +22,7 @@ Tensors predict_all(const Network& network, const Tensors& x) {
 RandomNetwork::RandomNetwork(const std::vector<Layer>& layers) : model_(layers, DataType::float64, 1) {
   const Tensor values = Random(7).tensor({model_.architecture().parameter_count});
   copy(view(values), model_.change_parameters());
-  std::ofstream(folder_.path / "random.h5", std::ios::binary) << io::checkpoint_image({model_, nullptr});
+  std::ofstream(folder_.path / "random.h5", std::ios::binary) << io::checkpoint_image({model_, nullptr}).joined();
 }
 
 Tensor RandomNetwork::weight(const std::string& layer, const std::string& name) const {

@@ -51,7 +51,7 @@ Updated updated(const Optimizer& optimizer, const Numbers& gradients) {
   return {values[size - 1], update.plan().step_count(Plan::main)};
 }
 
-TEST(UpdateRule, FollowsItsFormulaInOnePassForEachVector) {
+TEST(UpdateRule, FollowsItsFormulaInOnePass) {
   // After the gradients 3 and 4, with halves kept, the mean squares are 4.5 and 10.25.
   const double first = 3 / (std::sqrt(4.5) + 1);
   const double second = 4 / (std::sqrt(10.25) + 1);
@@ -68,7 +68,7 @@ TEST(UpdateRule, FollowsItsFormulaInOnePassForEachVector) {
   for (const auto& [optimizer, expected] : cases) {
     const Updated found = updated(optimizer, {3, 4});
     EXPECT_NEAR(found.weight, expected, 1e-15) << optimizer.name;
-    EXPECT_EQ(found.passes, 1 + UpdateRule(optimizer).slots().size()) << optimizer.name;
+    EXPECT_EQ(found.passes, 1) << optimizer.name;
   }
 }
 

@@ -89,6 +89,8 @@ TEST(Plan, ReusesTheMemoryOfDeadValuesAndPacksWeightsOutsideTheCall) {
   const Graph graph = Architecture(layers, DataType::float32, {}).base->graph;
   Ports ports{std::vector<Port>(graph.inputs.size(), {0}), {{2}}, 0};
   ports.inputs[0] = {1};
+  for (std::size_t i = 1; i < ports.inputs.size(); ++i)
+    ports.inputs[i].offset = static_cast<std::int64_t>(i) * 64 * 64 * 4;
   const Plan plan(graph, ports, cpu_backend());
   EXPECT_EQ(plan.step_count(Plan::prepare), 20);
   EXPECT_EQ(plan.step_count(Plan::main), 20);

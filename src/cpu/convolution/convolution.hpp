@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "base/runs.hpp"
+#include "cpu/elements/epilogue.hpp"
 #include "cpu/product/product.hpp"
 #include "cpu/rearrange.hpp"
 
@@ -16,10 +18,18 @@ struct ConvolutionShape {
   std::int64_t output_channels;
   std::int64_t groups = 1;
 
+  /// Whether each window is its own cell: a dense layer or a pointwise convolution.
+  [[nodiscard]] bool is_dense() const {
+    return groups == 1 && std::ranges::all_of(placement, &PlacedAxis::is_identity);
+  }
+
   [[nodiscard]] bool is_depthwise() const {
     return groups > 1 && input_channels == groups && output_channels == groups;
   }
 };
+
+/// With a stride of 1, the transpose of a convolution is another convolution, with the taps in reverse.
+ConvolutionShape as_forward(ConvolutionShape shape, Direction direction);
 
 struct ConvolutionArrays {
   const void* source;
@@ -28,6 +38,7 @@ struct ConvolutionArrays {
   void* target;
   std::int64_t samples;
   bool relu;
+  const Epilogue* epilogue = nullptr;
 };
 
 /// How the channels of a convolution's source and target fall into products. A depthwise one is a single product.
@@ -68,15 +79,31 @@ class ConvolutionKernel {
   [[nodiscard]] std::int64_t panels() const { return panels_; }
 
   /// Rearranges weights of the shape `(output channels, input channels / groups, kernel...)` into panels of the shape
-  /// `(taps, depth, panel_width())`, of which it writes `share.of(panels())` if there is one group.
-  void pack(const void* weights, void* packed, Share share) const;
+  /// `(taps, depth, panel_width())`.
+  void pack(const void* weights, void* packed, Share share) const {
+    pack(weights, packed, share, [](std::int64_t /*panel*/, Range /*terms*/) {});
+  }
+
+  /// The same, with a call of `visit(panel, terms)` after each stretch of a panel's depth.
+  template <class Visitor>
+  void pack(const void* weights, void* packed, Share share, const Visitor& visit) const {
+    constexpr std::int64_t piece_terms = 16;
+    const std::int64_t pieces = ceil_divide(groups_.depth, piece_terms);
+    const Range mine = share.of(groups_.count * panels_ * pieces);
+    for (std::int64_t piece = mine.begin; piece < mine.end; ++piece) {
+      const Range terms{piece % pieces * piece_terms, std::min((piece % pieces + 1) * piece_terms, groups_.depth)};
+      pack_piece(weights, packed, piece / pieces, terms);
+      visit(piece / pieces, terms);
+    }
+  }
 
   void run(const ConvolutionArrays& arrays, Share share, std::byte* scratch) const;
 
  private:
   [[nodiscard]] std::int64_t panel_size() const { return stencil_.taps * groups_.depth * panel_width_; }
-  void run_region(const ConvolutionArrays& arrays, const Region& region, Share share, Range columns,
-                  Segment* segments) const;
+  void pack_piece(const void* weights, void* packed, std::int64_t panel, Range terms) const;
+  void run_region(const ConvolutionArrays& arrays, const Region& region, Share share, Range columns, Segment* segments,
+                  Prefetch* prefetch) const;
 
   Stencil stencil_;
   bool transposed_;
@@ -87,42 +114,6 @@ class ConvolutionKernel {
   RearrangeKernel rearrange_;
   std::int64_t panel_width_;
   std::int64_t panels_;  ///< Of one group.
-};
-
-/// The weights' gradient from the input and the output's gradient, as `parts()` partial sums of the shape
-/// `(taps, input channels / groups, output channels)`. The parts depend on the shape alone, so the bits do not depend
-/// on the threads.
-class WeightGradientKernel {
- public:
-  struct Arrays {
-    const void* input;
-    const void* output_gradient;
-    void* partial_sums;
-    std::int64_t samples;
-  };
-
-  WeightGradientKernel(const ConvolutionShape& shape, DataType type);
-
-  [[nodiscard]] std::int64_t parts() const { return parts_; }
-
-  [[nodiscard]] std::int64_t scratch_bytes() const;
-
-  void run(const Arrays& arrays, Share share, std::byte* scratch) const;
-
- private:
-  void add_region(const Arrays& arrays, const Region& region, Share cells, Range rows, void* sums,
-                  std::byte* scratch) const;
-
-  /// Has `product` read its B from a copy in `scratch`, in which the terms of each panel follow each other.
-  void pack(Product& product, Segment* packed_segments, std::byte* scratch) const;
-
-  Stencil stencil_;
-  std::int64_t element_size_;
-  ChannelGroups groups_;
-  ProductKernel product_;
-  RearrangeKernel rearrange_;
-  std::int64_t packed_columns_;  ///< How many columns of the output's gradient are copied at a time, if any.
-  std::int64_t parts_;
 };
 
 }  // namespace neurtran::cpu

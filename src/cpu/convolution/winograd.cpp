@@ -1,154 +1,63 @@
 #include "cpu/convolution/winograd.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "base/data_type.hpp"
 #include "base/memory.hpp"
 
 namespace neurtran::cpu {
-namespace {
-
-constexpr std::int64_t outputs_along(std::int64_t kernel) { return tile_side + 1 - kernel; }
-
-/// With a stride of 1, the transpose of a convolution is another convolution, with the taps in reverse.
-ConvolutionShape as_forward(ConvolutionShape shape, Direction direction) {
-  if (direction == Direction::forward) return shape;
-  std::swap(shape.input_channels, shape.output_channels);
-  for (PlacedAxis& axis : shape.placement) {
-    std::swap(axis.input, axis.output);
-    axis.before = axis.kernel - 1 - axis.before;
-    axis.after = axis.output + axis.kernel - 1 - axis.before - axis.input;
-  }
-  return shape;
-}
-
-ConvolutionShape shape_of_tile(const ConvolutionShape& forward) {
-  const std::int64_t kernel = forward.placement[0].kernel;
-  const PlacedAxis axis{{kernel}, tile_side, outputs_along(kernel)};
-  return {{axis, axis}, forward.input_channels, forward.output_channels};
-}
-
-/// The input cell that stands at `cell`, or -1 for a zero.
-std::int64_t cell_at(const PlacedAxis& axis, std::int64_t cell) {
-  if (Range{0, axis.input}.contains(cell)) return cell;
-  return axis.edge == Edge::none || cell >= axis.input + axis.after ? -1 : axis.image_of(cell);
-}
-
-/// Every window holds a central pixel that is not padding, if the tile has one. So where no pixel is far larger than
-/// the least of those, the rounding errors are small beside each window's own terms.
-bool is_even(const TileTransforms::Energy& energy, const TilePixels<const void*>& pixels, const void* zeros) {
-  constexpr double largest_ratio = 0x1p14;
-  constexpr std::array<std::size_t, 4> central{14, 15, 20, 21};
-  double least = std::numeric_limits<double>::infinity();
-  for (std::size_t i = 0; i < central.size(); ++i) {
-    if (pixels[central[i]] != zeros) least = std::min(least, energy.central[i]);
-  }
-  return std::isfinite(least) && energy.total / largest_ratio <= least;
-}
-
-/// The weight of each tap at each point.
-using TapWeights = std::array<std::array<double, tile_side>, tile_side>;
-
-TapWeights tap_weights(std::size_t kernel) {
-  TapWeights weights{};
-  for (std::size_t i = 0; i < winograd_points.size(); ++i) {
-    double divisor = 1;
-    for (std::size_t other = 0; other < winograd_points.size(); ++other)
-      divisor *= other == i ? 1 : winograd_points[i] - winograd_points[other];
-    double power = 1;
-    for (std::size_t tap = 0; tap < kernel; ++tap, power *= winograd_points[i]) weights[i][tap] = power / divisor;
-  }
-  weights.back()[kernel - 1] = 1;
-  return weights;
-}
-
-/// From `(taps, count)` to points of `count` elements that lie `pitch` apart, with one rounding.
-template <class T>
-void transform_weights(const T* from, std::size_t kernel, std::int64_t count, T* to, std::int64_t pitch) {
-  constexpr std::int64_t chunk = 64;
-  using Line = std::array<double, chunk>;
-  const TapWeights weights = tap_weights(kernel);
-  for (std::int64_t begin = 0; begin < count; begin += chunk) {
-    const auto size = static_cast<std::size_t>(std::min(chunk, count - begin));
-    std::int64_t point = 0;
-    for (const auto& along : weights) {
-      std::array<Line, tile_side - 1> rows{};
-      for (std::size_t row = 0; row < kernel; ++row) {
-        for (std::size_t column = 0; column < kernel; ++column) {
-          const T* const tap = from + static_cast<std::int64_t>(row * kernel + column) * count + begin;
-          for (std::size_t i = 0; i < size; ++i) rows[row][i] += along[column] * tap[i];
-        }
-      }
-      for (const auto& down : weights) {
-        Line sums{};
-        for (std::size_t row = 0; row < kernel; ++row) {
-          for (std::size_t i = 0; i < size; ++i) sums[i] += down[row] * rows[row][i];
-        }
-        T* const result = to + point++ * pitch + begin;
-        for (std::size_t i = 0; i < size; ++i) result[i] = static_cast<T>(sums[i]);
-      }
-    }
-  }
-}
-
-}  // namespace
 
 bool WinogradKernel::takes(const ConvolutionShape& shape, Direction direction) {
-  // Channels pay for the transforms. It takes more of them in a gradient, where many tiles are uneven.
-  const std::int64_t fewest_channels = direction == Direction::forward ? 16 : 32;
-  constexpr std::int64_t fewest_tiles = 9;  // They pay for reading the larger weights.
-  if (shape.placement.size() != 2 || shape.groups != 1) return false;
-  const std::int64_t kernel = shape.placement[0].kernel;
-  if ((kernel != 3 && kernel != 5) || std::min(shape.input_channels, shape.output_channels) < fewest_channels)
-    return false;
-  std::int64_t tiles = 1;
-  std::int64_t terms = 1;
-  for (const PlacedAxis& axis : as_forward(shape, direction).placement) {
-    const bool windows_hold_cells = axis.before < kernel && axis.start(axis.output - 1) < axis.input;
-    if (axis.kernel != kernel || axis.stride != 1 || axis.dilation != 1 || !windows_hold_cells) return false;
-    if (!axis.is_plain()) return false;
-    tiles *= ceil_divide(axis.output, outputs_along(kernel));
-    terms *= axis.output * std::min(kernel, axis.input);
-  }
-  return tiles >= fewest_tiles && 2 * tiles * tile_pixels <= terms;
+  // Channels pay for the transforms. It takes more of them along one axis, and in the gradient of a plane, where many
+  // tiles are uneven.
+  const std::size_t rank = shape.placement.size();
+  const std::int64_t fewest_channels = rank == 1 || (rank == 2 && direction == Direction::transposed) ? 32 : 16;
+  const std::int64_t fewest_tiles = rank == 1 ? 3 : 9;  // They pay for reading the larger weights.
+  return std::min(shape.input_channels, shape.output_channels) >= fewest_channels &&
+         WinogradTiling::tiles_of(as_forward(shape, direction)) >= fewest_tiles;
 }
 
-WinogradKernel::WinogradKernel(const ConvolutionShape& shape, Direction direction, DataType type)
-    : WinogradKernel(as_forward(shape, direction), type, direction) {}
+WinogradKernel::WinogradKernel(const ConvolutionShape& shape, Direction direction, DataType type,
+                               bool has_fresh_weights)
+    : WinogradKernel(as_forward(shape, direction), type, direction, has_fresh_weights) {}
 
-WinogradKernel::WinogradKernel(const ConvolutionShape& shape, DataType type, Direction direction)
-    : axes_{shape.placement[0], shape.placement[1]},
-      type_(type),
+WinogradKernel::WinogradKernel(const ConvolutionShape& shape, DataType type, Direction direction,
+                               bool has_fresh_weights)
+    : tiling_(shape, type),
       element_size_(size_of(type)),
       inputs_(shape.input_channels),
       outputs_(shape.output_channels),
-      side_(outputs_along(axes_[0].kernel)),
-      block_tiles_(type == DataType::float64 ? most_tiles : most_tiles / 2),
-      direct_(as_forward(shape_of_tile(shape), direction), direction, type),
+      direct_(as_forward({tiling_.placement_of_tile(), inputs_, outputs_}, direction), direction, type),
       product_(product_kernel(type)),
-      transforms_(tile_transforms(type, side_)) {
-  const std::int64_t a_row = round_up(inputs_, product_.lanes);
-  const std::int64_t c_row = round_up(outputs_, product_.lanes);
+      slot_size_(tiling_.slices() > 1 ? inputs_ : round_up(inputs_, product_.lanes)) {
+  // Transformed weights take up to four times the memory. So large ones are transformed for each block of tiles, as
+  // are those that would serve only one block anyway.
+  constexpr std::int64_t megabyte = 1 << 20;
+  constexpr std::int64_t piece_bytes = 320 << 10;
+  const std::int64_t bytes = direct_.packed_size() * element_size_;
+  const bool is_cheap =
+      shape.placement.size() == 1 || (has_fresh_weights && tiling_.tiles() <= WinogradTiling::most_tiles);
+  if (bytes > (is_cheap ? megabyte : 4 * megabyte))
+    piece_terms_ = std::min(inputs_, piece_bytes / (tiling_.points() * direct_.panel_width() * element_size_) / 8 * 8);
+  block_tiles_ = WinogradTiling::most_tiles / (type == DataType::float64 || piece_terms_ > 0 ? 1 : 2);
+  const std::int64_t c_row = piece_terms_ > 0 ? direct_.panel_width() : round_up(outputs_, product_.lanes);
   // An odd number of lines spreads the points of a tile over the sets of the cache.
   const std::int64_t line = cache_line / element_size_;
-  pitch_ = round_up(block_tiles_ * std::max(a_row, c_row), 2 * line) + line;
-  for (std::size_t tile = 0; tile < a_rows_.size(); ++tile) {
-    a_rows_[tile] = static_cast<std::int64_t>(tile) * a_row;
-    c_rows_[tile] = static_cast<std::int64_t>(tile) * c_row;
-  }
+  pitch_ = round_up(std::max(tiling_.slots_for(block_tiles_) * slot_size_, block_tiles_ * c_row), 2 * line) + line;
+  for (std::size_t tile = 0; tile < c_rows_.size(); ++tile) c_rows_[tile] = static_cast<std::int64_t>(tile) * c_row;
 }
 
 // The products of each point overwrite the inputs of the one before it. Tiles that are computed directly take the same
 // memory for their pixels, and then more for their outputs.
-std::array<std::int64_t, 4> WinogradKernel::buffer_bytes() const {
+std::array<std::int64_t, 5> WinogradKernel::buffer_bytes() const {
   const auto bytes = [&](std::int64_t elements) { return round_up(elements * element_size_, cache_line); };
-  const std::int64_t direct = block_tiles_ * (tile_pixels * inputs_ + side_ * side_ * outputs_);
-  return {bytes(inputs_), bytes(outputs_), bytes(std::max((tile_pixels + 1) * pitch_, direct)),
-          direct_.scratch_bytes()};
+  const std::int64_t direct =
+      block_tiles_ * (tiling_.slices() * tiling_.points() * inputs_ + tiling_.outputs() * outputs_);
+  return {bytes(inputs_), bytes(outputs_), bytes(std::max((tiling_.points() + 1) * pitch_, direct)),
+          round_up(direct_.scratch_bytes(), cache_line),
+          piece_terms_ > 0 ? bytes(tiling_.points() * piece_pitch()) : 0};
 }
 
 std::int64_t WinogradKernel::scratch_bytes() const {
@@ -156,131 +65,147 @@ std::int64_t WinogradKernel::scratch_bytes() const {
   return std::accumulate(bytes.begin(), bytes.end(), std::int64_t{0});
 }
 
-// The direct kernel's panels come first. Each thread transforms those that it has packed.
+// The direct kernel's panels come first.
 void WinogradKernel::pack(const void* weights, void* packed, Share share) const {
-  direct_.pack(weights, packed, share);
-  const std::int64_t kernel = axes_[0].kernel;
-  const std::int64_t count = inputs_ * direct_.panel_width();
-  const Range mine = share.of(direct_.panels());
-  with_real_type(type_, [&]<class T>(T /*zero*/) {
-    T* const panels = static_cast<T*>(packed);
-    for (std::int64_t panel = mine.begin; panel < mine.end; ++panel) {
-      transform_weights(panels + panel * kernel * kernel * count, static_cast<std::size_t>(kernel), count,
-                        panels + direct_.packed_size() + panel * count, point_size());
+  if (piece_terms_ > 0) return direct_.pack(weights, packed, share);
+  const std::int64_t width = direct_.panel_width();
+  const std::int64_t count = inputs_ * width;
+  direct_.pack(weights, packed, share, [&](std::int64_t panel, Range terms) {
+    void* const start = advance(packed, terms.begin * width, element_size_);
+    for (std::int64_t slice = panel * tiling_.slices(); slice < (panel + 1) * tiling_.slices(); ++slice) {
+      tiling_.transforms().weights(advance(start, slice * tiling_.taps() * count, element_size_), count,
+                                   advance(start, direct_.packed_size() + slice * count, element_size_), point_size(),
+                                   terms.size() * width);
     }
   });
 }
 
-TilePixels<const void*> WinogradKernel::sources(const void* source, Tile tile, const Buffers& buffers) const {
-  const std::int64_t pixel = inputs_ * element_size_;
-  std::array<std::int64_t, tile_side> columns;
-  for (std::int64_t cell = tile.column - axes_[1].before; std::int64_t& column : columns)
-    column = cell_at(axes_[1], cell++) * pixel;
-  TilePixels<const void*> pixels;
-  auto* next = pixels.data();
-  for (std::int64_t i = 0; i < tile_side; ++i) {
-    const std::int64_t row = cell_at(axes_[0], tile.row - axes_[0].before + i);
-    const std::int64_t start = (tile.sample * axes_[0].input + row) * axes_[1].input * pixel;
-    for (const std::int64_t column : columns)
-      *next++ = row < 0 || column < 0 ? buffers.zeros : advance(source, start + column, 1);
-  }
-  return pixels;
-}
-
-TilePixels<void*> WinogradKernel::targets(void* target, Tile tile, const Buffers& buffers) const {
-  TilePixels<void*> pixels;
-  auto* next = pixels.data();
-  for (std::int64_t row = tile.row; row < tile.row + side_; ++row) {
-    const std::int64_t start = (tile.sample * axes_[0].output + row) * axes_[1].output;
-    for (std::int64_t column = tile.column; column < tile.column + side_; ++column) {
-      const bool exists = row < axes_[0].output && column < axes_[1].output;
-      *next++ = exists ? advance(target, start + column, outputs_ * element_size_) : buffers.nowhere;
-    }
-  }
-  return pixels;
-}
-
 void WinogradKernel::run(const ConvolutionArrays& arrays, Share share, std::byte* scratch) const {
-  const auto bytes = buffer_bytes();
-  const Buffers buffers{scratch, scratch + bytes[0], scratch + bytes[0] + bytes[1],
-                        scratch + bytes[0] + bytes[1] + bytes[2]};
-  std::memset(buffers.zeros, 0, static_cast<std::size_t>(bytes[0]));
-
-  const std::int64_t down = ceil_divide(axes_[0].output, side_);
-  const std::int64_t along = ceil_divide(axes_[1].output, side_);
   // Threads that would get less than half a block share the outputs, in whole panels, and each transforms the inputs.
-  const std::int64_t count = arrays.samples * down * along;
+  const std::int64_t count = arrays.samples * tiling_.tiles();
   const std::int64_t panels = std::max<std::int64_t>(1, outputs_ / direct_.panel_width());
   const GridShare grid(share,
                        std::min(panels, ceil_divide(share.count * block_tiles_ / 2, std::max<std::int64_t>(1, count))));
   const Range parts = grid.columns.of(panels);
   const Range columns{parts.begin * direct_.panel_width(),
                       parts.end == panels ? outputs_ : parts.end * direct_.panel_width()};
-  const Range mine = grid.rows.of(count, tile_rows);
-  Tile tile{mine.begin / (down * along), mine.begin / along % down * side_, mine.begin % along * side_};
-  for (std::int64_t begin = mine.begin; begin < mine.end; begin += block_tiles_) {
-    ShortList<Tile, most_tiles> even;
-    ShortList<Tile, most_tiles> uneven;
-    for (std::int64_t left = std::min(block_tiles_, mine.end - begin); left > 0; --left) {
-      const auto pixels = sources(arrays.source, tile, buffers);
-      void* const to = advance(buffers.points, pitch_ + a_rows_[even.size()], element_size_);
-      (is_even(transforms_.input(pixels, inputs_, to, pitch_), pixels, buffers.zeros) ? even : uneven).push_back(tile);
-      tile.column += side_;
-      if (tile.column >= axes_[1].output) tile = {tile.sample, tile.row + side_, 0};
-      if (tile.row >= axes_[0].output) tile = {tile.sample + 1, 0, 0};
-    }
-    if (!even.empty()) finish_transformed(arrays, {even.data(), even.size()}, columns, buffers);
-    if (!uneven.empty()) run_directly(arrays, {uneven.data(), uneven.size()}, columns, buffers);
+  const auto bytes = buffer_bytes();
+  const Task task{arrays,
+                  {arrays.source, inputs_, inputs_, scratch},
+                  {advance(arrays.target, columns.begin, element_size_), outputs_, columns.size(), scratch + bytes[0]},
+                  columns,
+                  scratch + bytes[0] + bytes[1],
+                  scratch + bytes[0] + bytes[1] + bytes[2],
+                  scratch + bytes[0] + bytes[1] + bytes[2] + bytes[3]};
+  std::memset(scratch, 0, static_cast<std::size_t>(bytes[0]));
+  for (Range mine = grid.rows.of(count, tile_rows); !mine.empty();) {
+    const WinogradTiling::Block block =
+        tiling_.transform(task.input, mine, block_tiles_, {task.points + pitch_ * element_size_, pitch_, slot_size_});
+    if (!block.even.empty()) piece_terms_ > 0 ? finish_in_pieces(task, block) : finish_transformed(task, block);
+    if (!block.uneven.empty()) run_directly(task, {block.uneven.data(), block.uneven.size()});
   }
 }
 
-void WinogradKernel::finish_transformed(const ConvolutionArrays& arrays, std::span<const Tile> tiles, Range columns,
-                                        const Buffers& buffers) const {
-  const Segment segment{0, 0, inputs_};
-  Product product{.a_rows = a_rows_.data(),
+void WinogradKernel::finish_transformed(const Task& task, const WinogradTiling::Block& block) const {
+  const Segment segment{0, 0, tiling_.slices() * inputs_};
+  Product product{.a_rows = block.starts.data(),
                   .b_step = direct_.panel_width(),
-                  .b_panel = inputs_ * direct_.panel_width(),
+                  .b_panel = panel_size(),
                   .b_is_padded = true,
-                  .b_next = point_size(),
                   .c_rows = c_rows_.data(),
-                  .rows = std::ssize(tiles),
-                  .columns = round_up(columns.size(), product_.lanes),
+                  .rows = std::ssize(block.even),
+                  .columns = round_up(task.columns.size(), product_.lanes),
                   .segments = {&segment, 1}};
-  for (std::int64_t point = 0; point < tile_pixels; ++point) {
-    product.a = advance(buffers.points, (point + 1) * pitch_, element_size_);
+  constexpr std::int64_t cached_bytes = 384 << 10;
+  const bool is_far = tiling_.points() * point_size() * element_size_ > cached_bytes;
+  for (std::int64_t point = 0; point < tiling_.points(); ++point) {
+    product.a = advance(task.points, (point + 1) * pitch_, element_size_);
     product.b =
-        advance(arrays.packed, direct_.packed_size() + point * point_size() + columns.begin * inputs_, element_size_);
-    product.c = advance(buffers.points, point * pitch_, element_size_);
+        advance(task.arrays.packed, direct_.packed_size() + point * point_size() + task.columns.begin * segment.length,
+                element_size_);
+    product.c = advance(task.points, point * pitch_, element_size_);
+    Prefetch next;
+    if (is_far) {
+      next = {product.b, (point + 1 < tiling_.points() ? 1 : -point) * point_size() * element_size_,
+              1,         product.columns * segment.length * element_size_,
+              0,         product_.terms(product.rows, segment.length, product.columns)};
+    }
+    product.prefetch = is_far ? &next : nullptr;
     product_.multiply(product);
   }
-  const void* const bias = arrays.bias == nullptr ? nullptr : advance(arrays.bias, columns.begin, element_size_);
-  void* const target = advance(arrays.target, columns.begin, element_size_);
-  for (std::size_t i = 0; i < tiles.size(); ++i) {
-    transforms_.output(advance(buffers.points, c_rows_[i], element_size_), pitch_, columns.size(), bias, arrays.relu,
-                       targets(target, tiles[i], buffers));
+  write_outputs(task, block, task.points, pitch_, task.columns);
+}
+
+// Each sum goes on where the piece before has left it, so it has the bits that `finish_transformed` gives.
+void WinogradKernel::finish_in_pieces(const Task& task, const WinogradTiling::Block& block) const {
+  const std::int64_t width = direct_.panel_width();
+  const std::int64_t tap_size = inputs_ * width;
+  std::byte* const sums = task.pieces + piece_terms_ * width * element_size_;
+  for (std::int64_t column = task.columns.begin; column < task.columns.end; column += width) {
+    for (std::int64_t slice = 0; slice < tiling_.slices(); ++slice) {
+      for (std::int64_t term = 0; term < inputs_; term += piece_terms_) {
+        const Segment segment{slice * inputs_ + term, 0, std::min(piece_terms_, inputs_ - term)};
+        const std::int64_t first =
+            (column / width * tiling_.slices() + slice) * tiling_.taps() * tap_size + term * width;
+        tiling_.transforms().weights(advance(task.arrays.packed, first, element_size_), tap_size, task.pieces,
+                                     piece_pitch(), segment.length * width);
+        const std::int64_t ahead =
+            segment.length * width + (term + segment.length == inputs_ ? (tiling_.taps() - 1) * tap_size : 0);
+        Prefetch next(task.arrays.packed, (first + ahead) * element_size_, tiling_.taps(),
+                      piece_terms_ * width * element_size_, tap_size * element_size_,
+                      tiling_.points() * product_.terms(std::ssize(block.even), segment.length, width));
+        for (std::int64_t point = 0; point < tiling_.points(); ++point) {
+          product_.multiply({.a = task.points + (point + 1) * pitch_ * element_size_,
+                             .a_rows = block.starts.data(),
+                             .b = task.pieces + point * piece_pitch() * element_size_,
+                             .b_step = width,
+                             .b_is_padded = true,
+                             .c = sums + point * piece_pitch() * element_size_,
+                             .c_rows = c_rows_.data(),
+                             .rows = std::ssize(block.even),
+                             .columns = width,
+                             .segments = {&segment, 1},
+                             .resumes = segment.a > 0,
+                             .prefetch = &next});
+        }
+      }
+    }
+    write_outputs(task, block, sums, piece_pitch(), {column, std::min(column + width, task.columns.end)});
   }
 }
 
-void WinogradKernel::run_directly(const ConvolutionArrays& arrays, std::span<const Tile> tiles, Range columns,
-                                  const Buffers& buffers) const {
-  const auto input_bytes = static_cast<std::size_t>(inputs_ * element_size_);
-  std::byte* next = buffers.points;
-  for (const Tile tile : tiles) {
-    for (const void* const pixel : sources(arrays.source, tile, buffers)) {
-      std::memcpy(next, pixel, input_bytes);
-      next += input_bytes;
-    }
+void WinogradKernel::write_outputs(const Task& task, const WinogradTiling::Block& block, const std::byte* sums,
+                                   std::int64_t pitch, Range columns) const {
+  const void* const bias =
+      task.arrays.bias == nullptr ? nullptr : advance(task.arrays.bias, columns.begin, element_size_);
+  Field output = task.output;
+  output.start = advance(task.arrays.target, columns.begin, element_size_);
+  for (std::size_t i = 0; i < block.even.size(); ++i) {
+    tiling_.transforms().output(sums + c_rows_[i] * element_size_, pitch, columns.size(), bias, task.arrays.relu,
+                                tiling_.outputs_of(output, block.even[i]));
+    run_epilogue(task, block.even[i], columns);
   }
-  direct_.run({buffers.points, arrays.packed, arrays.bias, next, std::ssize(tiles), arrays.relu}, Share{},
-              buffers.direct);
-  for (const Tile tile : tiles) {
-    const auto pixels = targets(advance(arrays.target, columns.begin, element_size_), tile, buffers);
-    for (void* const pixel : std::span(pixels).first(static_cast<std::size_t>(side_ * side_))) {
-      std::memcpy(pixel, next + columns.begin * element_size_,
-                  static_cast<std::size_t>(columns.size() * element_size_));
+}
+
+void WinogradKernel::run_directly(const Task& task, std::span<const WinogradTiling::Tile> tiles) const {
+  std::byte* next = task.points;
+  for (const WinogradTiling::Tile tile : tiles) next = tiling_.gather(task.input, tile, next);
+  direct_.run({task.points, task.arrays.packed, task.arrays.bias, next, std::ssize(tiles), task.arrays.relu}, Share{},
+              task.direct_scratch);
+  for (const WinogradTiling::Tile tile : tiles) {
+    const TilePixels<void*> pixels = tiling_.outputs_of(task.output, tile);
+    for (void* const pixel : std::span(pixels).first(static_cast<std::size_t>(tiling_.outputs()))) {
+      std::memcpy(pixel, next + task.columns.begin * element_size_,
+                  static_cast<std::size_t>(task.columns.size() * element_size_));
       next += outputs_ * element_size_;
     }
+    run_epilogue(task, tile, task.columns);
   }
+}
+
+void WinogradKernel::run_epilogue(const Task& task, WinogradTiling::Tile tile, Range columns) const {
+  if (task.arrays.epilogue == nullptr) return;
+  tiling_.for_each_output_row(tile, [&](Range pixels) { (*task.arrays.epilogue)(pixels, columns, outputs_); });
 }
 
 }  // namespace neurtran::cpu

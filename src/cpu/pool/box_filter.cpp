@@ -5,7 +5,7 @@
 
 #include "cpu/pool/box_filter_loops.hpp"
 #include "cpu/pool/boxes.hpp"
-#include "cpu/pool/pool.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/streaming.hpp"
 
 namespace neurtran::cpu {

@@ -25,6 +25,7 @@ class Boxes {
     sides_[0] = std::max<std::int64_t>(1, rows);
   }
 
+  [[nodiscard]] std::int64_t side(std::size_t axis) const { return sides_[axis]; }
   [[nodiscard]] std::int64_t width() const { return sides_[3]; }
   [[nodiscard]] std::int64_t rows() const { return sides_[0] * sides_[1] * sides_[2]; }
 
@@ -60,6 +61,15 @@ class Boxes {
   Stencil::Triple target_;
   std::array<std::int64_t, 4> sides_{};
 };
+
+/// The rows of cells in a box that strips go down. Every strip passes over the whole box, so that should stay in the
+/// first-level cache. But a band repeats the rows that it shares with its neighbours, and a strip takes a while to
+/// start.
+inline std::int64_t rows_for_strips(const PlacedAxis& rows, std::int64_t row_bytes) {
+  constexpr std::int64_t first_level = 16 << 10;
+  constexpr std::int64_t second_level = 128 << 10;
+  return std::max({first_level / row_bytes, std::min(16 * rows.span(), second_level / row_bytes), 2 * rows.span()});
+}
 
 /// Calls `visit(part)` for the part of each run that lies within `cells`.
 template <class Visitor>

@@ -7,6 +7,7 @@
 #include "base/data_type.hpp"
 #include "base/team.hpp"
 #include "cpu/pool/boxes.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/staging_buffers.hpp"
 #include "cpu/reduce.hpp"
 
@@ -196,8 +197,9 @@ PoolKernelRow chunked_kernel() {
     constexpr std::int64_t large_field = 1 << 15;  // No less than the largest array that is staged whole.
     const std::int64_t cells = tap_count(job.rule.placement);
     const bool only_repeats = job.pass == PoolPass::backward && job.rule.mode != PoolMode::max;
-    return job.needs_staging() ? cells * block_pitch(job) > 2 * block_budget(job)
-                               : cells > large_field && !only_repeats;
+    return job.needs_staging() && !is_global_maximum_without_places(job)
+               ? cells * block_pitch(job) > 2 * block_budget(job)
+               : cells > large_field && !only_repeats;
   };
   return {"chunked", takes, make_pool_kernel<Chunked>, gains, true};
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/region_taps.hpp"
 
 namespace neurtran::cpu {

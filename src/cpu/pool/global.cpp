@@ -1,7 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/pool/pool.hpp"
+#include "base/memory.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/sweep.hpp"
 #include "cpu/reduce.hpp"
 
@@ -52,12 +53,13 @@ class GlobalMaximum final : public PoolKernel {
   explicit GlobalMaximum(const PoolJob& job) : job_(job), maximum_(maximum_kernel(job.type)) {}
 
   [[nodiscard]] std::int64_t scratch_bytes() const override {
-    return batch_ * job_.inner * std::int64_t{sizeof(std::int32_t)};
+    return places_bytes() + (job_.pass == PoolPass::backward ? batch_ * job_.inner * size_ : 0);
   }
 
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
     const std::int64_t inner = job_.inner;
     if (job_.pass == PoolPass::pick) return pick(arrays, share.of(arrays.outer * inner));
+    if (job_.pass == PoolPass::backward) return hand_back(arrays, share, scratch.own);
     if (job_.places == PlaceFormat::none)
       return maximum_({arrays.source.data, arrays.target.data, arrays.outer, cells_, inner}, share);
     auto* const places = reinterpret_cast<std::int32_t*>(scratch.own);
@@ -74,6 +76,32 @@ class GlobalMaximum final : public PoolKernel {
   }
 
  private:
+  [[nodiscard]] std::int64_t places_bytes() const {
+    return round_up(batch_ * job_.inner * std::int64_t{sizeof(std::int32_t)}, cache_line);
+  }
+
+  /// Finds the places in the input, and clears each outer array just before they get their gradients.
+  void hand_back(const PoolArrays& arrays, Share share, std::byte* scratch) const {
+    const std::int64_t inner = job_.inner;
+    auto* const places = reinterpret_cast<std::int32_t*>(scratch);
+    const Range mine = share.of(arrays.outer);
+    for (std::int64_t first = mine.begin; first < mine.end; first += batch_) {
+      const std::int64_t count = std::min(batch_, mine.end - first);
+      maximum_({advance(arrays.input.data, first * cells_ * inner, size_), scratch + places_bytes(), count, cells_,
+                inner, 1, places},
+               Share{});
+      with_real_type(job_.type, [&]<class T>(T) {
+        for (std::int64_t i = 0; i < count; ++i) {
+          T* const target = static_cast<T*>(arrays.target.data) + (first + i) * cells_ * inner;
+          const T* const gradient = static_cast<const T*>(arrays.source.data) + (first + i) * inner;
+          std::fill_n(target, cells_ * inner, T{0});
+          for (std::int64_t channel = 0; channel < inner; ++channel)
+            target[places[i * inner + channel] * inner + channel] = gradient[channel];
+        }
+      });
+    }
+  }
+
   void pick(const PoolArrays& arrays, Range results) const {
     with_real_type(job_.type, [&]<class T>(T) {
       with_place_type(job_.rule, [&]<class Place>(Place) {
@@ -110,8 +138,14 @@ class GlobalMaximum final : public PoolKernel {
 
 }  // namespace
 
+bool is_global_maximum_without_places(const PoolJob& job) {
+  return job.is_global() && job.rule.mode == PoolMode::max && job.pass == PoolPass::backward &&
+         job.places == PlaceFormat::none && job.is_dense && is_real(job.type) && job.weighting == Weighting::none;
+}
+
 PoolKernelRow global_kernel() {
   const auto takes = [](const PoolJob& job) {
+    if (is_global_maximum_without_places(job)) return true;
     return !job.needs_staging() && job.is_global() &&
            (job.rule.mode != PoolMode::max || job.pass != PoolPass::backward);
   };

@@ -2,7 +2,7 @@
 #include <bit>
 #include <vector>
 
-#include "cpu/pool/pool.hpp"
+#include "cpu/pool/kernels.hpp"
 
 namespace neurtran::cpu {
 namespace {

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "base/memory.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/pixelwise_loops.hpp"
-#include "cpu/pool/pool.hpp"
 #include "cpu/streaming.hpp"
 
 namespace neurtran::cpu {
@@ -182,12 +182,9 @@ PoolKernelRow pixelwise_kernel() {
     return with_real_type(is_real(job.type) ? job.type : DataType::float32,
                           [&]<class T>(T) { return make_pool_kernel<Pixelwise<T>>(job, can_slide(job)); });
   };
-  // Channels first it has no vectors, and gains only on small uneven windows, which other kernels take one by one.
+  // Channels first it has no vectors.
   const auto gains = [](const PoolJob& job) {
-    const bool backward = job.pass == PoolPass::backward;
-    const bool is_uneven =
-        job.rule.placement.back().is_adaptive && (backward || tap_count(job.rule.placement) <= longest_sum);
-    return (job.inner > 1 || is_uneven) && (backward || !job.is_global());
+    return job.inner > 1 && (job.pass == PoolPass::backward || !job.is_global());
   };
   return {"pixelwise", takes, make, gains};
 }

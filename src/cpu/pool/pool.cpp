@@ -1,6 +1,7 @@
 #include "cpu/pool/pool.hpp"
 
 #include "base/kernel_choice.hpp"
+#include "cpu/pool/kernels.hpp"
 
 namespace neurtran::cpu {
 namespace {
@@ -11,22 +12,30 @@ bool halves_long_rows(const PoolJob& job) {
     return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
            2 * axis.output <= axis.input;
   };
-  return job.pass == PoolPass::forward && job.inner == 1 && job.rule.placement.back().output >= 32 &&
+  return job.pass == PoolPass::forward && job.inner == 1 &&
+         job.rule.placement.back().output >= (job.rule.placement.size() == 1 ? 16 : 32) &&
          std::ranges::all_of(job.rule.placement, halves);
 }
 
 }  // namespace
 
+bool pools_plain_lines(const PoolJob& job) {
+  const auto [depth, height, width] = three_axes(job.rule.placement);
+  return depth.is_identity() && height.is_identity() && width.is_plain();
+}
+
 std::span<const PoolKernelRow> pool_kernels() {
   static const auto table = [] {
     PoolKernelRow halving = direct_kernel();
     halving.gains = halves_long_rows;
-    return std::array{chunked_kernel(),      halving,
-                      pixelwise_kernel(),    staged_kernel(),
-                      global_kernel(),       box_filter_kernel(),
-                      small_window_kernel(), reordered_kernel(),
-                      separable_kernel(),    max_scatter_kernel(),
-                      direct_kernel()};
+    return std::array{chunked_kernel(),     halving,
+                      bytes_kernel(),       pixelwise_kernel(),
+                      staged_kernel(),      global_kernel(),
+                      box_filter_kernel(),  small_window_kernel(),
+                      shuffled_kernel(),    reordered_kernel(),
+                      row_buffer_kernel(),  separable_kernel(),
+                      max_gather_kernel(),  plane_scatter_kernel(),
+                      max_scatter_kernel(), direct_kernel()};
   }();
   return table;
 }

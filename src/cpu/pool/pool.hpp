@@ -114,37 +114,4 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job);
 /// The work for one `outer` array.
 std::int64_t pool_work(const PoolJob& job);
 
-/// A global pooling of a large field, which threads can share.
-PoolKernelRow chunked_kernel();
-
-/// Channels last, pixel by pixel, for any type.
-PoolKernelRow pixelwise_kernel();
-
-/// Every other job that needs staging. Only this kernel and the first take more of their fields than the data.
-PoolKernelRow staged_kernel();
-
-/// A global pooling is a reduction, and the transpose of a global sum a broadcast.
-PoolKernelRow global_kernel();
-
-/// Channels first, the sum or the average of 3 × 3 cells around each cell of small planes.
-PoolKernelRow box_filter_kernel();
-
-/// Channels first, the common small windows in one pass.
-PoolKernelRow small_window_kernel();
-
-/// Channels first, small planes, as the channels of the pixelwise kernel.
-PoolKernelRow reordered_kernel();
-
-/// Channels first, pools the rows into a buffer and then the buffer's columns.
-PoolKernelRow separable_kernel();
-
-/// The backward pass of a maximum with few windows for its cells: clears the target, and visits each window's place.
-PoolKernelRow max_scatter_kernel();
-
-/// Whether this is a backward pass, channels first, whose windows tile the rows, so that the direct kernel has vectors.
-bool hands_whole_vectors_back(const PoolJob& job);
-
-/// Gathers all the taps of each cell at once. It takes every job that needs no staging.
-PoolKernelRow direct_kernel();
-
 }  // namespace neurtran::cpu

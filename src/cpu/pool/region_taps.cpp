@@ -20,10 +20,11 @@ CellSet footprint(const Runs& runs, const CellSet& targets) {
   return cells;
 }
 
-RegionTaps::RegionTaps(const PoolJob& job)
+RegionTaps::RegionTaps(const PoolJob& job, Separation separation)
     : job_(job),
       stencil_(job.rule.placement, is_backward() ? Direction::transposed : Direction::forward, !is_max()),
-      sweep_(sweep_kernel(job.type)) {}
+      sweep_(sweep_kernel(job.type)),
+      separation_(separation) {}
 
 double RegionTaps::divisor(const Stencil::Triple& output, std::size_t axes) const {
   std::int64_t count = 1;
@@ -67,6 +68,7 @@ Combine RegionTaps::combine() const {
 }
 
 bool RegionTaps::separates() const {
+  if (separation_ == Separation::always) return true;
   const std::int64_t across = stencil_.runs[2].most_taps();
   const std::int64_t down = stencil_.most_taps() / across;
   const bool gathers_lanes = !is_backward() && job_.inner == 1 && stencil_.axes[2].stride > 2;  // Which is slow.
@@ -82,7 +84,7 @@ std::int64_t RegionTaps::box_bytes(std::int64_t cells) const {
   return bytes_of_taps(most_taps_at_once()) + (separates() ? cells * job_.inner * element_size_ : 0);
 }
 
-void RegionTaps::sweep_lines(Combine how, Sweep sweep) const {
+Sweep RegionTaps::with_lines(Sweep sweep) const {
   Level& columns = sweep.lines.levels[3];
   if (columns.source == job_.inner && columns.target == job_.inner) {
     sweep.line = {std::exchange(columns.count, 1) * job_.inner, 1, 1};
@@ -91,7 +93,7 @@ void RegionTaps::sweep_lines(Combine how, Sweep sweep) const {
   } else {
     sweep.line = {job_.inner, 1, 1};
   }
-  sweep_(how, sweep);
+  return sweep;
 }
 
 void RegionTaps::sweep_separately(const PoolArrays& arrays, const Box& box, std::byte* scratch,
@@ -109,7 +111,7 @@ void RegionTaps::sweep_separately(const PoolArrays& arrays, const Box& box, std:
       down.target = buffer;
       down.lines.target = columns.before(range.begin) * inner;
       for (std::size_t i = 0; i < pitches.size(); ++i) down.lines.levels[i].target = pitches[i];
-      sweep_lines(combine() == Combine::mean ? Combine::sum : combine(), down);
+      sweep_(combine() == Combine::mean ? Combine::sum : combine(), with_lines(down));
     }
     for_each_run_within(stencil_.runs[2], box[3], [&](const Run& width) {
       const auto untapped = [](const Run& run) { return Run{run.first, run.count, run.step}; };
@@ -125,7 +127,7 @@ void RegionTaps::sweep_separately(const PoolArrays& arrays, const Box& box, std:
       across.lines.source = 0;
       for (std::size_t i = 0; i < pitches.size(); ++i) across.lines.levels[i].source = pitches[i];
       across.lines.levels[3].source = width.advance * inner;
-      sweep_lines(combine(), across);
+      sweep_(combine(), with_lines(across));
     });
   });
 }
@@ -133,7 +135,8 @@ void RegionTaps::sweep_separately(const PoolArrays& arrays, const Box& box, std:
 void RegionTaps::sweep_box(const PoolArrays& arrays, const Box& box, std::byte* scratch, const Blocks* blocks) const {
   if (separates()) return sweep_separately(arrays, box, scratch, blocks);
   for_each_region(stencil_, box, [&](const Region& region) {
-    sweep_lines(combine(), sweep_of(arrays, region, box[0], max_spatial_rank, reinterpret_cast<Tap*>(scratch), blocks));
+    sweep_(combine(),
+           with_lines(sweep_of(arrays, region, box[0], max_spatial_rank, reinterpret_cast<Tap*>(scratch), blocks)));
   });
 }
 

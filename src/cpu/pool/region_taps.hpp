@@ -23,7 +23,10 @@ class RegionTaps {
     const Block& target;
   };
 
-  explicit RegionTaps(const PoolJob& job);
+  /// When `sweep_box` takes two stages. A maximum then settles a tie of zeros as strips do.
+  enum class Separation : std::uint8_t { if_quicker, always };
+
+  explicit RegionTaps(const PoolJob& job, Separation separation = Separation::if_quicker);
 
   [[nodiscard]] const Stencil& stencil() const { return stencil_; }
 
@@ -50,6 +53,9 @@ class RegionTaps {
   [[nodiscard]] Sweep sweep_of(const PoolArrays& arrays, const Region& region, Range outer, std::size_t axes, Tap* taps,
                                const Blocks* blocks = nullptr) const;
 
+  /// The sweep with its innermost loop as the lines.
+  [[nodiscard]] Sweep with_lines(Sweep sweep) const;
+
   PoolJob job_;
   Stencil stencil_;
   SweepKernel sweep_;
@@ -61,10 +67,9 @@ class RegionTaps {
   [[nodiscard]] bool separates() const;
   [[nodiscard]] std::int64_t most_taps_at_once() const;
 
-  /// Runs the sweep with its innermost loop as the lines.
-  void sweep_lines(Combine how, Sweep sweep) const;
-
   void sweep_separately(const PoolArrays& arrays, const Box& box, std::byte* scratch, const Blocks* blocks) const;
+
+  Separation separation_;
 };
 
 }  // namespace neurtran::cpu

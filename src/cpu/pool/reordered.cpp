@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-#include "cpu/pool/pool.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/rearrange.hpp"
 
 namespace neurtran::cpu {
@@ -90,10 +90,13 @@ class Reordered final : public PoolKernel {
   std::array<Width, 2> widths_;
 };
 
-/// The other kernels cope with shorter rows forward than backward, where a stride splits a row into its phases.
+/// Strips take planes with rows of a vector. For lines and volumes, the other kernels cope with shorter rows forward
+/// than backward, where a stride splits a row into its phases.
 bool gains_by_reordering(const PoolJob& job) {
   const PlacedAxis& along = job.rule.placement.back();
   const std::int64_t cells = checked_product(span_of(each(job.rule.placement, &PlacedAxis::input)));
+  if (job.rule.placement.size() == 2)
+    return along.input < 8 && (job.pass == PoolPass::forward || job.rule.mode != PoolMode::max);
   if (job.pass == PoolPass::forward) return along.output < 8;
   if (job.rule.mode == PoolMode::max && tap_count(job.rule.placement) > 16) return false;  // A scatter is quicker.
   return along.input < (hands_whole_vectors_back(job) ? 8 : cells == along.input ? 16 : 48);

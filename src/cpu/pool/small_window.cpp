@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "cpu/pool/boxes.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/region_taps.hpp"
 #include "cpu/pool/small_window_loops.hpp"
+#include "cpu/product/product.hpp"
 
 namespace neurtran::cpu {
 namespace {
@@ -133,7 +135,17 @@ PoolKernelRow small_window_kernel() {
       return false;
     return rows.is_plain() && columns.is_plain() && columns.kernel <= 3 && columns.stride <= 2;
   };
-  return {"small_window", takes, make_pool_kernel<SmallWindow>};
+  // The general kernels need a second pass through a buffer for a volume, and without AVX-512. With it, they
+  // leave lanes idle on a row of little more than one vector.
+  const auto gains = [](const PoolJob& job) {
+    const PlacedAxis& columns = job.rule.placement.back();
+    const bool is_wide = product_kernel(DataType::float32).lanes >= 16;
+    if (job.pass == PoolPass::forward)
+      return job.rule.placement.size() == 3 || (columns.stride == 2 && (!is_wide || columns.output / 16 == 1));
+    return job.rule.mode == PoolMode::max && columns.stride == 2 &&
+           (columns.input >= (is_wide ? 24 : 16) || job.rule.placement.size() == 3);
+  };
+  return {"small_window", takes, make_pool_kernel<SmallWindow>, gains};
 }
 
 }  // namespace neurtran::cpu

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "cpu/pool/block_kernels.hpp"
 #include "cpu/pool/boxes.hpp"
+#include "cpu/pool/kernels.hpp"
 #include "cpu/pool/region_taps.hpp"
 #include "cpu/pool/staging_buffers.hpp"
 
@@ -12,8 +14,8 @@ namespace {
 /// A plain sum, average or maximum from one buffer to another.
 class Core {
  public:
-  /// Blocks that are whole arrays can take any kernel. Other ones are done region by region.
-  Core(const PoolJob& staged, PoolPass pass, bool on_whole_arrays) {
+  /// Blocks that are whole arrays can take any kernel. So can most others, and the rest go region by region.
+  Core(const PoolJob& staged, PoolPass pass, bool on_whole_arrays) : backward_(pass == PoolPass::backward) {
     const bool is_max = staged.rule.mode == PoolMode::max;
     const PoolingRule rule{is_max || staged.weighting == Weighting::none ? staged.rule.mode : PoolMode::sum,
                            staged.rule.count_padding, staged.rule.placement};
@@ -24,11 +26,21 @@ class Core {
       kernel_ = pool_kernel(job);
     } else {
       regions_.emplace(job);
+      blocks_.emplace(job);
     }
   }
 
   [[nodiscard]] std::int64_t scratch_bytes(std::int64_t largest_block) const {
-    return regions_ ? regions_->box_bytes(largest_block) : kernel_->scratch_bytes();
+    if (!regions_ || !blocks_) return kernel_->scratch_bytes();
+    return std::max(regions_->box_bytes(largest_block), blocks_->scratch_bytes());
+  }
+
+  void expect(std::size_t axis, const CellSet& windows, const CellSet& cells) {
+    if (blocks_) blocks_->expect(axis, windows, cells);
+  }
+
+  void prepare() {
+    if (blocks_) blocks_->prepare();
   }
 
   [[nodiscard]] CellSet sources_of(std::size_t axis, const CellSet& targets, std::int64_t extent) const {
@@ -38,7 +50,9 @@ class Core {
   void run(const void* source, const Block& from, void* target, const Block& to, void* places,
            std::byte* scratch) const {
     const PoolArrays arrays{source, target, places, to.outer.size()};
-    if (!regions_) return kernel_->run(arrays, Share{}, {scratch});
+    if (!regions_ || !blocks_) return kernel_->run(arrays, Share{}, {scratch});
+    if (const PoolKernel* const kernel = backward_ ? blocks_->find(from, to) : blocks_->find(to, from))
+      return kernel->run(arrays, Share{}, {scratch});
     const RegionTaps::Blocks blocks{from, to};
     for (const Range depth : to.axes[0]) {
       for (const Range height : to.axes[1]) {
@@ -49,7 +63,9 @@ class Core {
   }
 
  private:
+  bool backward_;
   std::unique_ptr<const PoolKernel> kernel_;
+  std::optional<BlockKernels> blocks_;
   std::optional<RegionTaps> regions_;
 };
 
@@ -74,6 +90,8 @@ class Staged final : public PoolKernel {
       std::int64_t most_windows = 0;
       for (std::int64_t begin = 0; begin < extent(axis); begin += sides_[axis]) {
         const Needs needs = needs_along(axis, begin);
+        if (forward_) forward_->expect(axis, needs.windows, needs.cells);
+        if (transposed_) transposed_->expect(axis, needs.windows, needs.target);
         most_cells = std::max({most_cells, needs.cells.size(), backward_ ? sides_[axis] : 0});
         most_windows = std::max(most_windows, needs.windows.size());
       }
@@ -81,6 +99,8 @@ class Staged final : public PoolKernel {
       windows *= most_windows;
       hull_ *= std::max(most_cells, most_windows);
     }
+    if (forward_) forward_->prepare();
+    if (transposed_) transposed_->prepare();
     stage_ = std::make_unique<StagingBuffers>(job, cells, windows);
   }
 
@@ -91,7 +111,8 @@ class Staged final : public PoolKernel {
 
   // The boxes at one place in all the outer arrays follow each other, so that weights which they share are pooled once.
   void run(const PoolArrays& arrays, Share share, Scratch scratch) const override {
-    const Buffers buffers = stage_->buffers_in(scratch.own);
+    const Buffers all = stage_->buffers_in(scratch.own);
+    Buffers buffers = all;
     const std::int64_t inner = stage_->job().inner;
     const std::int64_t group = std::clamp<std::int64_t>(arrays.outer / (4 * share.count), 1, group_);
     const std::int64_t strips = ceil_divide(inner, pitch_);
@@ -102,6 +123,9 @@ class Staged final : public PoolKernel {
     for (std::int64_t index = mine.begin; index < mine.end; ++index) {
       if (index == mine.begin || index % at_one_place == 0) {
         blocks = blocks_at(index / at_one_place, group);
+        const bool reads_own_cells =
+            all.weights != nullptr && std::ranges::equal(blocks.cells.axes, blocks.target.axes, std::ranges::equal);
+        buffers.own_weights = backward_ && reads_own_cells ? all.weights : all.own_weights;
         if (shares_weights) weigh(arrays, blocks, buffers);
       }
       const std::int64_t outer = index % at_one_place / strips * group;
@@ -184,7 +208,8 @@ class Staged final : public PoolKernel {
   }
 
   void weigh(const PoolArrays& arrays, const Blocks& blocks, const Buffers& buffers) const {
-    if (buffers.own_weights != nullptr) stage_->load_weights(arrays, blocks.target, buffers.own_weights);
+    if (buffers.own_weights != nullptr && buffers.own_weights != buffers.weights)
+      stage_->load_weights(arrays, blocks.target, buffers.own_weights);
     if (!forward_ || buffers.weights == nullptr) return;
     stage_->load_weights(arrays, blocks.cells, buffers.weights);
     forward_->run(buffers.weights, blocks.cells, buffers.totals, blocks.windows, buffers.first_valid, buffers.rest);
@@ -216,7 +241,8 @@ class Staged final : public PoolKernel {
 }  // namespace
 
 PoolKernelRow staged_kernel() {
-  return {"staged", [](const PoolJob& job) { return job.needs_staging(); }, make_pool_kernel<Staged>};
+  return {"staged", [](const PoolJob& job) { return job.needs_staging(); }, make_pool_kernel<Staged>,
+          [](const PoolJob& job) { return !is_global_maximum_without_places(job); }};
 }
 
 }  // namespace neurtran::cpu

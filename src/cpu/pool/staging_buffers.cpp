@@ -36,7 +36,10 @@ DataType computed_type(const PoolJob& job) {
 std::int64_t block_budget(const PoolJob& job) { return (64 << 10) / size_of(computed_type(job)); }
 
 std::int64_t block_pitch(const PoolJob& job) {
-  return std::min(job.inner, round_up(ceil_divide(job.inner, ceil_divide(job.inner, max_block_pitch)), 16));
+  // Whole pixels follow each other in memory. But a large window needs many of them in a block.
+  const std::int64_t most =
+      job.is_global() || tap_count(job.rule.placement) > 9 ? max_block_pitch : 2 * max_block_pitch;
+  return std::min(job.inner, round_up(ceil_divide(job.inner, ceil_divide(job.inner, most)), 16));
 }
 
 StagingBuffers::StagingBuffers(const PoolJob& job, std::int64_t cells, std::int64_t windows)

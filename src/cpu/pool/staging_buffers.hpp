@@ -16,7 +16,7 @@ DataType computed_type(const PoolJob& job);
 /// How many elements of that type a block should have at most, and how many channels.
 std::int64_t block_budget(const PoolJob& job);
 std::int64_t block_pitch(const PoolJob& job);
-inline constexpr std::int64_t max_block_pitch = 64;
+inline constexpr std::int64_t max_block_pitch = 64;  ///< For a global pooling.
 
 /// One thread's buffers. One that the job does not need is null.
 struct Buffers {

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/pool/terms.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/math-inl.hpp"
+#include "cpu/pool/powers-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
@@ -49,11 +49,73 @@ struct Steps {
     update(count, values, weights, [&](V x, V w) HWY_ATTR { return hn::IfThenElse(counts(w), x, other); });
   }
 
-  /// The squares and their roots have loops of their own, which hold no test of the exponent.
+  /// Calls `change(firsts, seconds)` on arrays of up to four vectors, whose long chains of steps then overlap.
+  template <class Change>
+  static HWY_INLINE void update_by_fours(std::int64_t count, void* first, const void* second, const Change& change) {
+    const auto take = [&]<int vectors>(std::int64_t start) HWY_ATTR __attribute__((always_inline)) {
+      V firsts[vectors];
+      V seconds[vectors];
+#pragma GCC unroll 4
+      for (int i = 0; i < vectors; ++i) {
+        firsts[i] = hn::Load(D(), static_cast<T*>(first) + start + i * lanes_of<D>);
+        seconds[i] = hn::Load(D(), static_cast<const T*>(second) + start + i * lanes_of<D>);
+      }
+      change(firsts, seconds);
+#pragma GCC unroll 4
+      for (int i = 0; i < vectors; ++i) hn::Store(firsts[i], D(), static_cast<T*>(first) + start + i * lanes_of<D>);
+    };
+    std::int64_t start = 0;
+    for (; start + 4 * lanes_of<D> <= count; start += 4 * lanes_of<D>) take.template operator()<4>(start);
+    for (; start < count; start += lanes_of<D>) take.template operator()<1>(start);
+  }
+
+  // Powers are taken only in float64.
+  static constexpr bool has_powers = sizeof(T) == 8;
+
   static void raise(std::int64_t count, void* values, double exponent) {
-    if (exponent == 2) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Mul(x, x); });
-    if (exponent == 0.5) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Sqrt(hn::Abs(x)); });
-    update(count, values, values, [=](V x, V) HWY_ATTR { return power(D(), hn::Abs(x), static_cast<T>(exponent)); });
+    const int whole = as_small_power(exponent);
+    if (whole == 0)
+      return update(count, values, values, [=](V x, V) HWY_ATTR { return any_power(D(), hn::Abs(x), exponent); });
+    update_by_fours(count, values, values, [=](auto& powers, auto& factors) HWY_ATTR __attribute__((always_inline)) {
+      multiply_often(powers, factors, whole - 1);
+      for (V& v : powers) v = hn::Abs(v);
+    });
+  }
+
+  static void take_root(std::int64_t count, void* values, double exponent) {
+    const int whole = as_small_power(exponent);
+    if (whole == 2) return update(count, values, values, [](V x, V) HWY_ATTR { return hn::Sqrt(hn::Abs(x)); });
+    if (whole < 2) return raise(count, values, 1 / exponent);
+    update_by_fours(count, values, values, [=](auto& sums, auto&) HWY_ATTR __attribute__((always_inline)) {
+      take_roots<true>(D(), sums, whole);
+    });
+  }
+
+  /// Multiplies `gradient` by the slope of the root, but for the factor `1 / exponent`.
+  static void scale_by_root(std::int64_t count, void* gradient, const void* sums, double exponent) {
+    const int whole = as_small_power(exponent);
+    if (whole < 2)
+      return update(count, gradient, sums,
+                    [=](V g, V x) HWY_ATTR { return hn::Mul(g, any_power(D(), x, 1 / exponent - 1)); });
+    update_by_fours(count, gradient, sums, [=](auto& shares, auto& slopes) HWY_ATTR __attribute__((always_inline)) {
+      take_roots<false>(D(), slopes, whole);
+      multiply_often(shares, slopes, 1);
+    });
+  }
+
+  /// The same for the power, but for the factor `exponent`.
+  static void scale_by_power(std::int64_t count, void* gradient, const void* cells, double exponent) {
+    const int whole = as_small_power(exponent);
+    if (whole < 2)
+      return update(count, gradient, cells,
+                    [=](V g, V x) HWY_ATTR { return scaled(g, odd_power(D(), x, exponent - 1)); });
+    update_by_fours(count, gradient, cells,
+                    [=]<int vectors>(V(&shares)[vectors], V(&slopes)[vectors]) HWY_ATTR __attribute__((always_inline)) {
+                      V sizes[vectors];
+                      for (int i = 0; i < vectors; ++i) sizes[i] = hn::Abs(slopes[i]);
+                      multiply_often(slopes, sizes, whole - 2);
+                      for (int i = 0; i < vectors; ++i) shares[i] = scaled(shares[i], slopes[i]);
+                    });
   }
 
   /// The compiler vectorises this, for any width of the flags.
@@ -81,7 +143,9 @@ struct Steps {
   }
 
   static void prepare(const PoolingRule& rule, std::int64_t count, void* cells, const void* weights) {
-    if (rule.power != 0) raise(count, cells, rule.power);
+    if constexpr (has_powers) {
+      if (rule.power != 0) raise(count, cells, rule.power);
+    }
     if (weights == nullptr) return;
     if (rule.mode == PoolMode::max) return fill_in(count, cells, weights, -std::numeric_limits<double>::infinity());
     weigh(count, cells, weights);
@@ -89,32 +153,27 @@ struct Steps {
 
   static void finish(const PoolingRule& rule, std::int64_t count, void* values, const void* totals, double fill) {
     if (totals != nullptr && rule.mode == PoolMode::average) divide(count, values, totals);
-    if (rule.power != 0) raise(count, values, 1 / rule.power);
+    if constexpr (has_powers) {
+      if (rule.power != 0) take_root(count, values, rule.power);
+    }
     if (totals != nullptr) fill_in(count, values, totals, fill);
   }
 
   // The factor `power` here and its reciprocal in `unprepare` cancel. An empty window may get NaN, which reaches only
   // masked cells.
-  static void unfinish(const PoolingRule& rule, std::int64_t count, void* gradient, const void* values,
-                       const void* totals) {
+  static void unfinish(const PoolingRule& rule, std::int64_t count, void* gradient, void* values, const void* totals) {
     const bool divides = totals != nullptr && rule.mode == PoolMode::average;
-    const auto exponent = static_cast<T>(rule.power == 0 ? 0 : 1 / rule.power - 1);
-    for (std::int64_t i = 0; rule.power != 0 && i < count; i += lanes_of<D>) {
-      V value = hn::Load(D(), static_cast<const T*>(values) + i);
-      if (divides) value = hn::Div(value, hn::Load(D(), static_cast<const T*>(totals) + i));
-      T* const at = static_cast<T*>(gradient) + i;
-      hn::Store(hn::Mul(hn::Load(D(), at), power(D(), value, exponent)), D(), at);
+    if constexpr (has_powers) {
+      if (rule.power != 0 && divides) divide(count, values, totals);
+      if (rule.power != 0) scale_by_root(count, gradient, values, rule.power);
     }
     if (divides) divide(count, gradient, totals);
   }
 
   static void unprepare(const PoolingRule& rule, std::int64_t count, void* gradient, const void* cells,
                         const void* weights) {
-    const auto exponent = static_cast<T>(rule.power - 1);
-    if (rule.power == 2) {
-      update(count, gradient, cells, [](V g, V x) HWY_ATTR { return scaled(g, x); });
-    } else if (rule.power != 0) {
-      update(count, gradient, cells, [=](V g, V x) HWY_ATTR { return scaled(g, odd_power(D(), x, exponent)); });
+    if constexpr (has_powers) {
+      if (rule.power != 0) scale_by_power(count, gradient, cells, rule.power);
     }
     if (weights == nullptr) return;
     if (rule.mode == PoolMode::max) return fill_in(count, gradient, weights, 0);

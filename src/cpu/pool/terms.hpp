@@ -20,8 +20,8 @@ struct Terms {
   /// From what that gave for each window to the result.
   void (*finish)(const PoolingRule& rule, std::int64_t count, void* values, const void* totals, double fill);
 
-  /// The transposed derivative of `finish`. Only a power needs `values`.
-  void (*unfinish)(const PoolingRule& rule, std::int64_t count, void* gradient, const void* values, const void* totals);
+  /// The transposed derivative of `finish`. Only a power needs `values`, and may change them.
+  void (*unfinish)(const PoolingRule& rule, std::int64_t count, void* gradient, void* values, const void* totals);
 
   /// The transposed derivative of `prepare`. Only a power needs `cells`.
   void (*unprepare)(const PoolingRule& rule, std::int64_t count, void* gradient, const void* cells,

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 
+#include "cpu/product/prefetch.hpp"
 #include "neurtran/view.hpp"
 
 namespace neurtran::cpu {
@@ -24,13 +25,12 @@ struct Segment {
 struct Product {
   const void* a = nullptr;
   const std::int64_t* a_rows = nullptr;
-  std::int64_t a_step = 1;
+  std::int64_t a_step = 1;  ///< Not 0.
 
   const void* b = nullptr;
   std::int64_t b_step = 0;
   std::int64_t b_panel = 0;
   bool b_is_padded = false;  ///< Whole vectors may be read from the end of a row.
-  std::int64_t b_next = 0;   ///< If not 0, the next product's B lies so far on, and is fetched meanwhile.
 
   void* c = nullptr;
   const std::int64_t* c_rows = nullptr;
@@ -39,9 +39,12 @@ struct Product {
   std::int64_t columns = 0;
   std::span<const Segment> segments;
 
+  bool resumes = false;        ///< C holds the start of the sum, which ends with the bits that it would have in one go.
   bool accumulate = false;     ///< Add the sum to C.
   const void* bias = nullptr;  ///< One number for each column, added to the sum.
   bool relu = false;
+  bool c_is_far = false;  ///< Each tile fetches the C of the next.
+  Prefetch* prefetch = nullptr;
 };
 
 /// The rows of one register tile.
@@ -51,6 +54,11 @@ struct ProductKernel {
   void (*multiply)(const Product&);
   std::int64_t lanes;
   std::int64_t panel_width;  ///< The columns of one register tile.
+
+  /// How many terms its whole tiles sum in a product, which sets the pace of a `Prefetch`.
+  [[nodiscard]] std::int64_t terms(std::int64_t rows, std::int64_t depth, std::int64_t columns) const {
+    return ceil_divide(rows, tile_rows) * depth * ceil_divide(columns, panel_width);
+  }
 
   /// Only of the narrow kernel: `multiply` for one row and one segment, with the columns of B right after each other.
   void (*multiply_row)(const void* a, const void* b, const void* bias, void* c, std::int64_t depth,

@@ -63,8 +63,8 @@ class StripSums {
  public:
   static constexpr std::int64_t width = vectors * lanes<T>;
 
-  HWY_INLINE StripSums(const SparseRows::Layout& layout, const void* b, std::int64_t strip)
-      : weights_(static_cast<const T*>(b) + strip * layout.strip_size),
+  HWY_INLINE StripSums(const SparseRows::Layout& layout, const void* b, std::int64_t strip, std::int64_t first = 0)
+      : weights_(static_cast<const T*>(b) + (strip - first) * layout.strip_size),
         marks_(reinterpret_cast<const std::byte*>(weights_ + layout.depth * width)),
         column_(strip * width),
         columns_(layout.columns - column_) {}
@@ -243,9 +243,9 @@ void multiply(const SparseRows& given) {
   const SparseRows p = given;  // Copies that no store can alias.
   const SparseRows::Layout layout = p.layout;
   const T* const a = static_cast<const T*>(p.a);
-  write_masks<T>(given);
+  if (!p.has_masks) write_masks<T>(given);
   for (std::int64_t strip = p.strips.begin; strip < p.strips.end; ++strip) {
-    StripSums<T, vectors> sums(layout, p.b, strip);
+    StripSums<T, vectors> sums(layout, p.b, strip, p.first_strip);
     for (std::int64_t word = 0; word < layout.words; ++word) {
       const std::int64_t next = std::min((word + 1) * word_terms, layout.depth);
       const std::int64_t pairs = word + 1 < layout.words    ? std::min(word_terms, layout.depth - next) / 2
@@ -286,8 +286,8 @@ void mark(const SparseRows::Layout& layout, void* strip) {
     std::uint64_t terms = 0;
     for (std::int64_t k = 0; k < std::min(word_terms, layout.depth - word * word_terms); ++k) {
       auto sum = hn::Zero(d);
-      for (const T* const end = from + layout.strip_width; from < end; from += grain * lanes<T>)
-        sum = hn::Add(sum, hn::Add(hn::Load(d, from), hn::Load(d, from + lanes<T>)));
+      for (const T* const end = from + layout.strip_width; from < end; from += lanes<T>)
+        sum = hn::Add(sum, hn::Load(d, from));
       // Finite weights whose sum overflows are marked too, which does no harm.
       if (!hn::AllTrue(d, hn::Eq(hn::Sub(sum, sum), hn::Zero(d)))) terms |= std::uint64_t{1} << k;
     }
@@ -305,7 +305,7 @@ SparseRowsKernel kernel(std::int64_t columns) {
   }
   if constexpr (vectors > grain) {
     const auto loads = [&](std::int64_t width) { return ceil_divide(columns, width) * (width + grain * lanes<T>); };
-    const SparseRowsKernel narrower = kernel<T, vectors - grain>(columns);
+    const SparseRowsKernel narrower = kernel<T, vectors - (vectors > most_paired_vectors ? grain : 1)>(columns);
     if (loads(narrower.strip_width) <= loads(own.strip_width)) return narrower;
   }
   return own;

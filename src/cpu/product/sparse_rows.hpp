@@ -39,8 +39,10 @@ struct SparseRows {
   std::int64_t rows;
   Range strips;
   bool relu;
-  std::uint64_t* masks;  ///< Scratch for a mask for each row.
-  void* sums;            ///< Scratch for `(rows, strip_width)`, on a cache line.
+  std::uint64_t* masks;          ///< Scratch for a mask for each row.
+  void* sums;                    ///< Scratch for `(rows, strip_width)`, on a cache line.
+  bool has_masks = false;        ///< An earlier call has left them.
+  std::int64_t first_strip = 0;  ///< The one with which B starts. It is 0 for sums in pairs.
 };
 
 using ActivatedRow = void (*)(const SparseRows::Layout&, const ConvolutionArrays&);

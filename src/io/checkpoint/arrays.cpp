@@ -24,7 +24,7 @@ std::int64_t checksum(const ConstView& dense) {
 
 void write_array(const Object& group, std::string_view name, const ConstView& dense, Attributes attributes) {
   attributes["crc32"] = checksum(dense);
-  group.create_dataset(std::string(name), dense).write_attributes(attributes);
+  group.create_borrowing_dataset(std::string(name), dense).write_attributes(attributes);
 }
 
 Array read_array(const Object& group, const std::string& name, bool keeps_integers) {

@@ -8,7 +8,7 @@
 
 namespace neurtran::io {
 
-/// `attributes` go on the dataset.
+/// `attributes` go on the dataset. The array must outlive the image of the file.
 void write_array(const hdf5::Object& group, std::string_view name, const ConstView& dense, Attributes attributes = {});
 
 Array read_array(const hdf5::Object& group, const std::string& name, bool keeps_integers = false);

@@ -170,10 +170,10 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
   }
   if (!has_weights) contents.weights.clear();
   const DataType type = parse_type(read_text(header, "dtype").value_or(name_of(stored_type)));
-  Learner learner{
-      Model(std::move(contents.layers), overrides.type.value_or(type),
-            overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)), contents.weights),
-      nullptr};
+  Learner learner{Model(std::move(contents.layers), overrides.type.value_or(type),
+                        overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
+                        std::move(contents.weights)),
+                  nullptr};
   require_count(header, "parameter_count", learner.model.architecture().parameter_count);
   if (header.contains("loss") || root.has_child("optimizer")) {
     learner.trainer = in_context([&] { return read_trainer(root, header, learner.model); }, "the training state");
@@ -205,7 +205,7 @@ void require_children_among(const Object& group, std::string_view path, std::ini
 
 }  // namespace
 
-std::string checkpoint_image(const Learner& learner) {
+FileImage checkpoint_image(const Learner& learner) {
   const Architecture& architecture = learner.model.architecture();
   const hdf5::Session session;
   return Object::build_file([&](const Object& root) {

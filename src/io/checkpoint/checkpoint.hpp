@@ -5,12 +5,13 @@
 #include <filesystem>
 #include <string>
 
+#include "io/file_image.hpp"
 #include "io/model_file.hpp"
 
 namespace neurtran::io {
 
-/// The bytes of the file.
-std::string checkpoint_image(const Learner& learner);
+/// The bytes of the file. It borrows the learner's arrays.
+FileImage checkpoint_image(const Learner& learner);
 
 Learner read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
 

@@ -92,7 +92,7 @@ void require_only_variables(const fs::path& path, const std::vector<std::string>
     bad_file("it holds attributes or groups, which would be lost; name a new file");
 }
 
-std::string hdf5_image(const std::vector<std::string>& names, std::span<const ConstView> arrays) {
+FileImage hdf5_image(const std::vector<std::string>& names, std::span<const ConstView> arrays) {
   const hdf5::Session session;
   return hdf5::Object::build_file([&](const hdf5::Object& root) {
     for (std::size_t i = 0; i < arrays.size(); ++i)

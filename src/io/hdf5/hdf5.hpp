@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "io/file_image.hpp"
 #include "neurtran/description.hpp"
 
 namespace neurtran::io::hdf5 {
@@ -58,7 +59,7 @@ class Object {
   static Object open_image(std::string& bytes);
 
   /// The bytes of a new file, with checksums on its structure, whose contents `fill` writes.
-  static std::string build_file(const std::function<void(const Object& root)>& fill);
+  static FileImage build_file(const std::function<void(const Object& root)>& fill);
 
   [[nodiscard]] std::vector<std::string> child_names() const;
   [[nodiscard]] bool has_child(const std::string& name) const;
@@ -88,6 +89,9 @@ class Object {
   /// These are for the objects of `build_file`.
   [[nodiscard]] Object create_group(const std::string& name) const;
   [[nodiscard]] Object create_dataset(const std::string& name, const ConstView& dense) const;
+
+  /// The same for an array that outlives the file's image, and does not change. A large one is not copied into that.
+  [[nodiscard]] Object create_borrowing_dataset(const std::string& name, const ConstView& dense) const;
   void write_attributes(const Attributes& attributes) const;
 
  private:

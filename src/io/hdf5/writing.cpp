@@ -2,10 +2,13 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
+#include <memory>
 #include <utility>
 
 #include "base/data_type.hpp"
 #include "base/error.hpp"
+#include "base/pages.hpp"
 #include "io/hdf5/calls.hpp"
 #include "io/hdf5/hdf5.hpp"
 
@@ -49,45 +52,81 @@ void write_value(const Id& owner, const std::string& name, const T& value) {
 }  // namespace
 
 /// The file that `build_file` is writing. After a write has failed, HDF5 1.10 cannot close its file, and crashes as
-/// the program ends. So room is set aside before each call that adds to the file.
+/// the program ends. So room is set aside before each call that adds to the file. It costs nothing until it is touched.
 class Object::Image {
  public:
   Image() { expect(1U << 18U); }
 
   /// For an object or an attribute with so many bytes of its own.
   void expect(std::size_t size) {
-    constexpr std::size_t structure = 1024;
-    expected_ += size + structure;
-    if (expected_ <= std::max(bytes.capacity(), spare_.capacity())) return;
-    std::string().swap(spare_);
-    spare_.reserve(expected_ + expected_ / 2);
+    constexpr std::int64_t structure = 1024;
+    expected_ += static_cast<std::int64_t>(size) + structure;
+    if (expected_ > std::max(bytes_.size(), spare_.size())) spare_.reserve(expected_ + expected_ / 2);
   }
 
   static void* resize(void* /*old*/, std::size_t size, H5FD_file_image_op_t /*op*/, void* image) noexcept {
     auto& self = *static_cast<Image*>(image);
     try {
-      if (size > self.bytes.capacity()) {
-        self.bytes.swap(self.spare_.assign(self.bytes));
-        std::string().swap(self.spare_);
-      }
-      self.bytes.resize(size);
-      return self.bytes.data();
+      if (std::cmp_greater(size, self.bytes_.size())) self.grow(static_cast<std::int64_t>(size));
+      self.size_ = static_cast<std::int64_t>(size);
+      return self.bytes_.data();
     } catch (...) {
       note_lack_of_memory();
       return nullptr;
     }
   }
 
-  std::string bytes;
+  /// Forgets the bytes at `offset`, which are those of `original`.
+  void borrow(std::int64_t offset, std::string_view original) {
+    if (offset < 0 || offset + std::ssize(original) > size_) return;
+    borrowed_.emplace(offset, original);
+    discard_pages(bytes_.data() + offset, std::ssize(original));
+  }
+
+  // Closing gives back spare room, but the memory keeps its size. This kind of superblock states where the file ends.
+  FileImage finish() && {
+    constexpr std::size_t place_of_end = 28;
+    std::int64_t end = 0;
+    std::memcpy(&end, bytes_.data() + place_of_end, sizeof end);
+    size_ = std::min(size_, end);
+    FileImage file;
+    for_each_piece([&](std::string_view piece, bool /*is_own*/) { file.borrow(piece); });
+    file.keep_alive(std::make_shared<Memory>(std::move(bytes_)));
+    return file;
+  }
 
  private:
-  std::string spare_;
-  std::size_t expected_ = 0;
+  template <class Visitor>
+  void for_each_piece(const Visitor& visit) const {
+    const std::string_view own(reinterpret_cast<const char*>(bytes_.data()), static_cast<std::size_t>(size_));
+    std::size_t done = 0;
+    for (const auto& [offset, original] : borrowed_) {
+      visit(own.substr(done, static_cast<std::size_t>(offset) - done), true);
+      visit(original, false);
+      done = static_cast<std::size_t>(offset) + original.size();
+    }
+    visit(own.substr(done), true);
+  }
+
+  void grow(std::int64_t size) {
+    std::byte* next = spare_.reserve(size);
+    for_each_piece([&](std::string_view piece, bool is_own) {
+      if (is_own) std::ranges::copy(std::as_bytes(std::span(piece)), next);
+      next += piece.size();
+    });
+    bytes_ = std::exchange(spare_, {});
+  }
+
+  Memory bytes_;
+  Memory spare_;
+  std::int64_t size_ = 0;
+  std::int64_t expected_ = 0;
+  std::map<std::int64_t, std::string_view> borrowed_;  ///< By their offsets.
 };
 
 // H5Fget_file_image would be shorter, but in HDF5 1.10 it gives a superblock with a wrong checksum. So HDF5 writes
-// straight into our string, which keeps the bytes when the file is closed.
-std::string Object::build_file(const std::function<void(const Object& root)>& fill) {
+// straight into our memory, which keeps the bytes when the file is closed.
+FileImage Object::build_file(const std::function<void(const Object& root)>& fill) {
   Image image;
   H5FD_file_image_callbacks_t memory = borrowing(&image);
   memory.image_realloc = Image::resize;
@@ -106,12 +145,7 @@ std::string Object::build_file(const std::function<void(const Object& root)>& fi
     checked(H5Fflush(root.id_, H5F_SCOPE_LOCAL), "finish the file");
   }
   require_no_lack_of_memory();  // HDF5 also writes as it closes an object, where a failure goes unreported.
-  // Closing gives back spare room, but the memory keeps its size. This kind of superblock states where the file ends.
-  constexpr std::size_t place_of_end = 28;
-  std::uint64_t end = 0;
-  std::memcpy(&end, &image.bytes[place_of_end], sizeof end);
-  image.bytes.resize(std::min<std::size_t>(image.bytes.size(), end));
-  return std::move(image.bytes);
+  return std::move(image).finish();
 }
 
 Object Object::create_group(const std::string& name) const {
@@ -128,6 +162,16 @@ Object Object::create_dataset(const std::string& name, const ConstView& dense) c
              "create a dataset");
   checked(H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, dense.data()), "write a dataset");
   return Object(std::move(dataset), image_);
+}
+
+// HDF5 holds back only writes that are far smaller than a large block, so the values are in the image by now.
+Object Object::create_borrowing_dataset(const std::string& name, const ConstView& dense) const {
+  Object dataset = create_dataset(name, dense);
+  if (const std::int64_t bytes = dense.size() * size_of(dense.type()); bytes > large_block) {
+    image_->borrow(static_cast<std::int64_t>(H5Dget_offset(dataset.id_)),
+                   {static_cast<const char*>(dense.data()), static_cast<std::size_t>(bytes)});
+  }
+  return dataset;
 }
 
 void Object::write_attributes(const Attributes& attributes) const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/attributes.hpp"
+#include "base/pages.hpp"
 #include "io/files.hpp"
 #include "io/keras/emitter.hpp"
 #include "io/keras/variables.hpp"
@@ -307,6 +308,14 @@ void add_outputs(const Call& model, const Tensors& results) {
   }
 }
 
+/// For a layer whose only call has its own copies of them.
+void release_variables(Node& node, Network& network) {
+  for (Array& variable : std::exchange(node.variables, {})) {
+    network.shared.erase(variable.data());
+    discard_pages(variable);
+  }
+}
+
 }  // namespace
 
 Tensors convert_member(const Call& call, const Member& member, const Tensors& inputs, const Invocation* invocation) {
@@ -325,6 +334,7 @@ Tensors convert_member(const Call& call, const Member& member, const Tensors& in
     Tensors results = convert_layer(inner);
     for (Tensor& result : results)
       result.is_narrow = only_selects(node) && std::ranges::all_of(inputs, &Tensor::is_narrow);
+    if (node.uses == 1) release_variables(*member.node, call.network);
     return results;
   };
   return member.name.empty() ? convert() : in_context(convert, "layer ", Quoted{member.name});
@@ -344,7 +354,8 @@ Model import_model(File file, const Overrides& overrides) {
   Call model{network, *root, "", root->is_frozen};
   for (const Entrance& entrance : entrances_of(*root)) model.inputs.push_back(add_input(network, entrance));
   add_outputs(model, convert_model(model));
-  return {std::move(network.layers), overrides.type.value_or(type), overrides.seed.value_or(0), network.stored};
+  return {std::move(network.layers), overrides.type.value_or(type), overrides.seed.value_or(0),
+          std::move(network.stored)};
 }
 
 }  // namespace neurtran::io::keras

@@ -145,10 +145,11 @@ Shape input_shape_of(const Call& call) {
   constexpr std::int64_t most = 64;  // Each time, all those nodes are assembled.
   if (++call.network.shape_queries > most) unsupported("a model can rescale images by at most ", most, " vectors");
   std::vector<Layer> layers = call.network.layers;
-  StoredWeights stored = call.network.stored;
+  StoredWeights& stored = call.network.stored;
   layers.push_back(Layer{"Output"}.set("inputs", Integers{call.x().layer}));
   stored.emplace_back();
   const Architecture start(std::move(layers), DataType::float32, stored);
+  stored.pop_back();
   if (!start.base) unsupported("the shape of its input is not known");
   Shape shape = start.base->results.back().shape;
   std::ranges::replace_if(

@@ -44,7 +44,7 @@ class Exporter {
     }
   }
 
-  std::string image() {
+  FileImage image() {
     // The inputs and the outputs have the first choice of names.
     const auto reserved = [&](onnx::Names names) {
       for (std::string& name : names) name = writer_.new_name(name);
@@ -122,7 +122,7 @@ class Exporter {
 
 }  // namespace
 
-std::string onnx_image(const Learner& learner) {
+FileImage onnx_image(const Learner& learner) {
   const Architecture& architecture = learner.model.architecture();
 
   std::shared_ptr<const Specialization> shapes;
@@ -137,7 +137,9 @@ std::string onnx_image(const Learner& learner) {
   Exporter exporter(learner.model, *shapes);
   exporter.add_columns(true, learner.input_columns);
   exporter.add_columns(false, learner.output_columns);
-  return exporter.image();
+  FileImage image = exporter.image();
+  image.keep_alive(shapes);  // It has the unsettled arrays.
+  return image;
 }
 
 }  // namespace neurtran::io

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/data_type.hpp"
+#include "base/pages.hpp"
 #include "io/files.hpp"
 #include "io/onnx/flatten.hpp"
 #include "io/onnx/proto.hpp"
@@ -84,7 +85,7 @@ class Importer {
         layer.set("channels", std::string(output.note.substr(onnx::channels_note.size())));
       append(std::move(layer), {layer_of(onnx::original_of(file_, output.name))});
     }
-    return {std::move(layers_), overrides.type.value_or(type_), overrides.seed.value_or(0), arrays_};
+    return {std::move(layers_), overrides.type.value_or(type_), overrides.seed.value_or(0), std::move(arrays_)};
   }
 
  private:
@@ -132,9 +133,25 @@ class Importer {
     return std::ssize(layers_) - 1;
   }
 
+  /// The file's own bytes of a large tensor are given up once they are in an array, which serves any later use.
+  Array take_values(const onnx::Tensor& tensor) {
+    if (tensor.is_external || !tensor.raw_data || std::ssize(*tensor.raw_data) <= large_block)
+      return onnx::read_values(tensor, path_);
+    const std::string_view raw = *tensor.raw_data;
+    if (const auto found = taken_.find(raw.data()); found != taken_.end()) {
+      onnx::Tensor moved = tensor;
+      moved.raw_data = found->second;
+      return onnx::read_values(moved, path_);
+    }
+    Array array = onnx::read_values(tensor, path_);
+    taken_[raw.data()] = {static_cast<const char*>(array.data()), raw.size()};
+    discard_pages(const_cast<char*>(raw.data()), std::ssize(raw));
+    return array;
+  }
+
   std::int64_t add_constant(std::string name, const onnx::Tensor& tensor, const onnx::Role& role) {
     StoredWeights::value_type arrays;
-    const DataType type = arrays.emplace("value", onnx::read_values(tensor, path_)).first->second.view().type();
+    const DataType type = arrays.emplace("value", take_values(tensor)).first->second.view().type();
     Layer layer = Layer{"Constant"}.name(std::move(name));
     if (!role.unsettled.empty()) layer.set("unsettled", std::string(role.unsettled));
     if (role.kind == onnx::Role::frozen) layer.set("frozen", std::int64_t{1});
@@ -241,6 +258,7 @@ class Importer {
   std::map<std::string_view, std::pair<std::int64_t, std::int64_t>> later_results_;  ///< Their layers and places.
   std::vector<Layer> layers_;
   StoredWeights arrays_;
+  std::map<const char*, std::string_view> taken_;  ///< From the raw data in the file to their place in `arrays_`.
 };
 
 }  // namespace
@@ -249,8 +267,9 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   InputFile input(path);
   if (input.size() > onnx::max_file_bytes)
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
-  const std::string bytes = input.read(0, input.size());
-  onnx::File file = onnx::parse(bytes);
+  Memory bytes(input.size());
+  input.read(0, input.size(), bytes.data());
+  onnx::File file = onnx::parse({reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(input.size())});
   onnx::flatten(file);
   onnx::upgrade(file);
   onnx::read_quantization(file, path, overrides.type);

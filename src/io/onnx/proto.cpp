@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/data_type.hpp"
+#include "base/pages.hpp"
 #include "io/files.hpp"
 #include "io/onnx/protobuf.hpp"
 #include "nn/build/control_flow.hpp"
@@ -52,6 +53,18 @@ void read_entry(Reader reader, Entries& entries) {
   entries[parts[0]] = parts[1];
 }
 
+/// A packed list of all the tensor's numbers has the bytes of its raw data, and serves as those without a copy.
+void read_reals(std::string_view packed, DataType type, Tensor& tensor) {
+  auto bytes = static_cast<double>(size_of(type));
+  for (const std::int64_t extent : tensor.dims) bytes *= static_cast<double>(extent);
+  if (std::ssize(packed) > large_block && static_cast<double>(packed.size()) == bytes &&
+      tensor.element_type == element_type(type) && tensor.reals.empty() && !tensor.raw_data) {
+    tensor.raw_data = packed;
+  } else {
+    append(tensor.reals, Reader(packed), type == DataType::float32 ? &Reader::float32 : &Reader::float64);
+  }
+}
+
 Tensor read_tensor(Reader reader) {
   Tensor tensor;
   while (reader.next()) {
@@ -60,7 +73,7 @@ Tensor read_tensor(Reader reader) {
       case bytes(1): append(tensor.dims, reader.message(), &Reader::integer); break;
       case number(2): tensor.element_type = reader.integer(); break;
       case single(4): tensor.reals.push_back(reader.float32()); break;
-      case bytes(4): append(tensor.reals, reader.message(), &Reader::float32); break;
+      case bytes(4): read_reals(reader.text(), DataType::float32, tensor); break;
       case number(5):
       case number(7): tensor.integers.push_back(reader.integer()); break;
       case bytes(5):
@@ -68,7 +81,7 @@ Tensor read_tensor(Reader reader) {
       case bytes(8): tensor.name = reader.text(); break;
       case bytes(9): tensor.raw_data = reader.text(); break;
       case wide(10): tensor.reals.push_back(reader.float64()); break;
-      case bytes(10): append(tensor.reals, reader.message(), &Reader::float64); break;
+      case bytes(10): read_reals(reader.text(), DataType::float64, tensor); break;
       case bytes(12): tensor.note = reader.text(); break;
       case bytes(13): read_entry(reader.message(), tensor.external_data); break;
       case number(14): tensor.is_external = reader.integer() == 1; break;
@@ -234,7 +247,7 @@ std::int64_t external_number(const Tensor& tensor, std::string_view key, std::in
   return value;
 }
 
-std::string read_external(const Tensor& tensor, const std::filesystem::path& model, std::int64_t size) {
+Array read_external(const Tensor& tensor, const std::filesystem::path& model, DataType type, std::int64_t size) {
   const auto found = tensor.external_data.find("location");
   if (found == tensor.external_data.end()) bad_file("its values are external, but it does not say where");
   const auto read = [&] {
@@ -242,7 +255,12 @@ std::string read_external(const Tensor& tensor, const std::filesystem::path& mod
     if (const std::int64_t length = external_number(tensor, "length", size); length != size) {
       bad_file("the shape needs ", size, " bytes of it, but the length is ", length);
     }
-    return InputFile(path).read(external_number(tensor, "offset", 0), size);
+    InputFile file(path);
+    const std::int64_t offset = external_number(tensor, "offset", 0);
+    file.require(offset, size);
+    Array array(type, tensor.dims);
+    file.read(offset, size, array.view().mutable_data());
+    return array;
   };
   return in_context(read, "its values are in ", Quoted{found->second}, ", which must be kept beside the model");
 }
@@ -305,8 +323,8 @@ Array read_values(const Tensor& tensor, const std::filesystem::path& model) {
   const DataType type = data_type(tensor.element_type, Text::of("it"));
   const std::int64_t count = checked_product(tensor.dims);
   const std::int64_t size = count * size_of(type);
-  const std::string external = tensor.is_external ? read_external(tensor, model, size) : std::string();
-  const std::optional<std::string_view> raw = tensor.is_external ? external : tensor.raw_data;
+  if (tensor.is_external) return read_external(tensor, model, type, size);
+  const std::optional<std::string_view>& raw = tensor.raw_data;
   const std::int64_t listed = is_real(type) ? std::ssize(tensor.reals) : std::ssize(tensor.integers);
   const std::int64_t present = raw ? std::ssize(*raw) : listed * size_of(type);
   if (present != size) bad_file("its shape ", tensor.dims, " needs ", size, " bytes, but it has ", present);

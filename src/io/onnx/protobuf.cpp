@@ -80,9 +80,13 @@ void Fields::add_float32(std::uint64_t field, float value) {
   message_.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-void Fields::add_bytes(std::uint64_t field, std::string_view value) {
+void Fields::begin_bytes(std::uint64_t field, std::int64_t size) {
   add_varint(bytes(field));
-  add_varint(value.size());
+  add_varint(static_cast<std::uint64_t>(size));
+}
+
+void Fields::add_bytes(std::uint64_t field, std::string_view value) {
+  begin_bytes(field, std::ssize(value));
   message_.append(value);
 }
 

@@ -51,6 +51,9 @@ class Fields {
   /// Also a text, or a message.
   void add_bytes(std::uint64_t field, std::string_view value);
 
+  /// Starts such a field, whose `size` bytes the caller puts behind it.
+  void begin_bytes(std::uint64_t field, std::int64_t size);
+
  private:
   void add_varint(std::uint64_t value);
 

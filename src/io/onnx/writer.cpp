@@ -33,16 +33,18 @@ void require_room(std::int64_t bytes) {
   if (bytes > max_file_bytes) unsupported("an ONNX file can have at most 2 GB; save a checkpoint");
 }
 
-std::string tensor(const std::string& name, const ConstView& values, std::int64_t element_type) {
-  const Array array = Array::from(values, data_type(element_type, {}));
-  const std::int64_t bytes = values.size() * size_of(array.view().type());
+FileImage tensor(const std::string& name, const ConstView& dense, std::int64_t element_type) {
+  const std::int64_t bytes = dense.size() * size_of(dense.type());
   require_room(bytes);
-  return message([&](Fields& fields) {
-    for (const std::int64_t extent : values.extents()) fields.add_integer(1, extent);
+  FileImage image;
+  image.append(message([&](Fields& fields) {
+    for (const std::int64_t extent : dense.extents()) fields.add_integer(1, extent);
     fields.add_integer(2, element_type);
     if (!name.empty()) fields.add_bytes(8, name);
-    fields.add_bytes(9, {static_cast<const char*>(array.view().data()), static_cast<std::size_t>(bytes)});
-  });
+    fields.begin_bytes(9, bytes);
+  }));
+  image.borrow({static_cast<const char*>(dense.data()), static_cast<std::size_t>(bytes)});
+  return image;
 }
 
 std::string attribute(const Attributes& attributes, const std::string& name) {
@@ -138,15 +140,15 @@ Names Writer::node(const Layer& node, Names inputs, std::size_t count, const Bod
 
 std::string Writer::initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_kept) {
   const std::string own = new_name(name);
-  std::string bytes = tensor(own, values, element_type(values.type()));
-  Fields(bytes).add_bytes(12, note);
+  FileImage bytes = tensor(own, values, element_type(values.type()));
+  bytes.append(message([&](Fields& fields) { fields.add_bytes(12, note); }));
   return initializers_.emplace_back(Initializer{own, std::move(bytes), is_kept}).name;
 }
 
 std::string Writer::constant(const ConstView& values, std::int64_t element_type) {
-  return add(
-      {"Constant", layer_ + "/constant", {}, {}, {message_attribute("value", 5, 4, tensor("", values, element_type))}},
-      1)[0];
+  const Array array = Array::from(values, data_type(element_type, {}));
+  const std::string bytes = tensor("", array.view(), element_type).joined();
+  return add({"Constant", layer_ + "/constant", {}, {}, {message_attribute("value", 5, 4, bytes)}}, 1)[0];
 }
 
 std::string Writer::integers(const std::vector<std::int64_t>& values) {
@@ -198,26 +200,31 @@ void Writer::add_metadata(std::string_view key, std::string_view value) {
                               }));
 }
 
-std::string Writer::finish(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
-                           const Names& results) {
+FileImage Writer::finish(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
+                         const Names& results) {
   constexpr std::int64_t header_bytes = 100;
-  Body graph = end_body(inputs, outputs, results);
-  for (Initializer& one : initializers_) {
-    if (one.is_kept || graph.captured.contains(one.name))
-      Fields(graph.bytes).add_bytes(5, std::exchange(one.bytes, {}));
+  Body body = end_body(inputs, outputs, results);
+  FileImage graph;
+  graph.append(std::move(body.bytes));
+  for (const Initializer& one : initializers_) {
+    if (!one.is_kept && !body.captured.contains(one.name)) continue;
+    graph.append(message([&](Fields& fields) { fields.begin_bytes(5, one.bytes.size()); }));
+    graph.append(one.bytes);
   }
-  require_room(std::ssize(graph.bytes) + std::ssize(metadata_) + header_bytes);
-  std::string bytes = message([&](Fields& model) {
+  require_room(graph.size() + std::ssize(metadata_) + header_bytes);
+  FileImage file;
+  file.append(message([&](Fields& model) {
     model.add_integer(1, opset_ <= 18 ? 8 : opset_ <= 20 ? 9 : 10);
     model.add_bytes(2, "neurtran");
-    model.add_bytes(7, graph.bytes);
-    model.add_bytes(8, message([&](Fields& opset) {
-                      opset.add_bytes(1, "");
-                      opset.add_integer(2, opset_);
-                    }));
+    model.begin_bytes(7, graph.size());
+  }));
+  file.append(graph);
+  const std::string opset = message([&](Fields& fields) {
+    fields.add_bytes(1, "");
+    fields.add_integer(2, opset_);
   });
-  bytes += metadata_;
-  return bytes;
+  file.append(message([&](Fields& model) { model.add_bytes(8, opset); }) + metadata_);
+  return file;
 }
 
 }  // namespace neurtran::io::onnx

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "io/file_image.hpp"
 #include "neurtran/description.hpp"
 
 namespace neurtran::io::onnx {
@@ -51,7 +52,8 @@ class Writer {
   /// Adds a node with one result.
   std::string apply(const Layer& node, Names inputs) { return this->node(node, std::move(inputs), 1)[0]; }
 
-  /// An initialiser, with the doc string `note`. Unless it `is_kept`, it is written only if it is used.
+  /// An initialiser, with the doc string `note`. Unless it `is_kept`, it is written only if it is used. The
+  /// `values` are dense, and must outlive the image of the file.
   std::string initializer(std::string_view name, const ConstView& values, std::string_view note, bool is_kept);
 
   /// A Constant node of ONNX's `element_type`.
@@ -66,8 +68,8 @@ class Writer {
   void require_opset(std::int64_t opset) { opset_ = std::max(opset_, opset); }
 
   /// The bytes of the file, as `end_body` would make its graph.
-  std::string finish(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
-                     const Names& results);
+  FileImage finish(const std::vector<Declaration>& inputs, const std::vector<Declaration>& outputs,
+                   const Names& results);
 
  private:
   struct Entry {
@@ -86,7 +88,7 @@ class Writer {
 
   struct Initializer {
     std::string name;
-    std::string bytes;
+    FileImage bytes;
     bool is_kept;
   };
 

@@ -71,8 +71,7 @@ class Draft {
     for (std::size_t i = 0; i < reads.size(); ++i) ports.inputs.push_back({argument++});
     for (std::size_t i = 0; i < writes.size(); ++i) ports.outputs.push_back({argument++});
     for (std::size_t i = 0; i < later_reads.size(); ++i) ports.inputs.push_back({argument++});
-    return std::make_unique<Executable>(builder_.finish(joined(joined(weights_, reads), later_reads), writes), ports,
-                                        model_.target());
+    return model_.compile(builder_.finish(joined(joined(weights_, reads), later_reads), writes), ports);
   }
 
   Values x;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/pages.hpp"
 #include "nn/model/model.hpp"
 #include "transform/fold.hpp"
 #include "transform/layouts.hpp"
@@ -20,6 +21,7 @@ bool FoldCheck::check(const Model& model) const {
   double count = 0;
   const std::array<void*, 2> arguments{const_cast<void*>(model.values().data()), &count};
   hazards_->run(arguments, 0, 0, workspace_);
+  discard_pages(workspace_);
   passes_ = count == 0;
   version_.store(model.version(), std::memory_order_release);
   return passes_;

@@ -4,8 +4,10 @@
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
+#include "base/pages.hpp"
 #include "base/random.hpp"
 #include "nn/model/model_calls.hpp"
+#include "runtime/column_runner.hpp"
 
 namespace neurtran {
 
@@ -18,24 +20,18 @@ View part_for(const Weight& weight, const View& vector) {
 
 ConstView part_for(const Weight& weight, const ConstView& vector) { return part_for(weight, writable(vector)); }
 
-Model::Model(std::vector<Layer> layers, DataType type, std::int64_t seed, const StoredWeights& stored)
+Model::Model(std::vector<Layer> layers, DataType type, std::int64_t seed, StoredWeights stored)
     : architecture_(std::make_shared<Architecture>(std::move(layers), type, stored)),
       seed_(seed),
       values_(Array(type, {&architecture_->value_count, 1})),
       fixed_{architecture_->base} {
-  if (const auto& base = architecture_->base;
-      architecture_->is_fixed && !base->has_graphs && base->inputs.size() == 1 && base->outputs.size() == 1) {
-    const auto is_vector = [](const TensorSpec& one) {
-      return one.extents.size() == 1 && one.element_kind == ElementKind::reals && is_real(one.type);
-    };
-    if (is_vector(base->inputs[0]) && is_vector(base->outputs[0]))
-      column_sizes_ = {base->inputs[0].extents[0], base->outputs[0].extents[0]};
-  }
   std::int64_t number = 0;
   for (const Weight& weight : architecture_->weights) {
     const View values = part_for(weight, values_.change());
     if (!stored.empty()) {
-      copy(stored[weight.layer].at(weight.name).view(), values);
+      const auto entry = stored[weight.layer].extract(weight.name);
+      copy(entry.mapped().view(), values);
+      discard_pages(entry.mapped());
     } else {
       initialize(values, weight.start, RandomStream(seed, RandomStream::Use::weights, number));
       if (weight.start.is_random()) ++number;
@@ -49,11 +45,11 @@ void Model::move_to(const Target& target) {
     unsupported(target.device->name(), " (", target.device->traits().model, ") has no float64, so choose float32");
   static_cast<void>(values_.data(target.device));  // A lack of memory shows now.
   target_ = target;
-  column_sizes_ = {-1, -1};
 }
 
 View Model::change_values(Device* device) {
   ++version_;
+  columns_.current = nullptr;
   return values_.change(device);
 }
 
@@ -62,6 +58,13 @@ std::vector<Port> Model::weight_ports(std::size_t argument) const {
   for (const Weight& weight : architecture_->weights)
     ports.push_back({argument, weight.offset * size_of(architecture_->type)});
   return ports;
+}
+
+std::unique_ptr<Executable> Model::compile(const Graph& graph, const Ports& ports) const {
+  const auto make_store = [] {
+    return std::make_unique<std::shared_ptr<PreparedStore>>(std::make_shared<PreparedStore>());
+  };
+  return std::make_unique<Executable>(graph, ports, target_, prepared_.get(make_store));
 }
 
 bool Model::folds_scales(const Plans& plans) const {
@@ -74,7 +77,7 @@ std::unique_ptr<Executable> Model::compile_forward(const Specialization& shapes,
   while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});
   std::ranges::copy(weight_ports(0), std::back_inserter(ports.inputs));
   while (ports.outputs.size() < shapes.outputs.size()) ports.outputs.push_back({argument++});
-  return std::make_unique<Executable>(folded_graph(shapes, folds), ports, target_);
+  return compile(folded_graph(shapes, folds), ports);
 }
 
 const Executable& Model::forward(const Plans& plans) const {
@@ -123,24 +126,33 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
     add_inputs(batches, ordered, shapes, *architecture_);
     add_outputs(batches, y, shapes, *architecture_);
     const void* const weights = values_.data(target_.device);
-    if (!shapes.has_graphs && layer_seconds == nullptr)
-      return forward(plans).run_in_tiles(weights, version_, batches.views(), batches.length());
+    if (!shapes.has_graphs && layer_seconds == nullptr) {
+      forward(plans).run_in_tiles(weights, version_, batches.views(), batches.length());
+      if (&plans == &fixed_ && columns_.current.load(std::memory_order_relaxed) == nullptr) open_short_way();
+      return;
+    }
     batches.require_one_piece();
     forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), ordered.size(), {},
                              {.layer_seconds = layer_seconds});
   });
 }
 
-bool Model::predict_column(const Column& x, const Column& y) const {
-  const auto is_ordinary = [](const Column& column, std::int64_t size) {
-    return column.size == size && size > 0 && column.data != nullptr && is_real(column.type) && column.stride > 0;
+void Model::open_short_way() const {
+  const Specialization& shapes = *fixed_.specialization;
+  const auto is_one_vector = [](const std::vector<TensorSpec>& specs) {
+    return specs.size() == 1 && specs[0].extents.size() == 1 && specs[0].extents[0] > 0 &&
+           specs[0].element_kind == ElementKind::reals && is_real(specs[0].type);
   };
-  const auto reaches = [](const Column& from, const Column& to) {
-    return std::less<>()(to.data, advance(from.data, from.size, from.type == DataType::float32 ? 4 : 8));
+  if (!is_one_vector(shapes.inputs) || !is_one_vector(shapes.outputs)) return;
+  const Executable& executable = forward(fixed_);
+  const std::optional<void* const*> blocks = executable.blocks_for(version_);
+  if (!blocks || !ColumnRunner::takes(executable.plan())) return;
+  const auto make = [&] {
+    const auto vector = [](const TensorSpec& spec) { return ColumnRunner::Vector{spec.type, spec.extents[0]}; };
+    return std::make_unique<std::shared_ptr<const ColumnRunner>>(std::make_shared<ColumnRunner>(
+        executable.plan(), values_.data(), *blocks, vector(shapes.inputs[0]), vector(shapes.outputs[0])));
   };
-  if (!is_ordinary(x, column_sizes_[0]) || !is_ordinary(y, column_sizes_[1]) || (reaches(x, y) && reaches(y, x)))
-    return false;
-  return forward(fixed_).run_column(values_.data(), version_, x, y);
+  columns_.current.store(columns_.runners[folds_scales(fixed_) ? 1 : 0].get(make).get(), std::memory_order_release);
 }
 
 }  // namespace neurtran

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -17,14 +18,16 @@
 
 namespace neurtran {
 
+class ColumnRunner;
+
 /// A model keeps plans for at most so many shapes of its inputs.
 inline constexpr std::size_t max_cached_shapes = 128;
 
 /// An architecture with values for its weights. Any number of threads may call its const members at once.
 class Model {
  public:
-  /// With no `stored` weights, they are drawn from `seed`.
-  Model(std::vector<Layer> layers, DataType type, std::int64_t seed, const StoredWeights& stored = {});
+  /// With no `stored` weights, they are drawn from `seed`. Each stored array is freed as soon as it has been copied.
+  Model(std::vector<Layer> layers, DataType type, std::int64_t seed, StoredWeights stored = {});
 
   [[nodiscard]] const Architecture& architecture() const { return *architecture_; }
   [[nodiscard]] std::int64_t seed() const { return seed_; }
@@ -56,6 +59,10 @@ class Model {
   /// Where the weights lie, if `values()` is the given argument of a plan.
   [[nodiscard]] std::vector<Port> weight_ports(std::size_t argument) const;
 
+  /// A plan for a graph whose argument 0 is `values()`, and which shares what it prepares with the model's others. It
+  /// must run only with this model's weights and version, and not with those of a copy.
+  [[nodiscard]] std::unique_ptr<Executable> compile(const Graph& graph, const Ports& ports) const;
+
   /// A copy of every weight and constant.
   [[nodiscard]] StoredWeights stored() const;
 
@@ -81,9 +88,9 @@ class Model {
   void predict(std::span<const ConstView> x, std::span<const View> y,
                std::vector<double>* layer_seconds = nullptr) const;
 
-  /// The short way for one sample, of a network that takes a vector of reals to another. It gives false, having done
-  /// nothing, if anything is out of the ordinary, and leaves it to `predict` to say what.
-  [[nodiscard]] bool predict_column(const Column& x, const Column& y) const;
+  /// The short way for one sample, of a network that takes a vector of reals to another. It is null for any other, and
+  /// until `predict` has prepared this version of the weights. What it refuses is for `predict` to do, or to explain.
+  [[nodiscard]] const ColumnRunner* column_runner() const { return columns_.current.load(std::memory_order_acquire); }
 
   // In the lists of derivatives, an array that is left out is zero or is not wanted. The name "parameters" stands for
   // the vector of those.
@@ -119,6 +126,17 @@ class Model {
     std::array<Lazy<std::shared_ptr<const LinearPlans>>, 3> linear{};  ///< As `forward`, and with the parameters.
   };
 
+  /// The short way for columns. A copy starts empty.
+  struct Columns {
+    Columns() = default;
+    Columns(const Columns& /*other*/) {}
+    Columns& operator=(const Columns&) = delete;
+    ~Columns() = default;
+
+    std::array<Lazy<std::shared_ptr<const ColumnRunner>>, 2> runners;  ///< As `Plans::forward`.
+    mutable std::atomic<const ColumnRunner*> current{nullptr};
+  };
+
   /// A number that no other model has, not even a copy.
   struct Identity {
     Identity();
@@ -133,11 +151,15 @@ class Model {
   template <class Body>
   auto with_plans(std::span<const ConstView> x, Lengths lengths, const Body& body) const;
 
-  /// Each plan packs the weights for itself, and on a device has its own workspace, so those keep fewer.
+  /// The plans for each shape pack the weights of convolutions anew, and on a device have their own workspace, so
+  /// those keep fewer.
   [[nodiscard]] std::size_t cached_shapes() const;
 
   [[nodiscard]] bool folds_scales(const Plans& plans) const;
   [[nodiscard]] const Executable& forward(const Plans& plans) const;
+
+  /// After a prediction with the fixed plans, lets columns take the short way if the network suits that.
+  void open_short_way() const;
 
   /// The tangents `dx` and the cotangents `dy` are left out where the mode takes none.
   void differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wanted results) const;
@@ -149,9 +171,10 @@ class Model {
   Target target_;
   Mirror values_;
   std::uint64_t version_ = 0;
-  std::array<std::int64_t, 2> column_sizes_{-1, -1};  ///< Of the input and the output, if they are such vectors.
-  Plans fixed_;                                       ///< If the architecture is.
-  SharedCache<Plans, max_cached_shapes> cached_;      ///< Otherwise.
+  Lazy<std::shared_ptr<PreparedStore>> prepared_;
+  Plans fixed_;                                   ///< If the architecture is.
+  SharedCache<Plans, max_cached_shapes> cached_;  ///< Otherwise.
+  Columns columns_;
 };
 
 /// The part of a vector like `Model::values()` that belongs to `weight`, in the weight's shape.

@@ -89,7 +89,7 @@ Model Model::with_cells(std::string_view layer, const Cells& cells) const {
   if (cells.mask) own.emplace("mask", kept(*cells.mask));
   if (cells.weights) own.emplace("cell_weights", kept(*cells.weights));
   if (!own.empty()) own.emplace("fill", kept({&cells.fill, {1}}));
-  return {architecture_->layers, architecture_->type, seed_, arrays};
+  return {architecture_->layers, architecture_->type, seed_, std::move(arrays)};
 }
 
 // A layer's weights may lie in `Constant` layers, and reach it through layers that only move them.

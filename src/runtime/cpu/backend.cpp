@@ -1,6 +1,10 @@
 #include <array>
 
+#include "control/sink_products.hpp"
 #include "runtime/cpu/lowerings.hpp"
+#include "transform/fuse.hpp"
+#include "transform/group_elements.hpp"
+#include "transform/slice_early.hpp"
 
 namespace neurtran {
 namespace {
@@ -20,6 +24,7 @@ constexpr std::array kernel_table{
     lower_if<ops::Broadcast>,
     lower_if<ops::Sum>,
     lower_if<ops::FusedElementwise>,
+    lower_if<ops::GroupedElementwise>,
     lower_if<ops::Softmax>,
     lower_if<ops::Pool>,
     lower_if<ops::Unpool>,
@@ -43,6 +48,11 @@ class CpuBackend final : public Backend {
 
  private:
   [[nodiscard]] bool has_kernel(const ops::Composite& op) const override { return cpu::has_kernel(op); }
+
+  [[nodiscard]] Graph rewrite(const Graph& graph, const std::vector<bool>& has_steady_input) const override {
+    const Graph fused = sink_products(slice_early(fuse(graph)));
+    return group_elements(fused, steady_values(fused, has_steady_input));
+  }
 
   void lower_work(const Node& node, Lowering& lowering) const override {
     for (const auto attempt : kernel_table) {

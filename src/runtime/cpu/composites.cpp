@@ -131,6 +131,7 @@ void lower_attention(const ops::Composite& op, const Node& node, Lowering& lower
   // A task is a part of the bands of one head. In the adjoint, each part has its own sums for the keys and the values.
   constexpr std::int64_t enough_tasks = 32;
   const bool is_adjoint = op.pass == Pass::adjoint;
+  const std::int64_t query_band = query_band_for(size_of(type));
   const std::int64_t bands = ceil_divide(sizes.query_count, query_band);
   const std::int64_t parts =
       is_adjoint ? std::clamp<std::int64_t>(bands / 4, 1, ceil_divide(enough_tasks, product(heads).factor)) : bands;

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "control/composite.hpp"
+#include "cpu/convolution/convolution.hpp"
 #include "ops/convolution.hpp"
+#include "ops/element_group.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
@@ -26,12 +28,19 @@ void lower(const ops::ScatterAdd& op, const Node& node, Lowering& lowering);
 void lower(const ops::ScatterMax& op, const Node& node, Lowering& lowering);
 void lower(const ops::Matmul& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedElementwise& op, const Node& node, Lowering& lowering);
+void lower(const ops::GroupedElementwise& op, const Node& node, Lowering& lowering);
 void lower(const ops::Softmax& op, const Node& node, Lowering& lowering);
 void lower(const ops::Pool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Unpool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Convolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedConvolution& op, const Node& node, Lowering& lowering);
 void lower(const ops::Noise& op, const Node& node, Lowering& lowering);
+
+/// Emits a group of element-wise functions together with the convolution before it, if it suits that as an epilogue.
+bool lower_as_epilogue(const Node& group, Lowering& lowering);
+
+void emit_weight_gradient(const ops::Convolution& op, const Node& node, Lowering& lowering);
+double work_per_sample(const ConvolutionShape& shape);
 
 /// Only the composites for which there is a kernel reach `lower`.
 bool has_kernel(const ops::Composite& op);

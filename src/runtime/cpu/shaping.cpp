@@ -5,7 +5,9 @@
 #include "cpu/integers.hpp"
 #include "cpu/rearrange.hpp"
 #include "cpu/reduce.hpp"
+#include "runtime/cpu/chunked_sum.hpp"
 #include "runtime/cpu/lowerings.hpp"
+#include "transform/group_elements.hpp"
 
 namespace neurtran::cpu {
 namespace {
@@ -108,24 +110,17 @@ void lower(const ops::Sum& op, const Node& node, Lowering& lowering) {
   const Extent outer = product(input.shape, 0, op.first);
   const Extent count = product(input.shape, op.first, op.last);
   const Extent inner = product(input.shape, op.last);
-  if (outer != 1 || !inner.is_fixed() || count.factor < 16 || is_index(input.type)) {
+  if (!inner.is_fixed() || inner.factor > widest_grouped_sum || is_index(input.type))
     return emit_sum(node.inputs[0], outer, count, inner, node.outputs[0], lowering);
-  }
-  // A long sum with few results goes through a fixed number of partial sums, which threads can share.
-  constexpr std::int64_t parts = 16;
-  const ValueId partial = lowering.temporary({input.type, {parts, inner}});
-  const auto run = [=, reduce = reduce_kernel(input.type),
-                    row_bytes = inner.factor * size_of(input.type)](const Call& call) {
-    const Range mine = call.share.of(parts);
-    for (std::int64_t part = mine.begin; part < mine.end; ++part) {
-      const Range rows = Share{part, parts}.of(count.at(call.symbols));
-      reduce({advance(call.operands[0], rows.begin, row_bytes), advance(call.operands[1], part, row_bytes), 1,
-              rows.size(), inner.factor},
-             Share{});
-    }
+  const ChunkedSum sum({outer, count, inner}, input.type);
+  const auto run = [sum, size = size_of(input.type)](const Call& call) {
+    sum.for_each_chunk(call, [&](const ChunkedSum::Chunk& chunk) {
+      sum.add(chunk, advance(call.operands[0], chunk.elements.begin, size), call.operands[1]);
+    });
   };
-  lowering.emit({run, count * inner}, node.inputs, {partial});
-  emit_sum(partial, 1, parts, inner, node.outputs[0], lowering);
+  const ValueId partial = sum.partial_sums(node.outputs[0], lowering);
+  lowering.emit({run, product(input.shape)}, node.inputs, {partial});
+  sum.finish(partial, node.outputs[0], lowering);
 }
 
 }  // namespace neurtran::cpu

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/data_type.hpp"
+#include "base/team.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -23,6 +24,21 @@ Sum sum_of(const T* values, Range part, const Term& term) {
     for (std::int64_t lane = 0; lane < lanes; ++lane) sums[static_cast<std::size_t>(lane)] += term(values[i + lane]);
   }
   for (; i < part.end; ++i) sums[0] += term(values[i]);
+  return std::accumulate(sums.begin(), sums.end(), Sum{0});
+}
+
+/// The same in a number of pieces that depends only on the length, which threads share.
+template <class Sum, class T, class Term>
+Sum shared_sum_of(const T* values, Range part, const Term& term) {
+  std::array<Sum, 64> sums{};
+  const std::int64_t pieces = std::clamp<std::int64_t>(part.size() / work_per_thread, 1, sums.size());
+  if (pieces == 1) return sum_of<Sum>(values, part, term);
+  run_team(threads_for(pieces * work_per_thread), [&](Share share) {
+    const Range mine = share.of(pieces);
+    for (std::int64_t piece = mine.begin; piece < mine.end; ++piece)
+      sums[static_cast<std::size_t>(piece)] =
+          sum_of<Sum>(values + part.begin, Share{piece, pieces}.of(part.size()), term);
+  });
   return std::accumulate(sums.begin(), sums.end(), Sum{0});
 }
 
@@ -78,9 +94,10 @@ double Vectors::total(Pass pass, const ConstView& vector, const Target& target, 
   if (target.device == nullptr) {
     return with_real_type(vector.type(), [&]<class T>(T) {
       const auto* const values = static_cast<const T*>(vector.data());
-      if (is_check) return double{sum_of<T>(values, whole, term)};
+      if (is_check) return double{shared_sum_of<T>(values, whole, term)};
       double sum = 0;
-      for (const Range part : parts) sum += sum_of<double>(values, part, [&](double value) { return term(value); });
+      for (const Range part : parts)
+        sum += shared_sum_of<double>(values, part, [&](double value) { return term(value); });
       return sum;
     });
   }
