@@ -2,7 +2,7 @@ set(NEURTRAN_PEERS "" CACHE PATH "The prefix that holds oneDNN 3")
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp HINTS ${NEURTRAN_PEERS}/include REQUIRED)
 
-foreach(topic derivatives growth training)
+foreach(topic derivatives growth memory training)
   add_executable(${topic}_benchmark ${topic}.cpp)
   target_link_libraries(${topic}_benchmark PRIVATE neurtran)
 endforeach()
@@ -14,6 +14,11 @@ target_link_libraries(pooling_benchmark PRIVATE neurtran OpenMP::OpenMP_CXX)
 
 add_executable(pooling_options_benchmark floor.cpp pooling_options.cpp)
 target_link_libraries(pooling_options_benchmark PRIVATE neurtran OpenMP::OpenMP_CXX)
+
+find_package(hwy CONFIG REQUIRED)
+add_library(peak_benchmark MODULE peak.cpp)
+target_include_directories(peak_benchmark PRIVATE .)
+target_link_libraries(peak_benchmark PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
 
 if(NEURTRAN_FORTRAN)
   add_executable(column_benchmark column.f90 column_by_hand.f90)

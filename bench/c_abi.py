@@ -3,6 +3,7 @@
 import ctypes
 
 TYPES = {"float32": 1, "float64": 2, "int32": 3, "int64": 4, "uint8": 5, "int8": 6, "float16": 7, "bool": 5}
+AVX512 = (1 << 9) - 1  # Highway's targets above AVX2.
 
 
 class View(ctypes.Structure):
@@ -47,3 +48,8 @@ def call(library: ctypes.CDLL, name: str, *arguments: object) -> None:
     if getattr(library, name)(*arguments):
         library.neurtran_last_error.restype = ctypes.c_char_p
         raise RuntimeError(library.neurtran_last_error().decode())
+
+
+def disable_targets(library: ctypes.CDLL, targets: int) -> None:
+    """For the plans that are made from now on. Highway must be a shared library."""
+    library["_ZN3hwy14DisableTargetsEl"](ctypes.c_int64(targets))

@@ -1,5 +1,63 @@
 ! The peers of column.f90: each network with its sizes compiled in, in four forms. They are matmul with the weights in
 ! either order, loops, and loops that skip the inputs which are zero.
+module cell_by_hand
+  use, intrinsic :: iso_fortran_env, only: real32
+  implicit none (type, external)
+  private
+  public :: read_cell, cell_column
+
+  real(real32) :: w1(20, 27), t1(27, 20), b1(20)
+  real(real32) :: w2(3, 20), t2(20, 3), b2(3)
+
+contains
+
+  subroutine read_cell(unit)
+    integer, intent(in) :: unit
+
+    read (unit) t1, b1, t2, b2
+    w1 = transpose(t1)
+    w2 = transpose(t2)
+  end subroutine read_cell
+
+  subroutine cell_column(form, x, y)
+    integer, intent(in) :: form
+    real(real32), intent(in) :: x(27)
+    real(real32), intent(out) :: y(3)
+    real(real32) :: h(20)
+    integer :: i
+
+    select case (form)
+    case (1)
+      h = max(matmul(w1, x) + b1, 0.0_real32)
+      y = matmul(w2, h) + b2
+    case (2)
+      h = max(matmul(x, t1) + b1, 0.0_real32)
+      y = matmul(h, t2) + b2
+    case (3)
+      h = b1
+      do i = 1, 27
+        h = h + w1(:, i) * x(i)
+      end do
+      h = max(h, 0.0_real32)
+      y = b2
+      do i = 1, 20
+        y = y + w2(:, i) * h(i)
+      end do
+    case default
+      h = b1
+      do i = 1, 27
+        h = h + w1(:, i) * x(i)
+      end do
+      h = max(h, 0.0_real32)
+      y = b2
+      do i = 1, 20
+        if (h(i) /= 0) y = y + w2(:, i) * h(i)
+      end do
+    end select
+  end subroutine cell_column
+
+end module cell_by_hand
+
 module tiny_by_hand
   use, intrinsic :: iso_fortran_env, only: real32
   implicit none (type, external)

@@ -1,10 +1,14 @@
 """The networks of family_networks.py beside ONNX Runtime, OpenVINO and PyTorch, through the C ABI.
 
-    families.py LIBRARY [NETWORK | inference | training ...]
+    families.py LIBRARY PEAK_LIBRARY [NETWORK | inference | training ...]
 
 All sides have the same weights and the same batch. They take turns, and each keeps its best call. Their outputs, or
 their first losses, must agree. PyTorch gets the faster of its two layouts, and its fused Adam. On both sides
 a batch normalisation trains with its stored statistics, as an ONNX file has it.
+
+The share of the peak counts the operations of the plain products, and three times as many for training, so Winograd's
+method and skipped zeros can take it past 100%. If PyTorch is held to AVX2, so are neurtran and the peak. ONNX Runtime
+has no such switch, and then stays out.
 """
 
 import copy
@@ -23,12 +27,16 @@ import numpy as np
 import onnx
 import openvino
 import torch
-from c_abi import call, describe
+from c_abi import AVX512, call, describe, disable_targets
 from family_networks import FAMILIES, Family
 from inference import Array, best_call, load, our_side, their_sides, view_of
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
 
 ROUNDS = 2
+IS_AVX2 = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
+DOUBLE = "neurtran in float64"
 CHECKED_STEPS = 2
 LEARNING_RATE = 1e-5  # Adam's first steps are as long for a gradient that is only rounding error, so they are short.
 TOLERANCE = 1e-3  # Of the largest result.
@@ -50,8 +58,11 @@ class Case:
         torch.manual_seed(0)
         self.library, self.family, self.path = library, family, folder / "model.onnx"
         self.module, self.x = family.build().eval(), torch.randn(family.shape)
-        with torch.no_grad():
+        self.x_in_float64 = self.x.double().numpy()
+        plain = torch.backends.mkldnn.flags(enabled=False)  # The counter does not know the fused kernels.
+        with torch.no_grad(), plain, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             self.y = torch.randn_like(self.module(self.x))
+        self.operations = counter.get_total_flops()
 
     def export(self, work: str) -> None:
         """For training, the weights must stay as they are, and not be folded into others."""
@@ -62,8 +73,12 @@ class Case:
 
     def inference(self, threads: int, stack: ExitStack) -> Iterator[Side]:
         x = self.x.numpy()
-        sides = [("neurtran", our_side(self.library, self.path, x, tuple(self.y.shape), stack))]
-        sides += [("ONNX Runtime", side) for side in their_sides(onnx.load(self.path), x, threads)]
+        sides = [
+            (name, our_side(self.library, self.path, each, tuple(self.y.shape), stack))
+            for name, each in (("neurtran", x), (DOUBLE, self.x_in_float64))
+        ]
+        if not IS_AVX2:
+            sides += [("ONNX Runtime", side) for side in their_sides(onnx.load(self.path), x, threads)]
         for name, (run, y) in sides:
             run()
             yield name, run, y
@@ -116,27 +131,37 @@ class Case:
         return best
 
 
-def main(library_path: str, *wanted: str) -> None:
+def main(library_path: str, peak_path: str, *wanted: str) -> None:
     if unknown := set(wanted) - {*FAMILIES, "inference", "training"}:
         sys.exit(f"families: there is no row {', '.join(sorted(unknown))}")
     works: list[str] = [work for work in ("inference", "training") if work in wanted] or ["inference", "training"]
-    library = ctypes.CDLL(library_path)
+    library, meter = ctypes.CDLL(library_path), ctypes.CDLL(peak_path)
+    if IS_AVX2:
+        disable_targets(library, AVX512)
+    meter.multiply_add_peak.restype = ctypes.c_double
+    peaks = {threads: meter.multiply_add_peak(threads) for threads in sorted({1, len(os.sched_getaffinity(0))})}
     ratios: dict[tuple[str, int], list[float]] = {}
-    print(f"Families beside PyTorch {torch.__version__} and OpenVINO {openvino.__version__}: milliseconds\n")
-    print("| Work | Network | Threads | neurtran | Best peer | Its time | Ratio |\n|---|---|--:|--:|---|--:|--:|")
+    print(f"Families beside PyTorch {torch.__version__} and OpenVINO {openvino.__version__}: milliseconds")
+    print("The peak, in GFLOP/s:", ", ".join(f"{peak / 1e9:.0f} on {threads}" for threads, peak in peaks.items()))
+    print("\n| Work | Network | Threads | neurtran | Best peer | Its time | Ratio | Of the peak | Speed of float64 |")
+    print("|---|---|--:|--:|---|--:|--:|--:|--:|")
     for name in [name for name in FAMILIES if name in wanted] or FAMILIES:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             case = Case(library, FAMILIES[name], Path(folder))
             for work in works:
                 case.export(work)
-                for threads in sorted({1, len(os.sched_getaffinity(0))}):
+                for threads, peak in peaks.items():
                     peers = case.seconds(work, threads)
-                    ours, peer = peers.pop("neurtran"), min(peers, key=peers.__getitem__)
+                    ours, double = peers.pop("neurtran"), peers.pop(DOUBLE, None)
+                    peer = min(peers, key=peers.__getitem__)
+                    share = case.operations * (3 if work == "training" else 1) / ours / peak
                     ratios.setdefault((work, threads), []).append(peers[peer] / ours)
                     cells = f"{ours * 1e3:.2f} | {peer} | {peers[peer] * 1e3:.2f} | {peers[peer] / ours:.2f}"
-                    print(f"| {work} | {name} | {threads} | {cells} |", flush=True)
+                    slower = f"{ours / double:.2f}" if double else ""
+                    print(f"| {work} | {name} | {threads} | {cells} | {share:.0%} | {slower} |", flush=True)
     for (work, threads), each in ratios.items():
-        print(f"| {work} | Geometric mean (worst) | {threads} | | | | {geometric_mean(each):.2f} ({min(each):.2f}) |")
+        mean = f"{geometric_mean(each):.2f} ({min(each):.2f})"
+        print(f"| {work} | Geometric mean (worst) | {threads} | | | | {mean} | | |")
 
 
 if __name__ == "__main__":

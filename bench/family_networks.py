@@ -75,6 +75,30 @@ class UNet(nn.Module):  # type: ignore[misc]
         return self.head(x)
 
 
+class Mesh(nn.Module):  # type: ignore[misc]
+    """Message passing as in MeshGraphNets, on a fixed mesh. Each node has six edges, from nodes with nearby numbers."""
+
+    def __init__(self, nodes: int, features: int, width: int, rounds: int) -> None:
+        super().__init__()
+        row = round(nodes**0.5)
+        receivers = torch.arange(nodes).repeat_interleave(6)
+        steps = torch.tensor([-row, 1 - row, -1, 1, row - 1, row]).repeat(nodes)
+        self.register_buffer("receivers", receivers)
+        self.register_buffer("senders", (receivers + steps) % nodes)
+        self.encode = mlp(nn.ReLU, features, width, width)
+        self.messages = nn.ModuleList(mlp(nn.ReLU, 2 * width, width, width) for _ in range(rounds))
+        self.updates = nn.ModuleList(mlp(nn.ReLU, 2 * width, width, width) for _ in range(rounds))
+        self.decode = mlp(nn.ReLU, width, width, 4)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.encode(x)
+        for message, update in zip(self.messages, self.updates, strict=True):
+            sent = message(torch.cat([x.index_select(0, self.senders), x.index_select(0, self.receivers)], 1))
+            received = torch.zeros_like(x).scatter_add(0, self.receivers[:, None].expand_as(sent), sent)
+            x = x + update(torch.cat([x, received], 1))
+        return self.decode(x)
+
+
 @dataclass(frozen=True)
 class Family:
     build: Callable[[], nn.Module]
@@ -97,4 +121,5 @@ FAMILIES = {
     "resnet50-8": Family(torchvision.models.resnet50, (8, 3, 224, 224), is_image=True),
     "mobilenet": Family(torchvision.models.mobilenet_v2, (1, 3, 224, 224), is_image=True),
     "convnext": Family(torchvision.models.convnext_tiny, (1, 3, 224, 224), is_image=True),
+    "mesh": Family(partial(Mesh, 20000, 8, 64, 3), (20000, 8)),
 }

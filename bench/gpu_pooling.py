@@ -54,10 +54,12 @@ def neurtran_call(
 ) -> Call:
     """`arrays` are the source, which serves as x and as dy, the target, and room for the places of a maximum."""
     layer, rank = row.layer, len(row.layer.field)
-    options = {"kernel_shape": layer.kernel, "strides": layer.stride, "pads": layer.pad}
+    kernel, stride, pad = layer.window
     description = describe(
         "MaxPool" if layer.is_max else "AveragePool",
-        **{name: [value] * rank * (1 + (name == "pads")) for name, value in options.items()},
+        kernel_shape=kernel,
+        strides=stride,
+        pads=pad * 2,
         **({} if layer.is_max else {"count_include_pad": [1]}),
         ceil_mode=[1],
         layout="channels_last" if row.channels_last else "channels_first",

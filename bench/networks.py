@@ -68,6 +68,10 @@ def tiny() -> Net:
     return mlp("Tanh", 8, 32, 32, 4)
 
 
+def cell() -> Net:
+    return mlp("Relu", 27, 20, 3)
+
+
 def convection() -> Net:
     return mlp("Relu", 61, 128, 128, 128, 128, 148)
 

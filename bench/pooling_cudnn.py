@@ -53,7 +53,8 @@ def cudnn_calls(row: Row, arrays: Sequence[torch.Tensor]) -> Iterator[Call]:
 
     x, y, dy, dx = map(described, arrays, (layer.field, layer.pooled, layer.pooled, layer.field))
     one, zero = (byref((ctypes.c_double if layer.dtype == "float64" else ctypes.c_float)(value)) for value in (1, 0))
-    window = lead + [layer.kernel] * rank, [0] * len(lead) + [layer.pad] * rank, lead + [layer.stride] * rank
+    kernel, stride, pad = layer.window
+    window = lead + kernel, [0] * len(lead) + pad, lead + stride
     for mode in (MAX, DETERMINISTIC_MAX) if layer.is_max else (AVERAGE_WITH_PADDING,):
         pooling = create("cudnnCreatePoolingDescriptor")
         call("cudnnSetPoolingNdDescriptor", pooling, mode, PROPAGATE_NAN, len(window[0]), *map(integers, window))

@@ -6,17 +6,18 @@
 #include <functional>
 #include <vector>
 
-/// One pooling pass and its arrays, as pooling.py describes them. The window is the same along each axis.
+/// One pooling pass and its arrays, as pooling.py describes them.
 struct Job {
   std::int64_t rank;
   std::int64_t samples;
   std::int64_t channels;
   std::array<std::int64_t, 3> input_extents;
   std::array<std::int64_t, 3> output_extents;
-  std::int64_t kernel;
-  std::int64_t stride;
-  std::int64_t pad;
+  std::array<std::int64_t, 3> kernel;
+  std::array<std::int64_t, 3> stride;
+  std::array<std::int64_t, 3> pad;
   std::int64_t is_max;
+  std::int64_t counts_padding;
   std::int64_t channels_last;
   std::int64_t backward;
   std::int64_t element_size;
@@ -25,9 +26,8 @@ struct Job {
   void* dy;
   void* dx;
 
-  [[nodiscard]] std::vector<std::int64_t> per_axis(std::int64_t value) const {
-    return std::vector<std::int64_t>(static_cast<std::size_t>(rank),
-                                     value);  // NOLINT(modernize-return-braced-init-list)
+  [[nodiscard]] std::vector<std::int64_t> per_axis(const std::array<std::int64_t, 3>& values) const {
+    return {values.begin(), values.begin() + rank};
   }
 
   /// The shape of an array with the given spatial extents.

@@ -55,16 +55,13 @@ Pass onednn_pass(const Job& job, bool blocked) {
   const dnnl::memory x = blocked ? dnnl::memory(input, engine) : given_input;
   const dnnl::memory y = blocked ? dnnl::memory(output, engine) : given_output;
 
-  // oneDNN has no ceil mode, but takes any trailing pads.
-  std::vector<std::int64_t> after = job.per_axis(0);
-  for (std::size_t axis = 0; axis < after.size(); ++axis) {
-    after[axis] = (job.output_extents[axis] - 1) * job.stride + job.kernel - job.input_extents[axis] - job.pad;
-  }
-  const auto algorithm = job.is_max != 0 ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_include_padding;
+  const auto average = job.counts_padding != 0 ? dnnl::algorithm::pooling_avg_include_padding
+                                               : dnnl::algorithm::pooling_avg_exclude_padding;
+  const auto algorithm = job.is_max != 0 ? dnnl::algorithm::pooling_max : average;
   const auto purpose = job.backward != 0 ? dnnl::prop_kind::forward_training : dnnl::prop_kind::forward_inference;
   const dnnl::pooling_forward::primitive_desc forward(engine, purpose, algorithm, input, output,
                                                       job.per_axis(job.stride), job.per_axis(job.kernel),
-                                                      job.per_axis(0), job.per_axis(job.pad), after);
+                                                      job.per_axis({}), job.per_axis(job.pad), job.per_axis(job.pad));
   const dnnl::memory places(forward.workspace_desc(), engine);
   Sequence there;
   there.add_reorder(given_input, x);
@@ -74,8 +71,8 @@ Pass onednn_pass(const Job& job, bool blocked) {
 
   there.on(engine)();
   const dnnl::pooling_backward::primitive_desc backward(engine, algorithm, input, output, job.per_axis(job.stride),
-                                                        job.per_axis(job.kernel), job.per_axis(0),
-                                                        job.per_axis(job.pad), after, forward);
+                                                        job.per_axis(job.kernel), job.per_axis({}),
+                                                        job.per_axis(job.pad), job.per_axis(job.pad), forward);
   const dnnl::memory given_dy(given_output.get_desc(), engine, job.dy);
   const dnnl::memory given_dx(given_input.get_desc(), engine, job.dx);
   Sequence back;

@@ -14,13 +14,14 @@ def onnxruntime_calls(row: Row, arrays: Arrays) -> Iterator[Call]:
     if row.backward or layer.dtype != "float32":
         return
     ends = ["a", "b"] if row.channels_last else ["x", "y"]
-    window = {"kernel_shape": [layer.kernel] * rank, "strides": [layer.stride] * rank, "pads": [layer.pad] * 2 * rank}
-    if set(layer.pooled) == {1}:
+    kernel, stride, pad = layer.window
+    window = {"kernel_shape": kernel, "strides": stride, "pads": pad * 2}
+    if layer.is_global_average:
         nodes = [helper.make_node("GlobalAveragePool", ends[:1], ends[1:])]
     elif layer.is_max:
         nodes = [helper.make_node("MaxPool", ends[:1], ends[1:], **window)]
     else:
-        nodes = [helper.make_node("AveragePool", ends[:1], ends[1:], count_include_pad=1, **window)]
+        nodes = [helper.make_node("AveragePool", ends[:1], ends[1:], count_include_pad=layer.counts_padding, **window)]
     if row.channels_last:
         nodes.insert(0, helper.make_node("Transpose", ["x"], ["a"], perm=[0, rank + 1, *range(1, rank + 1)]))
         nodes.append(helper.make_node("Transpose", ["b"], ["y"], perm=[0, *range(2, rank + 2), 1]))

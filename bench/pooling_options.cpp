@@ -23,6 +23,7 @@ struct Row {
   Extents shape;
   DataType type = DataType::float32;
   bool is_weighted = false;
+  bool has_power = false;
 };
 
 std::vector<Row> rows() {
@@ -37,7 +38,7 @@ std::vector<Row> rows() {
           {"field: average 5, stride 3", avgpool2d(5).stride(3), field, float64},
           {"field: max 6", maxpool2d(6), field, float64},
           {"field: average 8, mask and weights", avgpool2d(8), field, float64, true},
-          {"field: root mean square 4", window_pool("rms", {4, 4}), field, float64},
+          {"field: root mean square 4", window_pool("rms", {4, 4}), field, float64, false, true},
           {"field: adaptive average to 500×1000", adaptive_pool("average", {500, 1000}), field, float64},
           {"field: zonal mean", avgpool2d({1, 2880}), field, float64},
           {"field: global average", global_pool("average"), field, float64},
@@ -50,7 +51,7 @@ std::vector<Row> rows() {
           {"first: max 2, uint8", maxpool2d(2), first, uint8},
           {"last: average 7, stride 1", box(7).layout("nhwc"), last},
           {"last: global max", global_pool("max").layout("nhwc"), last},
-          {"last: L3 norm 2", window_pool("lp", {2, 2}).p(3).layout("nhwc"), last},
+          {"last: L3 norm 2", window_pool("lp", {2, 2}).p(3).layout("nhwc"), last, float32, false, true},
           {"last: max 3, stride 2, bfloat16", halving, last, bfloat16},
           {"last: max 3, stride 2, int8", halving, last, int8},
           {"last: average 3, stride 1, uint8", box(3).layout("nhwc"), last, uint8}};
@@ -78,8 +79,10 @@ class Array {
   View view_;
 };
 
-/// Prints the time on one thread, that over the floor's, and the gain from all the threads.
-void measure(const std::function<void()>& pass, const Array& source, const Array& target, int threads) {
+/// Prints the time on one thread, that over the floor's, and the gain from all the threads. The floor reads as many
+/// bytes as all the pass's inputs have.
+void measure(const std::function<void()>& pass, std::int64_t inputs, const Array& target, int threads) {
+  const Array source(DataType::uint8, Extents{inputs});
   const std::function<void()> floor = [&] {
     read_and_write(source.view().data(), source.bytes(), target.view().mutable_data(), target.bytes());
   };
@@ -111,15 +114,18 @@ void run(const Row& row, int threads) {
   const Array mask(DataType::uint8, row.shape);
   const Array areas(DataType::float64, Extents{row.shape[2], 1});
   const Cells cells = row.is_weighted ? Cells{mask.view(), areas.view()} : Cells{};
+  const std::int64_t of_cells = row.is_weighted ? mask.bytes() + areas.bytes() : 0;
   std::printf("| %s |", row.name);
-  measure([&] { pooling.forward(x.view(), y.view(), cells); }, x, y, threads);
+  measure([&] { pooling.forward(x.view(), y.view(), cells); }, x.bytes() + of_cells, y, threads);
   if (row.type == DataType::uint8 || row.type == DataType::int8) {
     std::printf(" | | |");
   } else if (row.layer.op_type == "MaxPool") {
     pooling.forward(x.view(), y.view(), places.view());
-    measure([&] { pooling.backward(y.view(), dx.view(), places.view()); }, y, dx, threads);
+    measure([&] { pooling.backward(y.view(), dx.view(), places.view()); }, y.bytes() + places.bytes(), dx, threads);
   } else {
-    measure([&] { pooling.backward_at(x.view(), y.view(), dx.view(), cells); }, y, dx, threads);
+    const bool reads_x = std::string_view(row.name).find("max") != std::string_view::npos || row.has_power;
+    measure([&] { pooling.backward_at(x.view(), y.view(), dx.view(), cells); },
+            y.bytes() + of_cells + (reads_x ? x.bytes() : 0), dx, threads);
   }
   std::printf("\n");
 }

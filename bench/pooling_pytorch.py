@@ -1,5 +1,6 @@
 """PyTorch's side of pooling.py and gpu_pooling.py. It writes into the row's own arrays."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -17,24 +18,25 @@ def pytorch_calls(row: Row, arrays: Sequence[object]) -> Iterator[Call]:
         for array, field in zip(arrays, (layer.field, layer.pooled, layer.pooled, layer.field), strict=True)
     )
     rank = len(layer.field)
-    window = lead + [layer.kernel] * rank, lead + [layer.stride] * rank, [0] * len(lead) + [layer.pad] * rank
+    kernel, stride, pad = layer.window
+    window = lead + kernel, lead + stride, [0] * len(lead) + pad
     name = f"max_pool{x.ndim - 2}d_with_indices" if layer.is_max else f"avg_pool{x.ndim - 2}d"
     forward, backward = getattr(torch.ops.aten, name).out, getattr(torch.ops.aten, name + "_backward").grad_input
     if layer.is_max:
         indices = torch.empty_like(y, dtype=torch.int64)
-        there = partial(forward, x, *window, [1], True, out=y, indices=indices)
+        there = partial(forward, x, *window, [1], False, out=y, indices=indices)
         there()
-        yield partial(backward, dy, x, *window, [1], True, indices, grad_input=dx) if row.backward else there
+        yield partial(backward, dy, x, *window, [1], False, indices, grad_input=dx) if row.backward else there
     elif rank == 3 and row.channels_last:  # Its forms with `out` do not write such arrays.
-        there = partial(torch.ops.aten.avg_pool3d, x, *window, True, True, None)
-        back = partial(torch.ops.aten.avg_pool3d_backward, dy, x, *window, True, True, None)
+        there = partial(torch.ops.aten.avg_pool3d, x, *window, False, layer.counts_padding, None)
+        back = partial(torch.ops.aten.avg_pool3d_backward, dy, x, *window, False, layer.counts_padding, None)
         yield (lambda: dx.copy_(back())) if row.backward else lambda: y.copy_(there())
     elif row.backward:
-        yield partial(backward, dy, x, *window, True, True, None, grad_input=dx)
+        yield partial(backward, dy, x, *window, False, layer.counts_padding, None, grad_input=dx)
     else:
-        yield partial(forward, x, *window, True, True, None, out=y)
+        yield partial(forward, x, *window, False, layer.counts_padding, None, out=y)
     if layer.is_max and rank == 1 and not row.backward:
-        yield lambda: y[:, :, 0].copy_(torch.max_pool1d(x[:, :, 0], layer.kernel, layer.stride, layer.pad, 1, True))
-    if set(layer.pooled) == {1}:
-        cells = layer.kernel**rank
+        yield lambda: y[:, :, 0].copy_(torch.max_pool1d(x[:, :, 0], kernel, stride, pad))
+    if layer.is_global_average:
+        cells = math.prod(kernel)
         yield (lambda: dx.copy_(dy / cells)) if row.backward else partial(torch.mean, x, (2, 3), True, out=y)

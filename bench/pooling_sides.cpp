@@ -24,8 +24,10 @@ Pass neurtran_pass(const Job& job) {
   const nt::View dx(job.dx, type, input);
 
   nt::Layer layer{job.is_max != 0 ? "MaxPool" : "AveragePool", {{"kernel_shape", job.per_axis(job.kernel)}}};
-  layer.stride(job.stride).padding(job.pad).ceil_mode().layout(last ? "channels_last" : "channels_first");
-  if (job.is_max == 0) layer.count_include_pad();
+  layer.stride(job.per_axis(job.stride))
+      .padding(job.per_axis(job.pad))
+      .layout(last ? "channels_last" : "channels_first");
+  if (job.is_max == 0) layer.count_include_pad(job.counts_padding != 0);
   const auto pooling = std::make_shared<nt::Pooling>(layer, x);
   if (job.backward == 0) return [=] { pooling->forward(x, y); };
   if (job.is_max == 0) return [=] { pooling->backward(dy, dx); };

@@ -5,20 +5,18 @@
 The settings take turns on the same data, and each keeps its best. Highway must be a shared library.
 """
 
-import ctypes
 import math
 import os
 import sys
 from contextlib import ExitStack
 from functools import partial
 
-from c_abi import call
+from c_abi import AVX512, call, disable_targets
 from inference import best_call
 from network_rows import Row
 from network_sides import Engine
 
 ROUNDS = 3
-AVX512 = (1 << 9) - 1  # Highway's targets above AVX2.
 
 ROWS = [
     Row("convection", 384),
@@ -41,7 +39,7 @@ def measure(engine: Engine, row: Row, settings: list[tuple[int, int]]) -> list[f
 
     def choose(threads: int, disabled: int) -> None:
         call(engine.library, "neurtran_set_num_threads", threads)
-        engine.library["_ZN3hwy14DisableTargetsEl"](ctypes.c_int64(disabled))
+        disable_targets(engine.library, disabled)
 
     best = dict.fromkeys(settings, math.inf)
     with ExitStack() as stack:
