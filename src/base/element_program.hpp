@@ -21,13 +21,15 @@ enum class Function : std::uint8_t {
   odd_power,      ///< The same, times the sign of `a`.
   general_power,  ///< C's `pow`.
   remainder,      ///< C's `fmod`.
+  atan2,          ///< C's `atan2`.
   minimum,        ///< NaN if either is. -0 lies below +0.
   maximum,
   less,  ///< 1 or 0, as are the next two.
   less_equal,
   equal,
-  keep,  ///< The first operand, but where the second is zero -0, which changes no sum.
-  gate,  ///< The first operand, but zero where the second is zero or negative.
+  keep,    ///< The first operand, but where the second is zero -0, which changes no sum.
+  gate,    ///< The first operand, but zero where the second is zero or negative.
+  detach,  ///< Its operand, with a derivative of zero.
   negate,
   abs,
   sign,  ///< Zeros and NaNs stay as they are.
@@ -51,10 +53,10 @@ inline constexpr std::size_t function_count = static_cast<std::size_t>(Function:
 
 constexpr std::string_view name_of(Function function) {
   constexpr std::array<std::string_view, function_count> names{
-      "add",     "subtract", "multiply", "divide",     "power",    "odd_power", "general_power", "remainder",
-      "minimum", "maximum",  "less",     "less_equal", "equal",    "keep",      "gate",          "negate",
-      "abs",     "sign",     "floor",    "round",      "sqrt",     "exp",       "expm1",         "log",
-      "log1p",   "erf",      "sin",      "cos",        "softplus", "relu",      "tanh",          "sigmoid"};
+      "add",     "subtract", "multiply", "divide",     "power", "odd_power", "general_power", "remainder", "atan2",
+      "minimum", "maximum",  "less",     "less_equal", "equal", "keep",      "gate",          "detach",    "negate",
+      "abs",     "sign",     "floor",    "round",      "sqrt",  "exp",       "expm1",         "log",       "log1p",
+      "erf",     "sin",      "cos",      "softplus",   "relu",  "tanh",      "sigmoid"};
   static_assert(names.back() == "sigmoid");
   return names[static_cast<std::size_t>(function)];
 }
@@ -64,7 +66,8 @@ constexpr std::size_t arity(Function function) { return function <= Function::ga
 /// Whether a function also takes int64. Sums and products wrap round, a quotient is rounded towards zero, and division
 /// by zero gives 0.
 constexpr bool takes_integers(Function function) {
-  return (function <= Function::round && function != Function::power && function != Function::odd_power) ||
+  return (function <= Function::round && function != Function::power && function != Function::odd_power &&
+          function != Function::atan2) ||
          function == Function::relu;
 }
 

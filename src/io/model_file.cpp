@@ -18,7 +18,8 @@ Learner load_any(const std::filesystem::path& path, const Overrides& overrides) 
   if (overrides.sample_axis && format != Format::onnx)
     invalid("sample_axis serves only ONNX files, since any other says where its samples lie");
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
-  const Overrides seeded{overrides.type, overrides.seed.value_or(overrides.spare_seed), 0, overrides.sample_axis};
+  Overrides seeded = overrides;
+  seeded.seed = overrides.seed.value_or(overrides.spare_seed);
   if (format == Format::onnx) return import_onnx(path, seeded);
   return {keras::import_model(keras::read_file(path, format), seeded), nullptr};
 }

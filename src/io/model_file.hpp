@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "train/trainer.hpp"
 
@@ -14,6 +15,8 @@ struct Overrides {
   std::optional<std::int64_t> seed;
   std::int64_t spare_seed = 0;  ///< It serves if neither the caller nor the file has a seed.
   std::optional<std::int64_t> sample_axis = std::nullopt;
+  std::vector<std::vector<std::int64_t>> input_shapes;  ///< With the batch. It is empty if none are given.
+  bool random_inputs = false;                           ///< Each draw of random numbers becomes a further input.
 };
 
 /// Reads a checkpoint, an ONNX file or a Keras model, telling which by its contents.

@@ -52,6 +52,7 @@ Value Elementwise::linearize(const Values& inputs, const Values& outputs, std::s
       return tangent * (inputs[1] * apply(function, x, inputs[1] - 1 + is_zero(x) * is_zero(inputs[1])));
     }
     case Function::remainder: return which == 0 ? tangent : tangent * apply(Function::round, (y - x) / inputs[1]);
+    case Function::atan2: return tangent * ((which == 0 ? inputs[1] : -x) / (x * x + inputs[1] * inputs[1]));
     case Function::minimum:
     case Function::maximum: {
       const Value first_wins = apply(Function::equal, x, y);
@@ -62,6 +63,7 @@ Value Elementwise::linearize(const Values& inputs, const Values& outputs, std::s
     case Function::less:
     case Function::less_equal:
     case Function::equal:
+    case Function::detach:
     case Function::sign:
     case Function::floor:
     case Function::round: return {};

@@ -30,6 +30,7 @@ HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> a, hn::Vec<D> b) {
     case Function::odd_power: return odd_power(d, a, hn::GetLane(b));
     case Function::general_power: return general_power(d, a, b);
     case Function::remainder: return by_lanes(d, a, b, [](T x, T y) { return std::fmod(x, y); });
+    case Function::atan2: return by_lanes(d, a, b, [](T y, T x) { return std::atan2(y, x); });
     case Function::minimum: return minimum(d, a, b);
     case Function::maximum: return maximum(d, a, b);
     case Function::less: return hn::IfThenElseZero(hn::Lt(a, b), one);
@@ -37,6 +38,7 @@ HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> a, hn::Vec<D> b) {
     case Function::equal: return hn::IfThenElseZero(hn::Eq(a, b), one);
     case Function::keep: return hn::IfThenElse(hn::Eq(b, hn::Zero(d)), hn::SignBit(d), a);
     case Function::gate: return hn::IfThenZeroElse(hn::Le(b, hn::Zero(d)), a);
+    case Function::detach: return a;
     case Function::negate: return hn::Neg(a);
     case Function::abs: return hn::AndNot(hn::SignBit(d), a);
     case Function::sign: return hn::IfThenElse(hn::Gt(hn::Abs(a), hn::Zero(d)), hn::CopySignToAbs(one, a), a);

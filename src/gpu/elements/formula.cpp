@@ -70,6 +70,8 @@ std::string expression_of(Function function, DataType type) {
     case Function::odd_power: return "a == 0 || a != a ? a : copysign(power_of(fabs(a), b), a)";
     case Function::general_power: return "b == 2 ? a * a : b == 1 ? a : pow(a, b)";
     case Function::remainder: return "fmod(a, b)";
+    case Function::atan2: return "atan2(a, b)";
+    case Function::detach: return "a";
     case Function::minimum: return cat("a == b ? ", on_bits("|"), " : a < b || a != a ? a : b");
     case Function::maximum: return cat("a == b ? ", on_bits("&"), " : a > b || a != a ? a : b");
     case Function::less: return "a < b ? 1 : 0";

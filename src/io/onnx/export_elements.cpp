@@ -115,6 +115,7 @@ Value GraphWriter::elementwise(Function function, Value a, Value b) {
     }
     case Function::odd_power: return apply(Function::power, a, b) * apply(Function::sign, a);
     case Function::remainder: return broadcast_call({"Mod", {{"fmod", std::int64_t{1}}}}, {a, b}, type);
+    case Function::detach: return a;
     case Function::keep: return where(condition(b), a, number(-0.0));
     case Function::gate:
       return term_of(b).truths ? where(condition(b), a, number(0))

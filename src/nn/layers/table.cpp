@@ -152,6 +152,7 @@ void Input::describe(OptionVisitor& each) {
   each({.name = "whole_shape"}, whole_shape);
   each({.name = "axis_names"}, axis_names);
   each({.name = "sample_axis"}, sample_axis);
+  each({.name = "any_shape"}, any_shape);
   each({.name = "id_count", .least = 1}, id_count);
   each({.name = "graph_part"}, graph_part, {"samples", "nodes", "edges", "edge_list", "node_graphs"});
 }
@@ -170,6 +171,7 @@ void Constant::describe(OptionVisitor& each) {
   describe_element_type(each, *this);
   describe_init(each, *this);
   each({.name = "trainable"}, trainable);
+  each({.name = "statistic"}, statistic);
   each({.name = "unsettled"}, unsettled);
   each({.name = "shape"}, shape);
 }
@@ -603,6 +605,8 @@ void OrthogonalAttention::describe(OptionVisitor& each) {
   describe_activation(each, *this);
   describe_init(each, *this);
 }
+
+void Script::describe(OptionVisitor& each) { each({.name = "source", .is_required = true}, source); }
 
 void LoopStart::describe(OptionVisitor& each) {
   describe_scanned(each, *this);
@@ -1087,6 +1091,11 @@ std::vector<LayerKind> table_rows() {
         {"Wk", Slot::weight},
         {"Wv", Slot::weight}},
        not_in_onnx},
+      {"Script",
+       create<layers::Script>,
+       0,
+       {{"X", Slot::setting}},
+       not_in_onnx | takes_any_type | variadic | learns_from_batch},
       {"IfStart", create<layers::Branch>, 0, {{"condition", Slot::setting}}, not_in_onnx | variadic | marks_control},
       {"IfElse", create<layers::Branch>, 1, {{"condition", Slot::setting}}, not_in_onnx | variadic | marks_control},
       {"IfEnd", create<layers::Branch>, 2, {{"condition", Slot::setting}}, not_in_onnx | variadic | marks_control},

@@ -29,6 +29,7 @@ struct Input final : TypedLayer {
   std::optional<IntegerList> whole_shape;
   std::optional<std::string_view> axis_names;
   std::optional<std::int64_t> sample_axis;
+  bool any_shape = false;
   std::optional<std::int64_t> id_count;
   enum class GraphPart : std::uint8_t { samples, nodes, edges, edge_list, node_graphs };
   GraphPart graph_part{};
@@ -51,6 +52,7 @@ struct Result final : TypedLayer {
 struct Constant final : TypedLayer {
   std::optional<std::int64_t> element_type;
   bool trainable = false;
+  bool statistic = false;
   std::optional<std::string_view> unsettled;
   std::optional<IntegerList> shape;
   void describe(OptionVisitor& each) override;
@@ -717,6 +719,11 @@ struct OrthogonalAttention final : TypedLayer {
   std::int64_t modes{};
   void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
+};
+
+struct Script final : TypedLayer {
+  std::string_view source;
+  void describe(OptionVisitor& each) override;
 };
 
 struct Branch final : TypedLayer {
