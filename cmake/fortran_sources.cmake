@@ -4,6 +4,7 @@ set(fortran_sources
     neurtran_results.f90
     neurtran_descriptors.F90
     neurtran_descriptions.f90
+    neurtran_shapes.f90
     neurtran_views.F90
     neurtran_parameters.f90
     neurtran_arrays.F90

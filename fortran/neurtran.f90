@@ -20,6 +20,7 @@ module neurtran
   use neurtran_pooling, only: pool_forward, pool_backward, unpool_forward, unpool_backward, pool_output_shape
   use neurtran_pooling_layers, only: onnx_pool, quantized_pool
   use neurtran_settings, only: neurtran_set_message_handler, neurtran_set_verbosity, neurtran_set_num_threads
+  use neurtran_shapes, only: neurtran_shape
   implicit none(type, external)
   public
 end module neurtran

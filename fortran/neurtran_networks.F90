@@ -33,6 +33,7 @@ module neurtran_networks
   use neurtran_layer_options, only: description_of, neurtran_layer, set_axis
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule
   use neurtran_results, only: refuse, report, store_real
+  use neurtran_shapes, only: set_shapes
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
     run_set_learning_rate, run_set_loss, run_step, store_list
   use neurtran_views, only: view_of
@@ -197,12 +198,14 @@ contains
     if (has_layers(graph, layers, stat, errmsg)) call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
   end subroutine init_from_graph
 
-  !> Reads a checkpoint, an ONNX file or a Keras file. The options are as for `init`, but `dtype` and `seed` are by
-  !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples.
-  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis)
+  !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
+  !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives
+  !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
+  !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis
+    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis, input_shapes(:), random_inputs
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -213,6 +216,8 @@ contains
 
     options = network_options(seed, dtype, device, tf32)
     call set_axis(options, "sample_axis", sample_axis, "sample_axis")
+    call set_shapes(options, "input_shapes", input_shapes)
+    call set_scalar(options, "random_inputs", random_inputs)
     if (is_refused(options, "load", stat, errmsg)) return
     status = neurtran_network_load(trim(path)//c_null_char, to_c(options, attributes), created)
     if (status == 0) call adopt(self, created)

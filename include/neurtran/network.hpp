@@ -28,7 +28,14 @@ struct NetworkOptions {
   bool tf32 = false;  ///< Lets CUDA's libraries round the factors of float32 products to 10 bits, which is faster.
   /// For an ONNX file, the axis of its first input that counts the samples. It counts from the end if it is negative.
   std::optional<std::int64_t> sample_axis = std::nullopt;
+  /// For a TorchScript file, the whole shape of each input, with its batch. An extent of -1 is free. Left out, the
+  /// network takes its shapes from each call.
+  std::vector<std::vector<std::int64_t>> input_shapes{};  // NOLINT(readability-redundant-member-init): it is optional.
+  bool random_inputs = false;  ///< Makes each draw of random numbers in a PyTorch model a further input.
 };
+
+/// The shapes in a text such as "-1,3,64,64 -1,5" or "(-1, 5) ()". A question mark stands for -1.
+NEURTRAN_API std::vector<std::vector<std::int64_t>> parse_shapes(std::string_view text);
 
 /// The names of an output and of an input. By default they are the first ones.
 struct JacobianOptions {
@@ -56,7 +63,7 @@ class NEURTRAN_API Network {
  public:
   explicit Network(std::vector<Layer> layers, const NetworkOptions& options = {});
 
-  /// Reads a checkpoint, an ONNX file or a Keras file.
+  /// Reads a checkpoint, or a model from PyTorch, ONNX or Keras.
   static Network load(const std::filesystem::path& path, const NetworkOptions& options = {});
 
   /// From the bytes of a checkpoint, as `to_bytes` gives them.

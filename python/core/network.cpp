@@ -130,12 +130,16 @@ void bind_network(const nb::module_& module) {
       .def_static(
           "load",
           [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32,
-             std::optional<std::int64_t> sample_axis) {
+             std::optional<std::int64_t> sample_axis, std::vector<std::vector<std::int64_t>> input_shapes,
+             bool random_inputs) {
             NetworkOptions options = options_of(dtype, seed, device, tf32);
             options.sample_axis = sample_axis;
+            options.input_shapes = std::move(input_shapes);
+            options.random_inputs = random_inputs;
             return SharedNetwork(Network::load(path, options));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), Released())
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+          Released())
       .def_static("from_bytes",
                   [](const nb::bytes& given, const std::string& device, bool tf32) {
                     std::string bytes(given.c_str(), given.size());

@@ -59,7 +59,15 @@ class Network:
     ) -> Network: ...
     @staticmethod
     def load(
-        path: _Path, dtype: str | None, seed: int | None, device: str, tf32: bool, axis: int | None, /
+        path: _Path,
+        dtype: str | None,
+        seed: int | None,
+        device: str,
+        tf32: bool,
+        axis: int | None,
+        shapes: Sequence[Sequence[int]],
+        random_inputs: bool,
+        /,
     ) -> Network: ...
     @staticmethod
     def from_bytes(checkpoint: bytes, device: str, tf32: bool, /) -> Network: ...

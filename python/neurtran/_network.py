@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from . import _core
 from ._arrays import dtype_name
@@ -12,6 +14,7 @@ from ._descriptions import pair
 from ._graphs import LayerGraph
 from ._layer_options import Layer
 from ._model import Model
+from ._settings import Error
 from ._training import LossFunction, Training
 
 
@@ -66,6 +69,16 @@ def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | N
     return network
 
 
+def shapes_in(given: Iterable[Any]) -> list[list[int]]:
+    """One shape or several, as several. None is a free extent."""
+    try:
+        entries = list(given)
+        shapes = entries if all(isinstance(entry, Iterable) for entry in entries) else [entries]
+        return [[-1 if extent is None else operator.index(extent) for extent in shape] for shape in shapes]
+    except TypeError:
+        raise Error(f"input_shapes must be a shape or a list of shapes, but is {given!r}") from None
+
+
 def load(
     path: str | os.PathLike[str],
     *,
@@ -74,10 +87,15 @@ def load(
     device: str = "cpu",
     tf32: bool = False,
     sample_axis: int | None = None,
+    input_shapes: Sequence[int | None] | Sequence[Sequence[int | None]] | None = None,
+    random_inputs: bool = False,
 ) -> Network:
-    """Reads a checkpoint, an ONNX file or a Keras file. `dtype` is by default the file's.
+    """Reads a checkpoint, or a model from PyTorch, ONNX or Keras. `dtype` is by default the file's.
 
-    `sample_axis` is the axis of an ONNX model's first input that counts the samples.
+    `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives a TorchScript
+    model the whole shape of its input, or a list of them for several; -1 or None is a free extent. `random_inputs`
+    makes each draw of random numbers in a PyTorch model a further input.
     """
     kind = None if dtype is None else dtype_name(dtype)
-    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, sample_axis))
+    shapes = [] if input_shapes is None else shapes_in(input_shapes)
+    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, sample_axis, shapes, random_inputs))

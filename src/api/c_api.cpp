@@ -21,19 +21,33 @@ using c::views_of;
 
 namespace {
 
+/// A text may hold several shapes, and numbers are one.
+std::vector<std::vector<std::int64_t>> read_shapes(const Attributes& attributes, std::string_view name) {
+  const auto found = attributes.find(name);
+  if (found == attributes.end()) return {};
+  const auto* const text = std::get_if<std::string>(&found->second);
+  if (text != nullptr) return in_context([&] { return parse_shapes(*text); }, name);
+  return {required(read_integer_list(attributes, name), name)};
+}
+
 NetworkOptions network_options(const neurtran_description* given) {
-  constexpr std::array<AttributeRule, 5> rules{{{"dtype", AttributeRule::text},
+  constexpr std::array<AttributeRule, 7> rules{{{"dtype", AttributeRule::text},
                                                 {"seed", AttributeRule::integer},
                                                 {"device", AttributeRule::text},
                                                 {"tf32", AttributeRule::flag},
-                                                {"sample_axis", AttributeRule::integer}}};
+                                                {"sample_axis", AttributeRule::integer},
+                                                {"input_shapes", AttributeRule::text},
+                                                {"random_inputs", AttributeRule::flag}}};
   const OwnFloatMode mode;
-  const Attributes attributes = normalize(c::attributes_of(given), rules, Text::of("the network's options"));
+  const Attributes attributes = c::attributes_of(given);
+  require_known(attributes, rules, "the network's options");
   NetworkOptions options{.seed = read_integer(attributes, "seed")};
   if (const auto name = read_text(attributes, "dtype")) options.dtype = parse_type(*name);
   options.device = read_text(attributes, "device").value_or("cpu");
   options.sample_axis = read_integer(attributes, "sample_axis");
   options.tf32 = read_flag(attributes, "tf32").value_or(options.tf32);
+  options.input_shapes = read_shapes(attributes, "input_shapes");
+  options.random_inputs = read_flag(attributes, "random_inputs").value_or(false);
   return options;
 }
 

@@ -28,7 +28,14 @@ void name_columns(ColumnNames& columns, std::size_t index, std::vector<std::stri
 /// A checkpoint uses up a seed too, though it has its own. A job that restarts by loading some members of an ensemble
 /// then makes the others as its first run would have.
 io::Overrides overrides_of(const NetworkOptions& options) {
-  return {options.dtype, options.seed, options.seed ? 0 : next_seed(), options.sample_axis};
+  for (const std::vector<std::int64_t>& shape : options.input_shapes) {
+    if (shape.size() > max_rank)
+      unsupported("a shape in input_shapes can have at most ", max_rank, " axes, but has ", shape.size());
+    if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < -1; }))
+      invalid("the extents in input_shapes must be sizes, or -1 for a free one, but are ", std::span(shape));
+  }
+  return {options.dtype,       options.seed,         options.seed ? 0 : next_seed(),
+          options.sample_axis, options.input_shapes, options.random_inputs};
 }
 
 /// `state`, but with `model`, which is like its own. The optimiser starts afresh if there are more weights.
@@ -53,6 +60,8 @@ Network::Network(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const OwnFloatMode mode;
   if (options.sample_axis) invalid("sample_axis serves only to load an ONNX file");
+  if (!options.input_shapes.empty() || options.random_inputs)
+    invalid(options.random_inputs ? "random_inputs" : "input_shapes", " serves only to load a PyTorch file");
   const Target target = target_of(options);
   const std::int64_t seed = options.seed ? *options.seed : next_seed();
   state_ = std::make_shared<State>(

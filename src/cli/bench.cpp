@@ -111,12 +111,10 @@ Examples:
   neurtran bench model.onnx
   neurtran bench model.onnx --batch-size 384 --threads 1 --dtype float64
 )",
-          with_reading_options({{"batch-size", "N", "the samples in a call; by default 1"},
-                                {"seconds", "S", "how long to measure; by default 1"},
-                                dtype_option,
-                                sample_axis_option,
-                                device_option,
-                                threads_option}),
+          with_reading_options(with_loading_options({{"batch-size", "N", "the samples in a call; by default 1"},
+                                                     {"seconds", "S", "how long to measure; by default 1"},
+                                                     device_option,
+                                                     threads_option})),
           bench};
 }
 

@@ -53,9 +53,29 @@ std::optional<std::int64_t> Arguments::integer(const std::string& option, std::i
   return number;
 }
 
+std::vector<std::vector<std::int64_t>> Arguments::shapes(const std::string& option) const {
+  try {
+    return parse_shapes(text(option));
+  } catch (const Error& error) {
+    throw UsageError(text_of("--", option, " takes a shape for each input: ", error.what()));
+  }
+}
+
+std::vector<Option> with_loading_options(std::vector<Option> options) {
+  options.insert(options.end(),
+                 {{"dtype", "TYPE", "float32 or float64; by default the model's own"},
+                  {"sample-axis", "N", "the axis of an ONNX model's first input that counts samples, from 0"},
+                  {"input-shapes", "SHAPES", "those of a TorchScript model, as in '-1,40 -1,1'; -1 is free"},
+                  {"random-inputs", nullptr, "make each draw of random numbers in a PyTorch model an input"}});
+  return options;
+}
+
 Network Arguments::load(const std::string& path) const {
-  NetworkOptions chosen{
-      .seed = integer("seed", 0), .device = text("device", "cpu"), .sample_axis = integer("sample-axis", -8)};
+  NetworkOptions chosen{.seed = integer("seed", 0),
+                        .device = text("device", "cpu"),
+                        .sample_axis = integer("sample-axis", -8),
+                        .input_shapes = shapes("input-shapes"),
+                        .random_inputs = has("random-inputs")};
   for (const DataType type : {DataType::float32, DataType::float64}) {
     if (text("dtype") == name_of(type)) chosen.dtype = type;
   }

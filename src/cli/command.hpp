@@ -46,7 +46,10 @@ struct Arguments {
   [[nodiscard]] std::optional<double> real(const std::string& option) const;
   [[nodiscard]] std::optional<std::int64_t> integer(const std::string& option, std::int64_t least) const;
 
-  /// With the options --dtype, --device and --seed.
+  /// It is empty if the option is left out.
+  [[nodiscard]] std::vector<std::vector<std::int64_t>> shapes(const std::string& option) const;
+
+  /// With the loading options, --device and --seed.
   [[nodiscard]] Network load(const std::string& path) const;
 
   std::vector<std::string> operands;
@@ -65,9 +68,9 @@ struct Command {
   int (*run)(const Arguments&);
 };
 
-inline constexpr Option dtype_option{"dtype", "TYPE", "float32 or float64; by default the model's own"};
-inline constexpr Option sample_axis_option{"sample-axis", "N",
-                                           "the axis of an ONNX model's first input that counts samples, from 0"};
+/// `options`, followed by those that say how every command loads its model.
+std::vector<Option> with_loading_options(std::vector<Option> options);
+
 inline constexpr Option device_option{"device", "NAME", "cpu (the default), cuda or opencl, perhaps with :INDEX"};
 inline constexpr Option threads_option{"threads", "N", "use at most so many threads"};
 

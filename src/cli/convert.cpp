@@ -22,15 +22,15 @@ Command convert_command() {
           "FROM TO",
           2,
           false,
-          R"(FROM is an ONNX file, a Keras file or a checkpoint. TO ends in .onnx, or in .h5
-for a checkpoint. An ONNX file holds no state of training. A file that holds
-anything else than a model of that kind is not replaced.
+          R"(FROM is a model from PyTorch, ONNX or Keras, or a checkpoint. TO ends in .onnx,
+or in .h5 for a checkpoint. An ONNX file holds no state of training. A file that
+holds anything else than a model of that kind is not replaced.
 
 Examples:
   neurtran convert model.keras model.onnx
   neurtran convert model.onnx model.h5 --dtype float64
 )",
-          {dtype_option},
+          with_loading_options({}),
           convert};
 }
 

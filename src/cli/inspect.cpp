@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <boost/json/src.hpp>
 #include <iostream>
-#include <sstream>
 
 #include "cli/command.hpp"
 #include "cli/fortran.hpp"
@@ -94,18 +93,11 @@ void show_dot(const Outline& outline) {
   std::cout << "}\n";
 }
 
-/// Arrays without data, for shapes as in "1,3,64,64 1,5".
-std::vector<ConstView> arrays_of(const std::string& shapes) {
+/// Arrays without data.
+std::vector<ConstView> arrays_of(const std::vector<std::vector<std::int64_t>>& shapes) {
   std::vector<ConstView> arrays;
-  std::istringstream words(shapes);
-  for (std::string word; words >> word;) {
-    std::ranges::replace(word, ',', ' ');
-    std::istringstream numbers(word);
-    std::vector<std::int64_t> extents;
-    for (std::int64_t extent = 0; numbers >> extent;) extents.push_back(extent);
-    if (!numbers.eof()) throw UsageError("--shape takes a shape for each input, as in '1,3,64,64 1,5'");
-    arrays.emplace_back(nullptr, DataType::float32, extents);
-  }
+  arrays.reserve(shapes.size());
+  for (const std::vector<std::int64_t>& extents : shapes) arrays.emplace_back(nullptr, DataType::float32, extents);
   return arrays;
 }
 
@@ -117,7 +109,7 @@ int inspect(const Arguments& arguments) {
     const Network network = arguments.load(arguments.operands[0]);
     if (arguments.has("graph") || arguments.has("plan")) {
       std::cout << (arguments.has("graph") ? network.graph_listing()
-                                           : network.plan_listing(arrays_of(arguments.text("shape"))));
+                                           : network.plan_listing(arrays_of(arguments.shapes("shape"))));
       return 0;
     }
     const Outline outline = network.outline();
@@ -146,14 +138,12 @@ Examples:
   neurtran inspect model.onnx
   neurtran inspect model.keras --dot | dot -Tsvg > model.svg
 )",
-          {{"json", nullptr, "print JSON"},
-           {"dot", nullptr, "print a picture, for Graphviz"},
-           {"graph", nullptr, "print the graph of primitive operations"},
-           {"plan", nullptr, "print the kernels that a prediction calls"},
-           {"shape", "SHAPES", "for --plan, a shape for each input, as in '1,3,64,64 1,5'"},
-           dtype_option,
-           sample_axis_option,
-           device_option},
+          with_loading_options({{"json", nullptr, "print JSON"},
+                                {"dot", nullptr, "print a picture, for Graphviz"},
+                                {"graph", nullptr, "print the graph of primitive operations"},
+                                {"plan", nullptr, "print the kernels that a prediction calls"},
+                                {"shape", "SHAPES", "for --plan, a shape for each input, as in '1,3,64,64 1,5'"},
+                                device_option}),
           inspect};
 }
 

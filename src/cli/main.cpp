@@ -12,7 +12,8 @@ namespace {
 namespace po = boost::program_options;
 
 void show_commands(const std::vector<Command>& commands, std::ostream& stream) {
-  stream << "Usage: neurtran COMMAND [ARGUMENT...]\n\nWorks on ONNX files, Keras files and neurtran's checkpoints.\n\n";
+  stream << "Usage: neurtran COMMAND [ARGUMENT...]\n\nWorks on PyTorch, ONNX and Keras files, and on neurtran's "
+            "checkpoints.\n\n";
   for (const Command& command : commands)
     stream << "  " << std::left << std::setw(9) << command.name << command.purpose << '\n';
   stream << R"(

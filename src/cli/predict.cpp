@@ -75,7 +75,7 @@ Examples:
   neurtran predict model.h5 samples.csv:2-9 result.csv
   neurtran predict model.h5 t=run.nc:temp q=run.nc:humidity rain=out.h5:rain
 )",
-          with_reading_options({dtype_option, sample_axis_option, device_option, threads_option}),
+          with_reading_options(with_loading_options({device_option, threads_option})),
           predict};
 }
 

@@ -158,7 +158,7 @@ Command train_command() {
       {"seed", "N", "for the order, the dropout, and weights that the model lacks"}};
   options.insert(options.end(), compile_options.begin(), compile_options.end());
   options.insert(options.end(), freeze_options.begin(), freeze_options.end());
-  options.insert(options.end(), {dtype_option, sample_axis_option, device_option, threads_option});
+  options.insert(options.end(), {device_option, threads_option});
   return {"train",
           "Train a model on arrays in files",
           "MODEL INPUT... TARGET...",
@@ -178,7 +178,7 @@ Examples:
   neurtran train model.keras iris.csv:1-4 iris.csv:class --epochs 50 \
     --loss cross_entropy --metrics accuracy --checkpoint iris.h5
 )",
-          with_reading_options(options),
+          with_reading_options(with_loading_options(options)),
           train};
 }
 
