@@ -14,6 +14,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/data_type.hpp"
 #include "nn/layers/graph_parts.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "nn/layers/pooling_attributes.hpp"

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/printing.hpp"
 #include "control/loop.hpp"
 #include "nn/layers/array_functions.hpp"
 #include "ops/elementwise.hpp"
