@@ -8,6 +8,7 @@
 
 #include "io/files.hpp"
 #include "io/hdf5/hdf5.hpp"
+#include "io/torch/state_dict.hpp"
 #include "io/zip.hpp"
 
 namespace neurtran::io {
@@ -15,11 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view torch_save =
-    "it was written by torch.save, and only Python can read it; load it into its module there, and write an ONNX file "
-    "with torch.onnx.export";
-constexpr std::string_view torch_export =
-    "it is a torch.export archive; open it with torch.export.load, and write an ONNX file with torch.onnx.export";
 constexpr std::string_view saved_model =
     "it is a TensorFlow SavedModel; save the model from Keras as .keras or .h5, or convert it with "
     "python -m tf2onnx.convert --saved-model";
@@ -32,25 +28,24 @@ struct Sign {
   std::string_view advice;
 };
 
-constexpr std::array<Sign, 8> first_bytes{{
+constexpr std::array<Sign, 7> first_bytes{{
     {"version https://git-lfs", "it is a Git LFS pointer, and not the model itself; fetch that with git lfs pull"},
     {"/annex/objects/", "it is a git-annex pointer, and not the model itself; fetch that with git annex get"},
-    {"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46", torch_save},
     {"\x80\x04\x95",
-     "it is a Python pickle, which only Python can read; export the model there, as ONNX or from Keras"},
+     "it is a Python pickle, which only Python can read; save the model there with torch.export.save, as ONNX or from "
+     "Keras"},
     {"\x1f\x8b", "it is compressed with gzip; unpack it first"},
     {"CDF\x01", netcdf},
     {"CDF\x02", netcdf},
     {"CDF\x05", netcdf},
 }};
 
-/// The ends of the names of entries. The first two kinds may hold a data.pkl too.
-constexpr std::array<Sign, 4> entries{{
-    {"/constants.pkl",
-     "it is a TorchScript archive; write an ONNX file from the PyTorch module instead, with torch.onnx.export"},
-    {"/archive_format", torch_export},
-    {"serialized_exported_program.json", torch_export},
-    {"/data.pkl", torch_save},
+/// The ends of the names of entries. The first kinds may hold a data.pkl too.
+constexpr std::array<std::pair<std::string_view, Format>, 4> torch_entries{{
+    {"/constants.pkl", Format::torch_script},
+    {"/archive_format", Format::torch_export},
+    {"serialized_exported_program.json", Format::torch_export},
+    {"/data.pkl", Format::torch_save},
 }};
 
 Format format_of_folder(const fs::path& path) {
@@ -65,11 +60,13 @@ Format format_of_archive(const fs::path& path) {
   const Zip archive(path);
   if (archive.has("config.json")) return Format::keras_archive;
   const std::vector<std::string> names = archive.names();
-  for (const Sign& sign : entries) {
-    if (std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(sign.mark); }))
-      bad_file(sign.advice);
+  for (const auto& entry : torch_entries) {
+    if (std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(entry.first); }))
+      return entry.second;
   }
-  bad_file("it is a zip archive, but not a .keras file, which has an entry config.json; unpack the model first");
+  bad_file(
+      "it is a zip archive, but neither PyTorch's nor a .keras file, which has an entry config.json; unpack the model "
+      "first");
 }
 
 Format format_of_hdf5(const fs::path& path) {
@@ -142,6 +139,7 @@ Format format_of(const fs::path& path) {
   InputFile file(path);
   const std::string start = file.read(0, std::min<std::int64_t>(file.size(), 4096));
   if (start.starts_with("PK\x03\x04")) return format_of_archive(path);
+  if (start.starts_with(torch::legacy_signature)) return Format::torch_save;
   if (is_hdf5(file)) return format_of_hdf5(path);
   if (path.filename() == "saved_model.pb") bad_file(saved_model);
   if (start.find("TFL3") == 4) {
@@ -158,7 +156,7 @@ Format format_of(const fs::path& path) {
   std::ranges::replace_if(shown, [](char letter) { return static_cast<unsigned char>(letter) > '~'; }, '?');
   bad_file("expected an HDF5 checkpoint or a binary ONNX model, but it ",
            start.empty() ? Text::of("is empty") : Text::of("starts with ", Quoted{shown}),
-           " (Keras's .keras and .h5 files load too)");
+           " (Keras's .keras and .h5 files, and PyTorch's .pt2 and TorchScript, load too)");
 }
 
 }  // namespace neurtran::io

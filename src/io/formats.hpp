@@ -7,7 +7,16 @@
 
 namespace neurtran::io {
 
-enum class Format : std::uint8_t { checkpoint, onnx, keras_hdf5, keras_archive, keras_folder };
+enum class Format : std::uint8_t {
+  checkpoint,
+  onnx,
+  keras_hdf5,
+  keras_archive,
+  keras_folder,
+  torch_script,
+  torch_export,
+  torch_save,
+};
 
 /// Tells by the contents. For what users mistake for one of these, the error says what it is and what to do.
 Format format_of(const std::filesystem::path& path);

@@ -20,6 +20,10 @@ Learner load_any(const std::filesystem::path& path, const Overrides& overrides) 
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
   Overrides seeded = overrides;
   seeded.seed = overrides.seed.value_or(overrides.spare_seed);
+  if (format >= Format::torch_script) {
+    bad_file("it was written by torch.save, and holds weights but no network. Give it to load_weights or, in Python, ",
+             "save the model with torch.export.save");
+  }
   if (format == Format::onnx) return import_onnx(path, seeded);
   return {keras::import_model(keras::read_file(path, format), seeded), nullptr};
 }
