@@ -10,6 +10,7 @@ dependencies:
   - ninja
   - libhwy
   - hdf5=*=nompi*
+  - libnetcdf=*=nompi*
   - libzip
   - libboost-devel
   - openmpi

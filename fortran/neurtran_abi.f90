@@ -104,6 +104,11 @@ module neurtran_abi
   end type c_device
 
   interface
+    type(c_ptr) function neurtran_last_error() bind(c)
+      import :: c_ptr
+      implicit none(type, external)
+    end function neurtran_last_error
+
     type(c_ptr) function neurtran_last_error_in_fortran() bind(c)
       import :: c_ptr
       implicit none(type, external)
@@ -169,12 +174,13 @@ module neurtran_abi
       character(kind=c_char), intent(in) :: path(*)
     end function neurtran_network_save
 
-    integer(c_int32_t) function neurtran_network_load_weights(network, path) bind(c)
-      import :: c_char, c_int32_t, c_int64_t
+    integer(c_int32_t) function neurtran_network_load_weights_with(network, path, options) bind(c)
+      import :: c_char, c_description, c_int32_t, c_int64_t
       implicit none(type, external)
       integer(c_int64_t), value :: network
       character(kind=c_char), intent(in) :: path(*)
-    end function neurtran_network_load_weights
+      type(c_description), intent(in), optional :: options
+    end function neurtran_network_load_weights_with
 
     integer(c_int32_t) function neurtran_network_freeze(network, name) bind(c)
       import :: c_char, c_int32_t, c_int64_t

@@ -7,7 +7,7 @@ module neurtran_networks
     neurtran_network_adjoint_at, neurtran_network_adjoint_many, neurtran_network_apply_gradients, neurtran_network_copy, &
     neurtran_network_create, neurtran_network_destroy, neurtran_network_epochs, neurtran_network_freeze, &
     neurtran_network_get_gradients, neurtran_network_get_parameters, neurtran_network_input_name, &
-    neurtran_network_learning_rate, neurtran_network_load, neurtran_network_load_weights, neurtran_network_output_name, &
+    neurtran_network_learning_rate, neurtran_network_load, neurtran_network_output_name, &
     neurtran_network_parameter_count, neurtran_network_parameter_name, neurtran_network_predict, &
     neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save, neurtran_network_set_cells, &
     neurtran_network_set_gradients, neurtran_network_set_parameters, neurtran_network_steps, neurtran_network_tangent, &
@@ -37,7 +37,7 @@ module neurtran_networks
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
     run_set_learning_rate, run_set_loss, run_step, store_list
   use neurtran_views, only: view_of
-  use neurtran_parameters, only: exchange, list_names, shape_of_parameter, write_summary
+  use neurtran_parameters, only: exchange, list_names, read_weights, shape_of_parameter, write_summary
   implicit none(type, external)
   private
   public :: network, handle_of
@@ -205,7 +205,7 @@ contains
   recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis, input_shapes(:), random_inputs
+    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis, input_shapes(..), random_inputs
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -224,14 +224,18 @@ contains
     call report(status, stat, errmsg)
   end subroutine load
 
-  !> Takes the weights of a Keras file whose layers are like this network's.
-  recursive subroutine load_weights(self, path, stat, errmsg)
+  !> Takes the weights in a state dictionary of PyTorch, or in a safetensors, .npz, NetCDF, HDF5 or Keras file. `names` pairs
+  !> the network's names with the file's, as in "fc*.weight=w* fc*.bias=b*". `transposed` says whether the file's matrices are
+  !> the other way round than `parameter_shape` gives them. `ignore` names the arrays that only one side may have.
+  recursive subroutine load_weights(self, path, stat, errmsg, names, transposed, ignore)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    character(*), intent(in), optional :: names, ignore
+    class(*), intent(in), optional :: transposed
 
-    call report(neurtran_network_load_weights(self%handle, trim(path)//c_null_char), stat, errmsg)
+    call read_weights(self%handle, path, names, transposed, ignore, stat, errmsg)
   end subroutine load_weights
 
   !> Keeps the weights of the layers with this name from training. "encoder" also stands for "encoder.0.weight" and

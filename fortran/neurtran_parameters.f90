@@ -1,14 +1,15 @@
 !> The work behind a network's calls for its names, its parameters, its gradients and its summary.
 module neurtran_parameters
-  use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_int64_t, c_null_char, c_null_ptr, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_associated, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, output_unit
-  use neurtran_abi, only: c_view, neurtran_network_get_parameters, neurtran_network_input_name, &
-    neurtran_network_parameter_shape, neurtran_network_summary_in_fortran
+  use neurtran_abi, only: c_attribute, c_description, c_view, neurtran_network_get_parameters, neurtran_network_input_name, &
+    neurtran_network_load_weights_with, neurtran_network_parameter_shape, neurtran_network_summary_in_fortran
+  use neurtran_descriptions, only: described, description, is_refused, max_attributes, set_scalar, set_text, to_c
   use neurtran_results, only: refuse, report, text_at
   use neurtran_views, only: is_refused_view, shape_in
   implicit none(type, external)
   private
-  public :: exchange, list_names, shape_of_parameter, write_summary
+  public :: exchange, list_names, read_weights, shape_of_parameter, write_summary
 
 contains
 
@@ -27,6 +28,36 @@ contains
       call report(c_call(handle, values, c_null_char, c_null_ptr), stat, errmsg)
     end if
   end subroutine exchange
+
+  recursive subroutine read_weights(handle, path, names, transposed, ignore, stat, errmsg)
+    integer(c_int64_t), intent(in) :: handle
+    character(*), intent(in) :: path
+    character(*), intent(in), optional :: names, ignore
+    class(*), intent(in), optional :: transposed
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(description), target :: options
+    type(c_attribute), target :: attributes(max_attributes)
+    type(c_description) :: given
+    character(:), allocatable, target :: pairs, ignored
+
+    options = described("options")
+    call set_text(options, "names", "")
+    call set_text(options, "ignore", "")
+    call set_scalar(options, "transposed", transposed)
+    if (is_refused(options, "load_weights", stat, errmsg)) return
+    given = to_c(options, attributes)
+    ! These two may be longer than a description's own texts.
+    if (present(names)) then
+      pairs = trim(names)//c_null_char
+      attributes(1)%text = c_loc(pairs)
+    end if
+    if (present(ignore)) then
+      ignored = trim(ignore)//c_null_char
+      attributes(2)%text = c_loc(ignored)
+    end if
+    call report(neurtran_network_load_weights_with(handle, trim(path)//c_null_char, given), stat, errmsg)
+  end subroutine read_weights
 
   recursive subroutine list_names(c_call, handle, names, stat, errmsg)
     procedure(neurtran_network_input_name) :: c_call

@@ -46,28 +46,40 @@ contains
   recursive subroutine set_shapes(options, name, shapes)
     type(description), intent(inout) :: options
     character(*), intent(in) :: name
-    class(*), intent(in), optional :: shapes(:)
+    class(*), intent(in), optional :: shapes(..)
+    character(*), parameter :: kinds = " must be a list of integers, or of neurtran_shape"
     character(:), allocatable :: text
-    integer :: i
 
     if (.not. present(shapes)) return
     text = ""
-    select type (shapes)
-    type is (neurtran_shape)
-      do i = 1, size(shapes)
-        call append(shapes(i))
-      end do
-    type is (integer(int32))
-      call append(shape_from_i32(shapes))
-    type is (integer(int64))
-      call append(shape_from_i64(shapes))
-    class default
-      call complain(options, name//" must be a list of integers, or of neurtran_shape")
-    end select
     if (is_component_list(shapes)) call complain(options, name//component_advice)
+    select rank (shapes)
+    rank (1)
+      call append_all(shapes)
+    rank default
+      call complain(options, name//kinds)
+    end select
     call set_text(options, name, text)
 
   contains
+
+    recursive subroutine append_all(list)
+      class(*), intent(in) :: list(:)
+      integer :: i
+
+      select type (list)
+      type is (neurtran_shape)
+        do i = 1, size(list)
+          call append(list(i))
+        end do
+      type is (integer(int32))
+        call append(shape_from_i32(list))
+      type is (integer(int64))
+        call append(shape_from_i64(list))
+      class default
+        call complain(options, name//kinds)
+      end select
+    end subroutine append_all
 
     recursive subroutine append(one)
       type(neurtran_shape), intent(in) :: one

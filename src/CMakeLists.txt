@@ -5,6 +5,7 @@ find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
 # libzip's own CMake package fails on Debian unless its programs are installed too.
 find_path(ZIP_INCLUDE_DIR zip.h REQUIRED)
 find_library(ZIP_LIBRARY zip REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/netcdf.cmake)
 
 # The core is all of this folder but the program, the libraries for MPI and the plug-ins. The slowest files come first,
 # so that a parallel build ends evenly.
@@ -26,8 +27,8 @@ add_library(neurtran_core OBJECT ${sources})
 join_sources(neurtran_core cpu)  # Highway includes each kernel file again.
 includes_boost_json(io/json.cpp)
 target_include_directories(neurtran_core PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(neurtran_core SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
-target_link_libraries(neurtran_core PUBLIC OpenMP::OpenMP_CXX hwy::hwy Boost::headers HDF5::HDF5 ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(neurtran_core SYSTEM PRIVATE ${ZIP_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR})
+target_link_libraries(neurtran_core PUBLIC OpenMP::OpenMP_CXX hwy::hwy Boost::headers HDF5::HDF5 ${NETCDF_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 set_target_properties(neurtran_core PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 # Kernels are built for the baseline and for these instruction sets, and chosen at run time. Highway's other sets
@@ -40,7 +41,7 @@ target_compile_definitions(neurtran_core PUBLIC "HWY_DISABLED_TARGETS=(~(${instr
 
 add_library(neurtran SHARED $<TARGET_OBJECTS:neurtran_core>)
 add_library(neurtran::neurtran ALIAS neurtran)
-target_link_libraries(neurtran PRIVATE OpenMP::OpenMP_CXX hwy::hwy HDF5::HDF5 ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(neurtran PRIVATE OpenMP::OpenMP_CXX hwy::hwy HDF5::HDF5 ${NETCDF_LIBRARY} ${ZIP_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(neurtran PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 # A project in C or Fortran alone has no C++ compiler to ask about its standard.

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 
 # The public headers that hold only the types which the core shares with its callers.
 VOCABULARY = {"export.h", "error.hpp", "view.hpp", "cells.hpp", "description.hpp", "settings.hpp", "training.hpp"}
-VOCABULARY |= {"outline.hpp", "table_options.hpp"}
+VOCABULARY |= {"outline.hpp", "table_options.hpp", "weight_options.hpp"}
 
 BUILDS_ON: dict[str, list[str]] = {
     "public": ["vocabulary"],
@@ -38,6 +38,8 @@ HOMES = {
     "mpi.h": {"mpi", "public_mpi"},
     "omp.h": {"base"},
     "hdf5.h": {"io"},
+    "netcdf.h": {"io"},
+    "netcdf_mem.h": {"io"},
     "zip.h": {"io"},
     "boost": {"base", "io", "cli"},
     "CL": {"gpu/opencl"},

@@ -37,7 +37,7 @@ fetch_arm_libraries() {
   local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o "Dir::State::status=$1/apt/status"
     -o "Dir::State::Lists=$1/apt/lists" -o "Dir::Cache=$1/apt" -o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)")
   "${apt[@]}" update
-  "${apt[@]}" install --yes --download-only --no-install-recommends libhwy-dev libhdf5-dev libzip-dev libgtest-dev libgmock-dev libgomp1
+  "${apt[@]}" install --yes --download-only --no-install-recommends libhwy-dev libhdf5-dev libnetcdf-dev libzip-dev libgtest-dev libgmock-dev libgomp1
   rm -f "$1"/apt/archives/{libc6,linux-libc}-dev_*  # The cross-compiler has its own.
   unpack "$1" "$1"/apt/archives/*.deb
   touch "$1/whole"

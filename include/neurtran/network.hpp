@@ -16,6 +16,7 @@
 #include "neurtran/outline.hpp"
 #include "neurtran/training.hpp"
 #include "neurtran/view.hpp"
+#include "neurtran/weight_options.hpp"
 
 namespace neurtran {
 
@@ -86,8 +87,9 @@ class NEURTRAN_API Network {
   /// The bytes of a checkpoint.
   [[nodiscard]] std::string to_bytes() const;
 
-  /// Takes the weights of a Keras file whose layers are like this network's.
-  void load_weights(const std::filesystem::path& path);
+  /// Takes the weights in a state dictionary of PyTorch, or in a safetensors, .npz, NetCDF or HDF5 file, by their
+  /// names; or those of a Keras file whose layers are like this network's.
+  void load_weights(const std::filesystem::path& path, const WeightOptions& options = {});
 
   /// Keeps the weights of the layers with this name from training. "encoder" also stands for "encoder.0.weight" and
   /// "encoder/dense".

@@ -207,6 +207,10 @@ NEURTRAN_API void neurtran_network_destroy(neurtran_network network);
 
 NEURTRAN_API neurtran_status neurtran_network_save(neurtran_network network, const char* path);
 NEURTRAN_API neurtran_status neurtran_network_load_weights(neurtran_network network, const char* path);
+
+/// `options`, which may be null, are "names", "transposed" and "ignore".
+NEURTRAN_API neurtran_status neurtran_network_load_weights_with(neurtran_network network, const char* path,
+                                                                const neurtran_description* options);
 NEURTRAN_API neurtran_status neurtran_network_freeze(neurtran_network network, const char* name);
 NEURTRAN_API neurtran_status neurtran_network_unfreeze(neurtran_network network, const char* name);
 NEURTRAN_API neurtran_status neurtran_network_set_cells(neurtran_network network, const char* layer,

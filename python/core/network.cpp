@@ -89,8 +89,13 @@ void bind_parameters(nb::class_<SharedNetwork>& network) {
            [](SharedNetwork& self, const std::string& name) { self.change([&](Network& net) { net.freeze(name); }); })
       .def("unfreeze",
            [](SharedNetwork& self, const std::string& name) { self.change([&](Network& net) { net.unfreeze(name); }); })
-      .def("load_weights",
-           [](SharedNetwork& self, const Path& path) { self.change([&](Network& net) { net.load_weights(path); }); })
+      .def(
+          "load_weights",
+          [](SharedNetwork& self, const Path& path, const std::string& names, std::optional<bool> transposed,
+             const std::string& ignore) {
+            self.change([&](Network& net) { net.load_weights(path, {names, transposed, ignore}); });
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("set_cells", [](SharedNetwork& self, const std::string& layer, const Cells& cells) {
         self.change([&](Network& net) { net.set_cells(layer, cells); });
       });

@@ -1,7 +1,7 @@
 """The part of `Network` that predicts, and shows and changes the parameters."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,9 +59,24 @@ class Model:
         """Writes a checkpoint or, if the name ends in .onnx, an ONNX file. Either is written atomically."""
         self._native.save(path)
 
-    def load_weights(self, path: str | os.PathLike[str]) -> None:
-        """From a Keras file whose layers are like this network's."""
-        self._native.load_weights(path)
+    def load_weights(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        names: Mapping[str, str] | str = "",
+        transposed: bool | None = None,
+        ignore: Iterable[str] | str = "",
+    ) -> None:
+        """From a state dictionary of PyTorch, or a safetensors, .npz, NetCDF, HDF5 or Keras file.
+
+        `names` takes the network's names to the file's, as in `{"fc*.weight": "w*"}`. `transposed` says whether the
+        file's matrices are the other way round than `parameter_shape` gives them. `ignore` names the arrays that only
+        one side may have.
+        """
+        if not isinstance(names, str):
+            names = " ".join(f"{quoted(ours)}={quoted(theirs)}" for ours, theirs in names.items())
+        ignored = ignore if isinstance(ignore, str) else " ".join(map(quoted, ignore))
+        self._native.load_weights(path, names, transposed, ignored)
 
     def freeze(self, name: str) -> None:
         self._native.freeze(name)
@@ -115,6 +130,10 @@ class Model:
         given, like = all_wrapped(inputs), next(iter(inputs.values()), None)
         shapes = {name: self._native.output_shape(given, place_of(name, self.output_names)) for name in names}
         return {name: empty(like, shape, self._output_types[name]) for name, shape in shapes.items()}
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def place_of(name: str | None, names: list[str]) -> int:

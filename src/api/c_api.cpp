@@ -51,6 +51,16 @@ NetworkOptions network_options(const neurtran_description* given) {
   return options;
 }
 
+WeightOptions weight_options(const neurtran_description* given) {
+  constexpr std::array<AttributeRule, 3> rules{
+      {{"names", AttributeRule::text}, {"transposed", AttributeRule::flag}, {"ignore", AttributeRule::text}}};
+  const OwnFloatMode mode;
+  const Attributes attributes = c::attributes_of(given);
+  require_known(attributes, rules, "the options of load_weights");
+  return {std::string(read_text(attributes, "names").value_or("")), read_flag(attributes, "transposed"),
+          std::string(read_text(attributes, "ignore").value_or(""))};
+}
+
 // Out of line, so that the short way needs no room for views.
 [[gnu::noinline]] neurtran_status predict_column_as_views(neurtran_network network, const neurtran_column* x,
                                                           const neurtran_column* y) {
@@ -144,7 +154,12 @@ neurtran_status neurtran_network_save(neurtran_network network, const char* path
 }
 
 neurtran_status neurtran_network_load_weights(neurtran_network network, const char* path) {
-  return guarded([&] { handles::get(network).load_weights(&pointee(path, "the path")); });
+  return neurtran_network_load_weights_with(network, path, nullptr);
+}
+
+neurtran_status neurtran_network_load_weights_with(neurtran_network network, const char* path,
+                                                   const neurtran_description* options) {
+  return guarded([&] { handles::get(network).load_weights(&pointee(path, "the path"), weight_options(options)); });
 }
 
 neurtran_status neurtran_network_freeze(neurtran_network network, const char* name) {

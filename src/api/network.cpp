@@ -8,6 +8,7 @@
 #include "gpu/devices.hpp"
 #include "io/checkpoint/checkpoint.hpp"
 #include "io/model_file.hpp"
+#include "io/weights/load_weights.hpp"
 #include "runtime/column_runner.hpp"
 
 namespace neurtran {
@@ -132,9 +133,9 @@ void Network::set_cells(std::string_view layer, const Cells& cells) {
   state_ = with_model(state(), state().model.with_cells(layer, admitted));
 }
 
-void Network::load_weights(const std::filesystem::path& path) {
+void Network::load_weights(const std::filesystem::path& path, const WeightOptions& options) {
   const OwnFloatMode mode;
-  state_ = with_model(state(), io::load_weights(path, state().model));
+  state_ = with_model(state(), io::weights::load(path, state().model, options));
 }
 
 void Network::freeze(std::string_view name) {

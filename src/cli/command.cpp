@@ -20,6 +20,19 @@ std::optional<Number> number_in(const Arguments& arguments, const std::string& o
   return number;
 }
 
+WeightOptions weight_options(const Arguments& arguments) {
+  for (const char* option : {"weight-names", "weights-transposed", "ignore-weights"}) {
+    if (arguments.has(option) && !arguments.has("weights")) throw UsageError(text_of("--", option, " needs --weights"));
+  }
+  WeightOptions options{.names = arguments.text("weight-names"), .ignore = arguments.text("ignore-weights")};
+  if (!arguments.has("weights-transposed")) return options;
+  const auto is = [&](const char* word) { return is_same_name(arguments.text("weights-transposed"), word); };
+  if (!is("yes") && !is("no") && !is("true") && !is("false"))
+    throw UsageError("--weights-transposed must be yes or no");
+  options.transposed = is("yes") || is("true");
+  return options;
+}
+
 }  // namespace
 
 std::string shape_text(const std::vector<std::int64_t>& shape, const std::string& free) {
@@ -66,21 +79,33 @@ std::vector<Option> with_loading_options(std::vector<Option> options) {
                  {{"dtype", "TYPE", "float32 or float64; by default the model's own"},
                   {"sample-axis", "N", "the axis of an ONNX model's first input that counts samples, from 0"},
                   {"input-shapes", "SHAPES", "those of a TorchScript model, as in '-1,40 -1,1'; -1 is free"},
-                  {"random-inputs", nullptr, "make each draw of random numbers in a PyTorch model an input"}});
+                  {"random-inputs", nullptr, "make each draw of random numbers in a PyTorch model an input"},
+                  {"weights", "FILE",
+                   "take the weights in a state dictionary, or in a safetensors, .npz, NetCDF, HDF5 or Keras file"},
+                  {"weight-names", "PAIRS", "the model's names and that file's, as in 'fc*.weight=w* fc*.bias=b*'"},
+                  {"weights-transposed", "yes|no", "whether its matrices are the other way round than the model's"},
+                  {"ignore-weights", "NAMES", "arrays that only that file, or only the model, may have"}});
   return options;
 }
 
-Network Arguments::load(const std::string& path) const {
-  NetworkOptions chosen{.seed = integer("seed", 0),
-                        .device = text("device", "cpu"),
-                        .sample_axis = integer("sample-axis", -8),
-                        .input_shapes = shapes("input-shapes"),
-                        .random_inputs = has("random-inputs")};
+NetworkOptions Arguments::network_options() const {
+  NetworkOptions chosen{.seed = integer("seed", 0), .device = text("device", "cpu")};
   for (const DataType type : {DataType::float32, DataType::float64}) {
     if (text("dtype") == name_of(type)) chosen.dtype = type;
   }
   if (has("dtype") && !chosen.dtype) throw UsageError("--dtype must be float32 or float64");
-  return Network::load(path, chosen);
+  return chosen;
+}
+
+Network Arguments::load(const std::string& path) const {
+  NetworkOptions chosen = network_options();
+  chosen.sample_axis = integer("sample-axis", -8);
+  chosen.input_shapes = shapes("input-shapes");
+  chosen.random_inputs = has("random-inputs");
+  const WeightOptions pairing = weight_options(*this);
+  Network network = Network::load(path, chosen);
+  if (has("weights")) network.load_weights(text("weights"), pairing);
+  return network;
 }
 
 }  // namespace neurtran::cli

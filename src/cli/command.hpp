@@ -49,7 +49,10 @@ struct Arguments {
   /// It is empty if the option is left out.
   [[nodiscard]] std::vector<std::vector<std::int64_t>> shapes(const std::string& option) const;
 
-  /// With the loading options, --device and --seed.
+  /// From --dtype, --device and --seed.
+  [[nodiscard]] NetworkOptions network_options() const;
+
+  /// With those and the loading options.
   [[nodiscard]] Network load(const std::string& path) const;
 
   std::vector<std::string> operands;

@@ -29,6 +29,7 @@ holds anything else than a model of that kind is not replaced.
 Examples:
   neurtran convert model.keras model.onnx
   neurtran convert model.onnx model.h5 --dtype float64
+  neurtran convert model.pt2 model.h5 --weights epoch_40.pt
 )",
           with_loading_options({}),
           convert};

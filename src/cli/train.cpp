@@ -105,7 +105,8 @@ int train(const Arguments& arguments) {
   const bool resumes = fs::is_regular_file(checkpoint) && fs::file_size(checkpoint) > 0;
   if (resumes && !arguments.has("resume"))
     throw UsageError(text_of("'", checkpoint.native(), "' exists; add --resume to go on from it, or name a new file"));
-  Network network = arguments.load(resumes ? checkpoint.native() : arguments.operands[0]);
+  Network network =
+      resumes ? Network::load(checkpoint, arguments.network_options()) : arguments.load(arguments.operands[0]);
   resumes ? configure_resumed_run(network, arguments) : configure_new_run(network, arguments);
   if (network.steps() > 0)
     note(arguments, "going on after ", network.epochs(), " epochs and ", network.steps(), " updates");

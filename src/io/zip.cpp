@@ -8,6 +8,8 @@
 
 namespace neurtran::io {
 
+bool is_zip(InputFile& file) { return file.size() >= 4 && file.read(0, 4) == "PK\x03\x04"; }
+
 Zip::Zip(const std::filesystem::path& path) : size_(InputFile(path).size()), archive_(nullptr, zip_discard) {
   int code = 0;
   archive_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));

@@ -10,6 +10,10 @@ struct zip;
 
 namespace neurtran::io {
 
+class InputFile;
+
+bool is_zip(InputFile& file);
+
 /// A zip archive, open for reading. Its entries are only ever read into memory, so their names lead nowhere.
 class Zip {
  public:

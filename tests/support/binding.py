@@ -233,8 +233,10 @@ class Network:
     def set_learning_rate(self, rate):
         call("network_set_learning_rate", self.handle, ctypes.c_double(rate))
 
-    def load_weights(self, path):
-        call("network_load_weights", self.handle, os.fsencode(path))
+    def load_weights(self, path, **options):
+        if not options:
+            return call("network_load_weights", self.handle, os.fsencode(path))
+        call("network_load_weights_with", self.handle, os.fsencode(path), ctypes.byref(describe(**options)))
 
     def freeze(self, name):
         call("network_freeze", self.handle, name.encode())

@@ -112,7 +112,7 @@ NamedArray read_array(const fs::path& path, std::string_view part, const TableOp
     InputFile file(path);
     if (is_npy(file)) {
       if (!part.empty()) invalid("a .npy file has one array, and no part ", Quoted{part});
-      return NamedArray{read_npy(file), {}};
+      return NamedArray{read_npy(file.read(0, file.size())), {}};
     }
     if (!holds_variables(file)) return read_table(file.read(0, file.size()), part, options);
     if (part.empty() && is_hdf5(file))

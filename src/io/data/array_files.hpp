@@ -13,7 +13,7 @@
 namespace neurtran::io {
 
 bool is_npy(InputFile& file);
-Array read_npy(InputFile& file);
+Array read_npy(std::string contents);
 std::string npy_image(const Array& array);
 
 /// Whether it is HDF5 or any kind of NetCDF.

@@ -54,15 +54,20 @@ bool is_npy(InputFile& file) {
   return file.size() >= std::ssize(signature) && file.read(0, std::ssize(signature)) == signature;
 }
 
-Array read_npy(InputFile& file) {
-  const int version = static_cast<unsigned char>(file.read(6, 1)[0]);
+Array read_npy(std::string contents) {
+  const auto part = [&](std::int64_t offset, std::int64_t count) {
+    if (offset + count > std::ssize(contents)) bad_file("it is truncated within its header");
+    return contents.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(count));
+  };
+  if (!contents.starts_with(signature)) bad_file("it is no NumPy array");
+  const int version = static_cast<unsigned char>(part(6, 1)[0]);
   if (version < 1 || version > 3) unsupported("it has the version ", version, " of the .npy format");
-  const std::string length_bytes = file.read(8, version == 1 ? 2 : 4);
+  const std::string length_bytes = part(8, version == 1 ? 2 : 4);
   std::int64_t length = 0;
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
   if (length > max_header_bytes) bad_file("its header is longer than ", max_header_bytes, " bytes");
   const std::int64_t start = 8 + std::ssize(length_bytes) + length;
-  const std::string header = file.read(start - length, length);
+  const std::string header = part(start - length, length);
 
   const std::string_view type = entry(header, "descr").substr(0, 5);
   const auto is = [&](std::size_t at, std::string_view letters) {
@@ -73,9 +78,10 @@ Array read_npy(InputFile& file) {
   const auto size = static_cast<std::size_t>(type[3] - '0');
   const Extents extents = extents_in(entry(header, "shape"));
   const std::int64_t count = checked_product(span_of(extents));
-  if (const std::int64_t needed = count * static_cast<std::int64_t>(size); needed != file.size() - start)
-    bad_file("its shape ", extents, " takes ", needed, " bytes, but ", file.size() - start, " follow the header");
-  std::string bytes = file.read(start, file.size() - start);
+  if (const std::int64_t needed = count * static_cast<std::int64_t>(size); needed != std::ssize(contents) - start)
+    bad_file("its shape ", extents, " takes ", needed, " bytes, but ", std::ssize(contents) - start,
+             " follow the header");
+  std::string& bytes = contents.erase(0, static_cast<std::size_t>(start));
   for (std::size_t at = 0; is(1, ">") && at < bytes.size(); at += size) std::reverse(&bytes[at], &bytes[at] + size);
 
   Extents strides(extents.size());

@@ -42,7 +42,6 @@ void require_written(const Id& dataset, const Id& space, const Extents& extents,
   std::int64_t bytes = checked_product(checked_product(span_of(extents)), size);
   const Id creation(H5Dget_create_plist(dataset), "read its properties");
   const H5D_layout_t layout = checked(H5Pget_layout(creation), "read its layout");
-  if (layout == H5D_VIRTUAL || H5Pget_external_count(creation) != 0) bad_file("its values lie in another file");
   bool is_whole = std::cmp_greater_equal(H5Dget_storage_size(dataset), bytes);
   if (layout == H5D_CHUNKED) {
     std::array<hsize_t, H5S_MAX_RANK> chunk{};
@@ -146,6 +145,12 @@ std::int64_t Object::file_size() const {
 
 std::uint64_t Object::stored_size() const { return H5Dget_storage_size(id_); }
 
+bool Object::lies_elsewhere() const {
+  if (H5Iget_type(id_) != H5I_DATASET) return false;
+  const Id creation(H5Dget_create_plist(id_), "read its properties");
+  return H5Pget_layout(creation) == H5D_VIRTUAL || H5Pget_external_count(creation) != 0;
+}
+
 Array Object::read(bool keeps_integers) const {
   if (H5Iget_type(id_) != H5I_DATASET) bad_file("it must be a dataset");
   const Id stored(H5Dget_type(id_), "read its type");
@@ -155,6 +160,7 @@ Array Object::read(bool keeps_integers) const {
     bad_file("it must hold numbers");
   const auto size = static_cast<std::int64_t>(H5Tget_size(stored));
   const Extents extents = extents_of(space);
+  if (lies_elsewhere()) bad_file("its values lie in another file");
   require_written(id_, space, extents, size, file_size());
   const bool is_int64 = keeps_integers && kind == H5T_INTEGER && size == 8 && H5Tget_sign(stored) == H5T_SGN_2;
   Array array(is_int64                         ? DataType::int64

@@ -81,6 +81,9 @@ class Object {
   /// The bytes of the file that a dataset takes.
   [[nodiscard]] std::uint64_t stored_size() const;
 
+  /// Whether it is a dataset whose values lie in other files.
+  [[nodiscard]] bool lies_elsewhere() const;
+
   /// A dataset of real numbers, as float32 if it is stored so and else as float64. Fails if a part of it was never
   /// written, which HDF5 would read as zeros, or if it claims more than the file could hold.
   /// If it `keeps_integers`, int64 stays so.

@@ -8,7 +8,9 @@ namespace neurtran::io::keras {
 /// Turns each Keras layer into ONNX nodes that have its name.
 Model import_model(File file, const Overrides& overrides);
 
-/// `model` with `weights` in place of its own, as docs/keras.md pairs them.
+/// The arrays of `model`, with `weights` in place of its own, as docs/keras.md pairs them.
+StoredWeights paired(const Model& model, const Weights& weights);
+
 Model with_weights(const Model& model, const Weights& weights);
 
 }  // namespace neurtran::io::keras
