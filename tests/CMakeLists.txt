@@ -152,7 +152,7 @@ if(NEURTRAN_FORTRAN AND PKG_CONFIG AND MAKE AND NOT NEURTRAN_SANITIZE)
            COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR} -DLIBDIR=${CMAKE_INSTALL_LIBDIR}
                    -DCC=${CMAKE_C_COMPILER} -DCXX=${CMAKE_CXX_COMPILER} -DFC=${CMAKE_Fortran_COMPILER} "-DFFLAGS=${module_flags}"
                    -DWITH_MPI=$<TARGET_EXISTS:neurtran_fortran_mpi> -DMPICC=${MPI_C_COMPILER} -DMPIFC=${MPI_Fortran_COMPILER}
-                   -DPKG_CONFIG=${PKG_CONFIG} -DMAKE=${MAKE} -DFPM=${FPM} -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)
+                   -DWITH_FTORCH=$<TARGET_EXISTS:neurtran_ftorch> -DPKG_CONFIG=${PKG_CONFIG} -DMAKE=${MAKE} -DFPM=${FPM} -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/check.cmake)
 else()
   add_skipped_test(installed_package "it needs Fortran, pkg-config, make and a build without sanitizers")
 endif()

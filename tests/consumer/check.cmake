@@ -36,6 +36,18 @@ if(WITH_MPI)  # By MPI's own compilers. Neither program starts MPI.
   consume(C ${MPICC} consumer_mpi.c neurtran::mpi neurtran-mpi)
 endif()
 
+# A host of FTorch gets another prefix in place of FTorch's, and changes nothing else.
+function(consume_as_ftorch)
+  set(prefix ${prefix}/${LIBDIR}/neurtran/ftorch)
+  set(LIBDIR lib)
+  set(own_packages $ENV{PKG_CONFIG_PATH})
+  consume(Fortran ${FC} consumer_ftorch.f90 FTorch::ftorch ftorch)
+  set(ENV{PKG_CONFIG_PATH} ${own_packages})
+endfunction()
+if(WITH_FTORCH)
+  consume_as_ftorch()
+endif()
+
 # The Makefile builds one program against the installed module, and one from its installed source.
 run(${MAKE} -f ${CMAKE_CURRENT_LIST_DIR}/Makefile VPATH=${CMAKE_CURRENT_LIST_DIR} FC=${FC} FFLAGS=${FFLAGS})
 run(${work}/consumer)

@@ -44,6 +44,18 @@ if(NOT CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   add_compiling_test(a_vector_subscript_is_refused "x(deep)" ON)
 endif()
 
+if(TARGET neurtran_ftorch)
+  add_fortran_test(ftorch ftorch_test.f90)
+  target_link_libraries(fortran_ftorch PRIVATE neurtran::ftorch)
+  foreach(case "file;'missing.pt': cannot open it" "device;torch_kCPU or torch_kCUDA" "layout;each axis of the tensor once"
+               "input;[(]3, 4[)]" "output;as many samples" "tensor;has not been constructed")
+    list(POP_FRONT case mistake words)
+    add_test(NAME fortran.ftorch_wrong_${mistake} COMMAND sh -c [["$0" . "$1" 2>&1; echo "status $?"]] $<TARGET_FILE:fortran_ftorch> ${mistake}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/ftorch)
+    set_tests_properties(fortran.ftorch_wrong_${mistake} PROPERTIES PASS_REGULAR_EXPRESSION "ERROR.: [^\n]*${words}[^\n]*\nstatus 1\n")
+  endforeach()
+endif()
+
 add_fortran_test(parameters parameters_test.f90)
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   add_fortran_test(parameters_wide_defaults parameters_test.f90 -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8

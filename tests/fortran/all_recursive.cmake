@@ -1,6 +1,6 @@
 # A race shows only by chance, so this checks the cause: each procedure of the module must be recursive or elemental,
 # and none may use a structure constructor.
-file(GLOB sources ${ROOT}/fortran/*.?90 ${ROOT}/fortran/*.inc ${ROOT}/src/mpi/*.f90)
+file(GLOB sources ${ROOT}/fortran/*.?90 ${ROOT}/fortran/*.inc ${ROOT}/src/mpi/*.f90 ${ROOT}/src/ftorch/*.?90 ${ROOT}/src/ftorch/*.inc)
 set(procedures 0)
 set(types "")
 foreach(source IN LISTS sources)

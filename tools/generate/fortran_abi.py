@@ -73,7 +73,8 @@ def interface(result: str, name: str, parameters: str, callbacks: set[str]) -> l
 
 def module() -> str:
     header = re.sub(r"//.*", "", (ROOT / "include/neurtran/neurtran.h").read_text("utf-8"))
-    sources = [path for path in (ROOT / "fortran").iterdir() if path.name != "neurtran_abi.f90"]
+    folders = ROOT / "fortran", ROOT / "src/ftorch"
+    sources = [path for folder in folders for path in folder.iterdir() if path.name != "neurtran_abi.f90"]
     users = "".join(path.read_text("utf-8") for path in sources if path.suffix.lower() in (".f90", ".inc"))
     used = set(re.findall(r"\w+", " ".join(re.findall(r"use neurtran_abi, only:(?:.*&\n)*.*", users))))
     callbacks = set(re.findall(r"\(\*(neurtran_\w+)\)", header))
