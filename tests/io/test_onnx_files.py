@@ -93,14 +93,14 @@ def test_weights_may_be_listed_and_not_raw(write):
 
 def test_every_unsupported_operator_is_listed_with_its_nodes(write):
     nodes = [
-        node("Det", ["x"], ["a"], "first"),
+        node("RoiAlign", ["x"], ["a"], "first"),
         node("Relu", ["a"], ["b"]),
-        node("Unique", ["b"], ["c"], "memory"),
-        node("Det", ["c"], ["d"]),
+        node("StringSplit", ["b"], ["c"], "memory"),
+        node("RoiAlign", ["c"], ["d"]),
         node("Relu", ["d"], ["y"], "odd", domain="com.example"),
     ]
     assert refusal(write(nodes, [1, 3]), UNSUPPORTED).endswith(
-        "unsupported operators: 'Det' at nodes 'first', 'd'; 'Unique' at node 'memory'; "
+        "unsupported operators: 'RoiAlign' at nodes 'first', 'd'; 'StringSplit' at node 'memory'; "
         "'com.example.Relu' at node 'odd'"
     )
 

@@ -3,6 +3,7 @@
 import copy
 import os
 import re
+import textwrap
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -21,41 +22,44 @@ OWN_LAYERS |= {"LocallyConnected", "Padding", "Permutation", "Reshaping", "Upsam
 SCIENTIFIC_LAYERS = {"Derivative", "Expression", "Gradient", "GraphGather", "GraphScatter", "KipfConv", "DuvenaudConv"}
 SCIENTIFIC_LAYERS |= {"MessagePassing", "GraphKernel", "Fourier", "DeepONet", "MeanField", "CosineFilter", "Laplace"}
 SCIENTIFIC_LAYERS |= {"OrthogonalAttention"}
-OWN_LAYERS |= {"Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent"} | SCIENTIFIC_LAYERS
+OWN_LAYERS |= {"Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent", "Script"} | SCIENTIFIC_LAYERS
 MARKERS = {"IfStart", "IfElse", "IfEnd", "LoopStart", "LoopEnd"}
 CONTROL_FLOW = {"If", "Loop", "Scan"}
+# The importer rewrites these, so they are no layers.
+REWRITTEN = {"Scatter", "Upsample", "SequenceConstruct", "SequenceEmpty", "SequenceErase", "SequenceInsert"}
+CLASSICAL = "ArrayFeatureExtractor Binarizer FeatureVectorizer Imputer LinearClassifier LinearRegressor Normalizer"
+REWRITTEN |= {"SplitToSequence", *(f"ai.onnx.ml.{name}" for name in [*CLASSICAL.split(), "Scaler", "ZipMap"])}
+# The tests of these hold the numbers of NumPy's generator.
+RANDOM = {"Bernoulli", "RandomUniformLike"}
 
 
 def supported_operators():
     try:
         Network([describe("Input", shape=[1]), describe("?")])
     except Error as error:
-        return (
-            set(re.search("one of (.*), but", str(error))[1].split(", ")) - OWN_LAYERS - MARKERS
-            | {"Upsample"}
-            | CONTROL_FLOW
-        )
+        layers = set(re.search("one of (.*), but", str(error))[1].split(", "))
+        return layers - OWN_LAYERS - MARKERS | REWRITTEN | CONTROL_FLOW
+
+
+def operator_of(node):
+    return node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
 
 
 def operators_in(model):
-    return {node.op_type if node.domain in ("", "ai.onnx") else node.domain for node in model.graph.node}
+    return set(map(operator_of, model.graph.node))
 
 
 def operators_within(graph):
     """With those in the graphs of its nodes."""
     inner = (attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g"))
-    return {node.op_type for node in graph.node}.union(*map(operators_within, inner))
+    return set(map(operator_of, graph.node)).union(*map(operators_within, inner))
 
 
 def cases(folder=FOLDER):
-    """The folders of the tests that use only supported operators, with their models."""
-    supported = supported_operators()
+    """The folders of the tests that use only supported operators and draw no random numbers, with their models."""
+    supported = supported_operators() - RANDOM
     models = {path.parent: onnx.load(str(path)) for path in sorted(folder.glob("*/model.onnx"))}
-    return {
-        folder: model
-        for folder, model in models.items()
-        if operators_in(model) | operators_within(model.graph) <= supported
-    }
+    return {folder: model for folder, model in models.items() if operators_within(model.graph) <= supported}
 
 
 def tensors(folder, kind):
@@ -110,6 +114,7 @@ def refusal_of(folder):
 
 
 REASONS = {
+    "a sequence": "a sequence as an input or an output",
     "element type|serves only pooling|but an earlier|, but holds|can give uint8": "its element type",
     "must have an input": "no input",
     "opset must be": "an opset before 6",
@@ -117,6 +122,7 @@ REASONS = {
     "evaluation mode": "training mode",
     "must be an initialiser|must be one number": "a scale that is no constant number",
     "tf_crop_and_resize": "`tf_crop_and_resize`",
+    "runtimes disagree on whether a mask": "a softcap with a mask of reals, on which runtimes disagree",
     "runtimes disagree": "`align_corners` with a scale on which runtimes disagree",
 }
 
@@ -126,9 +132,12 @@ HEADER = """# ONNX's operators
 The operators that [load](onnx.md), and how they fare in the node tests of ONNX 1.21. Each test runs as it is
 published, with its weights and shapes as inputs. `tests/support/node_tests.py` prints this page, and a test checks it.
 
-Of {total} tests, {passed} pass, and the others are refused with an error. One passes with another answer than its own:
-in `{deviation}` the indices count as positions in the output, as in PyTorch and ONNX
-Runtime.
+Of {total} tests, {passed} pass. One passes with another answer than its own: in
+`{deviation}` the indices count as positions in the output, as in PyTorch and ONNX Runtime.
+{random} tests expect the random numbers of NumPy's generator, and are not compared. The others are refused with an error,
+{lacking} of them for an operator that does not load:
+
+{operators}.
 
 | Operator | Pass | Refused, for |
 |---|--:|---|"""
@@ -147,9 +156,14 @@ def table():
         passed[row] += message is None
         if message is not None:
             refused[row][reason_for(message)] += 1
-    total = passed.total() + sum(reasons.total() for reasons in refused.values())
-    lines = [HEADER.format(total=total, passed=passed.total(), deviation=KNOWN_DEVIATION)]
-    for row in [*sorted(supported_operators()), "Several in one graph"]:
+    used = [operators_within(onnx.load(str(path)).graph) for path in FOLDER.glob("*/model.onnx")]
+    supported = supported_operators()
+    lacking = [operators - supported for operators in used if operators - supported]
+    counts = {"total": len(used), "passed": passed.total(), "lacking": len(lacking)}
+    counts["random"] = sum(1 for operators in used if operators & RANDOM)
+    names = textwrap.fill(", ".join(sorted(set().union(*lacking))), 120)
+    lines = [HEADER.format(**counts, operators=names, deviation=KNOWN_DEVIATION)]
+    for row in [*sorted(supported), "Several in one graph"]:
         reasons = "; ".join(f"{why} ({count})" for why, count in sorted(refused[row].items()))
         lines.append(f"| {row} | {passed[row]} | {reasons} |")
     return "\n".join(lines) + "\n"

@@ -241,3 +241,41 @@ class RandomGraph:
 
         sums = self.node("CumSum", [x, self.array(axis)], running_sum, exclusive=exclusive, reverse=reverse)
         return self.node("Sin", [sums], np.sin)
+
+    def add_einsum(self, x):
+        """It contracts a fixed axis with a weight, which may differ along another one."""
+        if (axis := self.fixed_axis_of(x)) is None:
+            return None
+        letters, other = "abcdefgh"[: len(x.shape)], self.fixed_axis_of(x)
+        axes = sorted({axis, other})
+        result = self.random.permutation(len(x.shape)).tolist()
+        equation = f"{letters},z{''.join(letters[i] for i in axes)}->"
+        equation += "".join("z" if i == axis else letters[i] for i in result)
+        shape = tuple(replaced(x.shape, axis, 3)[i] for i in result)
+        weight = self.weight(3, *(x.shape[i] for i in axes))
+        return self.node("Einsum", [x, weight], lambda a, w: np.einsum(equation, a, w), shape, equation=equation)
+
+    def add_assignment(self, x):
+        """It writes some entries of the first axis, as PyTorch's exporter does after a transpose."""
+        if not x.shape or x.shape[0] == "n":
+            return None
+        places = self.array(self.random.permutation(least(x.shape[0]))[:3, None])
+        entries = self.node("Sin", [self.node("GatherND", [x, places], lambda a, i: a[i[:, 0]])], np.sin)
+
+        def assign(a, i, new):
+            a = a.copy()
+            a[i[:, 0]] = new
+            return a
+
+        return self.node("ScatterND", [x, places, entries], assign)
+
+    def add_largest_by_its_place(self, x):
+        if (axis := self.axis_of(x)) is None:
+            return None
+        place = self.node("ArgMax", [x], lambda a: a.argmax(axis, keepdims=True), axis=self.signed(x, axis))
+        shape = replaced(x.shape, axis, 1)
+        return self.node("GatherElements", [x, place], lambda a, i: np.take_along_axis(a, i, axis), shape, axis=axis)
+
+    def add_inverse_function(self, x):
+        name, function = self.choose([("Atan", np.arctan), ("Asinh", np.arcsinh)])
+        return self.node(name, [x], function)

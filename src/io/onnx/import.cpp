@@ -9,9 +9,11 @@
 #include "base/data_type.hpp"
 #include "base/pages.hpp"
 #include "io/files.hpp"
+#include "io/onnx/classical.hpp"
 #include "io/onnx/flatten.hpp"
 #include "io/onnx/proto.hpp"
 #include "io/onnx/quantization.hpp"
+#include "io/onnx/sequences.hpp"
 #include "io/onnx/upgrade.hpp"
 #include "io/onnx/uses.hpp"
 #include "io/onnx/weights.hpp"
@@ -193,12 +195,12 @@ class Importer {
     Layer layer{std::string(kind.name), node.own_attributes};
     for (const auto& [name, value] : node.attributes) {
       const auto rule = std::ranges::find(kind.rules, name, &AttributeRule::name);
-      if (rule == kind.rules.end() || !rule->in_onnx)
-        unsupported("neurtran knows no attribute ", Quoted{name}, " of ONNX's ", kind.name,
-                    ", which might change its result");
+      if (rule == kind.rules.end() || !rule->in_onnx) onnx::refuse_attribute(name, kind.name);
       layer.set(name, value);
     }
-    if (const auto to = read_integer(layer.attributes, "to")) layer.set("to", relative(*to));
+    for (const char* name : {"to", "dtype", "output_datatype"}) {
+      if (const auto type = read_integer(node.attributes, name)) layer.set(name, relative(*type));
+    }
     if (type_ == DataType::float64 && node.op_type.starts_with("Cast") && singles_.contains(node.outputs[0]))
       layer.set("through_float32", std::int64_t{1});
     require_kernel_shape(layer);
@@ -272,6 +274,8 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   onnx::File file = onnx::parse({reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(input.size())});
   onnx::flatten(file);
   onnx::upgrade(file);
+  onnx::resolve_sequences(file, path);
+  onnx::spell_out_classical(file);
   onnx::read_quantization(file, path, overrides.type);
   refuse_unsupported(file);
   onnx::Roles roles = onnx::read_roles(file, path);

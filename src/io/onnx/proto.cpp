@@ -292,10 +292,15 @@ File parse(std::string_view contents) {
       default: reader.skip();
     }
   }
-  if (!has_graph || file.opset == 0) {
+  const bool needs_opset = file.nodes.empty() || std::ranges::any_of(file.nodes, &Node::is_standard);
+  if (!has_graph || (file.opset == 0 && needs_opset)) {
     bad_file("it starts like an ONNX model, but has no ", has_graph ? "opset" : "graph", "; it may be truncated");
   }
   return file;
+}
+
+void refuse_attribute(std::string_view name, std::string_view op_type) {
+  unsupported("neurtran knows no attribute ", Quoted{name}, " of ONNX's ", op_type, ", which might change its result");
 }
 
 DataType data_type(std::int64_t element_type, const Text& owner) {

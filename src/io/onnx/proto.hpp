@@ -22,6 +22,8 @@ inline constexpr std::int64_t float32_type = 1;
 inline constexpr std::int64_t int64_type = 7;
 inline constexpr std::int64_t bool_type = 9;
 
+inline constexpr std::string_view classical_domain = "ai.onnx.ml";
+
 inline constexpr std::int64_t max_file_bytes = (std::int64_t{1} << 31) - 1;
 
 using Entries = std::map<std::string_view, std::string_view>;
@@ -103,12 +105,14 @@ struct LocalFunction {
 
 struct File : Graph {
   std::string_view producer;
-  std::int64_t opset = 0;                                              ///< Of the default domain.
+  std::int64_t opset = 0;                                              ///< Of the default domain, if it uses that.
   std::map<std::array<std::string_view, 3>, LocalFunction> functions;  ///< By their domains, names and overloads.
   std::list<std::string> made_names;                                   ///< Of values that are not in the file.
 };
 
 File parse(std::string_view contents);
+
+[[noreturn]] void refuse_attribute(std::string_view name, std::string_view op_type);
 
 /// neurtran's type for one of ONNX's element type numbers. `owner` serves the error for one that it lacks.
 DataType data_type(std::int64_t element_type, const Text& owner);

@@ -68,6 +68,12 @@ void upgrade_resize(Node& node) {
   attributes.insert_or_assign("nearest_mode", Attribute(std::string(may_shrink ? "opset_10" : "floor")));
 }
 
+/// Whether an operator has meant the same since the first opset.
+bool is_ageless(std::string_view op) {
+  const LayerKind* const kind = find_layer_kind(op);
+  return kind != nullptr && kind->has(LayerKind::elementwise) && !is_one_of(op, {"Cast", "Dropout", "Selu"});
+}
+
 void upgrade(Node& node, std::int64_t opset) {
   Attributes& attributes = node.attributes;
   const std::string_view op = node.op_type;
@@ -99,7 +105,13 @@ void upgrade(Node& node, std::int64_t opset) {
     attributes.erase("spatial");
     if (node.outputs.size() > 1) attributes["training_mode"] = std::int64_t{1};
   }
-  if (op == "Softmax" || op == "LogSoftmax") {
+  if (op == "Scatter") node.op_type = "ScatterElements";
+  if (op == "DFT" && opset < 20) attributes.try_emplace("axis", std::int64_t{1});
+  if (op == "GridSample" && opset < 20) {
+    const std::string_view mode = read_text(attributes, "mode").value_or("");
+    if (mode.starts_with("bi")) attributes.insert_or_assign("mode", Attribute(std::string(mode.substr(2))));
+  }
+  if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") {
     attributes.try_emplace("axis", std::int64_t{opset < 13 ? 1 : -1});
     if (opset < 13) node.own_attributes["through_last_axis"] = std::int64_t{1};
   }
@@ -127,7 +139,8 @@ void mark_squeezes(File& file) {
 }  // namespace
 
 void upgrade(File& file) {
-  if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
+  const auto has_changed = [](const Node& node) { return node.is_standard() && !is_ageless(node.op_type); };
+  if (file.opset < oldest_opset && std::ranges::any_of(file.nodes, has_changed)) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
   std::vector<Node> kept;
   for (Node& node : file.nodes) {
     const auto rewrite = [&] {

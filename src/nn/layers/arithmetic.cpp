@@ -4,9 +4,11 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/layer_kind.hpp"
 
 namespace neurtran::layers {
 namespace {
@@ -62,7 +64,17 @@ Value Unary::build(LayerContext& context) const {
 
 Value RealFunction::build(LayerContext& context) const {
   const Value x = context.inputs[0];
+  const auto as_node = [&](Value (*function)(Value)) {
+    return context.as_onnx_node({std::string(kind->name)}, {x},
+                                [&](const Values& given) { return Values{function(given[0])}; })[0];
+  };
   switch (op) {
+    case Operator::acos: return as_node(acos_of);
+    case Operator::acosh: return as_node(acosh_of);
+    case Operator::asin: return as_node(asin_of);
+    case Operator::asinh: return as_node(asinh_of);
+    case Operator::atan: return as_node(atan_of);
+    case Operator::atanh: return as_node(atanh_of);
     case Operator::ceil: return -apply(Function::floor, -x);
     case Operator::cos: return apply(Function::cos, x);
     case Operator::cosh: return cosh_of(x);
@@ -145,6 +157,13 @@ Value Clip::build(LayerContext& context) const {
   const Value y =
       context.inputs[1] ? apply(Function::maximum, context.inputs[0], context.inputs[1]) : context.inputs[0];
   return context.inputs[2] ? apply(Function::minimum, y, context.inputs[2]) : y;
+}
+
+Value Shrink::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  const Value is_below = apply(Function::less, x, context.number(-lambd));
+  const Value is_above = apply(Function::less, context.number(lambd), x);
+  return ops::select(is_below, x + bias, apply(Function::gate, x - bias, is_above));
 }
 
 Value Where::build(LayerContext& context) const {

@@ -26,6 +26,18 @@ using ops::apply;
 // they nor their derivatives cancel near 0.
 Value half_sinh(Value x) { return 0.5 * (apply(Function::expm1, 0.5 * x) - apply(Function::expm1, -0.5 * x)); }
 
+/// The cosine of the arc sine. Two roots keep it accurate near 1 and -1, and its derivative there infinite.
+Value other_leg(Value x) { return apply(Function::sqrt, 1 - x) * apply(Function::sqrt, x + 1); }
+
+/// An inverse hyperbolic function of `x`. Beyond a bound it grows as the logarithm does, so `near`, whose squares would
+/// overflow, gets no argument larger than that.
+template <class Near>
+Value with_logarithmic_tail(Value x, const Near& near) {
+  constexpr double far = 0x1p28;
+  const Value bound = ops::constant(x.builder(), x.type(), far);
+  return near(apply(Function::minimum, x, bound)) + apply(Function::log, apply(Function::maximum, bound, x) / far);
+}
+
 /// Only an input will do: the builder may have led the users of any other value around it.
 void require_variable(Value x) {
   if (x.producer() != nullptr)
@@ -103,6 +115,28 @@ Value cosh_of(Value x) {
 }
 
 Value tan_of(Value x) { return apply(Function::sin, x) / apply(Function::cos, x); }
+
+Value asin_of(Value x) { return apply(Function::atan2, x, other_leg(x)); }
+
+Value acos_of(Value x) { return apply(Function::atan2, other_leg(x), x); }
+
+Value atan_of(Value x) { return apply(Function::atan2, x, ops::constant(x.builder(), x.type(), 1)); }
+
+// The sign is never 0, so the derivatives at 0 are those of the formula for positive numbers, which holds there.
+Value asinh_of(Value x) {
+  const Value sign = 1 - 2 * apply(Function::less, x, ops::constant(x.builder(), x.type(), 0));
+  return sign * with_logarithmic_tail(sign * x, [](Value a) {
+           return apply(Function::log1p, a + a * a / (apply(Function::sqrt, a * a + 1) + 1));
+         });
+}
+
+Value acosh_of(Value x) {
+  return with_logarithmic_tail(x, [](Value a) {
+    return apply(Function::log1p, (a - 1) + apply(Function::sqrt, a - 1) * apply(Function::sqrt, a + 1));
+  });
+}
+
+Value atanh_of(Value x) { return 0.5 * (apply(Function::log1p, x) - apply(Function::log1p, -x)); }
 
 Value raised(Value x, Value exponents, std::optional<double> known) {
   constexpr double most_multiplied = 4;

@@ -61,6 +61,12 @@ Value clamped(Value x, double least, double most);
 Value sinh_of(Value x);
 Value cosh_of(Value x);
 Value tan_of(Value x);
+Value asin_of(Value x);
+Value acos_of(Value x);
+Value atan_of(Value x);
+Value asinh_of(Value x);
+Value acosh_of(Value x);
+Value atanh_of(Value x);
 
 /// `x` to the power of `exponents`. A small whole power, or a square root, is quicker if it is `known`.
 Value raised(Value x, Value exponents, std::optional<double> known);

@@ -7,6 +7,7 @@
 
 #include "control/composite.hpp"
 #include "nn/layers/array_functions.hpp"
+#include "nn/layers/repeats.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/matmul.hpp"
 #include "ops/shaping.hpp"
@@ -33,14 +34,6 @@ std::optional<Attention> factors_of(Value scores) {
     return found;
   }
   return std::nullopt;
-}
-
-/// What lies behind the broadcasts of `x`, with an axis of extent 1 in place of each that they add.
-Value without_repeats(Value x) {
-  const auto [source, added] = ops::repetition_of(x);
-  Shape shape = x.shape();
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = added[axis] ? 1 : shape[axis];
-  return ops::reshape(source, shape);
 }
 
 }  // namespace

@@ -11,6 +11,9 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/operands.hpp"
+#include "nn/layers/places.hpp"
+#include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {
 namespace {
@@ -46,25 +49,6 @@ Value sliced(const LayerContext& context, Value x, std::size_t axis, Size start,
     return ops::slice(x, axis, {start, start + count});
   const Value steps = static_cast<double>(step) * ops::iota(x.builder(), count);
   return ops::gather(x, axis, folded(steps + scalar_of(x.builder(), start, DataType::int64)));
-}
-
-/// `data`, with each entry of `updates` along an axis sent to the place that the vector `indices` names.
-Value scattered(Value data, std::size_t axis, Value indices, Value updates, ScatterElements::Reduction reduction) {
-  using enum ScatterElements::Reduction;
-  const auto sums = [&](Value entries, std::size_t at) {
-    return make_node<ops::ScatterAdd>({entries, indices}, at, data.shape()[axis]);
-  };
-  const auto largest = [&](Value entries, std::size_t at) {
-    return make_node<ops::ScatterMax>({entries, indices}, at, data.shape()[axis]);
-  };
-  if (reduction == add) return data + sums(updates, axis);
-  const Value is_hit = along(
-      truth_of(sums(ops::broadcast(ops::constant(data.builder(), data.type(), 1), 0, indices.shape()), 0)), data, axis);
-  if (reduction == max) return ops::select(is_hit, ops::apply(Function::maximum, data, largest(updates, axis)), data);
-  if (reduction == min) return ops::select(is_hit, ops::apply(Function::minimum, data, -largest(-updates, axis)), data);
-  // Of several entries with one place, the last stays.
-  const Value last = largest(ops::cast(ops::iota(data.builder(), indices.shape()[0]), DataType::float64), 0);
-  return ops::select(is_hit, ops::gather(updates, axis, last), data);
 }
 
 Shape image_shape(Value x) {
@@ -116,20 +100,20 @@ Value Concat::build(LayerContext& context) const {
   if (parts.empty()) parts = context.inputs;
   const Value model = std::ranges::max(parts, {}, [](Value part) { return has_rows(part.shape()); });
   const std::size_t along = axis_of(model, axis.value_or(context.channels));
-  for (Value& part : parts) {  // A constant that was written for one sample serves all.
+  for (Value& part : parts) {  // A constant that was written for one sample, or for the declared batch, serves all.
     Shape shape = part.shape();
     for (std::size_t i = 0; i < std::min(shape.size(), model.rank()); ++i) {
-      if (i != along && shape[i] == 1 && model.shape()[i] == sample_count) shape[i] = sample_count;
+      const bool is_written_out = shape[i] == 1 || shape[i] == context.declared_samples().value_or(1);
+      if (i != along && is_written_out && model.shape()[i] == sample_count) shape[i] = sample_count;
     }
-    part = ops::broadcast_to(part, shape);
+    part = spread_over_batch(context, part, shape);
   }
   return ops::concatenate(parts, along);
 }
 
 Value Gather::build(LayerContext& context) const {
   const Value x = context.inputs[0];
-  Value indices = context.need(1);
-  if (!is_whole(context.element_kind_of(1))) invalid("its indices must be integers");
+  Value indices = index_operand(context, 1);
   const std::size_t along = axis_of(x, axis);
   const Extent extent = x.shape()[along];
   require_no_rows(extent);
@@ -137,44 +121,10 @@ Value Gather::build(LayerContext& context) const {
   if (context.is_constant(1)) {
     indices = folded(indices);
     for (const std::int64_t index :
-         extent.is_fixed() && product(indices.shape()).is_fixed() ? context.integers(1) : std::vector<std::int64_t>()) {
-      if (!Range{-extent.factor, extent.factor}.contains(index))
-        invalid("the index ", index, " lies outside an axis of the extent ", extent.factor, ", which counts from 0");
-    }
+         extent.is_fixed() && product(indices.shape()).is_fixed() ? context.integers(1) : std::vector<std::int64_t>())
+      place_within(index, extent.factor);
   }
   return ops::gather(x, along, indices);
-}
-
-Value ScatterElements::build(LayerContext& context) const {
-  const Value data = context.inputs[0];
-  const Value indices = context.need(1);
-  const Value updates = context.need(2);
-  if (!is_whole(context.element_kind_of(1))) invalid("its indices must be integers");
-  if (indices.rank() != data.rank() || !ops::shared_shape(indices.shape(), updates.shape()))
-    invalid("its indices and updates need one shape, with the rank of ", data.shape(), ", but have ", indices.shape(),
-            " and ", updates.shape());
-  const std::size_t along_axis = axis_of(data, axis);
-  require_no_rows(data.shape()[along_axis]);
-  require_no_rows(indices.shape()[along_axis]);
-  if (product(indices.shape()).is_empty()) return data;
-  Shape filled = updates.shape();
-  filled[along_axis] = data.shape()[along_axis];
-  // Mostly one vector of indices is repeated along the other axes.
-  if (const auto [source, added] = ops::repetition_of(indices);
-      !added[along_axis] && is_as_long(product(source.shape()), indices.shape()[along_axis]) && filled == data.shape())
-    return scattered(data, along_axis, ops::reshape(source, {product(source.shape())}), updates, reduction);
-
-  Value positions = context.list({0});
-  for (std::size_t i = 0; i < data.rank(); ++i) {
-    const Size extent = data.shape()[i].size();
-    if (i != along_axis && (indices.shape()[i].size() - extent).least() > 0)
-      invalid("its indices, of the shape ", indices.shape(), ", reach beyond the shape ", data.shape());
-    // The gather checks each index, and counts a negative one from the end.
-    const Value places = i == along_axis ? ops::gather(ops::iota(context.builder(), extent), 0, indices)
-                                         : along(ops::iota(context.builder(), indices.shape()[i]), indices, i);
-    positions = positions * scalar_of(context.builder(), extent, DataType::int64) + places;
-  }
-  return ops::reshape(scattered(flattened(data), 0, flattened(positions), flattened(updates), reduction), data.shape());
 }
 
 Value Tile::build(LayerContext& context) const {
@@ -218,6 +168,28 @@ Value Pad::build(LayerContext& context) const {
   return y;
 }
 
+Value CenterCropPad::build(LayerContext& context) const {
+  Value y = context.inputs[0];
+  static_cast<void>(context.need(1));
+  const Shape wanted = context.extents(1);
+  std::vector<std::int64_t> all(y.rank());
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<std::size_t> places = axes_in(y, axes.value_or(all));
+  if (wanted.size() != places.size())
+    invalid("shape needs an extent for each of ", places.size(), " axes, but has ", wanted.size());
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (is_as_long(wanted[i], y.shape()[places[i]])) continue;
+    const Size extent = y.shape()[places[i]].size();
+    const Size kept = smaller(extent, wanted[i].size());
+    const auto middle_of = [&](Size whole) {
+      return ops::Interval{floor_divide(whole - kept, 2), floor_divide(whole - kept, 2) + kept};
+    };
+    y = ops::padded(ops::slice(y, places[i], middle_of(extent)), places[i], middle_of(wanted[i].size()),
+                    wanted[i].size());
+  }
+  return y;
+}
+
 Value DepthToSpace::build(LayerContext& context) const {
   const Value x = context.inputs[0];
   const Shape s = image_shape(x);
@@ -250,6 +222,15 @@ Value Trilu::build(LayerContext& context) const {
   const Value kept =
       upper ? ops::apply(Function::less_equal, diagonal, column) : ops::apply(Function::less_equal, column, diagonal);
   return ops::apply(Function::gate, x, ops::cast(kept, x.type()));
+}
+
+Value EyeLike::build(LayerContext& context) const {
+  const Shape shape = context.inputs[0].shape();
+  if (shape.size() != 2) invalid("it needs a matrix, but got the shape ", shape);
+  const Value rows = with_unit_axes(ops::iota(context.builder(), shape[0].size()), 1);
+  const Value ones = ops::apply(Function::equal, rows + static_cast<double>(std::clamp(k, -max_elements, max_elements)),
+                                ops::iota(context.builder(), shape[1].size()));
+  return folded(with_element_type(context, ones, dtype, "dtype"));
 }
 
 }  // namespace neurtran::layers

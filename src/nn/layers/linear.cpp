@@ -1,4 +1,6 @@
 // Matrix products and convolutions.
+#include "nn/layers/linear.hpp"
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -23,24 +25,6 @@ Value grouped_product(Value a, Value b, const Shape& batch) {
   const Value x = ops::reshape(ops::move_axis(a, batch.size(), 0), {rows, a.shape().back() * groups});
   const Value y = ops::convolve(x, ops::reshape(transposed(b), {outputs * groups, a.shape().back()}), {}, groups);
   return ops::move_axis(ops::reshape(y, join(join({rows}, batch), {outputs})), 0, batch.size());
-}
-
-/// NumPy's product, of operands with at least two axes.
-Value matrix_product(const LayerContext& context, Value a, Value b) {
-  if (!may_be_equal(a.shape().back().size(), b.shape()[b.rank() - 2].size()))
-    invalid("cannot multiply the shape ", a.shape(), " by ", b.shape());
-  if (is_index(a.type())) {
-    const Value terms = with_unit_axes(a, a.rank()) * with_unit_axes(b, b.rank() - 2);
-    return ops::sum(terms, terms.rank() - 2, terms.rank() - 1);
-  }
-  if (is_one_matrix(b)) return dense_product(a, transposed(b));
-  if (is_one_matrix(a)) return transposed(dense_product(transposed(b), a));
-  const Shape batch = ops::common_shape(axes_of(a.shape(), 0, a.rank() - 2), axes_of(b.shape(), 0, b.rank() - 2));
-  const auto batched = [&](Value x) { return ops::broadcast_to(x, join(batch, axes_of(x.shape(), x.rank() - 2))); };
-  if (a.shape()[a.rank() - 2].has_rows() && product(b.shape()).is_fixed() && product(batch).is_fixed() &&
-      !product(batch).is_empty())
-    return grouped_product(batched(a), batched(b), batch);
-  return (context.purpose() == Purpose::exporting ? ops::matmul : matmul_or_attention)(batched(a), batched(b));
 }
 
 /// The operand B, which a fresh layer declares for the rows `x`. It is (inputs, outputs), or the reverse.
@@ -137,6 +121,23 @@ Placement place_transposed(const LayerContext& context, const ConvTranspose& lay
 }
 
 }  // namespace
+
+Value matrix_product(const LayerContext& context, Value a, Value b) {
+  if (!may_be_equal(a.shape().back().size(), b.shape()[b.rank() - 2].size()))
+    invalid("cannot multiply the shape ", a.shape(), " by ", b.shape());
+  if (is_index(a.type())) {
+    const Value terms = with_unit_axes(a, a.rank()) * with_unit_axes(b, b.rank() - 2);
+    return ops::sum(terms, terms.rank() - 2, terms.rank() - 1);
+  }
+  if (is_one_matrix(b)) return dense_product(a, transposed(b));
+  if (is_one_matrix(a)) return transposed(dense_product(transposed(b), a));
+  const Shape batch = ops::common_shape(axes_of(a.shape(), 0, a.rank() - 2), axes_of(b.shape(), 0, b.rank() - 2));
+  const auto batched = [&](Value x) { return ops::broadcast_to(x, join(batch, axes_of(x.shape(), x.rank() - 2))); };
+  if (a.shape()[a.rank() - 2].has_rows() && product(b.shape()).is_fixed() && product(batch).is_fixed() &&
+      !product(batch).is_empty())
+    return grouped_product(batched(a), batched(b), batch);
+  return (context.purpose() == Purpose::exporting ? ops::matmul : matmul_or_attention)(batched(a), batched(b));
+}
 
 Value Gemm::build(LayerContext& context) const {
   Value x = context.inputs[0];

@@ -1,4 +1,4 @@
-// Reductions, running sums and the softmax.
+// Reductions, running sums and products, and what divides by a reduction.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "control/loop.hpp"
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/operands.hpp"
 #include "ops/softmax.hpp"
 
 namespace neurtran::layers {
@@ -119,21 +120,43 @@ Value Reduction::build(LayerContext& context) const {
   return ops::reshape(y, shape);
 }
 
-Value CumSum::build(LayerContext& context) const {
-  if (product(context.need(1).shape()) != 1)
-    invalid("axis must be one number, but has the shape ", context.inputs[1].shape());
-  const std::size_t axis = axis_of(context.inputs[0], context.integers(1)[0]);
+Value Cumulative::build(LayerContext& context) const {
+  const std::size_t axis = axis_of(context.inputs[0], only_size(context, 1).fixed());
+  const bool multiplies = op == Operator::cum_prod;
   const auto define = [&](const Values& given) {
     Loop loop(context.builder(), given[0].shape()[axis], reverse);
     const Value term = loop.entry_of(ops::move_axis(given[0], axis, 0));
-    const Value before = loop.carry(ops::broadcast_to(context.number(exclusive ? 0.0 : -0.0), term.shape()));
-    const Value sum = before + term;
-    return Values{ops::move_axis(loop.finish({sum}, {exclusive ? before : sum}).stacked[0], 0, axis)};
+    const Value start = context.number(multiplies ? 1 : exclusive ? 0.0 : -0.0);
+    const Value before = loop.carry(ops::broadcast_to(start, term.shape()));
+    const Value after = multiplies ? before * term : before + term;
+    return Values{ops::move_axis(loop.finish({after}, {exclusive ? before : after}).stacked[0], 0, axis)};
   };
+  if (multiplies) return define(context.inputs)[0];  // Few runtimes have ONNX's node for it.
   const Layer node{"CumSum",
                    {{"exclusive", std::int64_t{exclusive ? 1 : 0}}, {"reverse", std::int64_t{reverse ? 1 : 0}}}};
   return context.as_onnx_node(node, {context.inputs[0], scalar_of(context.builder(), axis, DataType::int64)},
                               define)[0];
+}
+
+// A vector of zeros stays as it is.
+Value LpNormalization::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  const Value norm = reduced(p == 1 ? Reduction::Operator::reduce_l1 : Reduction::Operator::reduce_l2, x,
+                             {axis_of(x, axis)}, ElementKind::reals);
+  return x / (norm + (1 - truth_of(norm)));
+}
+
+Value MeanVarianceNormalization::build(LayerContext& context) const {
+  constexpr double least_deviation = 1e-9;
+  const Value x = context.inputs[0];
+  Axes places = axes_in(x, axes.value_or(std::vector<std::int64_t>{0, 2, 3}));
+  if (places.empty()) invalid("axes must name at least one axis");
+  std::ranges::sort(places);
+  const auto mean = [&](Value terms) {
+    return reduced(Reduction::Operator::reduce_mean, terms, places, ElementKind::reals);
+  };
+  const Value centered = x - mean(x);
+  return centered / (apply(Function::power, mean(centered * centered), context.number(0.5)) + least_deviation);
 }
 
 Value Softmax::build(LayerContext& context) const {

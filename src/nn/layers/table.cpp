@@ -135,6 +135,15 @@ void describe_quantized(OptionVisitor& each, auto& layer) {
   each({.name = "zero_point"}, layer.zero_point);
 }
 
+void describe_scatters(OptionVisitor& each, auto& layer) {
+  each({.name = "reduction", .in_onnx = true}, layer.reduction, {"none", "add", "mul", "max", "min"});
+}
+
+void describe_split(OptionVisitor& each, auto& layer) {
+  each({.name = "split_axis"}, layer.split_axis);
+  each({.name = "keepdims"}, layer.keepdims);
+}
+
 void describe_scanned(OptionVisitor& each, auto& layer) {
   each({.name = "axes"}, layer.axes);
   each({.name = "directions"}, layer.directions);
@@ -215,6 +224,11 @@ void Variadic::describe(OptionVisitor& each) {
   if (op == Operator::sum) describe_per_sample(each, *this);
 }
 
+void Shrink::describe(OptionVisitor& each) {
+  each({.name = "bias", .in_onnx = true}, bias);
+  each({.name = "lambd", .in_onnx = true}, lambd);
+}
+
 void IsInf::describe(OptionVisitor& each) {
   each({.name = "detect_positive", .in_onnx = true}, detect_positive);
   each({.name = "detect_negative", .in_onnx = true}, detect_negative);
@@ -243,6 +257,8 @@ void PRelu::describe(OptionVisitor& each) {
 
 void Concat::describe(OptionVisitor& each) { each({.name = "axis", .in_onnx = true}, axis); }
 
+void CenterCropPad::describe(OptionVisitor& each) { each({.name = "axes", .in_onnx = true}, axes); }
+
 void DepthToSpace::describe(OptionVisitor& each) {
   each({.name = "blocksize", .in_onnx = true, .is_required = true, .least = 1, .most = 1048576}, blocksize);
   each({.name = "mode", .in_onnx = true}, mode, {"DCR", "CRD"});
@@ -261,17 +277,84 @@ void Pad::describe(OptionVisitor& each) {
   each({.name = "mode", .in_onnx = true}, mode, {"constant", "edge", "wrap", "reflect"});
 }
 
-void ScatterElements::describe(OptionVisitor& each) {
-  each({.name = "axis", .in_onnx = true}, axis);
-  each({.name = "reduction", .in_onnx = true}, reduction, {"none", "add", "max", "min"});
-}
-
 void Split::describe(OptionVisitor& each) {
   each({.name = "axis", .in_onnx = true}, axis);
   each({.name = "num_outputs", .in_onnx = true, .least = 1, .most = 100000}, num_outputs);
 }
 
 void Trilu::describe(OptionVisitor& each) { each({.name = "upper", .in_onnx = true}, upper); }
+
+void EyeLike::describe(OptionVisitor& each) {
+  each({.name = "dtype", .in_onnx = true}, dtype);
+  each({.name = "k", .in_onnx = true}, k);
+}
+
+void GatherElements::describe(OptionVisitor& each) { each({.name = "axis", .in_onnx = true}, axis); }
+
+void GatherND::describe(OptionVisitor& each) { each({.name = "batch_dims", .in_onnx = true, .least = 0}, batch_dims); }
+
+void ScatterElements::describe(OptionVisitor& each) {
+  describe_scatters(each, *this);
+  each({.name = "axis", .in_onnx = true}, axis);
+}
+
+void ScatterND::describe(OptionVisitor& each) { describe_scatters(each, *this); }
+
+void TensorScatter::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "mode", .in_onnx = true}, mode, {"linear", "circular"});
+}
+
+void ReverseSequence::describe(OptionVisitor& each) {
+  each({.name = "batch_axis", .in_onnx = true, .least = 0, .most = 1}, batch_axis);
+  each({.name = "time_axis", .in_onnx = true, .least = 0, .most = 1}, time_axis);
+}
+
+void Col2Im::describe(OptionVisitor& each) {
+  each({.name = "dilations", .in_onnx = true}, dilations);
+  each({.name = "pads", .in_onnx = true}, pads);
+  each({.name = "strides", .in_onnx = true}, strides);
+}
+
+void OneHot::describe(OptionVisitor& each) { each({.name = "axis", .in_onnx = true}, axis); }
+
+void Compress::describe(OptionVisitor& each) { each({.name = "axis", .in_onnx = true}, axis); }
+
+void Unique::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "sorted", .in_onnx = true}, sorted);
+}
+
+void SequenceAt::describe(OptionVisitor& each) { describe_split(each, *this); }
+
+void SequenceLength::describe(OptionVisitor& each) { describe_split(each, *this); }
+
+void ConcatFromSequence::describe(OptionVisitor& each) {
+  describe_split(each, *this);
+  each({.name = "axis", .in_onnx = true, .is_required = true}, axis);
+  each({.name = "new_axis", .in_onnx = true}, new_axis);
+}
+
+void TopK::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "largest", .in_onnx = true}, largest);
+  each({.name = "sorted", .in_onnx = true}, sorted);
+}
+
+void ArgExtreme::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "keepdims", .in_onnx = true}, keepdims);
+  each({.name = "select_last_index", .in_onnx = true}, select_last_index);
+}
+
+void Hardmax::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "through_last_axis"}, through_last_axis);
+}
+
+void Einsum::describe(OptionVisitor& each) {
+  each({.name = "equation", .in_onnx = true, .is_required = true}, equation);
+}
 
 void Gemm::describe(OptionVisitor& each) {
   describe_outputs(each, *this);
@@ -356,6 +439,14 @@ void MaxUnpool::describe(OptionVisitor& each) {
   each({.name = "pooling"}, pooling);
 }
 
+void GridSample::describe(OptionVisitor& each) {
+  each({.name = "align_corners", .in_onnx = true}, align_corners);
+  each({.name = "mode", .in_onnx = true}, mode, {"linear", "nearest", "cubic"});
+  each({.name = "padding_mode", .in_onnx = true}, padding_mode, {"zeros", "border", "reflection"});
+}
+
+void AffineGrid::describe(OptionVisitor& each) { each({.name = "align_corners", .in_onnx = true}, align_corners); }
+
 void Resize::describe(OptionVisitor& each) {
   each({.name = "axes", .in_onnx = true}, axes);
   each({.name = "mode", .in_onnx = true}, mode, {"nearest", "linear", "cubic"});
@@ -402,14 +493,54 @@ void Reduction::describe(OptionVisitor& each) {
   each({.name = "noop_with_empty_axes", .in_onnx = true}, noop_with_empty_axes);
 }
 
-void CumSum::describe(OptionVisitor& each) {
+void Cumulative::describe(OptionVisitor& each) {
   each({.name = "exclusive", .in_onnx = true}, exclusive);
   each({.name = "reverse", .in_onnx = true}, reverse);
 }
 
+void LpNormalization::describe(OptionVisitor& each) {
+  each({.name = "axis", .in_onnx = true}, axis);
+  each({.name = "p", .in_onnx = true, .least = 1, .most = 2}, p);
+}
+
+void MeanVarianceNormalization::describe(OptionVisitor& each) { each({.name = "axes", .in_onnx = true}, axes); }
+
 void Softmax::describe(OptionVisitor& each) {
   each({.name = "axis", .in_onnx = true}, axis);
   each({.name = "through_last_axis"}, through_last_axis);
+}
+
+void ClassLoss::describe(OptionVisitor& each) {
+  each({.name = "ignore_index", .in_onnx = true}, ignore_index);
+  each({.name = "reduction", .in_onnx = true}, reduction, {"mean", "sum", "none"});
+}
+
+void DFT::describe(OptionVisitor& each) {
+  each({.name = "inverse", .in_onnx = true}, inverse);
+  each({.name = "onesided", .in_onnx = true}, onesided);
+}
+
+void STFT::describe(OptionVisitor& each) { each({.name = "onesided", .in_onnx = true}, onesided); }
+
+void CosineWindow::describe(OptionVisitor& each) {
+  each({.name = "output_datatype", .in_onnx = true}, output_datatype);
+  each({.name = "periodic", .in_onnx = true}, periodic);
+}
+
+void ScaledAttention::describe(OptionVisitor& each) {
+  each({.name = "is_causal", .in_onnx = true}, is_causal);
+  each({.name = "q_num_heads", .in_onnx = true, .least = 1, .most = 1048576}, q_num_heads);
+  each({.name = "kv_num_heads", .in_onnx = true, .least = 1, .most = 1048576}, kv_num_heads);
+  each({.name = "qk_matmul_output_mode", .in_onnx = true, .least = 0, .most = 3}, qk_matmul_output_mode);
+  each({.name = "scale", .in_onnx = true}, scale);
+  each({.name = "softcap", .in_onnx = true, .least = 0}, softcap);
+  each({.name = "softmax_precision", .in_onnx = true}, softmax_precision);
+}
+
+void RotaryEmbedding::describe(OptionVisitor& each) {
+  each({.name = "interleaved", .in_onnx = true}, interleaved);
+  each({.name = "num_heads", .in_onnx = true, .least = 0, .most = 1048576}, num_heads);
+  each({.name = "rotary_embedding_dim", .in_onnx = true, .least = 0, .most = 1048576}, rotary_embedding_dim);
 }
 
 void GroupNormalization::describe(OptionVisitor& each) {
@@ -659,19 +790,25 @@ std::vector<LayerKind> table_rows() {
       {"Neg", create<layers::Unary>, 1, {{"X"}}, elementwise | takes_integers},
       {"Not", create<layers::Unary>, 2, {{"X"}}, elementwise | takes_integers},
       {"Sign", create<layers::Unary>, 3, {{"X"}}, elementwise | takes_integers},
-      {"Ceil", create<layers::RealFunction>, 0, {{"X"}}, elementwise},
-      {"Cos", create<layers::RealFunction>, 1, {{"X"}}, elementwise},
-      {"Cosh", create<layers::RealFunction>, 2, {{"X"}}, elementwise},
-      {"Erf", create<layers::RealFunction>, 3, {{"X"}}, elementwise},
-      {"Exp", create<layers::RealFunction>, 4, {{"X"}}, elementwise},
-      {"Floor", create<layers::RealFunction>, 5, {{"X"}}, elementwise},
-      {"Log", create<layers::RealFunction>, 6, {{"X"}}, elementwise},
-      {"Reciprocal", create<layers::RealFunction>, 7, {{"X"}}, elementwise},
-      {"Round", create<layers::RealFunction>, 8, {{"X"}}, elementwise},
-      {"Sin", create<layers::RealFunction>, 9, {{"X"}}, elementwise},
-      {"Sinh", create<layers::RealFunction>, 10, {{"X"}}, elementwise},
-      {"Sqrt", create<layers::RealFunction>, 11, {{"X"}}, elementwise},
-      {"Tan", create<layers::RealFunction>, 12, {{"X"}}, elementwise},
+      {"Acos", create<layers::RealFunction>, 0, {{"X"}}, elementwise},
+      {"Acosh", create<layers::RealFunction>, 1, {{"X"}}, elementwise},
+      {"Asin", create<layers::RealFunction>, 2, {{"X"}}, elementwise},
+      {"Asinh", create<layers::RealFunction>, 3, {{"X"}}, elementwise},
+      {"Atan", create<layers::RealFunction>, 4, {{"X"}}, elementwise},
+      {"Atanh", create<layers::RealFunction>, 5, {{"X"}}, elementwise},
+      {"Ceil", create<layers::RealFunction>, 6, {{"X"}}, elementwise},
+      {"Cos", create<layers::RealFunction>, 7, {{"X"}}, elementwise},
+      {"Cosh", create<layers::RealFunction>, 8, {{"X"}}, elementwise},
+      {"Erf", create<layers::RealFunction>, 9, {{"X"}}, elementwise},
+      {"Exp", create<layers::RealFunction>, 10, {{"X"}}, elementwise},
+      {"Floor", create<layers::RealFunction>, 11, {{"X"}}, elementwise},
+      {"Log", create<layers::RealFunction>, 12, {{"X"}}, elementwise},
+      {"Reciprocal", create<layers::RealFunction>, 13, {{"X"}}, elementwise},
+      {"Round", create<layers::RealFunction>, 14, {{"X"}}, elementwise},
+      {"Sin", create<layers::RealFunction>, 15, {{"X"}}, elementwise},
+      {"Sinh", create<layers::RealFunction>, 16, {{"X"}}, elementwise},
+      {"Sqrt", create<layers::RealFunction>, 17, {{"X"}}, elementwise},
+      {"Tan", create<layers::RealFunction>, 18, {{"X"}}, elementwise},
       {"Add", create<layers::Add>, 0, {{"A"}, {"B", Slot::weight}}, elementwise | takes_integers},
       {"And", create<layers::Binary>, 0, {{"A"}, {"B"}}, elementwise | takes_integers},
       {"Div", create<layers::Binary>, 1, {{"A"}, {"B"}}, elementwise | takes_integers},
@@ -699,6 +836,7 @@ std::vector<LayerKind> table_rows() {
        0,
        {{"input"}, {"min", Slot::data, AttributeRule::real}, {"max", Slot::data, AttributeRule::real}},
        elementwise | takes_integers},
+      {"Shrink", create<layers::Shrink>, 0, {{"input"}}, elementwise},
       {"Where", create<layers::Where>, 0, {{"condition"}, {"X"}, {"Y"}}, elementwise | takes_integers},
       {"IsNaN", create<layers::IsNaN>, 0, {{"X"}}, elementwise},
       {"IsInf", create<layers::IsInf>, 0, {{"X"}}, elementwise},
@@ -725,6 +863,11 @@ std::vector<LayerKind> table_rows() {
       {"ThresholdedRelu", create<layers::Activation>, 14, {{"X"}}, elementwise},
       {"PRelu", create<layers::PRelu>, 0, {{"X"}, {"slope", Slot::weight}}, elementwise},
       {"Concat", create<layers::Concat>, 0, {{"X"}}, moves | takes_integers | variadic},
+      {"CenterCropPad",
+       create<layers::CenterCropPad>,
+       0,
+       {{"input_data"}, {"shape", Slot::setting, AttributeRule::integers}},
+       takes_integers},
       {"DepthToSpace", create<layers::DepthToSpace>, 0, {{"input"}}, takes_integers},
       {"SpaceToDepth", create<layers::SpaceToDepth>, 0, {{"input"}}, takes_integers},
       {"Gather",
@@ -740,7 +883,6 @@ std::vector<LayerKind> table_rows() {
         {"constant_value", Slot::data, AttributeRule::real},
         {"axes", Slot::setting, AttributeRule::integers}},
        takes_integers},
-      {"ScatterElements", create<layers::ScatterElements>, 0, {{"data"}, {"indices", Slot::setting}, {"updates"}}, 0},
       {"Slice",
        create<layers::Slice>,
        0,
@@ -761,6 +903,67 @@ std::vector<LayerKind> table_rows() {
        {{"input"}, {"repeats", Slot::setting, AttributeRule::integers}},
        takes_integers},
       {"Trilu", create<layers::Trilu>, 0, {{"input"}, {"k", Slot::setting}}, takes_integers},
+      {"EyeLike", create<layers::EyeLike>, 0, {{"input"}}, takes_any_type | reads_only_shapes},
+      {"GatherElements",
+       create<layers::GatherElements>,
+       0,
+       {{"data"}, {"indices", Slot::setting}},
+       moves | takes_integers},
+      {"GatherND", create<layers::GatherND>, 0, {{"data"}, {"indices", Slot::setting}}, moves | takes_integers},
+      {"ScatterElements",
+       create<layers::ScatterElements>,
+       0,
+       {{"data"}, {"indices", Slot::setting}, {"updates"}},
+       takes_integers},
+      {"ScatterND", create<layers::ScatterND>, 0, {{"data"}, {"indices", Slot::setting}, {"updates"}}, takes_integers},
+      {"TensorScatter",
+       create<layers::TensorScatter>,
+       0,
+       {{"past_cache"}, {"update"}, {"write_indices", Slot::setting}},
+       takes_integers},
+      {"ReverseSequence",
+       create<layers::ReverseSequence>,
+       0,
+       {{"input"}, {"sequence_lens", Slot::setting}},
+       takes_integers},
+      {"Col2Im",
+       create<layers::Col2Im>,
+       0,
+       {{"input"},
+        {"image_shape", Slot::setting, AttributeRule::integers},
+        {"block_shape", Slot::setting, AttributeRule::integers}},
+       takes_integers},
+      {"OneHot",
+       create<layers::OneHot>,
+       0,
+       {{"indices", Slot::setting},
+        {"depth", Slot::setting, AttributeRule::integers},
+        {"values", Slot::setting, AttributeRule::reals}},
+       takes_integers | passes_no_gradient},
+      {"NonZero", create<layers::NonZero>, 0, {{"X", Slot::setting}}, takes_integers | passes_no_gradient},
+      {"Compress", create<layers::Compress>, 0, {{"input"}, {"condition", Slot::setting}}, moves | takes_integers},
+      {"Unique", create<layers::Unique>, 0, {{"X", Slot::setting}}, takes_integers},
+      {"SequenceAt",
+       create<layers::SequenceAt>,
+       0,
+       {{"input"}, {"split", Slot::setting}, {"position", Slot::setting}},
+       moves | takes_integers},
+      {"SequenceLength",
+       create<layers::SequenceLength>,
+       0,
+       {{"input"}, {"split", Slot::setting}},
+       takes_any_type | reads_only_shapes},
+      {"ConcatFromSequence",
+       create<layers::ConcatFromSequence>,
+       0,
+       {{"input"}, {"split", Slot::setting}},
+       moves | takes_integers},
+      {"TopK", create<layers::TopK>, 0, {{"X"}, {"k", Slot::setting, AttributeRule::integers}}, takes_integers},
+      {"ArgMax", create<layers::ArgExtreme>, 0, {{"data"}}, takes_integers | passes_no_gradient},
+      {"ArgMin", create<layers::ArgExtreme>, 1, {{"data"}}, takes_integers | passes_no_gradient},
+      {"Hardmax", create<layers::Hardmax>, 0, {{"input"}}, passes_no_gradient},
+      {"Det", create<layers::Det>, 0, {{"X"}}, 0},
+      {"Einsum", create<layers::Einsum>, 0, {{"X"}}, takes_integers | variadic},
       {"Gemm",
        create<layers::Gemm>,
        0,
@@ -828,6 +1031,8 @@ std::vector<LayerKind> table_rows() {
        0,
        {{"X"}, {"I", Slot::setting}, {"output_shape", Slot::setting, AttributeRule::integers}},
        takes_any_type},
+      {"GridSample", create<layers::GridSample>, 0, {{"X"}, {"grid"}}, 0},
+      {"AffineGrid", create<layers::AffineGrid>, 0, {{"theta"}, {"size", Slot::setting, AttributeRule::integers}}, 0},
       {"Resize",
        create<layers::Resize>,
        0,
@@ -895,9 +1100,58 @@ std::vector<LayerKind> table_rows() {
        9,
        {{"data"}, {"axes", Slot::setting, AttributeRule::integers}},
        takes_integers},
-      {"CumSum", create<layers::CumSum>, 0, {{"x"}, {"axis", Slot::setting}}, takes_integers},
+      {"CumProd", create<layers::Cumulative>, 0, {{"x"}, {"axis", Slot::setting}}, takes_integers},
+      {"CumSum", create<layers::Cumulative>, 1, {{"x"}, {"axis", Slot::setting}}, takes_integers},
+      {"LpNormalization", create<layers::LpNormalization>, 0, {{"input"}}, 0},
+      {"MeanVarianceNormalization", create<layers::MeanVarianceNormalization>, 0, {{"X"}}, 0},
       {"LogSoftmax", create<layers::Softmax>, 0, {{"input"}}, 0},
       {"Softmax", create<layers::Softmax>, 1, {{"input"}}, 0},
+      {"NegativeLogLikelihoodLoss",
+       create<layers::ClassLoss>,
+       0,
+       {{"scores"}, {"labels", Slot::setting}, {"weights"}},
+       0},
+      {"SoftmaxCrossEntropyLoss",
+       create<layers::ClassLoss>,
+       1,
+       {{"scores"}, {"labels", Slot::setting}, {"weights"}},
+       0},
+      {"DFT",
+       create<layers::DFT>,
+       0,
+       {{"input"},
+        {"dft_length", Slot::setting, AttributeRule::integers},
+        {"axis", Slot::setting, AttributeRule::integers}},
+       0},
+      {"STFT",
+       create<layers::STFT>,
+       0,
+       {{"signal"},
+        {"frame_step", Slot::setting, AttributeRule::integers},
+        {"window"},
+        {"frame_length", Slot::setting, AttributeRule::integers}},
+       0},
+      {"BlackmanWindow",
+       create<layers::CosineWindow>,
+       0,
+       {{"size", Slot::setting}},
+       takes_integers | passes_no_gradient},
+      {"HammingWindow",
+       create<layers::CosineWindow>,
+       1,
+       {{"size", Slot::setting}},
+       takes_integers | passes_no_gradient},
+      {"HannWindow", create<layers::CosineWindow>, 2, {{"size", Slot::setting}}, takes_integers | passes_no_gradient},
+      {"Attention",
+       create<layers::ScaledAttention>,
+       0,
+       {{"Q"}, {"K"}, {"V"}, {"attn_mask"}, {"past_key"}, {"past_value"}, {"nonpad_kv_seqlen", Slot::setting}},
+       0},
+      {"RotaryEmbedding",
+       create<layers::RotaryEmbedding>,
+       0,
+       {{"X"}, {"cos_cache"}, {"sin_cache"}, {"position_ids", Slot::setting}},
+       0},
       {"GroupNormalization",
        create<layers::GroupNormalization>,
        0,

@@ -123,9 +123,30 @@ struct Unary final : TypedLayer {
 };
 
 struct RealFunction final : TypedLayer {
-  enum class Operator : std::uint8_t { ceil, cos, cosh, erf, exp, floor, log, reciprocal, round, sin, sinh, sqrt, tan };
-  static constexpr std::array names{"Ceil",       "Cos",   "Cosh", "Erf",  "Exp",  "Floor", "Log",
-                                    "Reciprocal", "Round", "Sin",  "Sinh", "Sqrt", "Tan"};
+  enum class Operator : std::uint8_t {
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atanh,
+    ceil,
+    cos,
+    cosh,
+    erf,
+    exp,
+    floor,
+    log,
+    reciprocal,
+    round,
+    sin,
+    sinh,
+    sqrt,
+    tan
+  };
+  static constexpr std::array names{"Acos",  "Acosh", "Asin", "Asinh", "Atan",  "Atanh", "Ceil",
+                                    "Cos",   "Cosh",  "Erf",  "Exp",   "Floor", "Log",   "Reciprocal",
+                                    "Round", "Sin",   "Sinh", "Sqrt",  "Tan"};
   Operator op{};
   Value build(LayerContext& context) const override;
 };
@@ -183,6 +204,13 @@ struct Variadic final : TypedLayer {
 };
 
 struct Clip final : TypedLayer {
+  Value build(LayerContext& context) const override;
+};
+
+struct Shrink final : TypedLayer {
+  double bias = 0;
+  double lambd = 0.5;
+  void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
 };
 
@@ -257,6 +285,12 @@ struct Concat final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
 
+struct CenterCropPad final : TypedLayer {
+  std::optional<std::vector<std::int64_t>> axes;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
 struct DepthToSpace final : TypedLayer {
   std::int64_t blocksize{};
   enum class Mode : std::uint8_t { dcr, crd };
@@ -284,14 +318,6 @@ struct Pad final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
 
-struct ScatterElements final : TypedLayer {
-  std::int64_t axis = 0;
-  enum class Reduction : std::uint8_t { none, add, max, min };
-  Reduction reduction{};
-  void describe(OptionVisitor& each) override;
-  Value build(LayerContext& context) const override;
-};
-
 struct Slice final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
@@ -309,6 +335,145 @@ struct Tile final : TypedLayer {
 
 struct Trilu final : TypedLayer {
   bool upper = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct EyeLike final : TypedLayer {
+  std::optional<std::int64_t> dtype;
+  std::int64_t k = 0;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct GatherElements final : TypedLayer {
+  std::int64_t axis = 0;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct GatherND final : TypedLayer {
+  std::int64_t batch_dims = 0;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ScatterElements final : TypedLayer {
+  enum class Reduction : std::uint8_t { none, add, mul, max, min };
+  Reduction reduction{};
+  std::int64_t axis = 0;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ScatterND final : TypedLayer {
+  enum class Reduction : std::uint8_t { none, add, mul, max, min };
+  Reduction reduction{};
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct TensorScatter final : TypedLayer {
+  std::int64_t axis = -2;
+  enum class Mode : std::uint8_t { linear, circular };
+  Mode mode{};
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ReverseSequence final : TypedLayer {
+  std::int64_t batch_axis = 1;
+  std::int64_t time_axis = 0;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct Col2Im final : TypedLayer {
+  std::optional<IntegerList> dilations;
+  std::optional<IntegerList> pads;
+  std::optional<IntegerList> strides;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct OneHot final : TypedLayer {
+  std::int64_t axis = -1;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct NonZero final : TypedLayer {
+  Value build(LayerContext& context) const override;
+};
+
+struct Compress final : TypedLayer {
+  std::optional<std::int64_t> axis;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct Unique final : TypedLayer {
+  std::optional<std::int64_t> axis;
+  bool sorted = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct SequenceAt final : TypedLayer {
+  std::int64_t split_axis = 0;
+  bool keepdims = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct SequenceLength final : TypedLayer {
+  std::int64_t split_axis = 0;
+  bool keepdims = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ConcatFromSequence final : TypedLayer {
+  std::int64_t split_axis = 0;
+  bool keepdims = true;
+  std::int64_t axis{};
+  bool new_axis = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct TopK final : TypedLayer {
+  std::int64_t axis = -1;
+  bool largest = true;
+  bool sorted = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ArgExtreme final : TypedLayer {
+  enum class Operator : std::uint8_t { arg_max, arg_min };
+  static constexpr std::array names{"ArgMax", "ArgMin"};
+  Operator op{};
+  std::int64_t axis = 0;
+  bool keepdims = true;
+  bool select_last_index = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct Hardmax final : TypedLayer {
+  std::int64_t axis = -1;
+  bool through_last_axis = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct Det final : TypedLayer {
+  Value build(LayerContext& context) const override;
+};
+
+struct Einsum final : TypedLayer {
+  std::string_view equation;
   void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
 };
@@ -378,6 +543,22 @@ struct Pooling final : TypedLayer, Windowed {
 
 struct MaxUnpool final : TypedLayer, Windowed {
   std::optional<std::string_view> pooling;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct GridSample final : TypedLayer {
+  bool align_corners = false;
+  enum class Mode : std::uint8_t { linear, nearest, cubic };
+  Mode mode{};
+  enum class PaddingMode : std::uint8_t { zeros, border, reflection };
+  PaddingMode padding_mode{};
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct AffineGrid final : TypedLayer {
+  bool align_corners = false;
   void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
 };
@@ -462,9 +643,25 @@ struct Reduction final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
 
-struct CumSum final : TypedLayer {
+struct Cumulative final : TypedLayer {
+  enum class Operator : std::uint8_t { cum_prod, cum_sum };
+  static constexpr std::array names{"CumProd", "CumSum"};
+  Operator op{};
   bool exclusive = false;
   bool reverse = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct LpNormalization final : TypedLayer {
+  std::int64_t axis = -1;
+  std::int64_t p = 2;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct MeanVarianceNormalization final : TypedLayer {
+  std::optional<std::vector<std::int64_t>> axes;
   void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
 };
@@ -475,6 +672,60 @@ struct Softmax final : TypedLayer {
   Operator op{};
   std::optional<std::int64_t> axis;
   bool through_last_axis = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ClassLoss final : TypedLayer {
+  enum class Operator : std::uint8_t { negative_log_likelihood_loss, softmax_cross_entropy_loss };
+  static constexpr std::array names{"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"};
+  Operator op{};
+  std::optional<std::int64_t> ignore_index;
+  enum class Reduction : std::uint8_t { mean, sum, none };
+  Reduction reduction{};
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct DFT final : TypedLayer {
+  bool inverse = false;
+  bool onesided = false;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct STFT final : TypedLayer {
+  bool onesided = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct CosineWindow final : TypedLayer {
+  enum class Operator : std::uint8_t { blackman_window, hamming_window, hann_window };
+  static constexpr std::array names{"BlackmanWindow", "HammingWindow", "HannWindow"};
+  Operator op{};
+  std::int64_t output_datatype = 1;
+  bool periodic = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct ScaledAttention final : TypedLayer {
+  bool is_causal = false;
+  std::optional<std::int64_t> q_num_heads;
+  std::optional<std::int64_t> kv_num_heads;
+  std::int64_t qk_matmul_output_mode = 0;
+  std::optional<double> scale;
+  double softcap = 0;
+  std::optional<std::int64_t> softmax_precision;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct RotaryEmbedding final : TypedLayer {
+  bool interleaved = false;
+  std::optional<std::int64_t> num_heads;
+  std::int64_t rotary_embedding_dim = 0;
   void describe(OptionVisitor& each) override;
   Value build(LayerContext& context) const override;
 };
