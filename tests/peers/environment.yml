@@ -7,4 +7,4 @@ dependencies:
   - timm
   - pytest
   - pip
-  - pip: [onnx, onnxruntime, onnxscript, tensorflow-cpu, keras, tf-keras, h5py]
+  - pip: [onnx, onnxruntime, onnxscript, tensorflow-cpu, keras, tf-keras, h5py, scikit-learn, skl2onnx]

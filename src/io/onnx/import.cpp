@@ -98,9 +98,10 @@ class Importer {
       if (file_.constants.contains(input.name)) continue;  // Old files list their initialisers as inputs too.
       const Text title = Text::of("the input ", Quoted{input.name});
       const DataType type = onnx::data_type(input.element_type, title);
-      if (!input.has_shape) unsupported(title, " must declare its shape");
       in_context([&] { shape_of(input.dims); }, title);
-      Layer layer = Layer{"Input"}.name(std::string(input.name)).set("whole_shape", input.dims);
+      Layer layer = Layer{"Input"}.name(std::string(input.name));
+      if (input.has_shape) layer.set("whole_shape", input.dims);
+      if (!input.has_shape) layer.set("any_shape", std::int64_t{1});
       if (const auto names = axis_names_of(input)) layer.set("axis_names", *names);
       if (is_index(type) || input.element_type == onnx::bool_type) {
         layer.set("element_type", input.element_type);

@@ -136,6 +136,22 @@ void mark_squeezes(File& file) {
   }
 }
 
+/// A random node also takes the first input, so that nothing mistakes its result for a constant.
+void tie_draws_to_the_input(File& file) {
+  const auto input =
+      std::ranges::find_if(file.inputs, [&](const ValueInfo& one) { return !file.constants.contains(one.name); });
+  for (std::int64_t loops = 0; Node & node : file.nodes) {
+    if (node.is_marker) loops += node.op_type == "LoopStart" ? 1 : node.op_type == "LoopEnd" ? -1 : 0;
+    const bool draws = node.op_type.starts_with("Random") || node.op_type == "Bernoulli";
+    if (!draws || !node.is_standard() || input == file.inputs.end()) continue;
+    if (loops > 0) unsupported("node ", Quoted{node.label()}, ": a loop cannot draw random numbers");
+    const bool takes_one = node.op_type.ends_with("Like") || node.op_type == "Bernoulli";
+    if (node.inputs.size() != (takes_one ? 1 : 0))
+      bad_file("node ", Quoted{node.label()}, ": it cannot take ", node.inputs.size(), " inputs");
+    node.inputs.push_back(input->name);
+  }
+}
+
 }  // namespace
 
 void upgrade(File& file) {
@@ -155,6 +171,7 @@ void upgrade(File& file) {
   }
   file.nodes = std::move(kept);
   mark_squeezes(file);
+  tie_draws_to_the_input(file);
 }
 
 }  // namespace neurtran::io::onnx

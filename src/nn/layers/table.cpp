@@ -144,6 +144,23 @@ void describe_split(OptionVisitor& each, auto& layer) {
   each({.name = "keepdims"}, layer.keepdims);
 }
 
+void describe_drawn(OptionVisitor& each, auto& layer) {
+  each({.name = "dtype", .in_onnx = true}, layer.dtype);
+  each({.name = "seed", .in_onnx = true}, layer.seed);
+}
+
+void describe_drawn_shape(OptionVisitor& each, auto& layer) { each({.name = "shape", .in_onnx = true}, layer.shape); }
+
+void describe_normal(OptionVisitor& each, auto& layer) {
+  each({.name = "mean", .in_onnx = true}, layer.mean);
+  each({.name = "scale", .in_onnx = true}, layer.scale);
+}
+
+void describe_uniform(OptionVisitor& each, auto& layer) {
+  each({.name = "low", .in_onnx = true}, layer.low);
+  each({.name = "high", .in_onnx = true}, layer.high);
+}
+
 void describe_scanned(OptionVisitor& each, auto& layer) {
   each({.name = "axes"}, layer.axes);
   each({.name = "directions"}, layer.directions);
@@ -526,6 +543,15 @@ void CosineWindow::describe(OptionVisitor& each) {
   each({.name = "output_datatype", .in_onnx = true}, output_datatype);
   each({.name = "periodic", .in_onnx = true}, periodic);
 }
+
+void Random::describe(OptionVisitor& each) {
+  describe_drawn(each, *this);
+  if (op == Operator::random_normal || op == Operator::random_uniform) describe_drawn_shape(each, *this);
+  if (op == Operator::random_normal || op == Operator::random_normal_like) describe_normal(each, *this);
+  if (op == Operator::random_uniform || op == Operator::random_uniform_like) describe_uniform(each, *this);
+}
+
+void Bernoulli::describe(OptionVisitor& each) { describe_drawn(each, *this); }
 
 void ScaledAttention::describe(OptionVisitor& each) {
   each({.name = "is_causal", .in_onnx = true}, is_causal);
@@ -1142,6 +1168,11 @@ std::vector<LayerKind> table_rows() {
        {{"size", Slot::setting}},
        takes_integers | passes_no_gradient},
       {"HannWindow", create<layers::CosineWindow>, 2, {{"size", Slot::setting}}, takes_integers | passes_no_gradient},
+      {"RandomNormal", create<layers::Random>, 0, {{"input"}, {"batch", Slot::setting}}, passes_no_gradient},
+      {"RandomNormalLike", create<layers::Random>, 1, {{"input"}, {"batch", Slot::setting}}, passes_no_gradient},
+      {"RandomUniform", create<layers::Random>, 2, {{"input"}, {"batch", Slot::setting}}, passes_no_gradient},
+      {"RandomUniformLike", create<layers::Random>, 3, {{"input"}, {"batch", Slot::setting}}, passes_no_gradient},
+      {"Bernoulli", create<layers::Bernoulli>, 0, {{"input"}, {"batch", Slot::setting}}, passes_no_gradient},
       {"Attention",
        create<layers::ScaledAttention>,
        0,

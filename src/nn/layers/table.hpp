@@ -710,6 +710,28 @@ struct CosineWindow final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
 
+struct Random final : TypedLayer {
+  enum class Operator : std::uint8_t { random_normal, random_normal_like, random_uniform, random_uniform_like };
+  static constexpr std::array names{"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"};
+  Operator op{};
+  std::optional<std::int64_t> dtype;
+  std::optional<double> seed;
+  std::optional<IntegerList> shape;
+  double mean = 0;
+  double scale = 1;
+  double low = 0;
+  double high = 1;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
+struct Bernoulli final : TypedLayer {
+  std::optional<std::int64_t> dtype;
+  std::optional<double> seed;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
 struct ScaledAttention final : TypedLayer {
   bool is_causal = false;
   std::optional<std::int64_t> q_num_heads;
