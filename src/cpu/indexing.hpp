@@ -20,7 +20,8 @@ struct Rows {
 /// Writes zeros if `source` is null.
 void copy_rows(const Rows& rows, const void* source, void* target, Share share);
 
-/// Between the whole array `[outer, extent, inner]` and the gathered one `[outer, count, inner]`.
+/// Between the whole array `[outer, extent, middle, inner]` and the gathered one `[outer, count, middle, inner]`. The
+/// indices are `[outer, count, middle]` if it `is_batched`. Otherwise they are `[count]`, and `middle` is 1.
 struct Indexing {
   DataType type;
   const void* source;
@@ -29,8 +30,10 @@ struct Indexing {
   std::int64_t outer;
   std::int64_t extent;
   std::int64_t count;
+  std::int64_t middle;
   std::int64_t inner;
   std::int64_t pitch;  ///< How many elements apart the rows of `inner` lie in the gathered array.
+  bool is_batched;
 };
 
 // An index that names no position stands for zeros. These give such an index, in the share that meets it.

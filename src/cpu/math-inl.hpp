@@ -223,6 +223,24 @@ HWY_INLINE hn::Vec<D> wave(D d, hn::Vec<D> x) {
   });
 }
 
+/// The angle within the first octant, and then its reflections.
+template <class D>
+HWY_INLINE hn::Vec<D> atan2(D d, hn::Vec<D> y, hn::Vec<D> x) {
+  constexpr auto pi = std::numbers::pi_v<hn::TFromD<D>>;
+  const auto one = hn::Set(d, 1);
+  const auto height = hn::AndNot(hn::SignBit(d), y);
+  const auto width = hn::AndNot(hn::SignBit(d), x);
+  const auto is_steep = hn::Gt(height, width);
+  // Two zeros give the slope 0, and two infinities 1.
+  const auto slope =
+      hn::IfThenElse(hn::Eq(height, width), hn::IfThenZeroElse(hn::Eq(width, hn::Zero(d)), one),
+                     hn::Div(hn::IfThenElse(is_steep, width, height), hn::IfThenElse(is_steep, height, width)));
+  auto angle = hn::Atan(d, slope);
+  angle = hn::IfThenElse(is_steep, hn::Sub(hn::Set(d, pi / 2), angle), angle);
+  angle = hn::IfThenElse(hn::Lt(hn::CopySignToAbs(one, x), hn::Zero(d)), hn::Sub(hn::Set(d, pi), angle), angle);
+  return hn::CopySign(angle, y);
+}
+
 /// A square and a first power, which is its derivative, are too common to leave to the C library.
 template <class D>
 HWY_INLINE hn::Vec<D> general_power(D d, hn::Vec<D> x, hn::Vec<D> exponent) {

@@ -36,6 +36,10 @@ constexpr std::array kernel_table{
     lower_if<ops::Softmax>,
     lower_if<ops::Noise>,
 
+    // Along lines.
+    lower_if<ops::ArgSort>,
+    lower_if<ops::Fourier>,
+
     // Pooling.
     lower_if<ops::Pool>,
     lower_if<ops::Unpool>,

@@ -6,11 +6,13 @@
 #include "gpu/kernel_writer.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
+#include "ops/sort.hpp"
 
 namespace neurtran::gpu {
 
@@ -28,6 +30,8 @@ void lower(const ops::Gather& op, const Node& node, const Emitter& emitter);
 void lower(const ops::ScatterAdd& op, const Node& node, const Emitter& emitter);
 void lower(const ops::ScatterMax& op, const Node& node, const Emitter& emitter);
 void lower(const ops::FusedElementwise& op, const Node& node, const Emitter& emitter);
+void lower(const ops::ArgSort& op, const Node& node, const Emitter& emitter);
+void lower(const ops::Fourier& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Noise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Unpool& op, const Node& node, const Emitter& emitter);

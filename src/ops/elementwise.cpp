@@ -1,5 +1,6 @@
 #include "ops/elementwise.hpp"
 
+#include <limits>
 #include <numbers>
 
 #include "base/data_type.hpp"
@@ -52,7 +53,16 @@ Value Elementwise::linearize(const Values& inputs, const Values& outputs, std::s
       return tangent * (inputs[1] * apply(function, x, inputs[1] - 1 + is_zero(x) * is_zero(inputs[1])));
     }
     case Function::remainder: return which == 0 ? tangent : tangent * apply(Function::round, (y - x) / inputs[1]);
-    case Function::atan2: return tangent * ((which == 0 ? inputs[1] : -x) / (x * x + inputs[1] * inputs[1]));
+    case Function::atan2: {
+      // The unit keeps the squares from overflow and underflow. The slope at the origin is 0.
+      const double most =
+          x.type() == DataType::float32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
+      const Value size = apply(Function::maximum, apply(Function::abs, x), apply(Function::abs, inputs[1]));
+      const Value unit = apply(Function::detach, apply(Function::minimum, size, number_like(x, most)) + is_zero(size));
+      const Value height = x / unit;
+      const Value width = inputs[1] / unit;
+      return tangent * ((which == 0 ? width : -height) / (height * height + width * width + is_zero(size)) / unit);
+    }
     case Function::minimum:
     case Function::maximum: {
       const Value first_wins = apply(Function::equal, x, y);

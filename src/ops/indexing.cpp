@@ -12,8 +12,12 @@
 namespace neurtran::ops {
 namespace {
 
-Size length_of(Value x, std::size_t axis) {
+void require_axis(Value x, std::size_t axis) {
   if (axis >= x.rank()) invalid("an array of the shape ", x.shape(), " has too few axes");
+}
+
+Size length_of(Value x, std::size_t axis) {
+  require_axis(x, axis);
   return x.shape()[axis].size();
 }
 
@@ -60,6 +64,49 @@ std::optional<Range> as_range(Value indices, Size extent) {
   return range.end <= extent.fixed() ? std::optional(range) : std::nullopt;
 }
 
+struct ElementIndices {
+  Value indices;
+  bool is_batched;
+};
+
+/// The smallest indices that do the work of those for each element of an array of the shape `entries`. They point into
+/// an axis of the length `extent`.
+ElementIndices element_indices(Value indices, const Shape& entries, std::size_t axis, Extent extent) {
+  if (!shared_shape(indices.shape(), entries))
+    invalid("the indices must have the shape ", entries, ", but have ", indices.shape());
+  auto [source, added] = repetition_of(indices);
+  source = cast(source, DataType::int64);
+  const Extent count = entries[axis];
+  const auto is_shared = [&, repeats = added](std::size_t i) { return i == axis || repeats[i] || entries[i] == 1; };
+  std::size_t rank = entries.size();
+  while (rank > axis + 1 && is_shared(rank - 1)) --rank;
+  bool is_batched = rank > axis + 1;
+  for (std::size_t i = 0; i < axis; ++i) is_batched = is_batched || !is_shared(i);
+  // An axis of samples, nodes or edges takes only indices that belong to another of the three.
+  if (is_batched || !extent.has_rows() || !count.has_rows() || extent.rows() == count.rows()) {
+    static_cast<void>(extent.size());
+    static_cast<void>(count.size());
+  }
+  const Shape shape = axes_of(entries, is_batched ? 0 : axis, rank);
+  added >>= rank - shape.size();
+  Shape own;
+  for (std::size_t i = 0; i < shape.size(); ++i) {
+    if (!added[i]) own.push_back(shape[i]);
+  }
+  return {repeated({reshape(source, own), added}, shape), is_batched};
+}
+
+Value gathered_back(const Scatter& op, Value whole, Value indices) {
+  return op.is_batched ? make_node<Gather>({whole, indices}, op.axis, true) : gather(whole, op.axis, indices);
+}
+
+template <class Op>
+Value scatter_elements(Value updates, std::size_t axis, Value indices, Extent length) {
+  require_axis(updates, axis);
+  const ElementIndices least = element_indices(indices, updates.shape(), axis, length);
+  return make_node<Op>({updates, least.indices}, axis, length, least.is_batched);
+}
+
 }  // namespace
 
 Value padded(Value x, std::size_t axis, Interval place, Size extent) {
@@ -98,7 +145,7 @@ Value Concatenate::transpose(const Values& /*inputs*/, std::size_t which, Value 
 }
 
 std::vector<TensorType> Gather::output_types(const Values& inputs) const {
-  return {with_axes(inputs[0], axis, inputs[1].shape())};
+  return {with_axes(inputs[0], axis, is_batched ? Shape{inputs[1].shape()[axis]} : inputs[1].shape())};
 }
 
 Value Gather::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
@@ -106,11 +153,15 @@ Value Gather::linearize(const Values& inputs, const Values& outputs, std::size_t
 }
 
 Value Gather::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
-  return make_node<ScatterAdd>({cotangent, inputs[1]}, axis, inputs[0].shape()[axis]);
+  return make_node<ScatterAdd>({cotangent, inputs[1]}, axis, inputs[0].shape()[axis], is_batched);
 }
 
-std::vector<TensorType> ScatterAdd::output_types(const Values& inputs) const {
-  return {with_axes(inputs[0], axis, {extent}, inputs[1].rank())};
+std::vector<TensorType> Scatter::output_types(const Values& inputs) const {
+  return {with_axes(inputs[0], axis, {extent}, is_batched ? 1 : inputs[1].rank())};
+}
+
+Text ScatterAdd::signature() const {
+  return Text::of(is_batched ? "batched " : "", "scatter ", axis, " of ", Shape{extent});
 }
 
 Value ScatterAdd::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
@@ -118,17 +169,19 @@ Value ScatterAdd::linearize(const Values& inputs, const Values& outputs, std::si
 }
 
 Value ScatterAdd::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
-  return gather(cotangent, axis, inputs[1]);
+  return gathered_back(*this, cotangent, inputs[1]);
 }
 
-std::vector<TensorType> ScatterMax::output_types(const Values& inputs) const {
-  return {with_axes(inputs[0], axis, {extent}, inputs[1].rank())};
+Text ScatterMax::signature() const {
+  return Text::of(is_batched ? "batched " : "", "scatter max ", axis, " of ", Shape{extent});
 }
 
 Value ScatterMax::linearize(const Values& inputs, const Values& outputs, std::size_t which, Value tangent) const {
   if (which != 0) return {};
-  const Value wins = apply(Function::equal, inputs[0], gather(outputs[0], axis, inputs[1]));
-  const auto total = [&](Value entries) { return make_node<ScatterAdd>({entries, inputs[1]}, axis, extent); };
+  const Value wins = apply(Function::equal, inputs[0], gathered_back(*this, outputs[0], inputs[1]));
+  const auto total = [&](Value entries) {
+    return make_node<ScatterAdd>({entries, inputs[1]}, axis, extent, is_batched);
+  };
   return total(apply(Function::gate, tangent, wins)) /
          apply(Function::maximum, total(wins), constant(wins.builder(), wins.type(), 1));
 }
@@ -186,6 +239,22 @@ Value gather(Value x, std::size_t axis, Value indices) {
   if (const std::optional<Range> range = as_range(indices, length_of(x, axis)))
     return reshape(slice(x, axis, *range), with_axes(x, axis, indices.shape()).shape);
   return make_node<Gather>({x, indices}, axis);
+}
+
+Value gather_elements(Value x, std::size_t axis, Value indices) {
+  require_axis(x, axis);
+  require_axis(indices, axis);
+  const ElementIndices least =
+      element_indices(indices, with_axes(x, axis, {indices.shape()[axis]}).shape, axis, x.shape()[axis]);
+  return least.is_batched ? make_node<Gather>({x, least.indices}, axis, true) : gather(x, axis, least.indices);
+}
+
+Value scatter_add_elements(Value updates, std::size_t axis, Value indices, Extent length) {
+  return scatter_elements<ScatterAdd>(updates, axis, indices, length);
+}
+
+Value scatter_max_elements(Value updates, std::size_t axis, Value indices, Extent length) {
+  return scatter_elements<ScatterMax>(updates, axis, indices, length);
 }
 
 Value add_up(const Values& terms) {

@@ -57,44 +57,51 @@ class Concatenate final : public Primitive {
 };
 
 /// Replaces an axis of the first operand with the axes of the second, which holds positions on it.
+///
+/// If it `is_batched`, the indices have the first axes of the result instead, up to `axis` at least. Each line along
+/// the axis then has indices of its own, and they move all that lies along the axes that the indices lack.
 class Gather final : public Primitive {
  public:
-  explicit Gather(std::size_t along) : axis(along) {}
-  [[nodiscard]] Text signature() const override { return Text::of("gather ", axis); }
+  explicit Gather(std::size_t along, bool batched = false) : axis(along), is_batched(batched) {}
+  [[nodiscard]] Text signature() const override { return Text::of(is_batched ? "batched " : "", "gather ", axis); }
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
   [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
                                 Value tangent) const override;
   [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
 
   const std::size_t axis;
+  const bool is_batched;
 };
 
-/// The transpose of a gather from an axis of the length `extent`. It adds in the order of the indices.
-class ScatterAdd final : public Primitive {
+/// Takes entries, as a gather gives them, to their positions on an axis of the length `extent`.
+class Scatter : public Primitive {
  public:
-  ScatterAdd(std::size_t along, Extent length) : axis(along), extent(length) {}
-  [[nodiscard]] Text signature() const override { return Text::of("scatter ", axis, " of ", Shape{extent}); }
-  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
-  [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
-                                Value tangent) const override;
-  [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
+  Scatter(std::size_t along, Extent length, bool batched = false) : axis(along), extent(length), is_batched(batched) {}
+  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const final;
 
   const std::size_t axis;
   const Extent extent;
+  const bool is_batched;
+};
+
+/// The transpose of a gather. It adds in the order of the indices.
+class ScatterAdd final : public Scatter {
+ public:
+  using Scatter::Scatter;
+  [[nodiscard]] Text signature() const override;
+  [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
+                                Value tangent) const override;
+  [[nodiscard]] Value transpose(const Values& inputs, std::size_t which, Value cotangent) const override;
 };
 
 /// As `ScatterAdd`, but a position gets the largest of its entries, or zero if it has none. Equal ones share the
 /// derivative.
-class ScatterMax final : public Primitive {
+class ScatterMax final : public Scatter {
  public:
-  ScatterMax(std::size_t along, Extent length) : axis(along), extent(length) {}
-  [[nodiscard]] Text signature() const override { return Text::of("scatter max ", axis, " of ", Shape{extent}); }
-  [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
+  using Scatter::Scatter;
+  [[nodiscard]] Text signature() const override;
   [[nodiscard]] Value linearize(const Values& inputs, const Values& outputs, std::size_t which,
                                 Value tangent) const override;
-
-  const std::size_t axis;
-  const Extent extent;
 };
 
 // These functions add no node that would do nothing.
@@ -108,6 +115,14 @@ Value concatenate(const Values& parts, std::size_t axis);
 /// As ONNX's Gather. `indices` are int64, and negative ones count from the end. One that is out of range is an error
 /// when the graph runs.
 Value gather(Value x, std::size_t axis, Value indices);
+
+/// As ONNX's GatherElements: `indices` have the extents of `x` on all the other axes, and the result has their shape.
+/// Indices that a broadcast repeats are not stored, and along the last axes they move whole rows.
+Value gather_elements(Value x, std::size_t axis, Value indices);
+
+/// Its transpose, and the same with the maximum. `indices` have the shape of `updates`, which are reals or int64.
+Value scatter_add_elements(Value updates, std::size_t axis, Value indices, Extent length);
+Value scatter_max_elements(Value updates, std::size_t axis, Value indices, Extent length);
 
 /// `x` at `place` on an axis of the length `extent`, and zeros in the rest of it.
 Value padded(Value x, std::size_t axis, Interval place, Size extent);

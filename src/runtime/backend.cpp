@@ -6,10 +6,12 @@
 
 #include "control/simplify_loops.hpp"
 #include "ops/convolution.hpp"
+#include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/shaping.hpp"
 #include "runtime/loop_kernels.hpp"
+#include "transform/factor_fourier.hpp"
 #include "transform/fuse.hpp"
 
 namespace neurtran {
@@ -44,9 +46,20 @@ void call_host(const ops::HostCall& op, const Node& node, Lowering& lowering) {
 bool sums_nothing(const Graph& graph, const Node& node) {
   const auto is_empty = [&](ValueId value) { return product(graph.types[value].shape).is_empty(); };
   return (operator_of<ops::Sum>(node) != nullptr || operator_of<ops::Matmul>(node) != nullptr ||
-          operator_of<ops::Convolution>(node) != nullptr || operator_of<ops::ScatterAdd>(node) != nullptr ||
-          operator_of<ops::ScatterMax>(node) != nullptr) &&
+          operator_of<ops::Convolution>(node) != nullptr || operator_of<ops::Scatter>(node) != nullptr ||
+          operator_of<ops::Fourier>(node) != nullptr) &&
          std::ranges::any_of(node.inputs, is_empty);
+}
+
+bool needs_factoring(const Graph& graph, const Node& node) {
+  const auto* const op = operator_of<ops::Fourier>(node);
+  return op != nullptr && !has_fourier_kernel(op->form, graph.types[node.inputs[0]].type);
+}
+
+/// After all differentiation, such a node only hands on its operand.
+bool detaches(const Node& node) {
+  const auto* const op = operator_of<ops::Elementwise>(node);
+  return op != nullptr && op->function == Function::detach;
 }
 
 /// A definition may start by undoing the permutation of an operand.
@@ -67,14 +80,20 @@ Graph Backend::optimized(const Graph& graph, const std::vector<bool>& has_steady
     const auto* const op = operator_of<ops::Composite>(node);
     return op != nullptr && !has_kernel(*op);
   };
-  const auto changes = [&](const Node& node) { return needs_definition(node) || sums_nothing(graph, node); };
+  const auto changes = [&](const Node& node) {
+    return needs_definition(node) || sums_nothing(graph, node) || needs_factoring(graph, node) || detaches(node);
+  };
   if (std::ranges::none_of(graph.nodes, changes)) return rewrite(simplify_loops(graph), has_steady_input);
   const Graph expanded = rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (!changes(node)) return {};
     Builder& builder = inputs[0].builder();
     if (needs_definition(node)) return builder.include(*node.op->body(), inputs, join_permutations);
+    if (detaches(node)) return inputs;
+    if (!sums_nothing(graph, node))
+      return ops::parts_of(factor_fourier(ops::complex_of(inputs), operator_of<ops::Fourier>(node)->form));
     const TensorType& type = graph.types[node.outputs[0]];
-    return {ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape)};
+    Values zeros(node.outputs.size(), ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape));
+    return zeros;
   });
   return optimized(expanded, has_steady_input);
 }
@@ -108,6 +127,13 @@ Lowering::Lowering(const Graph& graph, const std::vector<bool>& has_steady_input
     }
   }
   std::iota(roots_.begin(), roots_.end(), 0);
+}
+
+std::optional<ValueId> Lowering::repeated_matrices(ValueId value) const {
+  const Node* const node = producers_[value];
+  const auto* const op = node == nullptr ? nullptr : operator_of<ops::Broadcast>(*node);
+  if (op == nullptr || op->first != 0 || types_[node->inputs[0]].shape.size() < 2) return std::nullopt;
+  return node->inputs[0];
 }
 
 ValueId Lowering::temporary(const TensorType& type) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -111,6 +112,9 @@ class Lowering {
   /// The first node that reads a value of the graph, if any does, and how many operands and outputs name it.
   [[nodiscard]] const Node* first_user_of(ValueId value) const { return first_users_[value]; }
   [[nodiscard]] std::size_t use_count(ValueId value) const { return uses_[value]; }
+
+  /// The matrices that a value repeats along its first axes, if it does. A product can read those in its place.
+  [[nodiscard]] std::optional<ValueId> repeated_matrices(ValueId value) const;
 
   ValueId temporary(const TensorType& type);
 

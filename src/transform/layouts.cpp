@@ -4,10 +4,12 @@
 #include <numeric>
 
 #include "ops/elementwise.hpp"
+#include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
+#include "transform/prune_fourier.hpp"
 
 namespace neurtran {
 namespace {
@@ -27,8 +29,38 @@ AxisOrder ranks_of(const AxisOrder& keys) {
   return ops::inverse(sorted);
 }
 
-/// Permutes what lies behind the broadcasts of `x`, which is less work, and mostly none.
+/// Whether a Fourier transform has far more outputs than inputs.
+bool expands(const ops::FourierForm& form) {
+  return form.is_fixed() && form.to.count().fixed() > 2 * form.from.count().fixed();
+}
+
+/// Whether `x` is the result of such a transform, perhaps after a few functions with scales and biases.
+bool is_expanded(Value x, int most_functions = 3) {
+  if (const auto* transform = made_by<ops::Fourier>(x)) return expands(transform->form);
+  if (most_functions == 0 || made_by<ops::Elementwise>(x) == nullptr) return false;
+  Values operands = x.builder().values(x.producer()->inputs);
+  std::erase_if(operands, made_by<ops::Broadcast>);
+  return operands.size() == 1 && is_expanded(operands[0], most_functions - 1);
+}
+
+/// The transform of `operands`, whose axis is `axis`.
+Values transformed_along(ops::FourierForm form, std::size_t axis, const Values& operands) {
+  form.axis = axis;
+  return ops::parts_of(ops::fourier(ops::complex_of(operands), form));
+}
+
+/// Permutes what lies behind the broadcasts of `x`, or behind a transform that expands. That is less work, and mostly
+/// none.
 Value permuted(Value x, const AxisOrder& order) {
+  if (is_expanded(x)) {
+    const Node& node = *x.producer();
+    Values operands = x.builder().values(node.inputs);
+    for (Value& operand : operands) operand = permuted(operand, order);
+    const auto* transform = made_by<ops::Fourier>(x);
+    if (transform == nullptr) return x.builder().apply(node.op, operands)[0];
+    return transformed_along(transform->form, ops::inverse(order)[transform->form.axis],
+                             operands)[x.id() - node.outputs[0]];
+  }
   const auto [source, added] = ops::repetition_of(x);
   AxisOrder kept;
   AxisSet moved;
@@ -128,16 +160,22 @@ Values sink_through_one(const Node& node, const Values& inputs, bool may_cancel)
   return y ? Values{ops::permute(y, order)} : Values{};
 }
 
-/// Sinks the permutation of one operand of an element-wise node or a concatenation. To permute another operand
-/// of the full size for that is worth it only if the permutation may cancel later.
+/// Sinks the permutation of one operand of an element-wise node, a concatenation or a Fourier transform. To permute
+/// another operand of the full size for that is worth it only if the permutation may cancel later.
 Values sink_through_all(const Node& node, const Values& inputs, bool may_cancel) {
   const auto leader = std::ranges::find_if(inputs, made_by<ops::Permute>);
-  if (leader == inputs.end()) return {};
+  const auto* transform = operator_of<ops::Fourier>(node);
+  if (leader == inputs.end() || (transform != nullptr && expands(transform->form))) return {};
   const AxisOrder& order = made_by<ops::Permute>(*leader)->order;
   Values operands;
   for (const Value input : inputs) {
     operands.push_back(permuted(input, ops::inverse(order)));
     if (made_by<ops::Permute>(operands.back()) != nullptr && !may_cancel) return {};
+  }
+  if (transform != nullptr) {
+    Values results = transformed_along(transform->form, order[transform->form.axis], operands);
+    for (Value& result : results) result = ops::permute(result, order);
+    return results;
   }
   const auto* join = operator_of<ops::Concatenate>(node);
   const Value y = join != nullptr ? make_node<ops::Concatenate>(operands, order[join->axis], join->places, join->extent)
@@ -145,14 +183,15 @@ Values sink_through_all(const Node& node, const Values& inputs, bool may_cancel)
   return {ops::permute(y, order)};
 }
 
-/// For each value, whether it reaches a permutation or a sum through nodes that another could sink through.
+/// For each value, whether it reaches a permutation, a sum or a Fourier transform through nodes that another could sink
+/// through.
 std::vector<bool> values_before_permutations(const Graph& graph) {
   std::vector<bool> marks(graph.types.size());
   for (std::size_t i = graph.nodes.size(); i-- > 0;) {
     const Node& node = graph.nodes[i];
     const bool passes = is_one_of<ops::Elementwise, ops::Concatenate, ops::Cast, ops::Softmax, ops::Slice, ops::Gather,
                                   ops::Pool, ops::Reshape>(node);
-    if (is_one_of<ops::Permute, ops::Sum>(node) || (passes && marks[node.outputs[0]])) {
+    if (is_one_of<ops::Permute, ops::Sum, ops::Fourier>(node) || (passes && marks[node.outputs[0]])) {
       for (const ValueId input : node.inputs) marks[input] = true;
     }
   }
@@ -161,12 +200,13 @@ std::vector<bool> values_before_permutations(const Graph& graph) {
 
 }  // namespace
 
-Graph choose_layouts(const Graph& graph) {
+Graph choose_layouts(const Graph& given) {
+  const Graph graph = prune_fourier(given);
   const std::vector<bool> may_cancel = values_before_permutations(graph);
   return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (inputs.empty()) return {};
     if (const auto* permute = operator_of<ops::Permute>(node)) return {permuted(inputs[0], permute->order)};
-    return (is_one_of<ops::Elementwise, ops::Concatenate>(node) ? sink_through_all : sink_through_one)(
+    return (is_one_of<ops::Elementwise, ops::Concatenate, ops::Fourier>(node) ? sink_through_all : sink_through_one)(
         node, inputs, may_cancel[node.outputs[0]]);
   });
 }

@@ -30,7 +30,7 @@ HWY_INLINE hn::Vec<D> apply(D d, hn::Vec<D> a, hn::Vec<D> b) {
     case Function::odd_power: return odd_power(d, a, hn::GetLane(b));
     case Function::general_power: return general_power(d, a, b);
     case Function::remainder: return by_lanes(d, a, b, [](T x, T y) { return std::fmod(x, y); });
-    case Function::atan2: return by_lanes(d, a, b, [](T y, T x) { return std::atan2(y, x); });
+    case Function::atan2: return atan2(d, a, b);
     case Function::minimum: return minimum(d, a, b);
     case Function::maximum: return maximum(d, a, b);
     case Function::less: return hn::IfThenElseZero(hn::Lt(a, b), one);

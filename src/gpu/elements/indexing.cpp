@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "gpu/elements/loops.hpp"
+#include "gpu/elements/sort.hpp"
 #include "gpu/fusion.hpp"
 #include "gpu/lowerings.hpp"
 
@@ -20,31 +21,6 @@ FUNCTION i64 position_of(i64 index, i64 extent, GLOBAL i64* fault) {
   if (fault[1] < 0) fault[0] = index, fault[1] = extent;
   return extent;
 }
-)";
-
-constexpr std::int64_t merged_at_once = 8;
-
-// Merges each WAYS sorted runs into one, stably: a key's place is the number of keys that belong before it. The
-// searches in all the runs advance together, so their loads overlap.
-constexpr std::string_view merging = R"(
-const i64 at = GROUP * GROUP_SIZE + THREAD;
-if (at >= count) return;
-const i64 key = keys[at], first = at & -(WAYS * length);
-i64 before[WAYS];
-for (int way = 0; way < WAYS; ++way) before[way] = 0;
-for (i64 stride = length; stride > 0; stride /= 2) {
-  #pragma unroll
-  for (int way = 0; way < WAYS; ++way) {
-    const i64 other = first + way * length + before[way] + stride - 1;
-    const int exists = before[way] + stride <= length && other < count;
-    const i64 other_key = keys[exists ? other : at];
-    if (exists && other_key < key + (other < at)) before[way] += stride;
-  }
-}
-i64 place = first;
-for (int way = 0; way < WAYS; ++way) place += before[way];
-merged_keys[place] = key;
-merged_entries[place] = length == 1 ? at : entries[at];
 )";
 
 // The number of sorted keys below `position`.
@@ -100,37 +76,20 @@ void add_indices(KernelWriter& step, ValueId indices, Extent extent) {
   step.source.head += position_function;
 }
 
-/// Sorts `keys` into `sorted`, and writes to `entries` where each came from.
-void emit_sort(ValueId keys, ValueId sorted, ValueId entries, const Emitter& emitter) {
-  Source source;
-  source.group_size = group_size_for(emitter.traits());
-  for (const char* const name : {"keys", "entries", "merged_keys", "merged_entries"})
-    source.buffers.push_back({name, DataType::int64, source.buffers.size() >= 2});
-  source.numbers = {"count", "length"};
-  source.define("WAYS", merged_at_once);
-  source.body = merging;
-  const TensorType type = emitter.type_of(keys);
-  const auto run = [program = std::make_shared<const Program>(emitter.context, source), size = product(type.shape),
-                    group_size = source.group_size](const Call& call) {
-    const std::int64_t count = size.at(call.symbols);
-    std::int64_t passes = 1;
-    for (std::int64_t length = merged_at_once; length < count; length *= merged_at_once) ++passes;
-    std::array<void*, 4> addresses{nullptr, nullptr, call.operands[0], call.operands[0]};
-    for (std::int64_t length = 1; passes-- > 0; length *= merged_at_once) {
-      void* const* const merged = call.operands + 1 + passes % 2 * 2;
-      addresses = {addresses[2], addresses[3], merged[0], merged[1]};
-      program->launch(ceil_divide(count, group_size), addresses, std::array{count, length});
-    }
-  };
-  Lowering& lowering = emitter.lowering;
-  lowering.emit({run}, {keys}, {sorted, entries, lowering.temporary(type), lowering.temporary(type)});
+/// Each of the batched `indices` moves one row. The macro gives the row of the whole array, for the number of an index
+/// and the position that it names.
+void define_whole_row(KernelWriter& step, const Shape& indices, std::size_t axis, Extent extent) {
+  step.source.define("MIDDLE", as_usize(product(indices, axis + 1)));
+  step.source.define("WHOLE_ROW(row, position)", "(((row) / MIDDLE / ", as_usize(indices[axis]), " * ",
+                     as_usize(extent), " + (usize)(position)) * MIDDLE + (row) % MIDDLE)");
 }
 
 /// Adds `entries`, the numbers of the indices in the order of their positions, and in `starts` where each position
-/// starts and ends there.
-void add_entries(KernelWriter& step, ValueId indices, Extent extent, const Emitter& emitter) {
+/// starts and ends there. The positions of batched indices are the rows of the whole array, of which it has `extent`.
+void add_entries(KernelWriter& step, const ops::Scatter& op, ValueId indices, Extent extent, const Emitter& emitter) {
   Lowering& lowering = emitter.lowering;
-  if (const std::optional<Positions> positions = known_positions(indices, extent, lowering)) {
+  if (const std::optional<Positions> positions = known_positions(indices, extent, lowering);
+      positions && !op.is_batched) {
     Positions entries(positions->size());
     std::iota(entries.begin(), entries.end(), 0);
     std::ranges::stable_sort(entries, {},
@@ -149,11 +108,16 @@ void add_entries(KernelWriter& step, ValueId indices, Extent extent, const Emitt
   const ValueId starts = list(extent * 2);
 
   KernelWriter checking(emitter);
-  add_indices(checking, indices, extent);
+  add_indices(checking, indices, op.extent);
   checking.write("out", keys);
-  emit_elements(checking, emitter, count, DataType::int64, std::array{cat("indices[at]")},
-                "position_of(x0[k], EXTENT, fault)");
-  emit_sort(keys, sorted, entries, emitter);
+  std::string key = "position_of(x0[k], EXTENT, fault)";
+  if (op.is_batched) {
+    define_whole_row(checking, emitter.type_of(indices).shape, op.axis, op.extent);
+    checking.count_to(extent);
+    key = cat(key, " < EXTENT ? (i64)WHOLE_ROW(at, ", key, ") : ", extent);
+  }
+  emit_elements(checking, emitter, count, DataType::int64, std::array{cat("indices[at]")}, key);
+  emit_sort(keys, count, sorted, entries, emitter);
 
   KernelWriter searching(emitter);
   searching.read("keys", sorted);
@@ -167,17 +131,19 @@ void add_entries(KernelWriter& step, ValueId indices, Extent extent, const Emitt
   step.read("starts", starts);
 }
 
-void emit_scatter(std::size_t axis, bool takes_max, const Node& node, const Emitter& emitter) {
+void emit_scatter(const ops::Scatter& op, bool takes_max, const Node& node, const Emitter& emitter) {
   const TensorType whole = emitter.type_of(node.outputs[0]);
-  const Extent extent = whole.shape[axis];
-  const Extent count = product(emitter.type_of(node.inputs[1]).shape);
+  const Shape indices = emitter.type_of(node.inputs[1]).shape;
+  const std::size_t first_inner = op.is_batched ? indices.size() : op.axis + 1;
+  const Extent extent = product(whole.shape, op.is_batched ? 0 : op.axis, first_inner);
+  const Extent count = product(indices);
   KernelWriter step(emitter);
   step.read("in", node.inputs[0]);
   step.write("out", node.outputs[0]);
-  add_entries(step, node.inputs[1], extent, emitter);
+  add_entries(step, op, node.inputs[1], extent, emitter);
   step.count_to(product(emitter.type_of(node.inputs[0]).shape));
   step.source.define("REAL", whole.type);
-  step.source.define("INNER", as_usize(product(whole.shape, axis + 1)));
+  step.source.define("INNER", as_usize(product(whole.shape, first_inner)));
   step.source.define("TAKES_MAX", takes_max);
   step.source.head += adding_function;
   emit_elements(step, emitter, product(whole.shape), whole.type, {},
@@ -194,10 +160,12 @@ void lower(const ops::Gather& op, const Node& node, const Emitter& emitter) {
   step.read("in", node.inputs[0], KernelWriter::stored);
   step.write("out", node.outputs[0], KernelWriter::stored);
   step.count_to(product(whole.shape));
-  step.source.define("COUNT", as_usize(product(emitter.type_of(node.inputs[1]).shape)));
-  step.source.define("INNER", as_usize(product(whole.shape, op.axis + 1)));
-  step.source.define("ELEMENT(position)", "in[(at / INNER / COUNT * ", as_usize(extent),
-                     " + (usize)(position)) * INNER + at % INNER]");
+  const Shape indices = emitter.type_of(node.inputs[1]).shape;
+  step.source.define("COUNT", as_usize(product(indices)));
+  step.source.define("INNER", as_usize(product(whole.shape, op.is_batched ? indices.size() : op.axis + 1)));
+  op.is_batched ? define_whole_row(step, indices, op.axis, extent)
+                : define_whole_row(step, {product(indices)}, 0, extent);
+  step.source.define("ELEMENT(position)", "in[WHOLE_ROW(at / INNER, position) * INNER + at % INNER]");
   std::string load = "ELEMENT(positions[at / INNER % COUNT])";
   if (const std::optional<Positions> positions = known_positions(node.inputs[1], extent, emitter.lowering)) {
     step.add_table("positions", *positions);
@@ -212,11 +180,11 @@ void lower(const ops::Gather& op, const Node& node, const Emitter& emitter) {
 }
 
 void lower(const ops::ScatterAdd& op, const Node& node, const Emitter& emitter) {
-  emit_scatter(op.axis, false, node, emitter);
+  emit_scatter(op, false, node, emitter);
 }
 
 void lower(const ops::ScatterMax& op, const Node& node, const Emitter& emitter) {
-  emit_scatter(op.axis, true, node, emitter);
+  emit_scatter(op, true, node, emitter);
 }
 
 }  // namespace neurtran::gpu

@@ -162,11 +162,17 @@ void lower_convolution(const Op& op, const Node& node, const Ending& ending, con
 void lower(const ops::Matmul& /*op*/, const Node& node, const Epilogue& epilogue, const Emitter& emitter) {
   const TensorType output = emitter.type_of(node.outputs[0]);
   const std::size_t batch_axes = output.shape.size() - 2;
-  const Product matrices =
-      matrix_product(output.type, product(output.shape, 0, batch_axes), output.shape[batch_axes].fixed(),
-                     output.shape.back().fixed(), emitter.type_of(node.inputs[0]).shape.back().fixed());
-  emit_product(matrices, delegate_matrices(matrices, emitter), node.inputs[0], node.inputs[1],
-               {epilogue.output(), &epilogue}, emitter);
+  const std::int64_t rows = output.shape[batch_axes].fixed();
+  const std::int64_t terms = emitter.type_of(node.inputs[0]).shape.back().fixed();
+  // The libraries would need a copy of a shared matrix for each batch, which a thin one does not repay.
+  constexpr std::int64_t most_thin = 128;
+  const ValueId source = emitter.lowering.repeated_matrices(node.inputs[0]).value_or(node.inputs[0]);
+  const bool shares_a =
+      batch_axes > 0 && emitter.type_of(source).shape.size() == 2 && std::min(rows, terms) <= most_thin;
+  const Product matrices = matrix_product(output.type, product(output.shape, 0, batch_axes), rows,
+                                          output.shape.back().fixed(), terms, shares_a);
+  emit_product(matrices, shares_a ? Delegation{} : delegate_matrices(matrices, emitter),
+               shares_a ? source : node.inputs[0], node.inputs[1], {epilogue.output(), &epilogue}, emitter);
 }
 
 void lower(const ops::Convolution& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter) {

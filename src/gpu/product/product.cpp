@@ -173,12 +173,15 @@ Product backward(const ConvolutionShape& shape) {
 
 }  // namespace
 
-Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::int64_t columns, std::int64_t terms) {
-  const auto dense = [&](std::string_view row, std::int64_t height, std::string_view column, std::int64_t width) {
-    return Matrix{.locate = cat("*at = (batch * ", height, " + ", row, ") * ", width, " + ", column, ";\n"),
-                  .size = batches * height * width,
-                  .lies_along_terms = column == "term",
-                  .run = width};
+Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::int64_t columns, std::int64_t terms,
+                       bool shares_a) {
+  const auto dense = [&](std::string_view row, std::int64_t height, std::string_view column, std::int64_t width,
+                         bool is_shared = false) {
+    return Matrix{
+        .locate = cat("*at = (batch * ", is_shared ? 0 : height, " + ", row, ") * ", width, " + ", column, ";\n"),
+        .size = (is_shared ? 1 : batches) * height * width,
+        .lies_along_terms = column == "term",
+        .run = width};
   };
   constexpr std::int64_t most_narrow = 32;
   return {type,
@@ -186,7 +189,7 @@ Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::in
           rows,
           columns,
           terms,
-          dense("side", rows, "term", terms),
+          dense("side", rows, "term", terms, shares_a),
           dense("term", terms, "side", columns),
           dense("row", rows, "column", columns),
           rows * columns <= most_narrow && batches != 1};

@@ -61,8 +61,9 @@ struct ConvolutionShape {
   bool is_packed = false;  ///< The weights that it reads are (outputs, taps, inputs of a group).
 };
 
-/// For `batches` pairs of dense matrices.
-Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::int64_t columns, std::int64_t terms);
+/// For `batches` pairs of dense matrices. With `shares_a`, one left matrix serves them all.
+Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::int64_t columns, std::int64_t terms,
+                       bool shares_a = false);
 
 /// `a` and `b` are the operator's operands. The result `input` is only for placements without edges.
 Product convolution_product(const ConvolutionShape& shape);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
 #include <optional>
 
 #include "io/onnx/graph_writer.hpp"
@@ -115,6 +116,20 @@ Value GraphWriter::elementwise(Function function, Value a, Value b) {
     }
     case Function::odd_power: return apply(Function::power, a, b) * apply(Function::sign, a);
     case Function::remainder: return broadcast_call({"Mod", {{"fmod", std::int64_t{1}}}}, {a, b}, type);
+    case Function::atan2: {
+      const Value height = apply(Function::abs, a);
+      const Value width = apply(Function::abs, b);
+      const Value is_steep = condition(apply(Function::less, width, height));
+      const Value slope = where(condition(apply(Function::equal, height, width)), apply(Function::sign, width),
+                                where(is_steep, width, height) / where(is_steep, height, width));
+      const auto is_negative = [&](Value x) {
+        return condition(apply(Function::less, x + 1 / x, number(0)));
+      };  // -0 too.
+      Value angle = broadcast_call({"Atan"}, {slope}, type);
+      angle = where(is_steep, std::numbers::pi / 2 - angle, angle);
+      angle = where(is_negative(b), std::numbers::pi - angle, angle);
+      return where(is_negative(a), -angle, angle);
+    }
     case Function::detach: return a;
     case Function::keep: return where(condition(b), a, number(-0.0));
     case Function::gate:

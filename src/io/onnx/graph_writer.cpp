@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
-#include <limits>
 #include <numeric>
 #include <optional>
 #include <set>
@@ -39,12 +38,6 @@ std::optional<std::vector<std::int64_t>> unit_axes(const Shape& shorter, const S
   }
   return matched == shorter.size() ? std::optional(axes) : std::nullopt;
 }
-
-Value filled(Value like, double number, const Shape& shape) {
-  return ops::broadcast(ops::constant(like.builder(), like.type(), number), 0, shape);
-}
-
-std::int64_t signed_axis(std::size_t axis) { return static_cast<std::int64_t>(axis); }
 
 }  // namespace
 
@@ -147,7 +140,11 @@ Values GraphWriter::translated(Value y) {
       operands.push_back(is_given ? *next++ : Value());
     return results_like(writer_.node(op->meaning, names_of(operands), outputs.size()), outputs);
   }
-  if (made_by<ops::Matmul>(y) != nullptr) return {call({"MatMul"}, inputs, y.tensor_type())};
+  if (made_by<ops::Matmul>(y) != nullptr) {
+    const auto [source, added] = ops::repetition_of(inputs[0]);
+    const bool is_one_matrix = source.rank() == 2 && (added >> (y.rank() - 2)).none();  // ONNX repeats it by itself.
+    return {call({"MatMul"}, {is_one_matrix ? source : inputs[0], inputs[1]}, y.tensor_type())};
+  }
   if (const auto* op = made_by<ops::Softmax>(y)) {
     const Term x = term_of(inputs[0]);
     const Layer softmax{op->logarithm ? "LogSoftmax" : "Softmax", {{"axis", signed_axis(x.order[op->axis])}}};
@@ -160,8 +157,10 @@ Values GraphWriter::translated(Value y) {
         writer_.apply({"ReduceSum", {{"keepdims", std::int64_t{0}}}}, {name_of(inputs[0]), writer_.integers(axes)}),
         y.tensor_type())};
   }
-  if (const auto* op = made_by<ops::ScatterAdd>(y)) return {scattered(y, op->axis, false)};
-  if (const auto* op = made_by<ops::ScatterMax>(y)) return {scattered(y, op->axis, true)};
+  if (const auto* op = made_by<ops::Gather>(y)) return {gathered(*op, y)};
+  if (const auto* op = made_by<ops::Scatter>(y)) return {scattered(*op, y)};
+  if (const auto* op = made_by<ops::ArgSort>(y)) return {sorted(*op, y)};
+  if (const auto* op = made_by<ops::Fourier>(y)) return transformed(op->form, inputs, outputs);
   return {moved(y, inputs)};
 }
 
@@ -177,8 +176,6 @@ Value GraphWriter::moved(Value y, const Values& inputs) {
   if (const auto* op = made_by<ops::Iota>(y))
     return call({"Range"}, {value_of(0), value_of(total_size(sizes_, op->count)), value_of(1)}, type);
   if (const auto* op = made_by<ops::Concatenate>(y)) return joined_parts(*op, inputs, y);
-  if (const auto* op = made_by<ops::Gather>(y))
-    return call({"Gather", {{"axis", signed_axis(op->axis)}}}, inputs, type);
   const Value x = inputs.at(0);
   const Term term = term_of(x);
   const auto with_truths = [&](Value result) {
@@ -254,22 +251,6 @@ Value GraphWriter::joined_parts(const ops::Concatenate& op, const Values& parts,
   Names names;
   for (const Value part : all) names.push_back(name_of(part, ops::inverse(order)));
   return with_term({writer_.apply({"Concat", {{"axis", signed_axis(order[op.axis])}}}, names), order}, y.tensor_type());
-}
-
-Value GraphWriter::scattered(Value y, std::size_t axis, bool takes_largest) {
-  const Extent count = product(y.operand(1).shape());
-  Shape shape = y.shape();
-  shape[axis] = count;
-  const Value entries = ops::reshape(y.operand(0), shape);
-  const Value indices =
-      ops::repeated({ops::reshape(y.operand(1), {count}), AxisSet().set().reset(axis)}, entries.shape());
-  const auto scatter = [&](double start, Value values, const char* reduction) {
-    return call({"ScatterElements", {{"axis", signed_axis(axis)}, {"reduction", reduction}}},
-                {filled(y, start, y.shape()), indices, values}, y.tensor_type());
-  };
-  if (!takes_largest) return scatter(0, entries, "add");
-  return ops::apply(Function::gate, scatter(-std::numeric_limits<double>::infinity(), entries, "max"),
-                    scatter(0, filled(y, 1, entries.shape()), "add"));
 }
 
 /// A scalar that is computed from the inputs' shapes. It is int64 if `size` is whole, and else float64.

@@ -14,9 +14,11 @@
 #include "graph/builder.hpp"
 #include "io/onnx/writer.hpp"
 #include "ops/convolution.hpp"
+#include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
+#include "ops/sort.hpp"
 
 namespace neurtran::io::onnx {
 
@@ -62,6 +64,10 @@ class GraphWriter {
   };
 
   static ops::AxisOrder unchanged_order(std::size_t rank);
+  static std::int64_t signed_axis(std::size_t axis) { return static_cast<std::int64_t>(axis); }
+  static Value filled(Value like, double number, const Shape& shape) {
+    return ops::broadcast(ops::constant(like.builder(), like.type(), number), 0, shape);
+  }
   void start_layer(std::size_t layer);
   Term term_of(Value value);
   Value with_term(Term term, const TensorType& type);
@@ -75,7 +81,6 @@ class GraphWriter {
   Value moved(Value y, const Values& inputs);
   Value reshaped(Value x, const Shape& shape);
   Value joined_parts(const ops::Concatenate& op, const Values& parts, Value y);
-  Value scattered(Value y, std::size_t axis, bool takes_largest);
   Value value_of(Size size);
   Value list_of(const std::vector<Size>& sizes);
   Value list_of(const Shape& shape);
@@ -85,6 +90,12 @@ class GraphWriter {
 
   /// As `call`, for a node whose operands broadcast. They all have the shape of the result.
   Value broadcast_call(const Layer& node, Values operands, DataType type);
+
+  // export_axes.cpp
+  Value gathered(const ops::Gather& op, Value y);
+  Value scattered(const ops::Scatter& op, Value y);
+  Value sorted(const ops::ArgSort& op, Value y);
+  Values transformed(const ops::FourierForm& form, const Values& inputs, const Values& outputs);
 
   // export_windows.cpp
   /// Empty if there is a `bias`, and ONNX's node cannot take it.

@@ -6,10 +6,12 @@
 #include <functional>
 #include <numbers>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
 #include "ops/convolution.hpp"
+#include "ops/fourier.hpp"
 #include "ops/matmul.hpp"
 #include "ops/softmax.hpp"
 
@@ -27,48 +29,15 @@ void require_small_table(Size rows, Size columns) {
     unsupported("its table of modes can have at most 2^24 entries, but would have ", text_of(size));
 }
 
-/// The numbers from 0 up to `count`, as float64.
-Value counting(Builder& builder, Extent count) { return ops::cast(ops::iota(builder, count), DataType::float64); }
-
-/// The discrete Fourier transform along one axis, as a matrix for the modes that are kept. The last axis takes real
-/// numbers to the modes from 0 on. The others take complex numbers, and keep as many negative modes.
-struct Transform {
-  /// Rows are (mode, part) and columns (cell, part), where the parts are the real and the imaginary one.
-  [[nodiscard]] Value matrix(Value like, bool is_inverse) const {
-    Builder& builder = like.builder();
-    const std::int64_t parts = is_real ? 1 : 2;
-    require_small_table(2 * kept(), cells * parts);
-    const auto number = [&](Size size) { return scalar_of(builder, size, DataType::float64); };
-    const Value mode = with_unit_axes(counting(builder, kept()), 1);
-    const Value wave = mode + apply(Function::less_equal, number(modes), mode) * number(cells - 2 * modes);
-    const Value angle =
-        2 * pi * apply(Function::remainder, wave * counting(builder, cells), number(cells)) / number(cells);
-    const Value has_twin = truth_of(wave) * truth_of(2 * wave - number(cells));
-    const auto scaled = [&](Value entries) {
-      return is_inverse ? (is_real ? entries * (has_twin + 1) : entries) / number(cells) : entries;
-    };
-    const Value cosine = scaled(apply(Function::cos, angle));
-    const Value sine = scaled(apply(Function::sin, angle));
-    const Value blocks =
-        is_real ? stacked({cosine, -sine}, 1) : stacked({stacked({cosine, sine}, 2), stacked({-sine, cosine}, 2)}, 1);
-    const Value forward = folded(ops::cast(ops::reshape(blocks, {2 * kept(), cells * parts}), like.type()));
-    return is_inverse ? transposed(forward) : forward;
-  }
-
-  [[nodiscard]] std::int64_t kept() const { return is_real ? modes : 2 * modes; }
-
-  Size cells;
-  std::int64_t modes;
-  bool is_real;
-};
-
-/// Applies the matrix to an axis of `z` and to its last, which holds the parts.
-Value transformed(Value z, std::size_t axis, Value matrix, std::int64_t parts) {
-  const std::size_t at = z.rank() - 2;
-  const Value moved = ops::move_axis(z, axis, at);
-  const Shape rest = axes_of(moved.shape(), 0, at);
-  const Value y = dense_product(ops::reshape(moved, join(rest, {product(moved.shape(), at)})), matrix);
-  return ops::move_axis(ops::reshape(y, join(rest, {floor_divide(y.shape().back().size(), parts), parts})), at, axis);
+/// The transform along one axis of a field, for the modes that are kept. The last axis takes real numbers to the modes
+/// from 0 on. The others take complex numbers, and keep as many negative modes.
+ops::FourierForm lowest_modes(std::size_t axis, Size cells, std::int64_t modes, bool is_real) {
+  const Size most = floor_divide(cells, 2) + (is_real ? 1 : 0);
+  if (modes < 1 || (most - modes).most() < 0)
+    invalid("an axis of ", text_of(cells), " cells has from 1 to ", text_of(most), " modes, but not ", modes);
+  ops::FourierForm form{axis, cells, false, {{ops::Interval(0, cells)}, !is_real}, {{ops::Interval(0, modes)}}};
+  if (!is_real) form.to.places.emplace_back(cells - modes, cells);
+  return form;
 }
 
 /// A function on a line: the values along the last axis. Each layer on one has a dense layer beside its own path.
@@ -127,17 +96,15 @@ Value Fourier::build(LayerContext& context) const {
   const Value local = context.dense(x, local_weight, outputs, context.uses_bias(local_bias));
   const std::int64_t features = x.shape().back().fixed();
 
-  std::vector<Transform> transforms;
+  std::vector<ops::FourierForm> transforms;
   Shape kept;
   for (std::size_t i = 0; i < rank; ++i) {
-    const Transform& one = transforms.emplace_back(Transform{x.shape()[i + 1].size(), modes[i], i + 1 == rank});
-    const Size most = floor_divide(one.cells, 2) + (one.is_real ? 1 : 0);
-    if (one.modes < 1 || (most - one.modes).most() < 0)
-      invalid("an axis of ", text_of(one.cells), " cells has from 1 to ", text_of(most), " modes, but not ", one.modes);
-    kept.push_back(one.kept());
+    const auto& form = transforms.emplace_back(lowest_modes(i + 1, x.shape()[i + 1].size(), modes[i], i + 1 == rank));
+    kept.push_back(form.to.count());
   }
-  Value z = with_unit_axes(x, x.rank());
-  for (std::size_t i = rank; i-- > 0;) z = transformed(z, i + 1, transforms[i].matrix(x, false), 2);
+  Complex spectrum{x, {}};
+  for (std::size_t i = rank; i-- > 0;) spectrum = ops::fourier(spectrum, transforms[i]);
+  Value z = stacked({spectrum.real, spectrum.imag}, x.rank());
 
   // Each mode is a group of a dense layer, whose weights are the real form of a complex matrix.
   const std::int64_t count = product(kept).fixed();
@@ -151,10 +118,19 @@ Value Fourier::build(LayerContext& context) const {
   const Value mixed = ops::convolve(ops::reshape(z, {z.shape()[0], product(z.shape(), 1)}),
                                     ops::reshape(blocks, {2 * count * outputs, 2 * features}), {}, count);
 
-  z = ops::reshape(mixed, join(axes_of(z.shape(), 0, rank + 1), {outputs, 2}));
-  for (std::size_t i = 0; i < rank; ++i)
-    z = transformed(z, i + 1, transforms[i].matrix(x, true), i + 1 == rank ? 1 : 2);
-  return ops::move_axis(local + ops::reshape(z, local.shape()), rank + 1, context.channels);
+  const Shape shape = join(axes_of(z.shape(), 0, rank + 1), {outputs});
+  z = divided_by(ops::reshape(mixed, join(shape, {2})), product(x.shape(), 1, rank + 1));
+  const auto part = [&](std::int64_t which) {
+    return ops::reshape(ops::slice(z, rank + 2, {which, which + 1}), shape);
+  };
+  spectrum = {part(0), part(1)};
+  for (ops::FourierForm& form : transforms) {
+    form.is_inverse = true;
+    std::swap(form.from, form.to);
+    form.from.has_twins = !form.to.is_complex;
+    spectrum = ops::fourier(spectrum, form);
+  }
+  return ops::move_axis(local + spectrum.real, rank + 1, context.channels);
 }
 
 Value DeepONet::build(LayerContext& context) const {

@@ -35,6 +35,8 @@ constexpr std::array kernel_table{
     lower_if<ops::Gather>,
     lower_if<ops::ScatterAdd>,
     lower_if<ops::ScatterMax>,
+    lower_if<ops::ArgSort>,
+    lower_if<ops::Fourier>,
     lower_if<ops::Matmul>,
     lower_if<ops::Noise>,
     lower_if<ops::Composite>,

@@ -1,10 +1,12 @@
 #include "cpu/indexing.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 #include <vector>
 
+#include "cpu/sort.hpp"
 #include "runtime/cpu/lowerings.hpp"
 
 namespace neurtran::cpu {
@@ -14,13 +16,16 @@ static_assert(ops::Concatenate::max_parts < max_operands);
 
 /// The extents of a gather or a scatter. `whole` is the type of the array that the indices point into.
 struct IndexingExtents {
-  IndexingExtents(const TensorType& whole, std::size_t axis, const TensorType& indices)
+  template <class Op>
+  IndexingExtents(const TensorType& whole, const Op& op, const TensorType& indices)
       : type(whole.type),
-        outer(product(whole.shape, 0, axis)),
-        extent(whole.shape[axis]),
-        count(product(indices.shape)),
-        inner(product(whole.shape, axis + 1)),
-        pitch(inner) {}
+        outer(product(whole.shape, 0, op.axis)),
+        extent(whole.shape[op.axis]),
+        count(op.is_batched ? indices.shape[op.axis] : product(indices.shape)),
+        middle(op.is_batched ? product(indices.shape, op.axis + 1) : 1),
+        inner(product(whole.shape, op.is_batched ? indices.shape.size() : op.axis + 1)),
+        pitch(inner),
+        is_batched(op.is_batched) {}
 
   void run(decltype(gather)* kernel, const void* source, const void* indices, void* target, const Call& call,
            Share share) const {
@@ -31,8 +36,10 @@ struct IndexingExtents {
                        outer.at(call.symbols),
                        extent.at(call.symbols),
                        count.at(call.symbols),
+                       middle.at(call.symbols),
                        inner.at(call.symbols),
-                       pitch.at(call.symbols)};
+                       pitch.at(call.symbols),
+                       is_batched};
     if (const std::optional<std::int64_t> wrong = kernel(job, share)) call.fault.report(*wrong, job.extent);
   }
 
@@ -40,8 +47,10 @@ struct IndexingExtents {
   Extent outer;
   Extent extent;
   Extent count;
+  Extent middle;
   Extent inner;
   Extent pitch;
+  bool is_batched;
 };
 
 /// The node that computes `value`, if that is an `Op` and nothing else needs the value.
@@ -57,12 +66,12 @@ void emit_indexing(decltype(gather)* kernel, const IndexingExtents& extents, con
     extents.run(kernel, advance(call.operands[0], skipped_bytes, 1), call.operands[1], call.operands[2], call,
                 call.share);
   };
-  lowering.emit({run, extents.outer * extents.count * extents.inner, 2}, reads, node.outputs);
+  lowering.emit({run, extents.outer * extents.count * extents.middle * extents.inner, 2}, reads, node.outputs);
 }
 
 /// Entries that are a slice of wider rows, as in the derivative of a concatenation, are read where they lie.
-void emit_scatter(decltype(gather)* kernel, std::size_t axis, const Node& node, Lowering& lowering) {
-  IndexingExtents extents(lowering.type_of(node.outputs[0]), axis, lowering.type_of(node.inputs[1]));
+void emit_scatter(decltype(gather)* kernel, const ops::Scatter& op, const Node& node, Lowering& lowering) {
+  IndexingExtents extents(lowering.type_of(node.outputs[0]), op, lowering.type_of(node.inputs[1]));
   if (const Node* const source = sole_source<ops::Slice>(node.inputs[0], lowering)) {
     const ops::Slice& slice = *operator_of<ops::Slice>(*source);
     const Shape wide = lowering.type_of(source->inputs[0]).shape;
@@ -90,7 +99,7 @@ std::vector<ConcatenatedPart> parts_of(const ops::Concatenate& op, const Node& n
     ConcatenatedPart part{op.places[parts.size()].fixed(), {}};
     const Node* const source = sole_source<ops::Gather>(input, lowering);
     if (source != nullptr && !part.place.empty() && 2 * node.inputs.size() < max_operands) {
-      IndexingExtents extents(lowering.type_of(source->inputs[0]), operator_of<ops::Gather>(*source)->axis,
+      IndexingExtents extents(lowering.type_of(source->inputs[0]), *operator_of<ops::Gather>(*source),
                               lowering.type_of(source->inputs[1]));
       extents.pitch = product(lowering.type_of(node.outputs[0]).shape, op.axis);
       if (extents.inner == product(lowering.type_of(input).shape, op.axis)) part.gathered = extents;
@@ -152,16 +161,31 @@ void lower(const ops::Concatenate& op, const Node& node, Lowering& lowering) {
 }
 
 void lower(const ops::Gather& op, const Node& node, Lowering& lowering) {
-  emit_indexing(gather, {lowering.type_of(node.inputs[0]), op.axis, lowering.type_of(node.inputs[1])}, node.inputs, 0,
-                node, lowering);
+  emit_indexing(gather, {lowering.type_of(node.inputs[0]), op, lowering.type_of(node.inputs[1])}, node.inputs, 0, node,
+                lowering);
 }
 
 void lower(const ops::ScatterAdd& op, const Node& node, Lowering& lowering) {
-  emit_scatter(scatter_add, op.axis, node, lowering);
+  emit_scatter(scatter_add, op, node, lowering);
 }
 
 void lower(const ops::ScatterMax& op, const Node& node, Lowering& lowering) {
-  emit_scatter(scatter_max, op.axis, node, lowering);
+  emit_scatter(scatter_max, op, node, lowering);
+}
+
+void lower(const ops::ArgSort& op, const Node& node, Lowering& lowering) {
+  const TensorType input = lowering.type_of(node.inputs[0]);
+  const Extent outer = product(input.shape, 0, op.axis);
+  const Extent inner = product(input.shape, op.axis + 1);
+  const std::int64_t extent = input.shape[op.axis].fixed();
+  const std::int64_t count = op.count.fixed();
+  const auto run = [=, type = input.type, is_descending = op.is_descending](const Call& call) {
+    argsort({type, call.operands[0], static_cast<std::int64_t*>(call.operands[1]), outer.at(call.symbols), extent,
+             count, inner.at(call.symbols), is_descending},
+            call.share, call.scratch);
+  };
+  const double cost = 4 + 16 * std::log2(static_cast<double>(count));
+  lowering.emit({run, product(input.shape), cost, sorting_scratch_bytes(extent, count)}, node.inputs, node.outputs);
 }
 
 }  // namespace neurtran::cpu

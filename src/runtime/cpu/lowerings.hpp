@@ -6,11 +6,13 @@
 #include "ops/convolution.hpp"
 #include "ops/element_group.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
+#include "ops/sort.hpp"
 #include "runtime/backend.hpp"
 
 namespace neurtran::cpu {
@@ -29,6 +31,8 @@ void lower(const ops::ScatterMax& op, const Node& node, Lowering& lowering);
 void lower(const ops::Matmul& op, const Node& node, Lowering& lowering);
 void lower(const ops::FusedElementwise& op, const Node& node, Lowering& lowering);
 void lower(const ops::GroupedElementwise& op, const Node& node, Lowering& lowering);
+void lower(const ops::ArgSort& op, const Node& node, Lowering& lowering);
+void lower(const ops::Fourier& op, const Node& node, Lowering& lowering);
 void lower(const ops::Softmax& op, const Node& node, Lowering& lowering);
 void lower(const ops::Pool& op, const Node& node, Lowering& lowering);
 void lower(const ops::Unpool& op, const Node& node, Lowering& lowering);
