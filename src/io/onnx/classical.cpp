@@ -17,8 +17,7 @@ namespace {
 /// Each member that the table names gives the first result of its operator.
 class ClassicalNode {
  public:
-  ClassicalNode(Rewriter& rewriter, const Node& node)
-      : out_(rewriter), node_(node), attributes_(node.attributes) {}
+  ClassicalNode(Rewriter& rewriter, const Node& node) : out_(rewriter), node_(node), attributes_(node.attributes) {}
 
   std::string_view scaler() {
     std::string_view y = as_reals(input(0));

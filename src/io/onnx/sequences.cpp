@@ -80,10 +80,12 @@ class SequenceResolver {
     return Size(only_number(read_values(found->second, path_).view(), name)).fixed();
   }
 
-  /// The operand `place` of a node as a position among `count`, in a list of `length` arrays. By default it is the last.
+  /// The operand `place` of a node as a position among `count`, in a list of `length` arrays. By default it is the
+  /// last.
   [[nodiscard]] std::ptrdiff_t position_in(const Node& node, std::size_t place, std::int64_t length,
                                            std::int64_t count) const {
-    const std::optional<std::int64_t> given = operand(node, place).empty() ? count - 1 : known_position(node.inputs[place]);
+    const std::optional<std::int64_t> given =
+        operand(node, place).empty() ? count - 1 : known_position(node.inputs[place]);
     if (!given) unsupported("its position must be a constant");
     if (!Range{-length, count}.contains(*given))
       invalid("the position ", *given, " lies outside a sequence of ", length, " arrays");
@@ -175,8 +177,8 @@ class SequenceResolver {
     return true;
   }
 
-  // A sequence to which each step appends an array becomes one of the loop's stacked results. The inputs and the outputs
-  // of the start are the count, the condition and the carries.
+  // A sequence to which each step appends an array becomes one of the loop's stacked results. The inputs and the
+  // outputs of the start are the count, the condition and the carries.
   void start_loop(Node& node) {
     std::vector<Carried>& carried = loops_.emplace_back();
     for (std::size_t i = std::min(node.inputs.size(), node.outputs.size()); i-- > 2;) {

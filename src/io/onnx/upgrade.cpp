@@ -140,7 +140,7 @@ void mark_squeezes(File& file) {
 void tie_draws_to_the_input(File& file) {
   const auto input =
       std::ranges::find_if(file.inputs, [&](const ValueInfo& one) { return !file.constants.contains(one.name); });
-  for (std::int64_t loops = 0; Node & node : file.nodes) {
+  for (std::int64_t loops = 0; Node& node : file.nodes) {
     if (node.is_marker) loops += node.op_type == "LoopStart" ? 1 : node.op_type == "LoopEnd" ? -1 : 0;
     const bool draws = node.op_type.starts_with("Random") || node.op_type == "Bernoulli";
     if (!draws || !node.is_standard() || input == file.inputs.end()) continue;
@@ -156,7 +156,8 @@ void tie_draws_to_the_input(File& file) {
 
 void upgrade(File& file) {
   const auto has_changed = [](const Node& node) { return node.is_standard() && !is_ageless(node.op_type); };
-  if (file.opset < oldest_opset && std::ranges::any_of(file.nodes, has_changed)) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
+  if (file.opset < oldest_opset && std::ranges::any_of(file.nodes, has_changed))
+    unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
   std::vector<Node> kept;
   for (Node& node : file.nodes) {
     const auto rewrite = [&] {

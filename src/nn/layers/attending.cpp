@@ -101,8 +101,8 @@ Value ScaledAttention::build(LayerContext& context) const {
 
   const Size past = context.inputs[4] ? context.inputs[4].shape()[2].size() : 0;
   const Size key_count = keys.shape()[2].size();
-  Value bias = bias_of_scores(context, queries.shape()[2].size(), key_count,
-                              is_causal ? std::optional(past) : std::nullopt);
+  Value bias =
+      bias_of_scores(context, queries.shape()[2].size(), key_count, is_causal ? std::optional(past) : std::nullopt);
   const Value products = ops::matmul(queries, transposed(keys));
   const Value capped = softcap > 0 ? softcap * apply(Function::tanh, products / softcap) : products;
   const auto biased = [&](Value scores) { return bias ? scores + bias : scores; };
@@ -147,8 +147,7 @@ Value RotaryEmbedding::build(LayerContext& context) const {
   const auto part = [&](std::int64_t i) {
     return ops::reshape(ops::slice(pairs, pair_axis, {i, i + 1}), join(outer, {half}));
   };
-  const Value rotated =
-      stacked({cosines * part(0) - sines * part(1), sines * part(0) + cosines * part(1)}, pair_axis);
+  const Value rotated = stacked({cosines * part(0) - sines * part(1), sines * part(0) + cosines * part(1)}, pair_axis);
   return with_heads_like(
       ops::concatenate({ops::reshape(rotated, join(outer, {turned})), ops::slice(x, 3, {turned, features})}, 3),
       context.inputs[0]);

@@ -58,9 +58,10 @@ struct Equation {
       start += term.size() + 1;
     }
     std::ranges::sort(all);
-    output = arrow != std::string::npos
-                 ? spelled_out(std::string_view(plain).substr(arrow + 2), widest)
-                 : ellipsis_of(widest) + letters_where(all, [&](char one) { return std::ranges::count(all, one) == 1; });
+    output =
+        arrow != std::string::npos
+            ? spelled_out(std::string_view(plain).substr(arrow + 2), widest)
+            : ellipsis_of(widest) + letters_where(all, [&](char one) { return std::ranges::count(all, one) == 1; });
     for (const char letter : output) {
       if (std::ranges::count(output, letter) > 1 || !has_letter(all + ellipsis_of(widest), letter))
         refuse("has ", Quoted{std::string(1, letter)}, " in its result twice, or in no operand");
@@ -127,7 +128,8 @@ Factor factor_of(Value x, const Subscripts& given) {
     if (!may_be_equal(extent, factor.value.shape()[second].size()))
       invalid("a diagonal needs two axes of one extent, but the operand has the shape ", x.shape());
     const Value square = ops::move_axis(factor.value, second, first + 1);
-    const Shape flat = join(join(axes_of(square.shape(), 0, first), {extent * extent}), axes_of(square.shape(), first + 2));
+    const Shape flat =
+        join(join(axes_of(square.shape(), 0, first), {extent * extent}), axes_of(square.shape(), first + 2));
     const Value diagonal = ops::iota(x.builder(), extent) * scalar_of(x.builder(), extent + 1, DataType::int64);
     factor.value = ops::gather(ops::reshape(square, flat), first, folded(diagonal));
     factor.letters.erase(second, 1);
@@ -143,8 +145,8 @@ class Contraction {
       const Factor& factor = factors_.emplace_back(factor_of(context.inputs[factors_.size()], letters));
       for (std::size_t axis = 0; axis < factor.letters.size(); ++axis) {
         Extent& extent = extents_[factor.letters[axis]];
-        extent = in_context([&] { return ops::common_shape({extent}, {factor.value.shape()[axis]})[0]; },
-                            "the axes ", Quoted{is_ellipsis(factor.letters[axis]) ? "..." : factor.letters.substr(axis, 1)});
+        extent = in_context([&] { return ops::common_shape({extent}, {factor.value.shape()[axis]})[0]; }, "the axes ",
+                            Quoted{is_ellipsis(factor.letters[axis]) ? "..." : factor.letters.substr(axis, 1)});
       }
     }
     for (Factor& factor : factors_) {

@@ -71,7 +71,7 @@ Value Unique::build(LayerContext& context) const {
     rows[i / inner % rows.size()].push_back(elements[i].number());
   }
   std::map<std::vector<double>, std::vector<std::int64_t>, RowOrder> places_of_row;
-  for (std::int64_t place = 0; std::vector<double> & row : rows) places_of_row[std::move(row)].push_back(place++);
+  for (std::int64_t place = 0; std::vector<double>& row : rows) places_of_row[std::move(row)].push_back(place++);
   std::vector<std::vector<std::int64_t>> groups;
   for (auto& entry : places_of_row) groups.push_back(std::move(entry.second));
   if (!sorted) std::ranges::sort(groups);

@@ -15,15 +15,6 @@
 namespace neurtran::layers {
 namespace {
 
-/// `shape`, with the samples where it has the declared batch and `other` has them.
-Shape with_samples_of(const LayerContext& context, Shape shape, const Shape& other) {
-  for (std::size_t axis = 0; axis < std::min(shape.size(), other.size()) && !has_rows(shape); ++axis) {
-    if (other[axis] == sample_count && shape[axis] == context.declared_samples().value_or(-1))
-      shape[axis] = sample_count;
-  }
-  return shape;
-}
-
 /// The selection in which the last axis of `indices` holds coordinates, which follow `batch_axes` shared axes.
 Selection by_coordinates(const LayerContext& context, Value data, Value indices, const Shape& shape,
                          std::int64_t batch_axes) {
@@ -124,8 +115,8 @@ Value ReverseSequence::build(LayerContext& context) const {
   const Size most = x.shape()[steps].size();
   const Value lengths = along(places_within(index_operand(context, 1), most + 1), x, axis_of(x, batch_axis));
   const Value times = places_along(x, steps);
-  const Value sources = ops::select(ops::apply(Function::less, times, lengths), lengths - 1 - times, times);
-  return elements_along(context, x, steps, spread_over_batch(context, sources, x.shape())).gathered();
+  const Value from = ops::select(ops::apply(Function::less, times, lengths), lengths - 1 - times, times);
+  return elements_along(context, x, steps, spread_over_batch(context, from, x.shape())).gathered();
 }
 
 // Each tap of each window is added to its cell of the padded field.
@@ -157,9 +148,9 @@ Value Col2Im::build(LayerContext& context) const {
       !may_be_equal(product(cells.shape(), rank), x.shape()[2]))
     invalid("the field ", field, " has ", text_of(product(cells.shape(), rank)), " windows of ", text_of(taps),
             " cells, which the shape ", x.shape(), " does not hold");
-  const Value sums =
-      Places{2, folded(flattened(cells))}.put_into(ops::broadcast(context.number(0), 0, join(outer, {product(padded)})),
-                                                   ops::reshape(x, join(outer, {product(cells.shape())})), Joining::add);
+  const Value sums = Places{2, folded(flattened(cells))}.put_into(
+      ops::broadcast(context.number(0), 0, join(outer, {product(padded)})),
+      ops::reshape(x, join(outer, {product(cells.shape())})), Joining::add);
   Value y = ops::reshape(sums, join(outer, padded));
   for (std::size_t i = 0; i < rank; ++i) y = ops::slice(y, 2 + i, {margins[i], margins[i] + field[i].size()});
   return y;

@@ -18,6 +18,7 @@ Value index_operand(const LayerContext& context, std::size_t slot);
 
 /// `y` as the layer's result of one of ONNX's element types, which the option `name` holds. Without one, the result has
 /// the type of the first operand.
-Value with_element_type(LayerContext& context, Value y, std::optional<std::int64_t> element_type, std::string_view name);
+Value with_element_type(LayerContext& context, Value y, std::optional<std::int64_t> element_type,
+                        std::string_view name);
 
 }  // namespace neurtran

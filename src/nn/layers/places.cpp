@@ -66,18 +66,23 @@ struct Scattering {
     return ops::scatter_max_elements(entries, axis, for_lines_of(entries, axis, indices), extent);
   }
 
-  /// The data take part like one more entry, so that all that are equal share the derivative.
+  /// The scatter whose entries are the data, each at its own place, and then those of this one.
+  [[nodiscard]] Scattering after_the_data() const {
+    return {axis, ops::concatenate({numbering(extent), indices}, axis), extent};
+  }
+
+  /// All that are equal share the derivative, the data too.
   [[nodiscard]] Value extremes(Value data, Value entries, bool is_least) const {
     const Value all = ops::concatenate({data, entries}, axis);
-    const Scattering both{axis, ops::concatenate({numbering(extent), indices}, axis), extent};
+    const Scattering both = after_the_data();
     if (!is_least) return both.maxima(all);
     return is_index(all.type()) ? -1 - both.maxima(-1 - all) : -both.maxima(-all);  // The least int64 has no negative.
   }
 
   /// The last of the entries for each place, and `data` where there is none.
   [[nodiscard]] Value last_entries(Value data, Value entries) const {
-    const Value numbers = maxima(numbering(indices.shape()[axis]) + 1);
-    return ops::select(truth_of(numbers), taken(entries, apply(Function::relu, numbers - 1)), data);
+    const Value all = ops::concatenate({data, entries}, axis);
+    return taken(all, after_the_data().maxima(numbering(all.shape()[axis])));
   }
 
   /// The entries are sorted by their places. Each is then multiplied by those before it that have its place, in steps
@@ -95,7 +100,7 @@ struct Scattering {
       const Value factors = ops::select(apply(Function::equal, earlier(sorted), later(sorted)), earlier(running), one);
       running = ops::concatenate({ops::slice(running, axis, {0, step}), later(running) * factors}, axis);
     }
-    return data * Scattering{axis, sorted, extent}.last_entries(one, running);
+    return data * Scattering{axis, sorted, extent}.last_entries(ops::broadcast_to(one, data.shape()), running);
   }
 
   [[nodiscard]] Value taken(Value x, Value places) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "base/cells.hpp"
+#include "base/data_type.hpp"
 #include "base/messages.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "nn/layers/window_attributes.hpp"

@@ -31,7 +31,7 @@ Value unrepeated(Value x, int moves) {
     return x;
   const Value source = inner();
   Shape shape = x.shape();
-  for (std::size_t from = 0; Extent & extent : shape) {
+  for (std::size_t from = 0; Extent& extent : shape) {
     if (extent == 1) continue;
     while (x.operand().shape()[from] == 1) ++from;
     extent = source.shape()[from++];
@@ -98,6 +98,14 @@ Value compact_indices(Value indices) {
 bool is_all_zeros(Value x) {
   const auto* const scalar = made_by<ops::Constant>(before_reshapes(without_repeats(x)));
   return scalar != nullptr && scalar->value == 0;
+}
+
+Shape with_samples_of(const LayerContext& context, Shape shape, const Shape& other) {
+  for (std::size_t axis = 0; axis < std::min(shape.size(), other.size()) && !has_rows(shape); ++axis) {
+    if (other[axis] == sample_count && shape[axis] == context.declared_samples().value_or(-1))
+      shape[axis] = sample_count;
+  }
+  return shape;
 }
 
 Value spread_over_batch(const LayerContext& context, Value x, const Shape& shape) {

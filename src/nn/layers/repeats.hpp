@@ -26,6 +26,9 @@ Value compact_indices(Value indices);
 /// Whether every element of `x` is known to be zero.
 bool is_all_zeros(Value x);
 
+/// `shape`, with the samples where it has the declared batch and `other` has them.
+Shape with_samples_of(const LayerContext& context, Shape shape, const Shape& other);
+
 /// `x`, broadcast to `shape`. An exporter writes a constant out for the batch that the file declares. It serves any
 /// batch if it is the same for each sample, or if it holds the numbers of the samples.
 Value spread_over_batch(const LayerContext& context, Value x, const Shape& shape);

@@ -119,7 +119,8 @@ Value AffineGrid::build(LayerContext& context) const {
   if (rank < 1 || field.size() > max_spatial_rank || !ops::shared_shape(axes_of(theta.shape(), 1), {rank, rank + 1}))
     invalid("matrices of the shape ", theta.shape(), " do not map a field of ", field);
   const auto column = [&](std::int64_t i) {
-    return ops::reshape(ops::slice(theta, 2, {i, i + 1}), join(join({theta.shape()[0]}, Shape(field.size(), 1)), {rank}));
+    return ops::reshape(ops::slice(theta, 2, {i, i + 1}),
+                        join(join({theta.shape()[0]}, Shape(field.size(), 1)), {rank}));
   };
   Value y = column(rank);
   for (std::size_t axis = 0; axis < field.size(); ++axis) {

@@ -42,6 +42,10 @@ std::optional<std::size_t> counting_axis(Value indices) {
   return first_of(axes);
 }
 
+std::ptrdiff_t picked_axes(const std::vector<Coordinate>& coordinates) {
+  return std::ranges::count_if(coordinates, [](const Coordinate& one) { return !one.counts_along; });
+}
+
 }  // namespace
 
 /// The data with all the axes that are picked from joined into one.
@@ -98,7 +102,7 @@ void Selection::find_counting(const LayerContext& context, std::size_t axis) {
 /// Of several axes that are picked from, one with known and distinct indices along an axis of their own, as a slice
 /// has. It can be dealt with apart from the others.
 std::optional<std::size_t> Selection::independent_axis() const {
-  if (std::ranges::count(coordinates_, std::nullopt, &Coordinate::counts_along) < 2) return std::nullopt;
+  if (picked_axes(coordinates_) < 2) return std::nullopt;
   for (std::size_t axis = 0; axis < coordinates_.size(); ++axis) {
     const AxisSet own = varying_axes(coordinates_[axis].indices);
     const auto meets = [&](const Coordinate& other) {
@@ -138,7 +142,7 @@ Selection::Arrangement Selection::arranged() const {
   const auto is_picked = [&](std::size_t axis) { return axis < count && !coordinates_[axis].counts_along; };
   std::size_t first = 0;
   while (first < count && !is_picked(first)) ++first;
-  const bool picks_one = std::ranges::count(coordinates_, std::nullopt, &Coordinate::counts_along) == 1;
+  const bool picks_one = picked_axes(coordinates_) == 1;
 
   Arrangement result{};
   const auto keep = [&](std::size_t axis) {
@@ -202,7 +206,8 @@ Value Selection::scattered(Value entries, Joining joining) const {
   }
   const Arrangement arrangement = arranged();
   const Value y = arrangement.places.put_into(
-      arrangement.data, ops::reshape(ops::permute(entries, arrangement.entry_order), arrangement.joined_shape), joining);
+      arrangement.data, ops::reshape(ops::permute(entries, arrangement.entry_order), arrangement.joined_shape),
+      joining);
   return ops::permute(ops::reshape(y, ops::permute(data_, arrangement.data_order).shape()),
                       ops::inverse(arrangement.data_order));
 }

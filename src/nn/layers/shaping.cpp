@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {
 namespace {
@@ -194,7 +195,10 @@ Value Expand::build(LayerContext& context) const {
   static_cast<void>(context.need(1));
   const Shape wanted = context.extents(1);
   static_cast<void>(product(wanted));
-  const Value x = context.for_any_batch(0, wanted);
+  Value x = context.inputs[0];
+  if (x.rank() < wanted.size() && has_rows(wanted)) x = with_unit_axes(x, 0, wanted.size() - x.rank());
+  const Shape aligned = join(Shape(x.rank() - std::min(x.rank(), wanted.size()), 1), wanted);
+  x = spread_over_batch(context, x, with_samples_of(context, x.shape(), aligned));
   return ops::broadcast_to(x, ops::common_shape(x.shape(), wanted));
 }
 
@@ -233,6 +237,8 @@ Value Arange::build(LayerContext& context) const {
   const DataType type = context.inputs[0].type();
   const DataType exact = is_index(type) ? type : DataType::float64;
   const Value places = ops::cast(ops::iota(context.builder(), context.extent_of(larger(count, 0))), exact);
+  if (start == 0 && step == 1)
+    return folded(ops::cast(places, type));  // A gather or a scatter can tell that it counts.
   return folded(
       ops::cast(scalar_of(context.builder(), start, exact) + places * scalar_of(context.builder(), step, exact), type));
 }

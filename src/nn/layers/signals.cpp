@@ -15,7 +15,8 @@ namespace {
 Complex parts_of_signal(Value x) {
   const std::size_t last = axis_of(x, -1);
   const std::int64_t count = x.shape()[last].fixed();
-  if (count != 1 && count != 2) invalid("the last axis must hold 1 or 2 parts of a number, but the shape is ", x.shape());
+  if (count != 1 && count != 2)
+    invalid("the last axis must hold 1 or 2 parts of a number, but the shape is ", x.shape());
   const auto part = [&](std::int64_t i) {
     return ops::reshape(ops::slice(x, last, {i, i + 1}), axes_of(x.shape(), 0, last));
   };
@@ -52,7 +53,9 @@ Value DFT::build(LayerContext& context) const {
   const std::size_t axis = axis_of(context.inputs[0], context.inputs[2] ? only_size(context, 2).fixed() : -2);
   if (axis == x.real.rank()) invalid("it cannot transform along the last axis, which holds the parts of a number");
   const Size given = x.real.shape()[axis].size();
-  const Size length = positive_length(context.inputs[1] ? only_size(context, 1) : inverse && onesided ? 2 * (given - 1) : given);
+  const Size length = positive_length(context.inputs[1]     ? only_size(context, 1)
+                                      : inverse && onesided ? 2 * (given - 1)
+                                                            : given);
   if (!inverse) return spectrum_of(with_length(x, axis, length), axis, onesided);
   const Complex modes = with_length(x, axis, onesided ? floor_divide(length, 2) + 1 : length);
   const Value y = onesided ? with_unit_axes(inverse_real_fourier_transform(modes, axis, length), x.real.rank())
@@ -73,8 +76,8 @@ Value STFT::build(LayerContext& context) const {
   if (window && !ops::shared_shape(window.shape(), {length}))
     invalid("its window must have ", text_of(length), " numbers, but has the shape ", window.shape());
   Builder& builder = context.builder();
-  const Value steps =
-      with_unit_axes(ops::iota(builder, count) * scalar_of(builder, step, DataType::int64), 1) + ops::iota(builder, length);
+  const Value steps = with_unit_axes(ops::iota(builder, count) * scalar_of(builder, step, DataType::int64), 1) +
+                      ops::iota(builder, length);
   const Value frames = ops::gather(signal, 1, folded(steps));
   return spectrum_of(parts_of_signal(window ? frames * with_unit_axes(window, 1) : frames), 2, onesided);
 }
@@ -82,7 +85,8 @@ Value STFT::build(LayerContext& context) const {
 Value CosineWindow::build(LayerContext& context) const {
   const Size size = only_size(context, 0);
   const Value places = ops::cast(ops::iota(context.builder(), size), DataType::float64);
-  const Value angles = 2 * std::numbers::pi * places / scalar_of(context.builder(), periodic ? size : size - 1, places.type());
+  const Value angles =
+      2 * std::numbers::pi * places / scalar_of(context.builder(), periodic ? size : size - 1, places.type());
   const Value first = ops::apply(Function::cos, angles);
   const Value y = op == Operator::hann_window      ? 0.5 - 0.5 * first
                   : op == Operator::hamming_window ? (25 - 21 * first) / 46

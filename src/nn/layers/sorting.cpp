@@ -80,7 +80,8 @@ Value Det::build(LayerContext& context) const {
     a = block({1, size}, {1, size}) -
         block({1, size}, {0, 1}) / (pivot + (1 - truth_of(pivot))) * block({0, 1}, {1, size});
   }
-  if (size == 2) y = y * (block({0, 1}, {0, 1}) * block({1, 2}, {1, 2}) - block({0, 1}, {1, 2}) * block({1, 2}, {0, 1}));
+  if (size == 2)
+    y = y * (block({0, 1}, {0, 1}) * block({1, 2}, {1, 2}) - block({0, 1}, {1, 2}) * block({1, 2}, {0, 1}));
   return ops::reshape(size == 1 ? a : y, batch);
 }
 

@@ -75,14 +75,15 @@ Value ConcatFromSequence::build(LayerContext& context) const {
     for (std::int64_t i = 0; i < cuts.count().fixed(); ++i) parts.push_back(ops::slice(x, along, cuts.at(i)));
     return new_axis ? stacked(parts, axis_of(x, axis, 1)) : ops::concatenate(parts, axis_of(x, axis));
   }
-  const Value list = ops::move_axis(keepdims ? with_unit_axes(x, along) : x, along, 0);
+  const Value list = ops::move_axis(keepdims ? with_unit_axes(x, along + 1) : x, along, 0);
   const auto rank = static_cast<std::int64_t>(list.rank()) - (new_axis ? 0 : 1);
   if (!Range{-rank, rank}.contains(axis)) invalid("its result has no axis ", axis);
   const auto place = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
   const Value y = ops::move_axis(list, 0, place);
   if (new_axis) return y;
   const Shape shape = y.shape();
-  return ops::reshape(y, join(join(axes_of(shape, 0, place), {shape[place] * shape[place + 1]}), axes_of(shape, place + 2)));
+  return ops::reshape(
+      y, join(join(axes_of(shape, 0, place), {shape[place] * shape[place + 1]}), axes_of(shape, place + 2)));
 }
 
 }  // namespace neurtran::layers
