@@ -68,6 +68,12 @@ void upgrade_resize(Node& node) {
   attributes.insert_or_assign("nearest_mode", Attribute(std::string(may_shrink ? "opset_10" : "floor")));
 }
 
+/// Whether an operator has meant the same since the first opset.
+bool is_ageless(std::string_view op) {
+  const LayerKind* const kind = find_layer_kind(op);
+  return kind != nullptr && kind->has(LayerKind::elementwise) && !is_one_of(op, {"Cast", "Dropout", "Selu"});
+}
+
 void upgrade(Node& node, std::int64_t opset) {
   Attributes& attributes = node.attributes;
   const std::string_view op = node.op_type;
@@ -99,7 +105,13 @@ void upgrade(Node& node, std::int64_t opset) {
     attributes.erase("spatial");
     if (node.outputs.size() > 1) attributes["training_mode"] = std::int64_t{1};
   }
-  if (op == "Softmax" || op == "LogSoftmax") {
+  if (op == "Scatter") node.op_type = "ScatterElements";
+  if (op == "DFT" && opset < 20) attributes.try_emplace("axis", std::int64_t{1});
+  if (op == "GridSample" && opset < 20) {
+    const std::string_view mode = read_text(attributes, "mode").value_or("");
+    if (mode.starts_with("bi")) attributes.insert_or_assign("mode", Attribute(std::string(mode.substr(2))));
+  }
+  if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") {
     attributes.try_emplace("axis", std::int64_t{opset < 13 ? 1 : -1});
     if (opset < 13) node.own_attributes["through_last_axis"] = std::int64_t{1};
   }
@@ -124,10 +136,28 @@ void mark_squeezes(File& file) {
   }
 }
 
+/// A random node also takes the first input, so that nothing mistakes its result for a constant.
+void tie_draws_to_the_input(File& file) {
+  const auto input =
+      std::ranges::find_if(file.inputs, [&](const ValueInfo& one) { return !file.constants.contains(one.name); });
+  for (std::int64_t loops = 0; Node& node : file.nodes) {
+    if (node.is_marker) loops += node.op_type == "LoopStart" ? 1 : node.op_type == "LoopEnd" ? -1 : 0;
+    const bool draws = node.op_type.starts_with("Random") || node.op_type == "Bernoulli";
+    if (!draws || !node.is_standard() || input == file.inputs.end()) continue;
+    if (loops > 0) unsupported("node ", Quoted{node.label()}, ": a loop cannot draw random numbers");
+    const bool takes_one = node.op_type.ends_with("Like") || node.op_type == "Bernoulli";
+    if (node.inputs.size() != (takes_one ? 1 : 0))
+      bad_file("node ", Quoted{node.label()}, ": it cannot take ", node.inputs.size(), " inputs");
+    node.inputs.push_back(input->name);
+  }
+}
+
 }  // namespace
 
 void upgrade(File& file) {
-  if (file.opset < oldest_opset) unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
+  const auto has_changed = [](const Node& node) { return node.is_standard() && !is_ageless(node.op_type); };
+  if (file.opset < oldest_opset && std::ranges::any_of(file.nodes, has_changed))
+    unsupported("its opset must be at least ", oldest_opset, ", but is ", file.opset);
   std::vector<Node> kept;
   for (Node& node : file.nodes) {
     const auto rewrite = [&] {
@@ -142,6 +172,7 @@ void upgrade(File& file) {
   }
   file.nodes = std::move(kept);
   mark_squeezes(file);
+  tie_draws_to_the_input(file);
 }
 
 }  // namespace neurtran::io::onnx
