@@ -135,6 +135,20 @@ TEST(Functions, PowersAndRemaindersAreThoseOfC) {
   expect_binary(Function::remainder, 0, [](Real a, Real b) { return std::fmod(a, b); });
 }
 
+TEST(Functions, AnglesAreAccurateEverywhere) {
+  expect_binary(Function::atan2, 4, [](Real y, Real x) { return std::atan2(y, x); });
+  with_each_type([&]<class T>(T, DataType type) {
+    const Numbers y = many_arguments<T>();
+    for (const double x : {1.0, -3.0, 77.0}) {
+      const Tensor angles = evaluate(type, {y, Numbers(y.size(), x)}, [](const Values& in) {
+        return Values{ops::apply(Function::atan2, in[0], in[1])};
+      })[0];
+      for (std::size_t i = 0; i < y.size(); ++i)
+        ASSERT_TRUE(is_within<T>(4, angles.values[i], std::atan2(Real{y[i]}, Real{x}))) << y[i] << ", " << x;
+    }
+  });
+}
+
 Real least(Real a, Real b) {
   if (std::isnan(a) || std::isnan(b)) return nan;
   return a < b || (a == b && std::signbit(a)) ? a : b;
@@ -165,6 +179,24 @@ TEST(Functions, APowerOfZeroHasFiniteGradients) {
   const Tensors slopes = gradients(Function::general_power, {0, 0, 0}, {0, 1, 2.5});
   EXPECT_EQ(slopes[0].values, (Numbers{0, 1, 0}));
   EXPECT_EQ(slopes[1].values, (Numbers{0, 0, 0}));
+}
+
+TEST(Functions, TheGradientsOfAnAngleNeitherOverflowNorUnderflow) {
+  const Tensors slopes = gradients(Function::atan2, {0, 0x1p-600, 0x1p600, 1}, {0, 0x1p-600, -0x1p600, 0});
+  EXPECT_EQ(slopes[0].values, (Numbers{0, 0x1p599, -0x1p-601, 0}));
+  EXPECT_EQ(slopes[1].values, (Numbers{0, -0x1p599, -0x1p-601, -1}));
+  EXPECT_EQ(gradients(Function::atan2, {inf}, {1})[0].values, Numbers{0});
+}
+
+TEST(Functions, ADetachedValueHasNoGradientAndNoKernel) {
+  Builder builder;
+  const Value x = builder.input({DataType::float32, {2}});
+  const Value y = x * ops::apply(Function::detach, x);
+  const Graph graph = builder.finish({x}, {y, pull_back({y}, {x}, {x + 1})[0]});
+  const Tensors results = run(graph, {Tensor({2}, {3, -2})}, 0);
+  EXPECT_EQ(results[0].values, (Numbers{9, 4}));
+  EXPECT_EQ(results[1].values, (Numbers{12, 2}));
+  EXPECT_EQ(cpu_backend().optimized(builder.finish({x}, {ops::apply(Function::detach, x)}), {false}).nodes.size(), 0);
 }
 
 TEST(Select, WhatIsNotChosenReachesNeitherTheResultNorItsTangent) {

@@ -1,4 +1,5 @@
 // Takes every row of the table through the CPU's checks, on a device.
+#include "ops/line_checks.hpp"
 #include "ops/operator_checks.hpp"
 #include "support/devices.hpp"
 #include "support/graphs.hpp"
@@ -33,6 +34,19 @@ TEST_P(EveryOperatorOnADevice, PassesTheChecksAndRepeatsItsBits) {
     const Tensors second = run(graph, x, samples, target());
     for (std::size_t i = 0; i < first.size(); ++i) EXPECT_TRUE(has_same_bits(second[i], first[i]));
   }
+}
+
+using LinesOnADevice = OnDevice;
+
+TEST_F(LinesOnADevice, SortsAreStableAndPutNansLast) {
+  for (const DataType type : {float32, float64, int64}) expect_stable_sorts(type, {2, 1100, 3}, target());
+}
+
+TEST_F(LinesOnADevice, IntegersAreScatteredWithinTheirSamples) { expect_checked_integer_scatters(target()); }
+
+TEST_F(LinesOnADevice, TheLongestTransformsMatchTheDefiningSum) {
+  expect_transforms({n, 2048, 2}, 1, float32, target());
+  if (device().traits().has_float64) expect_transforms({n, 2304}, 1, float64, target());
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryOperatorOnADevice, testing::ValuesIn(operator_table()),

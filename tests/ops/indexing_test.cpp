@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ops/elementwise.hpp"
+#include "ops/line_checks.hpp"
 #include "ops/matmul.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
@@ -11,8 +12,6 @@
 
 namespace neurtran::test {
 namespace {
-
-constexpr Extent n = sample_count;
 
 TEST(Indexing, AddsNoNodeThatWouldDoNothing) {
   Builder builder;
@@ -49,6 +48,36 @@ TEST(Indexing, AnIndexThatNamesNoPositionIsAnError) {
       EXPECT_TRUE(fails([&] { run(graph, {Tensor({3}), Tensor({2}, {1, index})}, 2); }, Status::invalid_argument,
                         {"index", "extent 3"}));
     }
+  }
+}
+
+TEST(Indexing, IntegersAreScatteredWithinTheirSamples) { expect_checked_integer_scatters(); }
+
+TEST(Indexing, RepeatedIndicesForEachElementMoveWholeRows) {
+  Builder builder;
+  const Value x = builder.input({float32, {n, 4, 5}});
+  const Value list = builder.input({int64, {3}});
+  const Value indices = ops::broadcast_to(ops::reshape(list, {3, 1}), {n, 3, 5});
+  const Value y = ops::gather_elements(x, 1, indices);
+  EXPECT_EQ(y, ops::gather(x, 1, list));
+  EXPECT_EQ(ops::scatter_add_elements(y, 1, indices, 4).operand(1), list);
+}
+
+TEST(Indexing, IndicesForEachElementMustFitAndKeepTheSamplesApart) {
+  Builder builder;
+  const Value x = builder.input({float32, {n, 4, 5}});
+  const Value indices = builder.input({int64, {n, 4, 2}});
+  EXPECT_TRUE(fails([&] { ops::gather_elements(x, 1, indices); }, bad_argument, {"4, 5", "4, 2"}));
+  EXPECT_TRUE(fails([&] { ops::scatter_add_elements(x, 2, indices, 3); }, bad_argument, {"4, 5", "4, 2"}));
+  EXPECT_TRUE(fails([&] { ops::gather_elements(x, 0, x); }, Status::unsupported, {"samples"}));
+  EXPECT_TRUE(fails([&] { ops::scatter_max_elements(x, 0, x, n); }, Status::unsupported, {"samples"}));
+  EXPECT_TRUE(fails([&] { ops::argsort(x, 0, true, 1); }, Status::unsupported, {"samples"}));
+  EXPECT_TRUE(fails([&] { ops::argsort(x, 1, true, 5); }, bad_argument, {"5 largest", "4, 5"}));
+}
+
+TEST(Sorts, AreStableAndPutNansLast) {
+  for (const DataType type : {float32, float64, int64}) {
+    for (const Index& shape : {Index{2, 1, 3}, Index{5, 9, 4}, Index{3, 1100, 1}}) expect_stable_sorts(type, shape);
   }
 }
 

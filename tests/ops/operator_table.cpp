@@ -8,6 +8,7 @@
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
+#include "ops/line_rows.hpp"
 #include "ops/matmul.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
@@ -80,6 +81,7 @@ void add_elementwise(Rows& rows) {
   binary("multiply_planes", Function::multiply, times, {n, 1, 1}, -2);
   binary("general_power", Function::general_power, [](double a, double b) { return std::pow(a, b); }, {7, 23}, 0.5);
   binary("remainder", Function::remainder, [](double a, double b) { return std::fmod(a, b); }, {23}, 0.5);
+  binary("atan2", Function::atan2, [](double a, double b) { return std::atan2(a, b); }, {n, 7, 23}, -2);
   binary("minimum", Function::minimum, [](double a, double b) { return std::fmin(a, b); }, {n, 7, 1}, -2);
   binary("maximum", Function::maximum, [](double a, double b) { return std::fmax(a, b); }, {n, 7, 23}, -2);
 
@@ -90,6 +92,11 @@ void add_elementwise(Rows& rows) {
        [](const Tensors& x) {
          return reference::zip(x[0], x[1], [](double a, double b) { return a < b ? 3 / (a + 4) : b; });
        }});
+  rows.push_back(
+      {"detached_sign",
+       {{n, 7, 23}},
+       [](const Values& x) { return x[0] * ops::apply(Function::detach, x[0] / ops::apply(Function::abs, x[0])); },
+       [](const Tensors& x) { return reference::map(x[0], [](double a) { return std::abs(a); }); }});
   rows.push_back({"many_broadcasts",
                   {{n, 5, 9, 2, 4}, {4}, {5, 1, 2, 1}, {n, 1, 9, 1, 4}, {2, 4}},
                   [](const Values& x) { return (x[0] - x[1]) * x[2] + x[3] - x[4]; },
@@ -228,6 +235,18 @@ void add_matmul(Rows& rows) {
   matmul("matmul_tall", {53, 9}, {9, 37});
   matmul("matmul_of_a_row", {n, 1, 5}, {n, 5, 141});
   matmul("matmul_batched", {2, n, 8, 11}, {2, n, 11, 5});
+  rows.push_back({"matmul_of_repeated_matrices",
+                  {{7, 11}, {n, 3, 11, 9}, {3, 9, 5}},
+                  [](const Values& x) {
+                    return ops::matmul(ops::matmul(ops::broadcast(x[0], 0, {n, 3}), x[1]),
+                                       ops::broadcast(x[2], 0, {n}));
+                  },
+                  [](const Tensors& x) {
+                    const auto repeated = [&](const Tensor& a, std::int64_t height, std::int64_t width) {
+                      return reference::zip(Tensor({x[1].shape[0], 3, height, width}), a, std::plus());
+                    };
+                    return reference::matmul(reference::matmul(repeated(x[0], 7, 11), x[1]), repeated(x[2], 9, 5));
+                  }});
 }
 
 void add_softmax(Rows& rows) {
@@ -414,8 +433,9 @@ void add_convolution(Rows& rows) {
 
 std::vector<Row> operator_table() {
   Rows rows;
-  for (const auto add : {add_elementwise, add_shaping, add_indexing, add_matmul, add_softmax, add_pooling,
-                         add_powers_and_weights, add_unpooling, add_convolution})
+  for (const auto add :
+       {add_elementwise, add_shaping, add_indexing, add_matmul, add_softmax, add_pooling, add_powers_and_weights,
+        add_unpooling, add_convolution, add_fourier, add_sorts, add_element_indexing})
     add(rows);
   return rows;
 }
