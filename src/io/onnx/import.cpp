@@ -9,9 +9,11 @@
 #include "base/data_type.hpp"
 #include "base/pages.hpp"
 #include "io/files.hpp"
+#include "io/onnx/classical.hpp"
 #include "io/onnx/flatten.hpp"
 #include "io/onnx/proto.hpp"
 #include "io/onnx/quantization.hpp"
+#include "io/onnx/sequences.hpp"
 #include "io/onnx/upgrade.hpp"
 #include "io/onnx/uses.hpp"
 #include "io/onnx/weights.hpp"
@@ -96,9 +98,10 @@ class Importer {
       if (file_.constants.contains(input.name)) continue;  // Old files list their initialisers as inputs too.
       const Text title = Text::of("the input ", Quoted{input.name});
       const DataType type = onnx::data_type(input.element_type, title);
-      if (!input.has_shape) unsupported(title, " must declare its shape");
       in_context([&] { shape_of(input.dims); }, title);
-      Layer layer = Layer{"Input"}.name(std::string(input.name)).set("whole_shape", input.dims);
+      Layer layer = Layer{"Input"}.name(std::string(input.name));
+      if (input.has_shape) layer.set("whole_shape", input.dims);
+      if (!input.has_shape) layer.set("any_shape", std::int64_t{1});
       if (const auto names = axis_names_of(input)) layer.set("axis_names", *names);
       if (is_index(type) || input.element_type == onnx::bool_type) {
         layer.set("element_type", input.element_type);
@@ -193,12 +196,12 @@ class Importer {
     Layer layer{std::string(kind.name), node.own_attributes};
     for (const auto& [name, value] : node.attributes) {
       const auto rule = std::ranges::find(kind.rules, name, &AttributeRule::name);
-      if (rule == kind.rules.end() || !rule->in_onnx)
-        unsupported("neurtran knows no attribute ", Quoted{name}, " of ONNX's ", kind.name,
-                    ", which might change its result");
+      if (rule == kind.rules.end() || !rule->in_onnx) onnx::refuse_attribute(name, kind.name);
       layer.set(name, value);
     }
-    if (const auto to = read_integer(layer.attributes, "to")) layer.set("to", relative(*to));
+    for (const char* name : {"to", "dtype", "output_datatype"}) {
+      if (const auto type = read_integer(node.attributes, name)) layer.set(name, relative(*type));
+    }
     if (type_ == DataType::float64 && node.op_type.starts_with("Cast") && singles_.contains(node.outputs[0]))
       layer.set("through_float32", std::int64_t{1});
     require_kernel_shape(layer);
@@ -272,6 +275,8 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   onnx::File file = onnx::parse({reinterpret_cast<const char*>(bytes.data()), static_cast<std::size_t>(input.size())});
   onnx::flatten(file);
   onnx::upgrade(file);
+  onnx::resolve_sequences(file, path);
+  onnx::spell_out_classical(file);
   onnx::read_quantization(file, path, overrides.type);
   refuse_unsupported(file);
   onnx::Roles roles = onnx::read_roles(file, path);
