@@ -6,6 +6,10 @@ All sides have the same weights and the same batch. They take turns, and each ke
 their first losses, must agree. PyTorch gets the faster of its two layouts, and its fused Adam. On both sides
 a batch normalisation trains with its stored statistics, as an ONNX file has it.
 
+The Fourier operators have complex weights, which PyTorch can neither export to ONNX nor give to its fused Adam. neurtran
+reads them from a .pt2 file, and PyTorch is their only peer. Rewritten with real weights, they take ONNX Runtime over ten
+times as long as PyTorch, and OpenVINO does not convert them.
+
 The share of the peak counts the operations of the plain products, and three times as many for training, so Winograd's
 method and skipped zeros can take it past 100%. If PyTorch is held to AVX2, so are neurtran and the peak. ONNX Runtime
 has no such switch, and then stays out.
@@ -56,7 +60,8 @@ class Case:
 
     def __init__(self, library: ctypes.CDLL, family: Family, folder: Path) -> None:
         torch.manual_seed(0)
-        self.library, self.family, self.path = library, family, folder / "model.onnx"
+        self.library, self.family = library, family
+        self.path = folder / ("model.pt2" if family.is_complex else "model.onnx")
         self.module, self.x = family.build().eval(), torch.randn(family.shape)
         self.x_in_float64 = self.x.double().numpy()
         plain = torch.backends.mkldnn.flags(enabled=False)  # The counter does not know the fused kernels.
@@ -66,7 +71,9 @@ class Case:
 
     def export(self, work: str) -> None:
         """For training, the weights must stay as they are, and not be folded into others."""
-        if work == "inference":
+        if self.family.is_complex:
+            torch.export.save(torch.export.export(self.module, (self.x,)), self.path)
+        elif work == "inference":
             torch.onnx.export(self.module, (self.x,), self.path, external_data=False, verbose=False)
         else:
             torch.onnx.export(self.module, (self.x,), self.path, dynamo=False, do_constant_folding=False)
@@ -77,15 +84,16 @@ class Case:
             (name, our_side(self.library, self.path, each, tuple(self.y.shape), stack))
             for name, each in (("neurtran", x), (DOUBLE, self.x_in_float64))
         ]
-        if not IS_AVX2:
+        if not IS_AVX2 and not self.family.is_complex:
             sides += [("ONNX Runtime", side) for side in their_sides(onnx.load(self.path), x, threads)]
         for name, (run, y) in sides:
             run()
             yield name, run, y
-        settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        request = openvino.Core().compile_model(self.path, "CPU", settings).create_infer_request()
-        infer = partial(request.infer, [x], share_inputs=True, share_outputs=True)
-        yield "OpenVINO", infer, infer()[0]
+        if not self.family.is_complex:
+            hints = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+            request = openvino.Core().compile_model(self.path, "CPU", hints).create_infer_request()
+            infer = partial(request.infer, [x], share_inputs=True, share_outputs=True)
+            yield "OpenVINO", infer, infer()[0]
         for module, batch in in_each_layout(self.family, self.module, self.x):
             predict = partial(torch.inference_mode()(module), batch)
             yield "PyTorch", predict, predict().numpy()
@@ -110,7 +118,7 @@ class Case:
 
         steps: list[tuple[str, Callable[[], float]]] = [("neurtran", our_step)]
         for module, batch in in_each_layout(self.family, self.module, self.x):
-            optimizer = torch.optim.Adam(module.parameters(), LEARNING_RATE, fused=True)
+            optimizer = torch.optim.Adam(module.parameters(), LEARNING_RATE, fused=not self.family.is_complex)
             steps.append(("PyTorch", partial(their_step, module, batch, optimizer)))
         for name, step in steps:
             yield name, step, np.array([step() for _ in range(CHECKED_STEPS)])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import torch
 import torchvision
@@ -99,11 +99,49 @@ class Mesh(nn.Module):  # type: ignore[misc]
         return self.decode(x)
 
 
+class SpectralConvolution(nn.Module):  # type: ignore[misc]
+    """Mixes the channels of the lowest modes, with a complex matrix for each, as neural operators usually do."""
+
+    def __init__(self, rank: int, width: int, modes: int) -> None:
+        super().__init__()
+        self.axes, cells = tuple(range(-rank, 0)), "xyz"[:rank]
+        self.rule = f"bi{cells},io{cells}->bo{cells}"
+        self.corners = list(product(*[(slice(modes), slice(-modes, None))] * (rank - 1), [slice(modes)]))
+        shape = (width, width, *[modes] * rank)
+        self.weights = nn.ParameterList(torch.randn(shape, dtype=torch.cfloat) / width**0.5 for _ in self.corners)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        spectrum = torch.fft.rfftn(x, dim=self.axes)
+        mixed = torch.zeros(spectrum.shape, dtype=spectrum.dtype)
+        for corner, weights in zip(self.corners, self.weights, strict=True):
+            mixed[(..., *corner)] = torch.einsum(self.rule, spectrum[(..., *corner)], weights)
+        return torch.fft.irfftn(mixed, x.shape[2:], dim=self.axes)
+
+
+class FourierOperator(nn.Module):  # type: ignore[misc]
+    """Four layers, each of a spectral and a pointwise convolution, between a lifting and a projection."""
+
+    def __init__(self, rank: int, channels: int, width: int, modes: int) -> None:
+        super().__init__()
+        pointwise = partial(getattr(nn, f"Conv{rank}d"), kernel_size=1)
+        self.lift = pointwise(channels, width)
+        self.spectral = nn.ModuleList(SpectralConvolution(rank, width, modes) for _ in range(4))
+        self.local = nn.ModuleList(pointwise(width, width) for _ in range(4))
+        self.project = nn.Sequential(pointwise(width, 128), nn.GELU(), pointwise(128, 1))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = self.lift(x)
+        for spectral, local in zip(self.spectral, self.local, strict=True):
+            x = nn.functional.gelu(spectral(x) + local(x))
+        return self.project(x)
+
+
 @dataclass(frozen=True)
 class Family:
     build: Callable[[], nn.Module]
     shape: tuple[int, ...]  # Of a batch.
     is_image: bool = False  # PyTorch then also tries it with the channels last.
+    is_complex: bool = False  # ONNX has no complex weights, so neurtran then reads PyTorch's own file.
 
 
 FAMILIES = {
@@ -121,5 +159,8 @@ FAMILIES = {
     "resnet50-8": Family(torchvision.models.resnet50, (8, 3, 224, 224), is_image=True),
     "mobilenet": Family(torchvision.models.mobilenet_v2, (1, 3, 224, 224), is_image=True),
     "convnext": Family(torchvision.models.convnext_tiny, (1, 3, 224, 224), is_image=True),
+    "fourier": Family(partial(FourierOperator, 2, 3, 32, 16), (1, 3, 256, 256), is_image=True, is_complex=True),
+    "fourier-1d": Family(partial(FourierOperator, 1, 2, 64, 16), (20, 2, 1000), is_complex=True),
+    "fourier-3d": Family(partial(FourierOperator, 3, 4, 20, 8), (2, 4, 48, 48, 30), is_complex=True),
     "mesh": Family(partial(Mesh, 20000, 8, 64, 3), (20000, 8)),
 }
