@@ -6,9 +6,8 @@ All sides have the same weights and the same batch. They take turns, and each ke
 their first losses, must agree. PyTorch gets the faster of its two layouts, and its fused Adam. On both sides
 a batch normalisation trains with its stored statistics, as an ONNX file has it.
 
-The Fourier operators have complex weights, which PyTorch can neither export to ONNX nor give to its fused Adam. neurtran
-reads them from a .pt2 file, and PyTorch is their only peer. Rewritten with real weights, they take ONNX Runtime over ten
-times as long as PyTorch, and OpenVINO does not convert them.
+The Fourier operators have complex weights, which PyTorch can neither export to ONNX nor give to its fused Adam.
+neurtran reads them from a .pt2 file, and PyTorch is their only peer.
 
 The share of the peak counts the operations of the plain products, and three times as many for training, so Winograd's
 method and skipped zeros can take it past 100%. If PyTorch is held to AVX2, so are neurtran and the peak. ONNX Runtime

@@ -174,26 +174,28 @@ Complex by_chirps(const Complex& x, bool is_inverse) {
   return times_table(factor_fourier(times_table(spectrum, response), back), chirps);
 }
 
-}  // namespace
-
-bool is_best_as_product(const FourierForm& form) {
-  if (!form.is_fixed()) {
-    constexpr double most_modes = 128;
-    return std::min(form.from.count().most(), form.to.count().most()) <= most_modes;
-  }
-  constexpr double largest_matrix = 1 << 21;
-  const double length = form.length.number();
-  const double entries = form.from.count().number() * form.to.count().number();
-  // A fast transform takes as long as this many multiply-adds for each `n log2(n)`.
-  const double price = ops::radices_of(form.length.fixed()).empty() ? 64 : 12;
-  return length == 1 ||
-         (entries <= largest_matrix &&
-          entries * static_cast<double>(form.from.parts() * form.to.parts()) <= price * length * std::log2(length));
+bool is_kernel_length(std::int64_t length, DataType type) {
+  return length <= ops::longest_fourier_kernel(type) && !ops::radices_of(length).empty();
 }
 
-bool has_fourier_kernel(const FourierForm& form, DataType type) {
+/// Whether a transform has so few inputs or outputs that a product with its matrix is the quickest way.
+bool is_best_as_product(const FourierForm& form, DataType type) {
   const std::int64_t length = form.length.fixed();
-  return !is_best_as_product(form) && length <= ops::longest_fourier_kernel(type) && !ops::radices_of(length).empty();
+  const std::int64_t entries = form.from.count().fixed() * form.to.count().fixed();
+  const std::int64_t parts = form.from.parts() * form.to.parts();
+  // A fast transform takes about as long as this many multiply-adds for each `n log2(n)`.
+  const double price = is_kernel_length(length, type)    ? (parts == 4 ? 10 : 6)
+                       : ops::radices_of(length).empty() ? 64
+                                                         : 24;
+  const double size = form.length.number();
+  return length == 1 ||
+         (entries <= largest_fourier_matrix && static_cast<double>(entries * parts) <= price * size * std::log2(size));
+}
+
+}  // namespace
+
+bool has_fourier_kernel(const FourierForm& form, DataType type) {
+  return !is_best_as_product(form, type) && is_kernel_length(form.length.fixed(), type);
 }
 
 Complex fourier_by_product(const Complex& x, const FourierForm& form) {
@@ -230,7 +232,7 @@ Complex factor_fourier(const Complex& x, const FourierForm& given) {
   FourierForm form = given;
   form.from.is_complex = static_cast<bool>(x.imag);
   if (has_fourier_kernel(form, x.real.type())) return ops::fourier(x, form);
-  if (is_best_as_product(form)) return fourier_by_product(x, form);
+  if (is_best_as_product(form, x.real.type())) return fourier_by_product(x, form);
   const Complex whole = whole_input(x, form);
   const Shape shape = whole.real.shape();
   const Complex lines = for_each_part(whole, [&](Value part) {

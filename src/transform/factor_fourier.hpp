@@ -1,12 +1,14 @@
 // A Fourier transform in terms of other operators, and of shorter transforms.
 #pragma once
 
+#include <cstdint>
+
 #include "ops/fourier.hpp"
 
 namespace neurtran {
 
-/// Whether a transform has so few inputs or outputs that a product with its matrix is the quickest way.
-bool is_best_as_product(const ops::FourierForm& form);
+/// The most entries of a matrix that stands for a transform.
+inline constexpr std::int64_t largest_fourier_matrix = 1 << 21;
 
 /// Whether the back ends run a transform as it is.
 bool has_fourier_kernel(const ops::FourierForm& form, DataType type);

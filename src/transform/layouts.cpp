@@ -34,13 +34,38 @@ bool expands(const ops::FourierForm& form) {
   return form.is_fixed() && form.to.count().fixed() > 2 * form.from.count().fixed();
 }
 
-/// Whether `x` is the result of such a transform, perhaps after a few functions with scales and biases.
-bool is_expanded(Value x, int most_functions = 3) {
+/// The axes whose extent is not 1.
+AxisOrder long_axes_of(const Shape& shape) {
+  AxisOrder axes;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1) axes.push_back(axis);
+  }
+  return axes;
+}
+
+bool changes_only_unit_axes(Value x) {
+  if (made_by<ops::Reshape>(x) == nullptr) return false;
+  const Shape& from = x.operand().shape();
+  return std::ranges::equal(long_axes_of(from), long_axes_of(x.shape()),
+                            [&](std::size_t a, std::size_t b) { return from[a] == x.shape()[b]; });
+}
+
+/// For such a reshape, the order of its operand's axes that moves the elements as `order` does.
+AxisOrder order_before_reshape(Value x, const AxisOrder& order) {
+  const AxisOrder before = long_axes_of(x.operand().shape());
+  const AxisOrder after = long_axes_of(x.shape());
+  AxisOrder keys(x.operand().rank(), max_rank);
+  for (std::size_t i = 0; i < before.size(); ++i) keys[before[i]] = ops::inverse(order)[after[i]];
+  return ops::inverse(ranks_of(keys));
+}
+
+/// Whether `x` is the result of a transform that expands, perhaps after a few such reshapes, scales and biases.
+bool is_expanded(Value x, int most_steps = 6) {
   if (const auto* transform = made_by<ops::Fourier>(x)) return expands(transform->form);
-  if (most_functions == 0 || made_by<ops::Elementwise>(x) == nullptr) return false;
+  if (most_steps == 0 || (made_by<ops::Elementwise>(x) == nullptr && !changes_only_unit_axes(x))) return false;
   Values operands = x.builder().values(x.producer()->inputs);
   std::erase_if(operands, made_by<ops::Broadcast>);
-  return operands.size() == 1 && is_expanded(operands[0], most_functions - 1);
+  return operands.size() == 1 && is_expanded(operands[0], most_steps - 1);
 }
 
 /// The transform of `operands`, whose axis is `axis`.
@@ -53,6 +78,8 @@ Values transformed_along(ops::FourierForm form, std::size_t axis, const Values& 
 /// none.
 Value permuted(Value x, const AxisOrder& order) {
   if (is_expanded(x)) {
+    if (made_by<ops::Reshape>(x) != nullptr)
+      return ops::reshape(permuted(x.operand(), order_before_reshape(x, order)), ops::permute(x, order).shape());
     const Node& node = *x.producer();
     Values operands = x.builder().values(node.inputs);
     for (Value& operand : operands) operand = permuted(operand, order);

@@ -89,7 +89,11 @@ Value filtered(Value x, std::int64_t modes) {
             assigned(kept.imag, ops::apply(Function::tanh, part.imag), box)};
   }
   for (std::size_t axis = 1; axis < last; ++axis) kept = fourier_transform({kept.real / 3, kept.imag / 3}, axis, true);
-  return 0.25 * inverse_real_fourier_transform(kept, last, x.shape()[last].size());
+  // ONNX's transform has an axis for the parts.
+  const auto with_parts = [](Value part) { return ops::reshape(part, join(part.shape(), {1})); };
+  const Value y =
+      inverse_real_fourier_transform({with_parts(kept.real), with_parts(kept.imag)}, last, x.shape()[last].size());
+  return ops::reshape(0.25 * y, x.shape());
 }
 
 Graph with_adjoint(const Graph& graph) {
@@ -121,14 +125,13 @@ TEST(FourierPruning, ANeuralOperatorNeverHoldsAWholeSpectrum) {
     const std::size_t last = shape.size() - 1;
     const Graph graph = builder.finish({x}, {ops::move_axis(filtered(ops::move_axis(x, 1, last), 3), last, 1)});
     expect_the_same_when_pruned(graph, random);
-    // Only the input, the output and their derivatives are large, apart from the last scaling.
+    // Only fields are large, and none of those is permuted.
     const Graph pruned = with_adjoint(choose_layouts(graph));
     const auto is_large = [&](const TensorType& type) {
       return 4 * product(type.shape).factor > product(shape).factor;
     };
-    const auto is_field = [&](const TensorType& type) { return type.shape == shape; };
-    EXPECT_EQ(std::ranges::count_if(pruned.types, is_large), std::ranges::count_if(pruned.types, is_field));
-    EXPECT_LE(std::ranges::count_if(pruned.types, is_field), 6);
+    for (const TensorType& type : pruned.types)
+      EXPECT_TRUE(!is_large(type) || axes_of(type.shape, 0, shape.size()) == shape) << Text::of(type).str();
   }
 }
 

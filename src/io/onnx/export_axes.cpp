@@ -1,4 +1,5 @@
 // The members of `GraphWriter` for the operators that work along an axis: gathers, scatters, sorts and transforms.
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -64,8 +65,12 @@ Value GraphWriter::sorted(const ops::ArgSort& op, Value y) {
 }
 
 Values GraphWriter::transformed(const ops::FourierForm& form, const Values& inputs, const Values& outputs) {
+  // Runtimes have quick products, but their DFT is slow, and cannot leave out modes.
+  constexpr double most_modes = 128;
+  const Size from = form.from.count();
+  const Size to = form.to.count();
   Complex y;
-  if (is_best_as_product(form)) {
+  if (std::min(from.most(), to.most()) <= most_modes && from.least() * to.least() <= largest_fourier_matrix) {
     y = fourier_by_product(ops::complex_of(inputs), form);
   } else {
     // The inverse is the transform with both parts exchanged before and after. ONNX's own would divide by the length.
