@@ -44,6 +44,7 @@ template <class State>
 std::shared_ptr<State> with_model(const State& state, Model model) {
   state.require_idle();
   model.move_to(state.model.target());
+  model.set_draws(state.model.draws());
   Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns};
   if (const Trainer* trainer = state.trainer.get()) {
     changed.trainer = std::make_unique<Trainer>(changed.model, trainer->criterion().name(),

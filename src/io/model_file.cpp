@@ -9,18 +9,25 @@
 #include "io/keras/import.hpp"
 #include "io/onnx/export.hpp"
 #include "io/onnx/import.hpp"
+#include "io/torch/import.hpp"
 
 namespace neurtran::io {
 namespace {
 
 Learner load_any(const std::filesystem::path& path, const Overrides& overrides) {
   const Format format = format_of(path);
-  if (overrides.sample_axis && format != Format::onnx)
-    invalid("sample_axis serves only ONNX files, since any other says where its samples lie");
+  const bool is_program = format == Format::torch_script || format == Format::torch_export;
+  if (overrides.sample_axis && format != Format::onnx && !is_program)
+    invalid("sample_axis serves only ONNX files and PyTorch's, since any other says where its samples lie");
+  if (!overrides.input_shapes.empty() && format != Format::torch_script)
+    invalid("input_shapes serves only TorchScript, since any other file has the shapes of its inputs");
+  if (overrides.random_inputs && !is_program) invalid("random_inputs serves only TorchScript and .pt2 files");
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
   Overrides seeded = overrides;
   seeded.seed = overrides.seed.value_or(overrides.spare_seed);
-  if (format >= Format::torch_script) {
+  if (format == Format::torch_script) return {torch::import_script(path, seeded), nullptr};
+  if (format == Format::torch_export) return {torch::import_exported(path, seeded), nullptr};
+  if (format == Format::torch_save) {
     bad_file("it was written by torch.save, and holds weights but no network. Give it to load_weights or, in Python, ",
              "save the model with torch.export.save");
   }
@@ -48,16 +55,6 @@ void require_replaceable(const std::filesystem::path& path, Format format) {
 
 Learner load(const std::filesystem::path& path, const Overrides& overrides) {
   return in_context([&] { return load_any(path, overrides); }, "loading ", Quoted{path.native()});
-}
-
-Model load_weights(const std::filesystem::path& path, const Model& model) {
-  const auto read = [&] {
-    const Format format = format_of(path);
-    if (format == Format::checkpoint || format == Format::onnx)
-      bad_file("it is not a Keras file, but a whole model of another kind; open it with load");
-    return keras::with_weights(model, keras::read_weights(path, format));
-  };
-  return in_context(read, "loading the weights in ", Quoted{path.native()});
 }
 
 void save(const std::filesystem::path& path, const Learner& learner) {

@@ -19,11 +19,8 @@ struct Overrides {
   bool random_inputs = false;                           ///< Each draw of random numbers becomes a further input.
 };
 
-/// Reads a checkpoint, an ONNX file or a Keras model, telling which by its contents.
+/// Reads a checkpoint, an ONNX file, a Keras model or one of PyTorch, telling which by its contents.
 Learner load(const std::filesystem::path& path, const Overrides& overrides);
-
-/// `model` with the weights in a Keras file of the same structure.
-Model load_weights(const std::filesystem::path& path, const Model& model);
 
 /// Replaces only a file of the kind that it writes, or an empty one.
 void save(const std::filesystem::path& path, const Learner& learner);

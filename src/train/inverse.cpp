@@ -62,7 +62,7 @@ double optimize_input(const Model& model, const View& x, const Aim& aim, const O
   const std::size_t free = x.name().empty() ? 0 : place_of(x.name(), architecture.input_names, "input");
   if (!is_differentiable(shapes->inputs[free])) unsupported("x must be an input of real numbers that decide no shape");
   Batches batches(*shapes);
-  add_inputs(batches, ordered, *shapes, architecture);
+  add_inputs(batches, ordered, *shapes, model);
   const auto targets = in_order(aim.targets, architecture.output_names, "output");
   for (std::size_t i = 0; i < targets.size(); ++i) {
     if (targets[i] == nullptr) continue;

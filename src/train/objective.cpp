@@ -49,8 +49,11 @@ std::shared_ptr<const Specialization> graph_for_loss(const Model& model, std::sp
     return architecture.specialize(x, Purpose::training);
   }
   require_known_penalties(architecture);
-  return has_activity_penalty(architecture) ? architecture.specialize(x, Purpose::evaluation)
-                                            : model.specialization_for(x);
+  const bool has_penalty = has_activity_penalty(architecture);
+  const auto predicting = has_penalty || architecture.takes_any_shape() ? nullptr : model.specialization_for(x);
+  return predicting && !predicting->draws && !predicting->checks_counts()
+             ? predicting
+             : architecture.specialize(x, Purpose::evaluation);
 }
 
 /// `gradient`, with zeros after its first `count` elements.
@@ -160,7 +163,7 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
   while (ports.inputs.size() < shapes_->inputs.size()) ports.inputs.push_back({first_input + ports.inputs.size()});
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
   const bool has_activity = has_activity_penalty(architecture);
-  if (wants_.is_training || has_activity) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
+  if (ports.inputs.size() < shapes_->graph.inputs.size()) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
   const Graph forward = loss_graph(criterion, ports.inputs);
 
   Builder builder;
@@ -285,9 +288,10 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
   figures[place_of_total] = static_cast<double>(batch.total());
   figures[place_of_activity] = 0;
   scratch.keys.assign(static_cast<std::size_t>(sample_count.at(rows)), 0);
-  if (training) {
+  if (draws_noise_) {
+    const RandomStream noise = training ? training->noise : model.noise(true);
     std::ranges::transform(batch.places(), scratch.keys.begin(),
-                           [&](std::int64_t place) { return static_cast<std::int64_t>(training->noise.bits(place)); });
+                           [&](std::int64_t place) { return static_cast<std::int64_t>(noise.bits(place)); });
   }
   std::vector<void*>& arguments = scratch.arguments;
   Device* const device = model.target().device;

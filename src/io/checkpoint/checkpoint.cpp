@@ -22,10 +22,11 @@ using hdf5::Object;
 
 constexpr std::int64_t format_version = 2;
 
-constexpr std::array<AttributeRule, 11> header_rules{{{"format", AttributeRule::text},
+constexpr std::array<AttributeRule, 12> header_rules{{{"format", AttributeRule::text},
                                                       {"format_version", AttributeRule::integer},
                                                       {"dtype", AttributeRule::text},
                                                       {"seed", AttributeRule::integer},
+                                                      {"draws", AttributeRule::integer},
                                                       {"layer_count", AttributeRule::integer},
                                                       {"parameter_count", AttributeRule::integer},
                                                       {"loss", AttributeRule::text},
@@ -174,6 +175,7 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
                         overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
                         std::move(contents.weights)),
                   nullptr};
+  learner.model.set_draws(checked_product(1, read_integer(header, "draws").value_or(0)));
   require_count(header, "parameter_count", learner.model.architecture().parameter_count);
   if (header.contains("loss") || root.has_child("optimizer")) {
     learner.trainer = in_context([&] { return read_trainer(root, header, learner.model); }, "the training state");
@@ -215,6 +217,7 @@ FileImage checkpoint_image(const Learner& learner) {
                            {"seed", learner.model.seed()},
                            {"layer_count", std::ssize(architecture.layers)},
                            {"parameter_count", architecture.parameter_count}});
+    if (learner.model.draws() > 0) root.write_attributes({{"draws", learner.model.draws()}});
     write_layers(root, learner.model);
     if (learner.trainer) write_trainer(root, *learner.trainer);
     if (learner.input_columns.empty() && learner.output_columns.empty()) return;

@@ -38,6 +38,11 @@ bool may_try_again(const Error& error, const Assembly& assembly) {
 
 /// Builds `architecture.base` with the first axes of samples that no layer mixes.
 void build_base(Architecture& architecture, bool is_fresh) {
+  if (architecture.takes_any_shape()) {
+    if (is_fresh) invalid("the inputs of a new network need shapes");
+    architecture.batch_axes = {BatchAxes(architecture.declared.size())};
+    return;
+  }
   std::vector<BatchAxes>& candidates = architecture.batch_axes = batch_axis_candidates(architecture);
   for (;; candidates.erase(candidates.begin())) {
     Request request = declared_request(architecture, candidates[0]);
@@ -117,7 +122,8 @@ void lay_out_weights(Architecture& architecture) {
   for (Weight& weight : architecture.weights) {
     const std::vector<Slot>& slots = architecture.layer(weight.layer).kind->slots;
     const auto slot = std::ranges::find(slots, weight.name, &Slot::name);
-    weight.is_statistic = slot->role == Slot::statistic;
+    const auto* const constant = architecture.layer(weight.layer).as<layers::Constant>();
+    weight.is_statistic = slot->role == Slot::statistic || (constant != nullptr && constant->statistic);
     ordered[{weight.is_statistic, weight.layer, slot - slots.begin()}] = &weight;
   }
   for (const auto& [key, weight] : ordered) {
@@ -137,7 +143,34 @@ std::optional<Extents> declared_sample_in(const ConstView& array, const Extents&
   return found && std::ranges::equal(*found, wanted, agree) ? found : std::nullopt;
 }
 
+/// What a call asks for, if its samples lie along `axes`. It stops short at an array that does not fit. An array for an
+/// input of any shape has no axis of samples if it `is_lone`.
+Request request_for(const Architecture& architecture, const BatchAxes& axes, std::span<const ConstView> arrays,
+                    bool is_lone) {
+  Request request{.batch_axes = axes, .arrays = arrays};
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const std::size_t rank = arrays[i].extents().size() - (axes[i] && !is_lone ? 1 : 0);
+    const bool has_axis = !axes[i] || axes[i] < architecture.declared[i].size();
+    const std::optional<Extents> sample =
+        architecture.takes_any_shape(i) ? sample_in(arrays[i], rank, axes[i].value_or(0), !axes[i])
+        : has_axis ? declared_sample_in(arrays[i], architecture.declared[i], axes[i], has_no_batch(axes))
+                   : std::nullopt;
+    if (!sample) break;
+    request.samples.push_back(*sample);
+  }
+  return request;
+}
+
 }  // namespace
+
+bool Architecture::takes_any_shape(std::size_t input) const { return layer(input).as<layers::Input>()->any_shape; }
+
+bool Architecture::takes_any_shape() const {
+  for (std::size_t input = 0; input < declared.size(); ++input) {
+    if (takes_any_shape(input)) return true;
+  }
+  return false;
+}
 
 Architecture::Architecture(std::vector<Layer> description, DataType element_type, const StoredWeights& stored)
     : layers(std::move(description)), type(element_type) {
@@ -162,6 +195,7 @@ Architecture::Architecture(std::vector<Layer> description, DataType element_type
 }
 
 std::shared_ptr<const Specialization> Architecture::symbolic(Purpose purpose) const {
+  if (takes_any_shape()) invalid("an input declares no shape; give load the option input_shapes");
   Request request = declared_request(*this, batch_axes[0]);
   request.purpose = purpose;
   return Assembly(*this, request).build();
@@ -173,12 +207,13 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
   std::optional<std::size_t> misfit;
   std::shared_ptr<const Specialization>
       unequal;  // It has other numbers of samples than the arrays, as the call then says.
-  for (const BatchAxes& axes : batch_axes) {
-    Request request{.batch_axes = axes, .arrays = arrays, .purpose = purpose};
-    for (std::size_t i = 0; i < arrays.size() && request.samples.size() == i; ++i) {
-      if (const auto sample = declared_sample_in(arrays[i], declared[i], axes[i], has_no_batch(axes)))
-        request.samples.push_back(*sample);
-    }
+  std::vector<BatchAxes> candidates = takes_any_shape() ? batch_axis_candidates(arrays) : batch_axes;
+  // The last resort for arrays of any shape is that each is one sample.
+  const bool may_be_lone = takes_any_shape() && has_no_batch(candidates.back());
+  if (may_be_lone) candidates.emplace_back(arrays.size(), 0);
+  for (const BatchAxes& axes : candidates) {
+    Request request = request_for(*this, axes, arrays, may_be_lone && &axes == &candidates.back());
+    request.purpose = purpose;
     if (request.samples.size() < arrays.size()) {
       misfit = misfit.value_or(request.samples.size());
       continue;
@@ -189,7 +224,9 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
     Assembly assembly(*this, request);
     try {
       auto found = assembly.build();
-      if (!found->has_several_batches || purpose != Purpose::prediction || found->accepts(arrays)) return found;
+      if (!found->checks_counts() || purpose != Purpose::prediction || found->accepts(arrays)) return found;
+      if (const std::optional<Range> counts = found->sample_counts)
+        invalid("the model takes batches of ", counts->begin, " to ", counts->end - 1, " samples");
       if (!unequal) unequal = found;
     } catch (const Error& error) {
       if (!may_try_again(error, assembly)) throw;

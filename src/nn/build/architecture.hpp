@@ -63,6 +63,10 @@ struct Architecture {
 
   [[nodiscard]] const TypedLayer& layer(std::size_t index) const { return *typed[index]; }
   [[nodiscard]] std::string_view name_of_layer(std::size_t index) const { return layer(index).name.value_or(""); }
+  /// Whether an input declares no shape, and takes that of each call.
+  [[nodiscard]] bool takes_any_shape(std::size_t input) const;
+  [[nodiscard]] bool takes_any_shape() const;
+
   [[nodiscard]] bool is_frozen(const Weight& weight) const { return layer(weight.layer).frozen; }
   [[nodiscard]] bool trains(const Weight& weight) const { return !weight.is_statistic && !is_frozen(weight); }
 

@@ -49,20 +49,23 @@ bool only_hands_on(const TypedLayer& layer) {
 Assembly::Assembly(const Architecture& architecture, const Request& request)
     : architecture_(architecture), request_(request), weights_(architecture.weights) {
   result_.has_samples = !has_no_batch(request.batch_axes);
-  result_.has_several_batches = have_different_names(architecture, request.batch_axes);
+  result_.has_several_batches =
+      architecture.takes_any_shape() ? result_.has_samples : have_different_names(architecture, request.batch_axes);
   if (!result_.has_samples) result_.mixing = architecture.mixing;
 }
 
 Shape Assembly::shape_of_input(std::size_t index, Symbol rows) const {
   Shape shape;
   auto given = request_.samples[index].begin();
-  for (const std::string& name : architecture_.axis_names[index]) {
-    const std::size_t axis = shape.size();
+  const std::size_t rank = request_.samples[index].size() + (request_.batch_axes[index] ? 1 : 0);
+  if (rank > max_rank) unsupported("an array can have at most ", max_rank, " axes, with that of the samples");
+  for (std::size_t axis = 0; axis < rank; ++axis) {
     if (axis == request_.batch_axes[index]) {
       shape.emplace_back(1, rows);
     } else if (const std::int64_t extent = *given++; request_.has_length && architecture_.length_axes[index][axis]) {
       shape.emplace_back(1, Symbol::length);
     } else if (extent == free_extent) {  // No name from a file holds a semicolon.
+      const std::string& name = architecture_.axis_names[index][axis];
       shape.emplace_back(
           sizes_->axis(name.empty() ? Text::of(architecture_.input_names[index], ";", axis).str() : name, index, axis));
     } else {
@@ -73,7 +76,7 @@ Shape Assembly::shape_of_input(std::size_t index, Symbol rows) const {
 }
 
 Assembly::Operand Assembly::start(std::size_t index, const layers::Input& input) {
-  const ElementKind element_kind = element_kind_of(input);
+  const ElementKind element_kind = input.any_shape ? element_kind_in(request_.arrays[index]) : element_kind_of(input);
   const Layout layout = read_layout(input.layout, Layout::channels_first);
   const GraphPart part = graph_part_of(input);
   const std::optional<std::size_t> axis = request_.batch_axes[index];
@@ -95,6 +98,7 @@ Assembly::Operand Assembly::start(std::size_t index, const layers::Input& input)
                                              .points_to = part.points_to,
                                              .is_scalar = axis && declared.size() == 2 && declared[1 - *axis] == 1}),
       sample);
+  if (input.any_shape) result_.inputs.back().given_rank = request_.arrays[index].extents().size();
   if (!axis) evaluator_.offer(x, request_.arrays.empty() ? nullptr : &request_.arrays[index]);
   if (!is_exported) x = axis ? ops::move_axis(x, 0, *axis) : ops::reshape(x, sample);
   if (!is_exported && element_kind == ElementKind::truths && is_real(type)) x = truth_of(x);
@@ -176,8 +180,32 @@ Assembly::Operand Assembly::build_layer(std::size_t index) {
   const bool is_new_parameter = parameter != nullptr && parameter->shape && !operands[0].value;
   if (!is_new_parameter && !operands[0].value) invalid("its input ", kind.slots[0].name, " is missing");
 
+  return build_with(index, layer, operands);
+}
+
+Assembly::Operand Assembly::operand_of(Value value, ElementKind element_kind) {
+  while (value && dependences_.size() <= value.id()) {
+    const Value next(builder_, dependences_.size());
+    const Node* const node = next.producer();
+    bool varies = node == nullptr;
+    bool is_measured = made_by<ops::Measure>(next) != nullptr || !std::ranges::all_of(next.shape(), &Extent::is_fixed);
+    for (std::size_t i = 0; node != nullptr && i < node->inputs.size(); ++i) {
+      varies = varies || dependences_[node->inputs[i]].first;
+      is_measured = is_measured || dependences_[node->inputs[i]].second;
+    }
+    dependences_.emplace_back(varies, is_measured && !varies);
+  }
+  if (!value) return {};
+  const auto [varies, is_measured] = dependences_[value.id()];
+  return {.value = value, .element_kind = element_kind, .varies = varies, .is_measured = is_measured};
+}
+
+Assembly::Operand Assembly::build_with(std::size_t index, const TypedLayer& layer,
+                                       const std::vector<Operand>& operands) {
+  const LayerKind& kind = *layer.kind;
+  const bool is_new_parameter = !operands[0].value;
   const std::size_t first_node = builder_.nodes().size();
-  LayerContext context(*this, index, operands);
+  LayerContext context(*this, index, layer, operands);
   const Value y = activated(context, layer, layer.build(context));
   if (request_.purpose != Purpose::training || !kind.has(LayerKind::learns_from_batch))
     require_samples_apart(first_node);
@@ -318,6 +346,11 @@ std::shared_ptr<const Specialization> Assembly::build() {
       result_.inputs[i].values = Array::from(*Fetched(request_.arrays[i]), DataType::float64);
   }
 
+  result_.draws = has_drawn_ && purpose == Purpose::prediction;
+  if (result_.draws) {
+    inputs_.push_back(training_.keys);
+    result_.inputs.push_back({.extents = {}, .type = DataType::int64, .element_kind = ElementKind::int64});
+  }
   Values all = joined(inputs_, weight_values_);
   if (purpose != Purpose::prediction && purpose != Purpose::exporting)
     all.insert(all.end(), {training_.keys, training_.samples});

@@ -73,6 +73,12 @@ class Assembly {
   [[nodiscard]] Shape shape_of_input(std::size_t index, Symbol rows) const;
   Operand start(std::size_t index, const layers::Input& input);
   Operand build_layer(std::size_t index);
+
+  /// Builds `layer`, which is the one at `index` or a part of that.
+  Operand build_with(std::size_t index, const TypedLayer& layer, const std::vector<Operand>& operands);
+
+  /// The operand for any value of the graph.
+  Operand operand_of(Value value, ElementKind element_kind);
   [[nodiscard]] Operand later_result(const layers::Result& layer) const;
   [[nodiscard]] Operand own_operand(const TypedLayer& layer, const Origin& origin);
   [[nodiscard]] const Array* constant(const TypedLayer& layer, std::string_view name) const;
@@ -95,6 +101,10 @@ class Assembly {
   std::vector<Operand> results_;  ///< By layer.
   Values outputs_;
   std::size_t built_layers_ = 0;
+  bool has_drawn_ = false;
+
+  /// For the first values of the builder, whether each varies and whether it is measured. `operand_of` extends it.
+  std::vector<std::pair<bool, bool>> dependences_;
 
   /// For each branch that may not be taken, its first layer and its condition. What enters it is cleared unless it is.
   std::vector<std::pair<std::size_t, Value>> guards_;

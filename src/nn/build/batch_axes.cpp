@@ -76,10 +76,43 @@ std::vector<BatchAxes> batch_axis_candidates(const Architecture& architecture) {
   return candidates;
 }
 
+// The first array has its samples along its first or its second axis. Each of the others has them along an axis of that
+// extent, or else serves them all.
+std::vector<BatchAxes> batch_axis_candidates(std::span<const ConstView> arrays) {
+  constexpr std::size_t most_for_each = 8;
+  if (std::ranges::any_of(arrays, &ConstView::has_samples_last)) {
+    BatchAxes axes;
+    for (const ConstView& array : arrays)
+      axes.push_back(array.has_samples_last() ? std::optional<std::size_t>(0) : std::nullopt);
+    return {axes};
+  }
+  std::vector<BatchAxes> candidates;
+  const auto first = std::ranges::find_if(arrays, [](const ConstView& array) { return !array.extents().empty(); });
+  for (std::size_t axis = 0; first != arrays.end() && axis < std::min<std::size_t>(2, first->extents().size());
+       ++axis) {
+    std::vector<BatchAxes> started{BatchAxes(static_cast<std::size_t>(first - arrays.begin()))};
+    started[0].emplace_back(axis);
+    for (const ConstView& array : std::span(first + 1, arrays.end())) {
+      std::vector<BatchAxes> longer;
+      for (const BatchAxes& axes : started) {
+        for (std::size_t own = 0; own < array.extents().size(); ++own) {
+          if (array.extents()[own] == first->extents()[axis]) longer.emplace_back(axes).emplace_back(own);
+        }
+        longer.emplace_back(axes).emplace_back();
+      }
+      longer.resize(std::min(longer.size(), most_for_each));
+      started = std::move(longer);
+    }
+    candidates.insert(candidates.end(), started.begin(), started.end());
+  }
+  candidates.emplace_back(arrays.size());
+  return candidates;
+}
+
 bool have_different_names(const Architecture& architecture, const BatchAxes& axes) {
   std::set<std::string_view> names;
   for (std::size_t i = 0; const std::optional<std::size_t> axis : axes) {
-    if (axis) names.insert(architecture.axis_names[i][*axis]);
+    if (axis && !architecture.takes_any_shape(i)) names.insert(architecture.axis_names[i][*axis]);
     ++i;
   }
   return names.size() - names.count("") > 1;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/shape.hpp"
@@ -18,6 +19,9 @@ inline bool has_no_batch(const BatchAxes& axes) { return axes == BatchAxes(axes.
 
 /// Where the samples may lie, by the rules in docs/onnx.md and in their order.
 std::vector<BatchAxes> batch_axis_candidates(const Architecture& architecture);
+
+/// The same for a call of a network whose inputs declare no shapes. The last entry has no batch.
+std::vector<BatchAxes> batch_axis_candidates(std::span<const ConstView> arrays);
 
 /// Whether the file gives two of these axes different names.
 bool have_different_names(const Architecture& architecture, const BatchAxes& axes);

@@ -27,6 +27,8 @@ Extents declared_shape(const layers::Input& input) {
   if (const GraphPart part = graph_part_of(input); part.points_to != Symbol::one)
     return part.points_to == Symbol::nodes ? Extents{free_extent, 2} : Extents{free_extent};
   if (input.whole_shape && input.shape) invalid("shape and whole_shape cannot be given together");
+  if (input.any_shape && (input.shape || input.whole_shape)) invalid("any_shape and a shape cannot be given together");
+  if (input.any_shape) return {};
   const IntegerList given = input.whole_shape ? *input.whole_shape : required(input.shape, "shape");
   const Shape shape = shape_of({given.data(), given.size()});
   if (std::ranges::any_of(given, [](std::int64_t extent) { return extent < 1 && extent != free_extent; }))
@@ -164,7 +166,8 @@ class Checker {
       const auto found = arrays.find(slot.name);
       if (found == arrays.end()) continue;
       const ConstView values = found->second.view();
-      if (slot.role == Slot::weight || slot.role == Slot::statistic || (constant != nullptr && constant->trainable)) {
+      if (slot.role == Slot::weight || slot.role == Slot::statistic ||
+          (constant != nullptr && (constant->trainable || constant->statistic))) {
         architecture_.weights.push_back({index, found->first, found->second.extents()});
       } else {
         const DataType reals = values.type() == DataType::float64 ? DataType::float64 : DataType::float32;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <numbers>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -15,10 +16,11 @@
 
 namespace neurtran {
 
-LayerContext::LayerContext(Assembly& assembly, std::size_t index, const std::vector<Assembly::Operand>& operands)
+LayerContext::LayerContext(Assembly& assembly, std::size_t index, const TypedLayer& layer,
+                           const std::vector<Assembly::Operand>& operands)
     : assembly_(assembly),
       index_(index),
-      layer_(assembly.architecture_.layer(index)),
+      layer_(layer),
       operands_(operands),
       main_(operands.data()),
       type_(network_type()) {
@@ -165,10 +167,73 @@ Value LayerContext::dense(Value x, std::size_t slot, std::int64_t outputs, bool 
   return has_bias ? y + weight(slot + 1, {outputs}) : y;
 }
 
+// Each sample draws a row of numbers, which then move to where the shape has that sample.
 Value LayerContext::random_numbers(const Shape& shape, std::optional<double> chance, std::int64_t number) const {
+  if (purpose() == Purpose::exporting) unsupported("an ONNX file cannot hold its random numbers");
+  const Extent all = product(shape);
+  const Extent samples = training().keys.shape()[0];
+  if (all.has_length() || (samples.has_rows() && !all.has_rows()))
+    unsupported("random numbers of the shape ", shape, " would be the same for all the samples");
+  assembly_.has_drawn_ = true;
   const std::int64_t stream = static_cast<std::int64_t>(index_) + number * static_cast<std::int64_t>(max_layers);
-  return ops::reshape(make_node<ops::Noise>({training().keys}, inputs[0].type(), product(shape).factor, chance, stream),
-                      shape);
+  const Value rows =
+      make_node<ops::Noise>({training().keys}, is_real(type_) ? type_ : network_type(), all.factor, chance, stream);
+  const Size outer = all.has_rows() && !all.is_empty() ? floor_divide(all.per_row(), all.distance()) : 1;
+  if (outer == 1) return ops::reshape(rows, shape);
+  return ops::reshape(ops::move_axis(ops::reshape(rows, {samples, outer, all.distance()}), 0, 1), shape);
+}
+
+// This is the transform of Box and Muller.
+Value LayerContext::normal_numbers(const Shape& shape) {
+  const Value radius =
+      ops::apply(Function::sqrt, -2.0 * ops::apply(Function::log, next_random_numbers(shape, std::nullopt)));
+  return radius * ops::apply(Function::cos, (2 * std::numbers::pi) * next_random_numbers(shape, std::nullopt));
+}
+
+std::vector<LayerContext::Typed> LayerContext::apply(const Layer& layer, const std::vector<Typed>& operands) const {
+  const LayerKind& kind = *find_layer_kind(layer.op_type);
+  const Attributes attributes = normalize(layer.attributes, kind.rules, Text::of(kind.name));
+  const std::unique_ptr<TypedLayer> part = kind.parsed(attributes);
+  part->holder = index_;
+  for (const Slot& slot : kind.slots) {
+    if (slot.role != Slot::own) part->origins.push_back({&slot, -1});
+  }
+  std::vector<Assembly::Operand> given;
+  for (const Typed& one : operands) given.push_back(assembly_.operand_of(one.value, one.element_kind));
+  if (given.empty() || !given[0].value) invalid("its first operand is missing");
+  if (kind.has(LayerKind::variadic) &&
+      !std::ranges::all_of(given, [](const auto& one) { return static_cast<bool>(one.value); }))
+    invalid("one of its operands is missing");
+  while (part->origins.size() < given.size()) part->origins.push_back({nullptr, -1});
+  given.resize(part->origins.size());
+  assembly_.count_layers(1);
+  const Assembly::Operand first = assembly_.build_with(index_, *part, given);
+  assembly_.placement_ = {};
+  std::vector<Typed> results{{first.value, first.element_kind}};
+  for (const Assembly::Operand& later : first.later_results) results.push_back({later.value, later.element_kind});
+  return results;
+}
+
+std::string_view LayerContext::name_of_source(std::size_t slot) const {
+  return assembly_.architecture_.name_of_layer(static_cast<std::size_t>(layer_.origins[slot].layer));
+}
+
+bool LayerContext::is_statistic(std::size_t slot) const {
+  const std::optional<std::size_t> place = place_of_weight(slot);
+  return place && assembly_.weights_[*place].is_statistic;
+}
+
+std::optional<std::size_t> LayerContext::place_of_statistic(std::size_t slot) const {
+  const std::optional<std::size_t> place = place_of_weight(slot);
+  return place && is_statistic(slot) && !assembly_.architecture_.is_frozen(assembly_.weights_[*place]) ? place
+                                                                                                       : std::nullopt;
+}
+
+void LayerContext::limit_samples(Range counts) const {
+  if (purpose() != Purpose::prediction) return;
+  const Range before = assembly_.result_.sample_counts.value_or(counts);
+  const std::int64_t first = std::max(before.begin, counts.begin);
+  assembly_.result_.sample_counts = Range{first, std::max(first, std::min(before.end, counts.end))};
 }
 
 Values LayerContext::as_onnx_node(Layer node, const Values& operands, const ops::Definition& define) const {

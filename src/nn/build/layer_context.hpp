@@ -20,7 +20,14 @@ namespace neurtran {
 /// What a layer's builder works with. Operands go by the number of their slot.
 class LayerContext {
  public:
-  LayerContext(Assembly& assembly, std::size_t index, const std::vector<Assembly::Operand>& operands);
+  struct Typed {
+    Value value;
+    ElementKind element_kind = ElementKind::reals;
+  };
+
+  /// `layer` is the one at `index`, or one that the builder of that applies.
+  LayerContext(Assembly& assembly, std::size_t index, const TypedLayer& layer,
+               const std::vector<Assembly::Operand>& operands);
 
   /// An operand that must be there.
   [[nodiscard]] Value need(std::size_t slot) const;
@@ -80,10 +87,17 @@ class LayerContext {
   [[nodiscard]] TrainingContext& training() const { return assembly_.training_; }
   [[nodiscard]] Purpose purpose() const { return training().purpose; }
 
-  /// For training, ones with the given `chance` and else zeros or, with no chance, numbers that are uniform between 0
-  /// and
-  /// 1. A layer tells its draws apart by their `number`.
+  /// Ones with the given `chance` and else zeros or, with no chance, numbers that are uniform between 0 and 1. A layer
+  /// tells its draws apart by their `number`. The shape must have the samples, if the network does.
   [[nodiscard]] Value random_numbers(const Shape& shape, std::optional<double> chance, std::int64_t number = 0) const;
+
+  /// The same, with the numbers 0, 1 and so on in turn.
+  Value next_random_numbers(const Shape& shape, std::optional<double> chance) {
+    return random_numbers(shape, chance, draws_++);
+  }
+
+  /// Normal numbers of the variance 1, from the next two draws.
+  Value normal_numbers(const Shape& shape);
 
   /// The place among the network's weights of an operand that is one.
   [[nodiscard]] std::optional<std::size_t> place_of_weight(std::size_t slot) const;
@@ -91,6 +105,29 @@ class LayerContext {
   /// `define(operands)`. An export of float32 writes `node` in its place, which must compute the same. Runtimes lack
   /// most nodes in float64, and attributes would be rounded.
   [[nodiscard]] Values as_onnx_node(Layer node, const Values& operands, const ops::Definition& define) const;
+
+  // These serve a layer that is made of other layers.
+
+  /// All the results of a layer that has no arrays of its own. An empty operand is left out.
+  [[nodiscard]] std::vector<Typed> apply(const Layer& layer, const std::vector<Typed>& operands) const;
+
+  /// Whether a value depends on the inputs or the weights.
+  [[nodiscard]] bool depends_on_data(Value value) const { return assembly_.operand_of(value, {}).varies; }
+  [[nodiscard]] Sizes sizes_in(Value value) const { return assembly_.evaluator_.sizes(value); }
+  [[nodiscard]] std::string_view name_of_source(std::size_t slot) const;
+  [[nodiscard]] bool is_statistic(std::size_t slot) const;
+
+  /// The place among the weights of an operand that is a statistic, unless that is frozen.
+  [[nodiscard]] std::optional<std::size_t> place_of_statistic(std::size_t slot) const;
+
+  /// Fails if a node from this one on mixes the samples.
+  void require_samples_apart(std::size_t first_node) const { assembly_.require_samples_apart(first_node); }
+
+  /// Says that the graph predicts rightly only for such numbers of samples.
+  void limit_samples(Range counts) const;
+
+  /// Says that the layer has reached a limit, so that it is not built again in another way.
+  void give_up() const { assembly_.built_layers_ = Assembly::max_built_layers + 1; }
 
   /// Notes and gives the axis of the channels of the first operand.
   std::size_t channels_of_input();
@@ -121,6 +158,7 @@ class LayerContext {
   const std::vector<Assembly::Operand>& operands_;
   const Assembly::Operand* main_;  ///< The operand whose layout and channels the result inherits.
   DataType type_;
+  std::int64_t draws_ = 0;
 };
 
 }  // namespace neurtran

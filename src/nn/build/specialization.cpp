@@ -35,8 +35,14 @@ ElementKind element_kind_for(std::optional<std::int64_t> element_type, std::stri
   return ElementKind::reals;
 }
 
+ElementKind element_kind_in(const ConstView& array) {
+  return array.type() == DataType::uint8 ? ElementKind::truths
+         : is_index(array.type())        ? ElementKind::int64
+                                         : ElementKind::reals;
+}
+
 std::int64_t Specialization::length_in(std::span<const ConstView> arrays) const {
-  for (std::size_t i = 0; longest_kept && i < inputs.size(); ++i) {
+  for (std::size_t i = 0; longest_kept && i < arrays.size(); ++i) {
     const TensorSpec& input = inputs[i];
     const std::optional<Extents> sample =
         sample_in(arrays[i], input.extents.size(), input.sample_axis, input.is_shared);
@@ -48,18 +54,23 @@ std::int64_t Specialization::length_in(std::span<const ConstView> arrays) const 
 }
 
 bool Specialization::accepts(std::span<const ConstView> arrays) const {
-  if (arrays.size() != inputs.size()) return false;
+  if (arrays.size() + (draws ? 1 : 0) != inputs.size()) return false;
   const std::int64_t length = length_in(arrays);
   std::optional<std::int64_t> samples;
-  return std::ranges::equal(arrays, inputs, [&](const ConstView& array, const TensorSpec& input) {
-    if (has_several_batches && !input.is_shared) {
-      const std::int64_t count = sample_count_in(array, input.extents.size(), input.sample_axis);
-      if (std::exchange(samples, count).value_or(count) != count) return false;
-    }
-    if (input.is_scalar && array.extents().size() <= 1) return true;
-    return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents_at(length) &&
-           (!input.values || has_values(*Fetched(array), input.values->view()));
-  });
+  return std::ranges::equal(
+      arrays, std::span(inputs).first(arrays.size()), [&](const ConstView& array, const TensorSpec& input) {
+        if (input.given_rank && ((!array.has_samples_last() && array.extents().size() != input.given_rank) ||
+                                 element_kind_in(array) != input.element_kind))
+          return false;
+        if (checks_counts() && !input.is_shared) {
+          const std::int64_t count = sample_count_in(array, input.extents.size(), input.sample_axis);
+          if (has_several_batches && std::exchange(samples, count).value_or(count) != count) return false;
+          if (sample_counts && !sample_counts->contains(count)) return false;
+        }
+        if (input.is_scalar && array.extents().size() <= 1) return true;
+        return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents_at(length) &&
+               (!input.values || has_values(*Fetched(array), input.values->view()));
+      });
 }
 
 void Specialization::require_real_output(std::size_t index) const {

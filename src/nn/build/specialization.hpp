@@ -31,6 +31,9 @@ inline constexpr std::int64_t onnx_float64 = 11;
 /// For one of ONNX's element types, which the option `name` holds. Without one, it is reals.
 ElementKind element_kind_for(std::optional<std::int64_t> element_type, std::string_view name = "element_type");
 
+/// What an input that declares no shape takes an array to hold.
+ElementKind element_kind_in(const ConstView& array);
+
 /// An extent that may differ from call to call.
 inline constexpr std::int64_t free_extent = -1;
 
@@ -48,6 +51,9 @@ struct TensorSpec {
   Symbol rows = Symbol::samples;               ///< What its first axis counts.
   Symbol points_to = Symbol::one;              ///< For an edge list the nodes, and for the nodes' graphs the samples.
   bool is_scalar = false;                      ///< Each sample of this input is one number, in every specialisation.
+
+  /// For an input that declares no shape, the axes of the array that the graph was built for.
+  std::optional<std::size_t> given_rank = std::nullopt;
 
   bool holds_positions = false;  ///< This output has the indices of a max pooling.
   AxisSet
@@ -96,12 +102,20 @@ struct Specialization {
   /// accept such a call.
   bool has_several_batches = false;
 
+  /// The batches that it serves, if a layer has limited them.
+  std::optional<Range> sample_counts;
+
+  /// It draws random numbers in a prediction. Its last input then holds their keys, and is not the caller's.
+  bool draws = false;
+
   /// If it has `Symbol::length`, the longest sequence for whose derivatives its loops may keep every step.
   std::optional<std::int64_t> longest_kept;
 
   /// Its samples are graphs, whose nodes and edges lie one after another in arrays of their own.
   bool has_graphs = false;
 
+  /// Whether `accepts` also looks at the numbers of samples.
+  [[nodiscard]] bool checks_counts() const { return has_several_batches || sample_counts; }
   [[nodiscard]] bool accepts(std::span<const ConstView> arrays) const;
 
   /// The value of `Symbol::length` for these inputs.

@@ -997,6 +997,7 @@ struct OrthogonalAttention final : TypedLayer {
 struct Script final : TypedLayer {
   std::string_view source;
   void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
 };
 
 struct Branch final : TypedLayer {

@@ -3,13 +3,12 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <numbers>
 #include <optional>
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
+#include "nn/layers/batch_statistics.hpp"
 #include "ops/pooling.hpp"
-#include "ops/training.hpp"
 
 namespace neurtran::layers {
 namespace {
@@ -20,12 +19,6 @@ void require_samples(const LayerContext& context) {
 }
 
 Value square_root(Value x) { return ops::apply(Function::sqrt, x); }
-
-/// Normal numbers of the variance 1, by the transform of Box and Muller.
-Value normal_noise(const LayerContext& context, const Shape& shape) {
-  const Value radius = square_root(-2.0 * ops::apply(Function::log, context.random_numbers(shape, std::nullopt, 0)));
-  return radius * ops::apply(Function::cos, (2 * std::numbers::pi) * context.random_numbers(shape, std::nullopt, 1));
-}
 
 /// What `draw` makes for the input of a layer, in a shape that broadcasts to it. It draws with the channels last, so
 /// that the layout changes nothing.
@@ -45,30 +38,6 @@ Value noise_for_input(LayerContext& context, const Draw& draw, bool per_channel 
   return ops::move_axis(draw(shape), last, channels);
 }
 
-/// A batch normalisation by the statistics of the batch, which the running ones at these places follow.
-Value normalized_by_batch(const LayerContext& context, const BatchNormalization& layer, std::size_t mean_place,
-                          std::size_t variance_place) {
-  TrainingContext& training = context.training();
-  const std::size_t last = context.inputs[0].rank() - 1;
-  const Value x = ops::move_axis(context.inputs[0], context.channels, last);
-  const Value count = ops::cast(
-      ops::sum_over_ranks(static_cast<double>(product(x.shape(), 0, last).factor) * training.samples), x.type());
-  const auto average = [&](Value values) { return ops::sum_over_ranks(ops::sum(values, 0, last)) / count; };
-  // One value has no unbiased variance, so the running statistics stand in for those of its batch.
-  const Value is_lone = ops::apply(Function::less, count, context.number(layer.biased_variance ? 1 : 2));
-  const auto follow = [&](std::size_t place, Value stored, Value found, Value correction) {
-    Value& running = training.statistics.try_emplace(place, stored).first->second;  // A shared layer comes here twice.
-    running = ops::select(is_lone, running, layer.momentum * running + (1 - layer.momentum) * (found * correction));
-    return ops::select(is_lone, stored, found);
-  };
-  const Value one = context.number(1);
-  const Value centered = x - follow(mean_place, context.inputs[3], average(x), one);
-  const Value spread = follow(variance_place, context.inputs[4], average(centered * centered),
-                              layer.biased_variance ? one : count / ops::apply(Function::maximum, count - 1, one));
-  return ops::move_axis(centered * (context.inputs[1] / square_root(spread + layer.epsilon)) + context.inputs[2], last,
-                        context.channels);
-}
-
 }  // namespace
 
 Value BatchNormalization::build(LayerContext& context) const {
@@ -81,8 +50,17 @@ Value BatchNormalization::build(LayerContext& context) const {
   require_samples(context);
   const std::optional mean_place = context.place_of_weight(3);
   const std::optional variance_place = context.place_of_weight(4);
-  if (context.purpose() == Purpose::training && mean_place && variance_place && !fixed_statistics.value_or(frozen))
-    return normalized_by_batch(context, *this, *mean_place, *variance_place);
+  if (context.purpose() == Purpose::training && mean_place && variance_place && !fixed_statistics.value_or(frozen)) {
+    // A shared layer comes here twice, and then goes on from the statistics that it has left.
+    Value& mean = context.training().statistics.try_emplace(*mean_place, operands[3]).first->second;
+    Value& variance = context.training().statistics.try_emplace(*variance_place, operands[4]).first->second;
+    const BatchNormalized found =
+        normalized_by_batch(context, {context.inputs[0], operands[1], operands[2], mean, variance}, axis,
+                            {momentum, epsilon, biased_variance});
+    mean = found.running_mean;
+    variance = found.running_variance;
+    return found.y;
+  }
   const auto define = [&](const Values& given) {
     const Value x = ops::move_axis(given[0], 1, axis);
     const Value y = (x - along(given[3], x, axis)) * along(given[1] / square_root(given[4] + epsilon), x, axis) +
@@ -116,7 +94,7 @@ Value GaussianNoise::build(LayerContext& context) const {
   require_samples(context);
   const Value x = context.inputs[0];
   if (context.purpose() != Purpose::training || deviation == 0) return x;
-  return x + deviation * noise_for_input(context, [&](const Shape& shape) { return normal_noise(context, shape); });
+  return x + deviation * noise_for_input(context, [&](const Shape& shape) { return context.normal_numbers(shape); });
 }
 
 Value Dropout::build(LayerContext& context) const {
@@ -130,7 +108,7 @@ Value Dropout::build(LayerContext& context) const {
   context.later_results = {{ops::broadcast_to(context.number(1), x.shape()), ElementKind::truths}};
   if (context.purpose() != Purpose::training || rate == 0) return x;
   const auto draw = [&](const Shape& shape) {
-    return form == Form::gaussian ? normal_noise(context, shape) : context.random_numbers(shape, 1 - rate);
+    return form == Form::gaussian ? context.normal_numbers(shape) : context.random_numbers(shape, 1 - rate);
   };
   const Value noise = noise_for_input(context, draw, per_channel, shared_axes.value_or(std::vector<std::int64_t>()));
   if (form == Form::plain) return x * noise * (1 / (1 - rate));

@@ -5,6 +5,7 @@
 
 #include "base/data_type.hpp"
 #include "cpu/pool/scatter.hpp"
+#include "nn/model/model.hpp"
 #include "runtime/device.hpp"
 
 namespace neurtran {
@@ -186,11 +187,18 @@ void Batches::require_one_piece() const {
   if (!shapes_.has_samples && samples() != 1) unsupported(mixing(), ", so this call can take only one whole input");
 }
 
-void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes,
-                const Architecture& architecture) {
+void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes, const Model& model,
+                bool predicts) {
+  const Architecture& architecture = model.architecture();
   for (std::size_t i = 0; i < x.size(); ++i)
     batches.add_input(x[i], shapes.inputs[i], x.size() == 1 ? std::string_view("x") : architecture.input_names[i]);
   if (shapes.has_graphs) batches.link(shapes.inputs);
+  if (!shapes.draws) return;
+  thread_local std::vector<std::int64_t> keys;
+  keys.resize(static_cast<std::size_t>(batches.samples()));
+  const RandomStream noise = model.noise(predicts);
+  for (std::int64_t sample = 0; std::int64_t& key : keys) key = static_cast<std::int64_t>(noise.bits(sample++));
+  batches.add_input({keys.data(), {batches.samples()}}, shapes.inputs.back(), "the keys");
 }
 
 void add_outputs(Batches& batches, std::span<const View> y, const Specialization& shapes,

@@ -103,7 +103,7 @@ Extents Model::output_extents(std::span<const ConstView> x, std::size_t output) 
   return with_plans(x, Lengths::any, [&](const Plans& plans, std::span<const ConstView> given) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(given));
-    if (shapes.has_graphs) add_inputs(batches, given, shapes, *architecture_);
+    if (shapes.has_graphs) add_inputs(batches, given, shapes, *this);
     for (std::size_t i = 0; i < given.size() && !shapes.has_graphs; ++i)
       batches.add_shape(given[i], shapes.inputs[i], architecture_->input_names[i]);
     const TensorSpec& spec = shapes.outputs[output];
@@ -123,7 +123,7 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
   with_plans(x, Lengths::any, [&](const Plans& plans, std::span<const ConstView> ordered) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(ordered));
-    add_inputs(batches, ordered, shapes, *architecture_);
+    add_inputs(batches, ordered, shapes, *this, true);
     add_outputs(batches, y, shapes, *architecture_);
     const void* const weights = values_.data(target_.device);
     if (!shapes.has_graphs && layer_seconds == nullptr) {
@@ -132,7 +132,7 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
       return;
     }
     batches.require_one_piece();
-    forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), ordered.size(), {},
+    forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size(), {},
                              {.layer_seconds = layer_seconds});
   });
 }

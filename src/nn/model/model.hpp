@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/lazy.hpp"
+#include "base/random.hpp"
 #include "base/shared_cache.hpp"
 #include "neurtran/cells.hpp"
 #include "nn/build/architecture.hpp"
@@ -31,6 +32,15 @@ class Model {
 
   [[nodiscard]] const Architecture& architecture() const { return *architecture_; }
   [[nodiscard]] std::int64_t seed() const { return seed_; }
+
+  /// How many predictions have drawn random numbers. Checkpoints keep it, so that a restart goes on with the next.
+  [[nodiscard]] std::int64_t draws() const { return draws_.count; }
+  void set_draws(std::int64_t count) { draws_.count = count; }
+
+  /// The random numbers of a new prediction, or those of the last, at which a derivative is taken.
+  [[nodiscard]] RandomStream noise(bool is_new) const {
+    return {seed_, RandomStream::Use::noise, -1 - (is_new ? ++draws_.count : draws_.count.load())};
+  }
 
   /// Where its plans run. It is chosen before the first of them is made.
   [[nodiscard]] const Target& target() const { return target_; }
@@ -147,6 +157,15 @@ class Model {
     std::uint64_t number;
   };
 
+  struct Draws {
+    Draws() = default;
+    Draws(const Draws& other) : count(other.count.load()) {}
+    Draws& operator=(const Draws&) = delete;
+    ~Draws() = default;
+
+    mutable std::atomic<std::int64_t> count = 0;
+  };
+
   /// Calls `body(plans, arrays)` with the arrays in the order of the inputs.
   template <class Body>
   auto with_plans(std::span<const ConstView> x, Lengths lengths, const Body& body) const;
@@ -167,6 +186,7 @@ class Model {
 
   std::shared_ptr<const Architecture> architecture_;
   std::int64_t seed_;
+  Draws draws_;
   Identity identity_;
   Target target_;
   Mirror values_;

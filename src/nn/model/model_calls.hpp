@@ -27,7 +27,7 @@ auto Model::with_plans(std::span<const ConstView> x, Lengths lengths, const Body
     }
     x = {ordered.data(), ordered.size()};
   }
-  if (a.is_fixed && (!a.base->has_several_batches || a.base->accepts(x))) return body(fixed_, x);
+  if (a.is_fixed && (!a.base->checks_counts() || a.base->accepts(x))) return body(fixed_, x);
   const auto plans_for = [&](Lengths wanted) {
     const bool is_exact = wanted == Lengths::exact || a.length_axes.empty();
     return cached_.get(

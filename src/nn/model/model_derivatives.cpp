@@ -29,7 +29,7 @@ class Arranged {
       const bool is_parameters = side == variables && name == parameters_name && std::ranges::count(names_, name) == 0;
       if (name.empty() && i >= names_.size())
         invalid("this network has ", names_.size(), " ", kind, "s, but ", title, " has ", arrays.size(), " arrays");
-      const std::size_t place = is_parameters ? names_.size() : name.empty() ? i : place_of(name, names_, kind);
+      const std::size_t place = is_parameters ? specs_.size() : name.empty() ? i : place_of(name, names_, kind);
       if (places[place]) invalid(title, " has two arrays for ", Quoted{name_at(place)});
       if (is_parameters && architecture.parameter_count == 0) invalid("this network has no parameters");
       if (side == outputs) shapes.require_real_output(place);
@@ -43,7 +43,7 @@ class Arranged {
 
   /// Adds the arrays for `all`, with zeros for those that are left out.
   void add_as_inputs(Batches& batches, const Derivative::Places& all) const {
-    for (std::size_t place = 0; place <= names_.size(); ++place) {
+    for (std::size_t place = 0; place <= specs_.size(); ++place) {
       if (places[place]) {
         batches.add_input(array_at(place), spec_at(place), label_at(place));
       } else if (all[place]) {
@@ -53,7 +53,7 @@ class Arranged {
   }
 
   void add_as_outputs(Batches& batches, const Derivative::Places& all) const {
-    for (std::size_t place = 0; place <= names_.size(); ++place) {
+    for (std::size_t place = 0; place <= specs_.size(); ++place) {
       if (places[place]) {
         batches.add_output(array_at(place), spec_at(place), label_at(place));
       } else if (all[place]) {
@@ -66,7 +66,7 @@ class Arranged {
 
  private:
   [[nodiscard]] const TensorSpec& spec_at(std::size_t place) const {
-    return place < names_.size() ? specs_[place] : parameters_;
+    return place < specs_.size() ? specs_[place] : parameters_;
   }
   [[nodiscard]] std::string_view name_at(std::size_t place) const {
     return place < names_.size() ? std::string_view(names_[place]) : parameters_name;
@@ -77,7 +77,7 @@ class Arranged {
 
   [[nodiscard]] ConstView array_at(std::size_t place) const {
     ConstView array = *arrays_[place];
-    if (place == names_.size()) array.set_samples_last(false);
+    if (place == specs_.size()) array.set_samples_last(false);
     return array;
   }
 
@@ -112,7 +112,7 @@ void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wa
   with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(ordered));
-    add_inputs(batches, ordered, shapes, *architecture_);
+    add_inputs(batches, ordered, shapes, *this);
     const auto take = [&](Given seeds, Arranged::Side side, std::string_view title) {
       const Arranged arranged(seeds, side, title, shapes, *architecture_);
       arranged.add_as_inputs(batches, {});
@@ -128,11 +128,11 @@ void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wa
     (mode == Derivative::tangent ? wanted.outputs : wanted.examined) = found.places;
 
     // What all the samples share gets a sum over them, and its own work is not worth repeating for each tile.
-    bool is_whole = shapes.has_graphs || (wanted.moved | wanted.examined)[ordered.size()];
+    bool is_whole = shapes.has_graphs || (wanted.moved | wanted.examined)[shapes.inputs.size()];
     for (std::size_t i = 0; i < ordered.size(); ++i)
       is_whole = is_whole || (wanted.examined[i] && shapes.inputs[i].is_shared);
     if (is_whole) batches.require_one_piece();
-    wanted.folds_scales = !(wanted.moved | wanted.examined)[ordered.size()] && folds_scales(plans);
+    wanted.folds_scales = !(wanted.moved | wanted.examined)[shapes.inputs.size()] && folds_scales(plans);
     const auto plan = plans.derivatives.get([&](const DerivativePlan& one) { return one.derivative == wanted; },
                                             [&] { return std::make_unique<DerivativePlan>(*this, shapes, wanted); });
     const void* const weights = values_.data(target_.device);
@@ -165,8 +165,10 @@ void Model::jacobian(Given x, const View& matrices, std::string_view output, std
     if (shapes->has_graphs || shapes->inputs[by].is_shared)
       unsupported(
           "a Jacobian for each sample needs an input and an output of a fixed size for each; use tangent or adjoint");
+    if (shapes->draws)
+      unsupported("this network draws random numbers, so it has no one Jacobian; use tangent or adjoint");
     Batches batches(*shapes, length);
-    add_inputs(batches, ordered, *shapes, a);
+    add_inputs(batches, ordered, *shapes, *this);
     samples = batches.samples();
     for (std::size_t i = 0; i < ordered.size(); ++i)
       rows.emplace_back(shapes->inputs[i].is_shared ? ordered[i] : with_samples_last(batches.views()[i])).set_name({});
@@ -213,7 +215,7 @@ std::shared_ptr<const Linearized> Model::linearize(Given x, Wanted y, bool with_
   return with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(ordered));
-    add_inputs(batches, ordered, shapes, *architecture_);
+    add_inputs(batches, ordered, shapes, *this, true);
     add_outputs(batches, y, shapes, *architecture_);
     batches.require_one_piece();
     const auto point = std::make_shared<Linearized>();
@@ -232,7 +234,7 @@ std::shared_ptr<const Linearized> Model::linearize(Given x, Wanted y, bool with_
     for (const Extent size : point->plans->residual_bytes)
       point->residuals.push_back(std::exchange(room, room + round_up(size.at(point->counts), alignment)));
     point->plans->forward->run_whole(values_.data(target_.device), version_, point->counts, batches.views(),
-                                     ordered.size(), point->residuals);
+                                     shapes.inputs.size(), point->residuals);
     return point;
   });
 }

@@ -46,7 +46,7 @@ void outline_declarations(const Architecture& architecture, Outline& outline) {
       const std::size_t i = outline.inputs.size();
       Outline::Array& array =
           outline.inputs.emplace_back(typed(architecture.input_names[i], architecture.type, element_kind_of(*input)));
-      array.shape.emplace(architecture.declared[i].begin(), architecture.declared[i].end());
+      if (!input->any_shape) array.shape.emplace(architecture.declared[i].begin(), architecture.declared[i].end());
     } else if (const auto* output = layer->as<layers::Output>()) {
       outline.outputs.push_back(typed(architecture.output_names[outline.outputs.size()], architecture.type,
                                       element_kind_for(output->element_type)));
