@@ -1,20 +1,20 @@
-"""From PyTorch's modules to networks, by way of ONNX."""
+"""From PyTorch's modules to networks, by way of `torch.export`."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ._arrays import Arrays
 from ._network import Network, load
 from ._settings import Error
-from ._torch_export import Axes, Tensors, export, state_roles
+from ._torch_checks import compare, compare_adjoints, compare_batch, draws, takes
+from ._torch_export import Axes, Tensors, add_entries, export, save, training_entries
 
 if TYPE_CHECKING:
     import torch
@@ -23,44 +23,70 @@ if TYPE_CHECKING:
 def from_torch(
     module: torch.nn.Module, example: Arrays, *, dtype: object = None, device: str = "cpu", tolerance: float = 1e-4
 ) -> Network:
-    """The module in evaluation mode. `example` is a batch, or a tuple of them for several inputs.
+    """The network predicts as the module does in evaluation mode, and trains as it does in the modes that it has now.
 
-    On that, on a changed copy and on batches of other sizes, the outputs must agree to `tolerance` times their
-    largest. The parameters that require a gradient train.
+    `example` is a batch, or a tuple of them for several inputs. On that, on a changed copy and on batches of other
+    sizes, the outputs must agree to `tolerance` times their largest. The parameters that require a gradient train.
     """
     import torch
 
     given = tuple(torch.as_tensor(one).detach() for one in (example if isinstance(example, tuple) else [example]))
-    with evaluating(module), tempfile.TemporaryDirectory() as folder:
-        path, axes = Path(folder, "model.onnx"), batch_axes(module, given)
-        network, sizes = None, set() if axes[0] is None else {1, larger_batch(given)}
-        if axes[0] is not None:
-            # The exporter takes an extent of 1 for a constant. A module may also fix its batch, as `len(x)` does.
-            with contextlib.suppress(Error):
-                sizes |= export(module, given if len(given[0]) > 1 else resized(given, axes, 2), axes, path)
+    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
+        path = Path(folder, "model.pt2")
+        with evaluating(module):
+            for free in free_axes(module, given):
+                # An export takes an extent of 1 for a constant.
+                traced = given
+                for axes in free:
+                    traced = resized(traced, axes, 2) if extent_of(traced, axes) == 1 else traced
+                program = export(module, traced, free)
+                save(program, path)
+                add_entries(path, {"extra/neurtran_evaluates": b""})
                 network = load(path, dtype=dtype, device=device)
-        if network is None:
-            export(module, given, [None] * len(given), path)
-            network = load(path, dtype=dtype, device=device)
-        other = changed(given)
-        compare(network, module, given, tolerance, "the example")
-        compare(network, module, other, tolerance, "a changed example, so its steps may depend on its input")
-        for samples in sorted(sizes, reverse=True):
-            compare_batch(network, module, changed(resized(given, axes, samples)), tolerance)
-        if doubtful := with_other_gradients(network, module, other):
-            state_roles(module, path, doubtful)
-            network = load(path, dtype=dtype, device=device)
-    return network
+                if network._sample_axes[network.input_names[0]] is not None:
+                    break
+            entries = check(network, module, given, free, tolerance)
+        if any(part.training for part in module.modules()):
+            try:
+                with keeping_state(module):
+                    training = export(module, traced, free)
+                if str(training.graph) != str(program.graph):
+                    entries |= training_entries(training, Path(folder, "training.pt2"))
+            except Error as error:
+                entries["extra/neurtran_cannot_train"] = f"in training mode, {error}"[:1000].encode()
+        if not entries:
+            return network
+        add_entries(path, entries)
+        return load(path, dtype=dtype, device=device)
+
+
+def check(network: Network, module: torch.nn.Module, x: Tensors, free: list[Axes], tolerance: float) -> dict[str, bytes]:
+    """Gives the entries that tell the reader of the file which gradients are not PyTorch's."""
+    allowed = None if draws(module, x) else tolerance
+    other = changed(x)
+    compare(network, module, x, allowed, "the example")
+    compare(network, module, other, allowed, "a changed example, so its steps may depend on its input")
+    for axes in free or [[0] * len(x)] * all(one.ndim > 0 for one in x):
+        for size in (larger_extent(x, axes), 1):
+            compare_batch(network, module, changed(resized(x, axes, size)), allowed, size)
+    doubtful = [] if allowed is None else compare_adjoints(network, module, other)
+    return {"extra/neurtran_other_gradients": json.dumps(doubtful).encode()} if doubtful else {}
 
 
 @contextlib.contextmanager
 def evaluating(module: torch.nn.Module) -> Iterator[None]:
+    with keeping_state(module):
+        module.eval()
+        yield
+
+
+@contextlib.contextmanager
+def keeping_state(module: torch.nn.Module) -> Iterator[None]:
     """Afterwards the module has its modes again, and the buffers that running it may have changed."""
     import torch
 
     modes = {part: part.training for part in module.modules()}
     buffers = [(part, name, one, one.clone()) for part in modes for name, one in part.named_buffers(recurse=False)]
-    module.eval()
     try:
         yield
     finally:
@@ -91,100 +117,35 @@ def changed(x: Tensors) -> Tensors:
     )
 
 
-def outputs_of(module: torch.nn.Module, x: Tensors) -> list[torch.Tensor]:
-    return flattened(module(*(one.clone() for one in x)))
+def extent_of(x: Tensors, axes: Axes) -> int:
+    return next(one.shape[axis] for one, axis in zip(x, axes, strict=True) if axis is not None)
 
 
-def takes(module: torch.nn.Module, x: Tensors) -> bool:
-    import torch
-
-    with torch.no_grad(), contextlib.suppress(Exception):
-        outputs_of(module, x)
-        return True
-    return False
+def larger_extent(x: Tensors, axes: Axes) -> int:
+    return max(extent_of(x, axes), 2) + 1
 
 
-def larger_batch(example: Tensors) -> int:
-    return max(len(example[0]), 2) + 1
+def growing_with(module: torch.nn.Module, x: Tensors, place: int, axis: int) -> Axes | None:
+    """The axis of each input that must grow with this axis of the input at `place`, for the module to run."""
+    count = x[place].shape[axis]
+    choices: list[list[int | None]] = [[*(i for i, n in enumerate(one.shape) if n == count), None] for one in x]
+    choices[place] = [axis]
+    tried = itertools.islice(itertools.product(*choices), 64)
+    return next((axes for axes in tried if takes(module, resized(x, axes, larger_extent(x, axes)))), None)
 
 
-def batch_axes(module: torch.nn.Module, example: Tensors) -> Axes:
-    """The axis of each input that must grow with the first axis of the first, for the module to run."""
-    if example[0].ndim > 0:
-        choices = ([*(axis for axis, n in enumerate(one.shape) if n == len(example[0])), None] for one in example[1:])
-        for axes in itertools.islice(itertools.product([0], *choices), 64):
-            if takes(module, resized(example, axes, larger_batch(example))):
-                return axes
-    return [None] * len(example)
+def free_axes(module: torch.nn.Module, x: Tensors) -> Iterator[list[Axes]]:
+    """The extents to leave free: the batch, and the lengths of any lists of indices, such as the edges of a graph.
 
-
-def flattened(outputs: Arrays) -> list[Arrays]:
-    if isinstance(outputs, dict | tuple | list):
-        return [one for part in (outputs.values() if isinstance(outputs, dict) else outputs) for one in flattened(part)]
-    return [] if outputs is None else [outputs]
-
-
-def compare(network: Network, module: torch.nn.Module, x: Tensors, tolerance: float, what: str) -> None:
-    import torch
-
-    with torch.no_grad():
-        expected = [one.cpu().double().numpy() for one in outputs_of(module, x)]
-    if (len(network.input_names), len(network.output_names)) != (len(x), len(expected)):
-        raise Error(
-            f"the module has {len(x)} inputs and {len(expected)} outputs, but PyTorch has exported {network!r}", 2
-        )
-    found = [one.double().numpy() for one in flattened(network.predict(tuple(one.cpu() for one in x)))]
-    for name, ours, theirs in zip(network.output_names, found, expected, strict=True):
-        allowed = tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
-        if ours.shape not in (theirs.shape, (1, *theirs.shape)):  # A network does not squeeze its batch away.
-            raise Error(f"the output {name!r} differs from the module's in its shape on {what}", 2)
-        if not np.allclose(ours, theirs, 0, allowed, equal_nan=True):
-            raise Error(
-                f"the output {name!r} differs from the module's by {np.abs(ours - theirs).max():.3g} on {what}", 2
-            )
-
-
-def compare_batch(network: Network, module: torch.nn.Module, x: Tensors, tolerance: float) -> None:
-    try:
-        network.predict(tuple(one.cpu() for one in x))
-    except Error:
-        return  # The network will refuse this size to its caller too.
-    if takes(module, x):
-        compare(network, module, x, tolerance, f"a batch of {len(x[0])}, so its steps may depend on the batch's size")
-
-
-def with_other_gradients(network: Network, module: torch.nn.Module, x: Tensors) -> set[str]:
-    """The parameters to which PyTorch gives another gradient than the true one, as `detach` makes it do."""
-    import torch
-
-    parameters = dict(module.named_parameters(remove_duplicate=False))
-    names = [name for name in network.parameter_names() if name in parameters and parameters[name].requires_grad]
-    if not names or torch.is_inference_mode_enabled():
-        return set()
-    random = torch.Generator().manual_seed(0)
-    # cuDNN's recurrent layers have no backward pass in evaluation mode.
-    with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-        outputs = dict(zip(network.output_names, outputs_of(module, x), strict=True))
-        seeds = {name: torch.randn(y.shape, generator=random) for name, y in outputs.items() if y.is_floating_point()}
-        total = sum((outputs[name] * seed.to(outputs[name])).sum() for name, seed in seeds.items())
-        wanted = [parameters[name] for name in names]
-        has_gradient = isinstance(total, torch.Tensor) and total.requires_grad
-        found = torch.autograd.grad(total, wanted, allow_unused=True) if has_gradient else [None] * len(names)
-    theirs = [np.zeros(1) if one is None else one.to_dense().cpu().double().numpy().ravel() for one in found]
-    ours = parameter_gradients(network, tuple(one.cpu() for one in x), seeds)
-    # The margin lets rounding pass, and a few values that lie on the other side of a kink.
-    floor = 1e-4 * max(np.linalg.norm(ours[name]) for name in names)
-    return {
-        name
-        for name, gradient in zip(names, theirs, strict=True)
-        if np.linalg.norm(ours[name] - gradient) > 0.05 * np.linalg.norm(gradient) + floor
-    }
-
-
-def parameter_gradients(network: Network, x: Tensors, seeds: dict[str, torch.Tensor]) -> dict[str, Arrays]:
-    shaped = dict(zip(network.output_names, flattened(network.predict(x)), strict=True))
-    dy = {name: seed.reshape(shaped[name].shape) for name, seed in seeds.items()}
-    vector = np.asarray(network.adjoint(x, dy, by="parameters"), "float64")
-    names = network.parameter_names()
-    ends = np.cumsum([np.prod(network.parameter_shape(name), dtype="int64") for name in names])
-    return dict(zip(names, np.split(vector, ends[:-1]), strict=True))
+    If the samples do not lie along the first axis of the first input, the next choice frees its second axis too.
+    """
+    batch = growing_with(module, x, 0, 0) if x[0].ndim > 0 and len(x[0]) > 0 else None
+    free = [] if batch is None else [batch]
+    for place, one in enumerate(x):
+        is_list = one.numel() > 1 and not (one.is_floating_point() or one.is_complex())
+        if is_list and all(axes[place] is None for axes in free):
+            lists = growing_with(module, x, place, max(reversed(range(one.ndim)), key=one.size))
+            free += [] if lists is None else [lists]
+    yield free
+    if len(free) < 2 and x[0].ndim > 2 and (second := growing_with(module, x, 0, 1)):
+        yield [*free, second]

@@ -18,6 +18,7 @@ constexpr std::int64_t schema_version = 8;
 // `from_torch` adds these entries.
 constexpr std::string_view training_model = "neurtran_training";
 constexpr const char* evaluation_mark = "extra/neurtran_evaluates";
+constexpr const char* other_gradients = "extra/neurtran_other_gradients";
 constexpr const char* training_failure = "extra/neurtran_cannot_train";
 
 /// The name in "Symbol('s31', positive=True)". It is empty for any other formula.
@@ -278,6 +279,10 @@ Model import_exported(const std::filesystem::path& path, const Overrides& overri
   model.default_type = prediction.default_type();
   model.states_mode = archive.has(evaluation_mark);
   if (archive.has(training_failure)) model.unsupported_in_training = archive.read(training_failure, 1 << 16);
+  if (archive.has(other_gradients)) {
+    for (const Json& name : Json::parse(archive.read(other_gradients, max_json_bytes)).items())
+      model.other_gradients.emplace(name.text());
+  }
   if (archive.has(Text::of("models/", training_model, ".json").str())) {
     ExportedModel(archive, std::string(training_model), model, shared).write("train");
     model.source += "def run():\n  return train() if neurtran.is_training() else predict()\n";

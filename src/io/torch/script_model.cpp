@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "io/files.hpp"
+#include "nn/model/unsettled.hpp"
 
 namespace neurtran::io::torch {
 namespace {
@@ -129,6 +130,7 @@ Model ScriptModel::finish(const Overrides& overrides) {
     Layer layer = Layer{"Constant"}.name(one.name);
     if (one.role != Role::constant) {
       layer.set("trainable", std::int64_t{1});
+      if (other_gradients.contains(one.name)) layer.set("unsettled", std::string(unsettled::gradient));
       if (one.role == Role::frozen) layer.set("frozen", std::int64_t{1});
     } else if (is_inexact(one.type) && found.findings.statistics.contains(layers.size() - inputs.size())) {
       layer.set("statistic", std::int64_t{1});

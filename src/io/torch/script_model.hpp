@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,6 +53,9 @@ class ScriptModel {
   bool truncates_division = false;
 
   std::optional<std::string> unsupported_in_training;
+
+  /// The parameters whose gradients are known to differ from those of the module that was saved.
+  std::set<std::string> other_gradients;
 
  private:
   struct Stored {

@@ -204,6 +204,7 @@ std::shared_ptr<const Specialization> Architecture::symbolic(Purpose purpose) co
 std::shared_ptr<const Specialization> Architecture::specialize(std::span<const ConstView> arrays, Purpose purpose,
                                                                Lengths lengths) const {
   std::exception_ptr failure;
+  Text first_failure;
   std::optional<std::size_t> misfit;
   std::shared_ptr<const Specialization>
       unequal;  // It has other numbers of samples than the arrays, as the call then says.
@@ -214,6 +215,7 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
   for (const BatchAxes& axes : candidates) {
     Request request = request_for(*this, axes, arrays, may_be_lone && &axes == &candidates.back());
     request.purpose = purpose;
+    request.mixing = first_failure;
     if (request.samples.size() < arrays.size()) {
       misfit = misfit.value_or(request.samples.size());
       continue;
@@ -230,6 +232,7 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
       if (!unequal) unequal = found;
     } catch (const Error& error) {
       if (!may_try_again(error, assembly)) throw;
+      if (!failure) first_failure << error;
       // That the samples do not lie here says less than what earlier axes have found.
       if (!failure || has_no_batch(axes)) failure = std::current_exception();
     }

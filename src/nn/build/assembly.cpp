@@ -51,7 +51,7 @@ Assembly::Assembly(const Architecture& architecture, const Request& request)
   result_.has_samples = !has_no_batch(request.batch_axes);
   result_.has_several_batches =
       architecture.takes_any_shape() ? result_.has_samples : have_different_names(architecture, request.batch_axes);
-  if (!result_.has_samples) result_.mixing = architecture.mixing;
+  if (!result_.has_samples) result_.mixing = architecture.mixing.str().empty() ? request.mixing : architecture.mixing;
 }
 
 Shape Assembly::shape_of_input(std::size_t index, Symbol rows) const {

@@ -27,6 +27,7 @@ struct Request {
   bool is_fresh = false;                ///< The layers are to declare their weights.
   bool has_length = false;              ///< The architecture's `length_axes` have `Symbol::length`.
   Purpose purpose = Purpose::prediction;
+  Text mixing{};  // NOLINT(readability-redundant-member-init): why an earlier request for the same arrays has failed.
 };
 
 /// Builds the layers of an architecture, one after another, into a graph.

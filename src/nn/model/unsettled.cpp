@@ -16,7 +16,7 @@ std::string_view explanation_of(std::string_view cause) {
   if (cause == unsettled::merged) return "Equal to another array, so that the file hides whether the two are one";
   if (cause == unsettled::copied) return "Copies or parts of one parameter, which would train apart";
   if (cause == unsettled::dropped) return "Left out by the exporter, as a factor of 1 is, so they can only be frozen";
-  if (cause == unsettled::gradient) return "With another gradient in PyTorch, as behind detach or with padding_idx";
+  if (cause == unsettled::gradient) return "With another gradient in PyTorch, as behind a hook or an autograd.Function";
   return "Either parameters or fixed data";
 }
 

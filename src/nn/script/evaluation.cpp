@@ -8,20 +8,20 @@ namespace neurtran::script {
 namespace {
 
 /// Whether a known object has a type as TorchScript writes it, or any of a tuple of types.
-bool has_type(const Object& object, const Term& type) {
+bool has_type(const Program& program, const Object& object, const Term& type) {
   const auto is_number = [&](Category category) {
     if (object.is<Tensor*>()) return object.tensor().is_number && category_of(object.tensor().read().type) == category;
     return object.is<Number>() && object.number().category == category;
   };
   if (type.kind == Term::tuple)
-    return std::ranges::any_of(type.parts, [&](const Term& one) { return has_type(object, one); });
+    return std::ranges::any_of(type.parts, [&](const Term& one) { return has_type(program, object, one); });
   const bool has_parts = type.kind == Term::operation && type.parts.size() == 2;
   const std::string_view name = has_parts ? type.parts[0].words : type.words;
   if (name == "Optional" || name == "Union")
-    return has_parts && (has_type(object, type.parts[1]) || (name == "Optional" && object.is_none()));
+    return has_parts && (has_type(program, object, type.parts[1]) || (name == "Optional" && object.is_none()));
   if (name == "List" || name == "list") {
     return object.is<List*>() && !object.list().is_tuple &&
-           (!has_parts || object.list().items.empty() || has_type(object.list().items[0], type.parts[1]));
+           (!has_parts || object.list().items.empty() || has_type(program, object.list().items[0], type.parts[1]));
   }
   if (name == "Tuple" || name == "tuple") return object.is<List*>() && object.list().is_tuple;
   if (name == "Dict" || name == "dict") return object.is<Dictionary*>() && object.dictionary().instance_of == nullptr;
@@ -35,6 +35,10 @@ bool has_type(const Object& object, const Term& type) {
   if (name == "complex") return is_number(Category::complex);
   if (name == "str" || name == "Device") return object.is<std::string_view>();
   if (name == "NoneType" || type.kind == Term::none) return object.is_none();
+  if (const auto found = program.classes.find(name); found != program.classes.end()) {
+    return (object.is<Dictionary*>() && object.dictionary().instance_of == &found->second) ||
+           (object.is<List*>() && object.list().named_by == &found->second);
+  }
   unsupported("it asks whether a value has the type ", Quoted{name});
 }
 
@@ -143,7 +147,7 @@ std::optional<Object> Interpreter::call_on_type(const Term& term) {
   if (name != "isinstance") return std::nullopt;
   const Object value = evaluate(term.parts[1]);
   try {
-    return value.is<Unknown>() ? Object(Unknown()) : truth(has_type(value, term.parts[2]));
+    return value.is<Unknown>() ? Object(Unknown()) : truth(has_type(program_, value, term.parts[2]));
   } catch (const NotKnown&) {
     return Unknown();
   }
