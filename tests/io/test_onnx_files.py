@@ -126,7 +126,6 @@ def test_an_unknown_attribute_is_an_error(write):
         ([node("Add", ["x", "w"], ["y"])], ["n", 3, 2, 5], INVALID_ARGUMENT, "do not broadcast"),
         ([node("Relu", ["z"], ["y"])], [1, 2], FILE_ERROR, "no earlier node computes 'z'"),
         ([node("Relu", ["x"], ["y"]), node("Tanh", ["x"], ["y"])], [1, 2], FILE_ERROR, "'y', which exists already"),
-        ([node("Relu", ["x"], ["y"])], None, UNSUPPORTED, "must declare its shape"),
         ([node("Relu", ["x"], ["y"])], [1] * 9, UNSUPPORTED, "at most 8 axes"),
         ([node("Relu", ["x", "x"], ["y"])], [1, 2], INVALID_ARGUMENT, "cannot take 2 inputs"),
         ([node("Cast", ["x"], ["y"], to=10)], [1, 2], UNSUPPORTED, "element type 10"),

@@ -155,3 +155,34 @@ def test_an_exported_group_normalisation_takes_any_number_of_channels(tmp_path):
     groups = x.reshape(3, 2, 15)
     expected = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
     assert_allclose(with_export(network, tmp_path)[1].predict(x), expected.reshape(x.shape), atol=1e-5)
+
+
+def test_a_squeezed_export_for_one_sample_takes_any_batch(write):
+    nodes = [node("MatMul", ["x", "w"], ["a"]), node("Squeeze", ["a"], ["y"])]
+    network = Network(write(nodes, [1, 3], {"w": random(3, 1)}))
+    assert_allclose(network.predict(random(5, 3)), random(5, 3) @ random(3, 1)[:, 0], rtol=1e-5)
+
+
+def test_a_constant_for_the_declared_batch_serves_any_batch_only_if_its_rows_are_equal(write):
+    def network(rows):
+        constant = node("Constant", [], ["c"], value=onnx.numpy_helper.from_array(rows))
+        return Network(write([constant, node("Sub", ["c", "x"], ["a"]), node("Max", ["a", "c"], ["y"])], [2, 3]))
+
+    x, row = random(5, 3), random(1, 3)
+    assert_array_equal(network(row.repeat(2, 0)).predict(x), np.maximum(row - x, row))
+    with pytest.raises(Error, match="works across its batch"):
+        network(random(2, 3)).predict(x)
+
+
+@pytest.mark.parametrize("name", ["uint8", "int8", "uint16", "int16"])
+def test_a_narrow_integer_wraps_round_and_takes_part_in_no_arithmetic(write, name):
+    x = np.int64([[0, -1, 127, 128, 300, -129, 40000, 70000]])
+    nodes = [
+        node("Cast", ["x"], ["a"], to=getattr(TensorProto, name.upper())),
+        node("Concat", ["a", "a"], ["b"], axis=1),
+    ]
+    back = node("Cast", ["b"], ["y"], to=TensorProto.INT64)
+    network = Network(write([*nodes, back], ["n", 8], element_type=TensorProto.INT64))
+    assert_array_equal(network.predict(x), np.tile(x.astype(name), 2))
+    with pytest.raises(Error, match="can only be moved, compared and cast"):
+        Network(write([*nodes, node("Add", ["b", "b"], ["y"])], ["n", 8], element_type=TensorProto.INT64))

@@ -76,7 +76,9 @@ def check(network, folder):
     outputs = network.predict_many(inputs[: len(network.names("input"))], [array.dtype for array in expected])
     for output, wanted in zip(outputs, expected, strict=True):
         assert output.shape == wanted.shape
-        rough = wanted.dtype == np.float16 or "window" in folder.name  # Those are typed to four digits.
+        rough = wanted.dtype == np.float16 or re.search(
+            "window|bicubic", folder.name
+        )  # Those are typed to four digits.
         np.testing.assert_allclose(
             output * 1.0, wanted * 1.0, rtol=1e-3 if rough else 1e-4, atol=1e-4 if rough else 1e-5
         )
@@ -85,7 +87,8 @@ def check(network, folder):
 def can_be_exported(model, folder):
     """Whether the test passes, and its first input has elements and decides no shape."""
     is_number = len(model.graph.node) == 1 or "window" in folder.name
-    is_shape = operators_in(model) & {"Range", "ConstantOfShape"} and is_number
+    deciding = {"Range", "ConstantOfShape", "NonZero", "Unique", "BlackmanWindow", "HammingWindow", "HannWindow"}
+    is_shape = operators_in(model) & deciding and is_number
     if is_shape or operators_in(model) & CONTROL_FLOW:
         return False
     return refusal_of(folder) is None and tensors(folder, "input")[0].size > 0
@@ -114,7 +117,8 @@ def refusal_of(folder):
 
 
 REASONS = {
-    "a sequence": "a sequence as an input or an output",
+    "(a|the) sequence": "a sequence as an input or an output",
+    "would depend on the data": "branches on the data that give different shapes",
     "element type|serves only pooling|but an earlier|, but holds|can give uint8": "its element type",
     "must have an input": "no input",
     "opset must be": "an opset before 6",

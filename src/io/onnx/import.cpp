@@ -11,6 +11,7 @@
 #include "io/files.hpp"
 #include "io/onnx/classical.hpp"
 #include "io/onnx/flatten.hpp"
+#include "io/onnx/narrow_casts.hpp"
 #include "io/onnx/proto.hpp"
 #include "io/onnx/quantization.hpp"
 #include "io/onnx/sequences.hpp"
@@ -278,6 +279,7 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   onnx::resolve_sequences(file, path);
   onnx::spell_out_classical(file);
   onnx::read_quantization(file, path, overrides.type);
+  onnx::widen_narrow_casts(file);
   refuse_unsupported(file);
   onnx::Roles roles = onnx::read_roles(file, path);
   Learner learner{Importer(file, std::move(roles), path).import(overrides), nullptr};

@@ -69,9 +69,12 @@ class SequenceResolver {
   }
 
   [[nodiscard]] const Sequence& sequence_of(const Node& node) const {
-    const Sequence& sequence = sequences_.at(node.inputs[0]);
-    if (!sequence.carry.empty()) unsupported("a loop can only append to a sequence that it carries");
-    return sequence;
+    const auto found = sequences_.find(operand(node, 0));
+    if (found == sequences_.end())
+      unsupported(Quoted{operand(node, 0)}, " must be a sequence whose arrays the file lists, splits or stacks");
+    const bool appends = node.op_type == "SequenceInsert" && node.inputs.size() == 2;
+    if (!found->second.carry.empty() && !appends) unsupported("a loop can only append to a sequence that it carries");
+    return found->second;
   }
 
   [[nodiscard]] std::optional<std::int64_t> known_position(std::string_view name) const {
@@ -124,7 +127,6 @@ class SequenceResolver {
 
   bool makes_sequence(const Node& node) {
     const std::string_view op = node.op_type;
-    const bool takes_one = sequences_.contains(operand(node, 0));
     Sequence result;
     if (op == "SequenceConstruct") {
       result.list = node.inputs;
@@ -134,14 +136,14 @@ class SequenceResolver {
         if (name != "axis" && name != "keepdims") refuse_attribute(name, op);
         result.how[name == "axis" ? "split_axis" : name] = value;
       }
-    } else if (op == "Identity" && takes_one) {
+    } else if (op == "Identity" && sequences_.contains(operand(node, 0))) {
       result = sequences_.at(node.inputs[0]);
-    } else if (op == "SequenceInsert" && takes_one) {
+    } else if (op == "SequenceInsert") {
       if (operand(node, 1).empty()) bad_file("it has no array to insert");
-      result = as_list(node.inputs.size() == 2 ? sequences_.at(node.inputs[0]) : sequence_of(node));
+      result = as_list(sequence_of(node));
       const std::int64_t length = std::ssize(result.list);
       result.list.insert(result.list.begin() + position_in(node, 2, length, length + 1), node.inputs[1]);
-    } else if (op == "SequenceErase" && takes_one) {
+    } else if (op == "SequenceErase") {
       result = as_list(sequence_of(node));
       const std::int64_t length = std::ssize(result.list);
       result.list.erase(result.list.begin() + position_in(node, 1, length, length));
@@ -155,8 +157,6 @@ class SequenceResolver {
   bool reads_sequence(Node& node) {
     const std::string_view op = node.op_type;
     if (op != "SequenceAt" && op != "SequenceLength" && op != "ConcatFromSequence") return false;
-    if (!sequences_.contains(operand(node, 0)))
-      unsupported(Quoted{operand(node, 0)}, " must be a sequence whose arrays the file lists, splits or stacks");
     const Sequence& sequence = sequence_of(node);
     const std::int64_t length = std::ssize(sequence.list);
     std::string_view result;

@@ -9,14 +9,29 @@
 
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/layer_kind.hpp"
+#include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {
 namespace {
 
 using ops::apply;
 
-/// The second operand. Before opset 7, `axis` says with which axis of the first its own first one lines up.
+/// Lets each operand that is a constant, written out for the declared batch, serve the samples of the others.
+void free_the_constants(LayerContext& context) {
+  const Shape shape =
+      std::ranges::max(without_zeros(context.inputs), {}, [](Value x) { return has_rows(x.shape()); }).shape();
+  for (Value& x : context.inputs) {
+    if (!x || context.declared_samples().value_or(1) == 1) continue;
+    const Shape aligned = x.rank() < shape.size() ? axes_of(shape, shape.size() - x.rank())
+                                                  : join(Shape(x.rank() - shape.size(), 1), shape);
+    x = spread_over_batch(context, x, with_samples_of(context, x.shape(), aligned));
+  }
+}
+
+/// The second operand. This may change the first in `context.inputs`. Before opset 7, `axis` says with which axis of
+/// the first its own first one lines up.
 Value second_operand(LayerContext& context, std::optional<std::int64_t> axis = std::nullopt) {
+  if (!axis) free_the_constants(context);
   const Value a = context.inputs[0];
   const Value b = context.need(1);
   if (a.rank() < b.rank() && context.varies(0) && !context.varies(1)) context.channels += b.rank() - a.rank();
@@ -29,7 +44,7 @@ Value second_operand(LayerContext& context, std::optional<std::int64_t> axis = s
 
 /// Applies `function` to all the operands in turn.
 Value combined(LayerContext& context, Function function, bool per_sample) {
-  if (per_sample) context.merge_layouts();
+  per_sample ? context.merge_layouts() : free_the_constants(context);
   const std::size_t rank = std::ranges::max(context.inputs, {}, &Value::rank).rank();
   Value y;
   for (Value x : context.inputs) {
@@ -95,12 +110,13 @@ Value RealFunction::build(LayerContext& context) const {
 Value Add::build(LayerContext& context) const {
   const Value x = context.inputs[0];
   if (!context.inputs[1] && x.rank() > 0) context.weight(1, {x.shape().back()});
-  return x + second_operand(context, axis);
+  const Value b = second_operand(context, axis);
+  return context.inputs[0] + b;
 }
 
 Value Binary::build(LayerContext& context) const {
-  const Value a = context.inputs[0];
   const Value b = second_operand(context, axis);
+  const Value a = context.inputs[0];
   switch (op) {
     case Operator::and_: return apply(Function::minimum, a, b);
     case Operator::div: return a / b;
@@ -112,8 +128,8 @@ Value Binary::build(LayerContext& context) const {
 }
 
 Value Comparison::build(LayerContext& context) const {
-  Value a = context.inputs[0];
   Value b = second_operand(context, axis);
+  Value a = context.inputs[0];
   context.element_kind = ElementKind::truths;
   if (op == Operator::greater || op == Operator::greater_or_equal) std::swap(a, b);
   return apply(op == Operator::equal                             ? Function::equal
@@ -125,7 +141,9 @@ Value Comparison::build(LayerContext& context) const {
 Value Mul::build(LayerContext& context) const {
   if (!per_sample && context.inputs.size() > 2) invalid("it cannot take ", context.inputs.size(), " inputs");
   static_cast<void>(context.need(1));
-  return per_sample ? combined(context, Function::multiply, true) : context.inputs[0] * second_operand(context, axis);
+  if (per_sample) return combined(context, Function::multiply, true);
+  const Value b = second_operand(context, axis);
+  return context.inputs[0] * b;
 }
 
 // Without `fmod`, the result has the sign of the divisor.
@@ -138,8 +156,8 @@ Value Mod::build(LayerContext& context) const {
 }
 
 Value Pow::build(LayerContext& context) const {
-  const Value x = context.inputs[0];
   const Value exponents = second_operand(context, axis);
+  const Value x = context.inputs[0];
   const bool is_known = context.is_constant(1) && product(exponents.shape()) == 1 && exponents.rank() <= x.rank();
   return raised(x, exponents, is_known ? std::optional(context.sizes(1)[0].number()) : std::nullopt);
 }
@@ -167,6 +185,7 @@ Value Shrink::build(LayerContext& context) const {
 }
 
 Value Where::build(LayerContext& context) const {
+  free_the_constants(context);
   return ops::select(context.inputs[0], context.need(1), context.need(2));
 }
 

@@ -146,7 +146,7 @@ Value Squeeze::build(LayerContext& context) const {
       static_cast<void>(extent.size());
     if (axes.empty() && drops_lone_sample && !extent.has_rows() && context.purpose() == Purpose::exporting)
       static_cast<void>(extent.fixed());
-    const bool is_one = extent == 1 || (extent == sample_count && context.declared_samples() == 1);
+    const bool is_one = extent == 1 || (drops_lone_sample && extent == sample_count && context.declared_samples() == 1);
     if (axes.empty() ? !is_one : std::ranges::count(axes, axis) == 0) {
       shape.push_back(extent);
     } else if (!may_be_equal(extent.size(), 1)) {
