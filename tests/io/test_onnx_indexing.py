@@ -206,7 +206,7 @@ def test_windows_add_up_to_a_field(seed, tmp_path):
     for tap, place in itertools.product(np.ndindex(*window), np.ndindex(*counts)):
         cell = tap * dilations + place * strides - pads[0]
         if np.all((cell >= 0) & (cell < field)):
-            y[:, :, *cell] += x[:, :, *tap, *place]
+            y[(..., *cell)] += x[(..., *tap, *place)]
     options = {"pads": pads.ravel().tolist(), "strides": strides.tolist(), "dilations": dilations.tolist()}
     nodes = [node("Col2Im", ["x", "field", "window"], ["y"], **options)]
     check_nodes(tmp_path, nodes, {"x": x.reshape(2, -1, counts.prod())}, {"field": field, "window": window}, y)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from binding import Network
 from skl2onnx import to_onnx
-from sklearn import compose, decomposition, feature_selection, impute, linear_model, preprocessing, svm
+from sklearn import compose, decomposition, feature_selection, impute, linear_model, preprocessing
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-X = np.random.default_rng(0).normal(2, 1, (60, 4))
+X = np.random.default_rng(0).uniform(0, 4, (60, 4))
 Y = X @ [1, -2, 0.5, 1] + np.sin(X[:, 0])
 MLP = {"hidden_layer_sizes": (6, 5), "max_iter": 30, "random_state": 0, "learning_rate_init": 0.05}
 TRANSFORMERS = [
@@ -21,6 +21,7 @@ TRANSFORMERS = [
     *(preprocessing.Normalizer(norm) for norm in ("l1", "l2", "max")),
     preprocessing.Binarizer(threshold=2.0),
     preprocessing.PolynomialFeatures(2),
+    preprocessing.PowerTransformer(),
     impute.SimpleImputer(),
     decomposition.PCA(3, whiten=True),
     feature_selection.SelectKBest(feature_selection.f_regression, k=2),
@@ -44,12 +45,11 @@ def test_a_regressor(transformer, regressor, tmp_path):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("count", [2, 3])
 @pytest.mark.parametrize(
-    "classifier", [linear_model.LogisticRegression(), svm.LinearSVC(), MLPClassifier(**MLP)], ids=str
+    "classifier", [linear_model.LogisticRegression(), linear_model.SGDClassifier("log_loss", random_state=0), MLPClassifier(**MLP)], ids=str
 )
 def test_a_classifier(classifier, count, dtype, tmp_path):
     x, labels = X.astype(dtype), 10 * np.digitize(Y, [1, 3][: count - 1]) + 1
     model = make_pipeline(preprocessing.StandardScaler(), classifier).fit(x, labels)
     found, scores = loaded(model, x, tmp_path).predict_many([x], [np.int64, dtype])
     np.testing.assert_array_equal(found, model.predict(x))
-    if hasattr(model, "predict_proba"):
-        np.testing.assert_allclose(scores, model.predict_proba(x), atol=1e-5)
+    np.testing.assert_allclose(scores, model.predict_proba(x), atol=1e-5)

@@ -138,8 +138,8 @@ published, with its weights and shapes as inputs. `tests/support/node_tests.py` 
 
 Of {total} tests, {passed} pass. One passes with another answer than its own: in
 `{deviation}` the indices count as positions in the output, as in PyTorch and ONNX Runtime.
-{random} tests expect the random numbers of NumPy's generator, and are not compared. The others are refused with an error,
-{lacking} of them for an operator that does not load:
+{random} tests expect the random numbers of NumPy's generator, and are not compared. The others are refused with an
+error, {lacking} of them for an operator that does not load:
 
 {operators}.
 

@@ -32,9 +32,9 @@ def assert_gives(network, inputs, expected):
             np.testing.assert_array_equal(y, wanted)
 
 
-def check_nodes(folder, nodes, inputs, constants, expected, *, sample_axis=0, smooth=True, **options):
+def check_nodes(folder, nodes, inputs, constants, expected, *, sample_axis=0, **options):
     """The nodes give the `expected` array, or dict of arrays, also from a checkpoint and from an export. They keep the
-    samples apart, unless `sample_axis` is None. If they are `smooth` there, they have the derivatives of their values."""
+    samples apart, unless `sample_axis` is None. They have the derivatives of their values."""
     expected = expected if isinstance(expected, dict) else {"y": expected}
     expected = {name: np.asarray(y) for name, y in expected.items()}
     (folder / "given.onnx").write_bytes(model_of(nodes, inputs, constants, expected, **options).SerializeToString())
@@ -45,6 +45,6 @@ def check_nodes(folder, nodes, inputs, constants, expected, *, sample_axis=0, sm
         network.save(folder / name)
         assert_gives(Network(folder / name, **stated if name.endswith("onnx") else {}), inputs, expected.values())
     reals = [name for name, y in expected.items() if y.dtype == np.float64]
-    if smooth and reals and any(x.dtype == np.float64 for x in inputs.values()):
+    if reals and any(x.dtype == np.float64 for x in inputs.values()):
         check_derivatives(network, inputs, outputs=reals)
     return network
