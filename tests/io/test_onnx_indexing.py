@@ -191,8 +191,9 @@ def test_reversed_sequences(tmp_path):
     y = np.array([np.concatenate([row[:length][::-1], row[length:]]) for row, length in zip(x, lengths, strict=True)])
     nodes = [node("ReverseSequence", ["x", "lengths"], ["y"], batch_axis=0, time_axis=1)]
     network = check_nodes(tmp_path, nodes, {"x": x, "lengths": lengths}, {}, y)
-    with pytest.raises(Error, match="index 6"):
-        network.predict_many([x, lengths + 1], [np.float64])
+    for wrong in lengths + 1, lengths - 1:
+        with pytest.raises(Error, match="lies outside"):
+            network.predict_many([x, wrong], [np.float64])
 
 
 @pytest.mark.parametrize("seed", range(8))

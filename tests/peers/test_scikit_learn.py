@@ -45,7 +45,9 @@ def test_a_regressor(transformer, regressor, tmp_path):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("count", [2, 3])
 @pytest.mark.parametrize(
-    "classifier", [linear_model.LogisticRegression(), linear_model.SGDClassifier("log_loss", random_state=0), MLPClassifier(**MLP)], ids=str
+    "classifier",
+    [linear_model.LogisticRegression(), linear_model.SGDClassifier("log_loss", random_state=0), MLPClassifier(**MLP)],
+    ids=str,
 )
 def test_a_classifier(classifier, count, dtype, tmp_path):
     x, labels = X.astype(dtype), 10 * np.digitize(Y, [1, 3][: count - 1]) + 1

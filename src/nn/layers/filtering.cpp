@@ -64,7 +64,9 @@ Value Unique::build(LayerContext& context) const {
   const Value x = axis ? context.inputs[0] : flattened(context.inputs[0]);
   const std::size_t along = axis_of(x, axis.value_or(0));
   const auto inner = static_cast<std::size_t>(product(x.shape(), along + 1).fixed());
-  std::vector<std::vector<double>> rows(static_cast<std::size_t>(x.shape()[along].fixed()));
+  const std::int64_t count = x.shape()[along].fixed();
+  if (count > ops::max_known_elements) unsupported("it can compare at most ", ops::max_known_elements, " entries");
+  std::vector<std::vector<double>> rows(static_cast<std::size_t>(count));
   for (std::size_t i = 0; i < elements.size(); ++i) {
     if (is_index(x.type()) && std::abs(elements[i].number()) >= 0x1p53)
       unsupported("it can compare only integers below 2^53");

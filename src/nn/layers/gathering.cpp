@@ -113,7 +113,11 @@ Value ReverseSequence::build(LayerContext& context) const {
   const std::size_t steps = axis_of(x, time_axis);
   if (batch_axis == time_axis) invalid("batch_axis and time_axis must differ, but both are ", time_axis);
   const Size most = x.shape()[steps].size();
-  const Value lengths = along(places_within(index_operand(context, 1), most + 1), x, axis_of(x, batch_axis));
+  // A negative length is made too large, so that it does not count from the end.
+  const Value given = index_operand(context, 1);
+  const Value is_negative = ops::apply(Function::less, given, scalar_of(x.builder(), 0, DataType::int64));
+  const Value stated = ops::select(is_negative, scalar_of(x.builder(), most + 1, DataType::int64), given);
+  const Value lengths = along(places_within(stated, most + 1), x, axis_of(x, batch_axis));
   const Value times = places_along(x, steps);
   const Value from = ops::select(ops::apply(Function::less, times, lengths), lengths - 1 - times, times);
   return elements_along(context, x, steps, spread_over_batch(context, from, x.shape())).gathered();

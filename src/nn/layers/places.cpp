@@ -25,10 +25,6 @@ Shape with_extent(Shape shape, std::size_t axis, Extent extent) {
 
 /// `data`, with `entries` assigned to known `places`. Where those form a few stretches, this is one concatenation.
 Value assigned(Value data, std::size_t axis, const std::vector<std::int64_t>& places, Value entries) {
-  if (const auto* op = made_by<ops::Permute>(data)) {  // Exporters move the axis to the front, and back again.
-    return ops::permute(
-        assigned(data.operand(), op->order[axis], places, ops::permute(entries, ops::inverse(op->order))), op->order);
-  }
   const std::int64_t extent = data.shape()[axis].fixed();
   std::vector<std::int64_t> sources(static_cast<std::size_t>(extent));  // The entries count on after the data.
   std::iota(sources.begin(), sources.end(), 0);
@@ -126,6 +122,11 @@ Value Places::taken_from(Value data) const {
 
 Value Places::put_into(Value data, Value entries, Joining joining) const {
   if (product(entries.shape()).is_empty()) return data;
+  if (const auto* op = made_by<ops::Permute>(data); op != nullptr && indices.rank() == 1) {
+    // Exporters move the axis to the front, and back again afterwards.
+    const Value unmoved = ops::permute(entries, ops::inverse(op->order));
+    return ops::permute(Places{op->order[axis], indices}.put_into(data.operand(), unmoved, joining), op->order);
+  }
   const Extent extent = data.shape()[axis];
   const Value compact =
       indices.rank() == 1 ? with_unit_axes(along(indices, entries, axis), 0, axis) : without_repeats(indices);

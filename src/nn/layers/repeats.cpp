@@ -95,8 +95,13 @@ Value compact_indices(Value indices) {
   return indices.shape() == shape ? integer_array(indices.builder(), *numbers, shape) : folded(indices);
 }
 
+Value before_rearranging(Value x) {
+  while (made_by<ops::Reshape>(x) != nullptr || made_by<ops::Permute>(x) != nullptr) x = x.operand();
+  return x;
+}
+
 bool is_all_zeros(Value x) {
-  const auto* const scalar = made_by<ops::Constant>(before_reshapes(without_repeats(x)));
+  const auto* const scalar = made_by<ops::Constant>(before_rearranging(without_repeats(x)));
   return scalar != nullptr && scalar->value == 0;
 }
 

@@ -23,6 +23,9 @@ Value integer_array(Builder& builder, const std::vector<std::int64_t>& numbers, 
 /// As `without_repeats`, for int64. It also finds the axes along which the numbers of a constant repeat.
 Value compact_indices(Value indices);
 
+/// What lies behind the reshapes and the permutations that make `x`.
+Value before_rearranging(Value x);
+
 /// Whether every element of `x` is known to be zero.
 bool is_all_zeros(Value x);
 

@@ -31,9 +31,7 @@ std::size_t first_of(const AxisSet& axes) {
 std::optional<std::size_t> counting_axis(Value indices) {
   const AxisSet axes = varying_axes(indices);
   if (axes.count() != 1) return std::nullopt;
-  while (made_by<ops::Reshape>(indices) != nullptr || made_by<ops::Permute>(indices) != nullptr)
-    indices = indices.operand();
-  if (made_by<ops::Iota>(indices) != nullptr) return first_of(axes);
+  if (made_by<ops::Iota>(before_rearranging(indices)) != nullptr) return first_of(axes);
   const std::optional<std::vector<std::int64_t>> numbers = known_integers(indices);
   if (!numbers) return std::nullopt;
   for (std::int64_t next = 0; const std::int64_t number : *numbers) {
