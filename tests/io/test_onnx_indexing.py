@@ -9,7 +9,13 @@ from binding import Error, Network
 from onnx_models import node
 from operator_checks import assert_gives, check_nodes, model_of
 
-JOININGS = {"none": lambda _, new: new, "add": operator.add, "mul": operator.mul, "max": np.maximum, "min": np.minimum}
+REDUCTIONS = {
+    "none": lambda _, new: new,
+    "add": operator.add,
+    "mul": operator.mul,
+    "max": np.maximum,
+    "min": np.minimum,
+}
 
 
 def normal(*shape):
@@ -27,7 +33,7 @@ def scattered(data, places, updates, reduction):
     for at in np.ndindex(places[0].shape):
         place = tuple(coordinate[at] for coordinate in places)
         with np.errstate(over="ignore"):
-            y[place] = JOININGS[reduction](y[place], updates[at])
+            y[place] = REDUCTIONS[reduction](y[place], updates[at])
     return y
 
 
@@ -40,7 +46,7 @@ def test_elements_by_random_indices(seed, tmp_path):
     """The indices are an input or a constant, and an Expand repeats them along some axes."""
     random = np.random.default_rng(seed)
     shape = (3, *random.integers(1, 5, random.integers(1, 4)).tolist())
-    axis, is_constant, reduction = int(random.integers(1, len(shape))), seed % 2 == 1, list(JOININGS)[seed % 5]
+    axis, is_constant, reduction = int(random.integers(1, len(shape))), seed % 2 == 1, list(REDUCTIONS)[seed % 5]
     own = [3, *(int(random.choice([extent, extent, random.integers(1, extent + 1)])) for extent in shape[1:])]
     own[axis] = int(random.integers(1, 7))
     compact = [1 if is_constant else 3, *(int(random.choice([1, extent, extent])) for extent in own[1:])]
@@ -74,7 +80,7 @@ def test_coordinates_of_which_one_numbers_the_samples(seed, tmp_path):
     shape = (3, *random.integers(1, 6, random.integers(1, 4)).tolist())
     count, reduction, declared = (
         int(random.integers(1, len(shape) + 1)),
-        list(JOININGS)[seed % 5],
+        list(REDUCTIONS)[seed % 5],
         ["n", 1, 2][seed % 3],
     )
     own = (3, *random.integers(1, 4, random.integers(0, 3)).tolist())
@@ -160,7 +166,7 @@ def test_equal_maxima_share_the_derivative(write):
 
 @pytest.mark.parametrize("is_constant", [False, True])
 @pytest.mark.parametrize("wrong", [[0, 4], [-4, 0], [3, 0]])
-@pytest.mark.parametrize("op", ["GatherND", *JOININGS])
+@pytest.mark.parametrize("op", ["GatherND", *REDUCTIONS])
 def test_a_coordinate_outside_its_axis_is_an_error(op, wrong, is_constant, write):
     inputs, constants = {"x": normal(3, 4), "u": normal(2)}, {}
     (constants if is_constant else inputs)["i"] = np.array([[1, 1], wrong])

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 #include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {

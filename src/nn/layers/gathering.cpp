@@ -36,11 +36,11 @@ Shape shape_of_selection(Value indices) {
   return axes_of(indices.shape(), 0, indices.rank() - 1);
 }
 
-Value scattered_into(const LayerContext& context, const Selection& selection, Value updates, Joining joining) {
+Value scattered_into(const LayerContext& context, const Selection& selection, Value updates, ScatterReduction reduction) {
   const Shape shape = selection.shape_of_entries();
   if (!ops::shared_shape(with_samples_of(context, updates.shape(), shape), shape))
     invalid("its updates must have the shape ", shape, ", but have the shape ", updates.shape());
-  return selection.scattered(spread_over_batch(context, updates, shape), joining);
+  return selection.scattered(spread_over_batch(context, updates, shape), reduction);
 }
 
 /// The number of each element along `axis`, in a shape that broadcasts to that of `x`.
@@ -80,7 +80,7 @@ Value ScatterElements::build(LayerContext& context) const {
     invalid("its indices need the rank of ", data.shape(), ", but have the shape ", indices.shape());
   indices = spread_over_batch(context, indices, with_samples_of(context, indices.shape(), updates.shape()));
   return scattered_into(context, elements_along(context, data, axis_of(data, axis), indices), updates,
-                        static_cast<Joining>(reduction));
+                        static_cast<ScatterReduction>(reduction));
 }
 
 Value ScatterND::build(LayerContext& context) const {
@@ -92,7 +92,7 @@ Value ScatterND::build(LayerContext& context) const {
     data = spread_over_batch(context, data,
                              with_samples_of(context, data.shape(), join(Shape(data.rank() - rows.size(), 1), rows)));
   return scattered_into(context, by_coordinates(context, data, indices, shape, 0), updates,
-                        static_cast<Joining>(reduction));
+                        static_cast<ScatterReduction>(reduction));
 }
 
 Value TensorScatter::build(LayerContext& context) const {
@@ -105,7 +105,7 @@ Value TensorScatter::build(LayerContext& context) const {
   if (context.inputs[2]) places = places + along(index_operand(context, 2), update, 0);
   if (mode == Mode::circular) places = edge_cells(places, cache.shape()[steps].size(), Edge::periodic);
   return elements_along(context, cache, steps, ops::broadcast_to(places, update.shape()))
-      .scattered(update, Joining::none);
+      .scattered(update, ScatterReduction::none);
 }
 
 Value ReverseSequence::build(LayerContext& context) const {
@@ -152,9 +152,9 @@ Value Col2Im::build(LayerContext& context) const {
       !may_be_equal(product(cells.shape(), rank), x.shape()[2]))
     invalid("the field ", field, " has ", text_of(product(cells.shape(), rank)), " windows of ", text_of(taps),
             " cells, which the shape ", x.shape(), " does not hold");
-  const Value sums = Places{2, folded(flattened(cells))}.put_into(
+  const Value sums = AxisIndices{2, folded(flattened(cells))}.put_into(
       ops::broadcast(context.number(0), 0, join(outer, {product(padded)})),
-      ops::reshape(x, join(outer, {product(cells.shape())})), Joining::add);
+      ops::reshape(x, join(outer, {product(cells.shape())})), ScatterReduction::add);
   Value y = ops::reshape(sums, join(outer, padded));
   for (std::size_t i = 0; i < rank; ++i) y = ops::slice(y, 2 + i, {margins[i], margins[i] + field[i].size()});
   return y;

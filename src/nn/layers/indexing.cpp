@@ -12,7 +12,7 @@
 
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/operands.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 #include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {

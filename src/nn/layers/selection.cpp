@@ -53,7 +53,7 @@ struct Selection::Arrangement {
   Shape entry_shape;           ///< In that order.
   Shape joined_shape;          ///< The same, with one axis for the places.
   Value data;
-  Places places;
+  AxisIndices places;
 };
 
 Coordinate Coordinate::counting(Builder& builder, const Shape& shape, std::size_t axis) {
@@ -116,7 +116,7 @@ std::optional<std::size_t> Selection::independent_axis() const {
   return std::nullopt;
 }
 
-Places Selection::places_on(std::size_t axis) const {
+AxisIndices Selection::places_on(std::size_t axis) const {
   return {axis, places_within(flattened(coordinates_[axis].indices), data_.shape()[axis].size())};
 }
 
@@ -196,16 +196,16 @@ Value Selection::gathered() const {
                       ops::inverse(arrangement.entry_order));
 }
 
-Value Selection::scattered(Value entries, Joining joining) const {
+Value Selection::scattered(Value entries, ScatterReduction reduction) const {
   if (const std::optional<std::size_t> axis = independent_axis()) {
-    const Places places = places_on(*axis);
-    const Value part = narrowed(*axis).scattered(entries, joining);
-    return places.put_into(data_, ops::reshape(part, places.taken_from(data_).shape()), Joining::none);
+    const AxisIndices places = places_on(*axis);
+    const Value part = narrowed(*axis).scattered(entries, reduction);
+    return places.put_into(data_, ops::reshape(part, places.taken_from(data_).shape()), ScatterReduction::none);
   }
   const Arrangement arrangement = arranged();
   const Value y = arrangement.places.put_into(
       arrangement.data, ops::reshape(ops::permute(entries, arrangement.entry_order), arrangement.joined_shape),
-      joining);
+      reduction);
   return ops::permute(ops::reshape(y, ops::permute(data_, arrangement.data_order).shape()),
                       ops::inverse(arrangement.data_order));
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/builder.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 
 namespace neurtran {
 
@@ -35,14 +35,14 @@ class Selection {
   [[nodiscard]] Value gathered() const;
 
   /// The data, with `entries` put in.
-  [[nodiscard]] Value scattered(Value entries, Joining joining) const;
+  [[nodiscard]] Value scattered(Value entries, ScatterReduction reduction) const;
 
  private:
   struct Arrangement;
 
   void find_counting(const LayerContext& context, std::size_t axis);
   [[nodiscard]] std::optional<std::size_t> independent_axis() const;
-  [[nodiscard]] Places places_on(std::size_t axis) const;
+  [[nodiscard]] AxisIndices places_on(std::size_t axis) const;
   [[nodiscard]] Selection narrowed(std::size_t axis) const;
   [[nodiscard]] Arrangement arranged() const;
 

@@ -5,7 +5,7 @@
 
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/operands.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 #include "ops/sort.hpp"
 
 namespace neurtran::layers {
@@ -29,7 +29,7 @@ Value TopK::build(LayerContext& context) const {
             x.shape());
   const Value places = ops::argsort(x, along, largest, count);
   context.later_results = {{places, ElementKind::int64}};
-  return Places{along, places}.taken_from(x);
+  return AxisIndices{along, places}.taken_from(x);
 }
 
 Value ArgExtreme::build(LayerContext& context) const {
@@ -72,7 +72,7 @@ Value Det::build(LayerContext& context) const {
       const Value from = ops::apply(axis == rows ? Function::divide : Function::remainder, pivot_place, whole(size));
       const Value places = along(ops::iota(a.builder(), size), a, axis);
       const Value order = places + from * ((1 - truth_of(places)) - ops::apply(Function::equal, places, from));
-      a = Places{axis, ops::broadcast_to(order, a.shape())}.taken_from(a);
+      a = AxisIndices{axis, ops::broadcast_to(order, a.shape())}.taken_from(a);
       y = y * ops::cast(1 - 2 * truth_of(from), a.type());
     }
     const Value pivot = block({0, 1}, {0, 1});

@@ -9,7 +9,7 @@
 
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/operands.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 
 namespace neurtran::layers {
 namespace {

@@ -10,15 +10,15 @@
 namespace neurtran {
 
 /// How a scatter joins the entries for one place with what is there. With `none`, the last entry stays.
-enum class Joining : std::uint8_t { none, add, mul, max, min };
+enum class ScatterReduction : std::uint8_t { none, add, mul, max, min };
 
 /// A place along an axis of some data for each entry along that axis of another array.
-struct Places {
+struct AxisIndices {
   /// The entries at these places of `data`.
   [[nodiscard]] Value taken_from(Value data) const;
 
   /// `data`, with `entries` put at these places. Integers stay exact.
-  [[nodiscard]] Value put_into(Value data, Value entries, Joining joining) const;
+  [[nodiscard]] Value put_into(Value data, Value entries, ScatterReduction reduction) const;
 
   std::size_t axis;
 

@@ -1,4 +1,4 @@
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -53,7 +53,7 @@ Value for_lines_of(Value x, std::size_t axis, Value indices) {
 }
 
 /// A scatter by any indices. They have the rank of the entries, and the extent 1 on the other axes where they repeat.
-struct Scattering {
+struct LineScatter {
   [[nodiscard]] Value sums(Value entries) const {
     return ops::scatter_add_elements(entries, axis, for_lines_of(entries, axis, indices), extent);
   }
@@ -63,14 +63,14 @@ struct Scattering {
   }
 
   /// The scatter whose entries are the data, each at its own place, and then those of this one.
-  [[nodiscard]] Scattering after_the_data() const {
+  [[nodiscard]] LineScatter after_the_data() const {
     return {axis, ops::concatenate({numbering(extent), indices}, axis), extent};
   }
 
   /// All that are equal share the derivative, the data too.
   [[nodiscard]] Value extremes(Value data, Value entries, bool is_least) const {
     const Value all = ops::concatenate({data, entries}, axis);
-    const Scattering both = after_the_data();
+    const LineScatter both = after_the_data();
     if (!is_least) return both.maxima(all);
     return is_index(all.type()) ? -1 - both.maxima(-1 - all) : -both.maxima(-all);  // The least int64 has no negative.
   }
@@ -96,7 +96,7 @@ struct Scattering {
       const Value factors = ops::select(apply(Function::equal, earlier(sorted), later(sorted)), earlier(running), one);
       running = ops::concatenate({ops::slice(running, axis, {0, step}), later(running) * factors}, axis);
     }
-    return data * Scattering{axis, sorted, extent}.last_entries(ops::broadcast_to(one, data.shape()), running);
+    return data * LineScatter{axis, sorted, extent}.last_entries(ops::broadcast_to(one, data.shape()), running);
   }
 
   [[nodiscard]] Value taken(Value x, Value places) const {
@@ -116,32 +116,32 @@ struct Scattering {
 
 }  // namespace
 
-Value Places::taken_from(Value data) const {
+Value AxisIndices::taken_from(Value data) const {
   return indices.rank() == 1 ? ops::gather(data, axis, indices) : ops::gather_elements(data, axis, indices);
 }
 
-Value Places::put_into(Value data, Value entries, Joining joining) const {
+Value AxisIndices::put_into(Value data, Value entries, ScatterReduction reduction) const {
   if (product(entries.shape()).is_empty()) return data;
   if (const auto* op = made_by<ops::Permute>(data); op != nullptr && indices.rank() == 1) {
     // Exporters move the axis to the front, and back again afterwards.
     const Value unmoved = ops::permute(entries, ops::inverse(op->order));
-    return ops::permute(Places{op->order[axis], indices}.put_into(data.operand(), unmoved, joining), op->order);
+    return ops::permute(AxisIndices{op->order[axis], indices}.put_into(data.operand(), unmoved, reduction), op->order);
   }
   const Extent extent = data.shape()[axis];
   const Value compact =
       indices.rank() == 1 ? with_unit_axes(along(indices, entries, axis), 0, axis) : without_repeats(indices);
-  const Scattering scattering{
+  const LineScatter scatter{
       axis, ops::broadcast_to(compact, with_extent(compact.shape(), axis, entries.shape()[axis])), extent};
-  switch (joining) {
-    case Joining::add: return is_all_zeros(data) ? scattering.sums(entries) : data + scattering.sums(entries);
-    case Joining::mul: return scattering.products(data, entries);
-    case Joining::max:
-    case Joining::min: return scattering.extremes(data, entries, joining == Joining::min);
-    case Joining::none: break;
+  switch (reduction) {
+    case ScatterReduction::add: return is_all_zeros(data) ? scatter.sums(entries) : data + scatter.sums(entries);
+    case ScatterReduction::mul: return scatter.products(data, entries);
+    case ScatterReduction::max:
+    case ScatterReduction::min: return scatter.extremes(data, entries, reduction == ScatterReduction::min);
+    case ScatterReduction::none: break;
   }
   const bool may_be_known = indices.rank() == 1 && extent.is_fixed() && extent.factor <= ops::max_known_elements;
   const std::optional<std::vector<std::int64_t>> known = may_be_known ? known_integers(indices) : std::nullopt;
-  return known ? assigned(data, axis, *known, entries) : scattering.last_entries(data, entries);
+  return known ? assigned(data, axis, *known, entries) : scatter.last_entries(data, entries);
 }
 
 std::int64_t place_within(std::int64_t index, std::int64_t extent) {
