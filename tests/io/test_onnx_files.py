@@ -205,3 +205,9 @@ def test_a_large_array_serves_several_uses_and_survives_saving(form, tmp_path):
     for name in ("given.onnx", "saved.h5", "saved.onnx"):
         found = Network(tmp_path / name).predict(x)
         np.testing.assert_allclose(found, (x - scale) * np.sqrt(scale) + scale, atol=1e-5, err_msg=name)
+
+
+def test_an_input_without_a_shape_takes_its_axes_from_each_call(write):
+    network = Network(write([node("MatMul", ["x", "w"], ["y"])], None, {"w": random(3, 2)}))
+    for x in random(5, 3), random(2, 4, 3):
+        np.testing.assert_allclose(network.predict(x), x @ random(3, 2), rtol=1e-5)

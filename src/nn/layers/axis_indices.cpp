@@ -130,8 +130,8 @@ Value AxisIndices::put_into(Value data, Value entries, ScatterReduction reductio
   const Extent extent = data.shape()[axis];
   const Value compact =
       indices.rank() == 1 ? with_unit_axes(along(indices, entries, axis), 0, axis) : without_repeats(indices);
-  const LineScatter scatter{
-      axis, ops::broadcast_to(compact, with_extent(compact.shape(), axis, entries.shape()[axis])), extent};
+  const LineScatter scatter{axis, ops::broadcast_to(compact, with_extent(compact.shape(), axis, entries.shape()[axis])),
+                            extent};
   switch (reduction) {
     case ScatterReduction::add: return is_all_zeros(data) ? scatter.sums(entries) : data + scatter.sums(entries);
     case ScatterReduction::mul: return scatter.products(data, entries);

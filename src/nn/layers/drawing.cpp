@@ -1,21 +1,10 @@
 // ONNX's random numbers. They come from the network's generator, in predictions too.
-#include <numbers>
 #include <optional>
 
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/operands.hpp"
 
 namespace neurtran::layers {
-
-namespace {
-
-Value normal_draws(const LayerContext& context, const Shape& shape) {
-  const auto uniform = [&](std::int64_t number) { return context.random_numbers(shape, std::nullopt, number); };
-  return ops::apply(Function::sqrt, -2.0 * ops::apply(Function::log, uniform(0))) *
-         ops::apply(Function::cos, (2 * std::numbers::pi) * uniform(1));
-}
-
-}  // namespace
 
 Value Random::build(LayerContext& context) const {
   const bool is_like_input = op == Operator::random_normal_like || op == Operator::random_uniform_like;
@@ -29,7 +18,7 @@ Value Random::build(LayerContext& context) const {
   if (!extents.empty() && !has_rows(extents) && extents[0] == context.declared_samples().value_or(-1))
     extents[0] = sample_count;
   const Value y = op == Operator::random_normal || op == Operator::random_normal_like
-                      ? scale * normal_draws(context, extents) + mean
+                      ? scale * context.normal_numbers(extents) + mean
                       : (high - low) * context.random_numbers(extents, std::nullopt) + low;
   const Value typed = with_element_type(context, y, is_like_input ? dtype : dtype.value_or(1), "dtype");
   if (context.element_kind != ElementKind::reals) invalid("its numbers must be reals");

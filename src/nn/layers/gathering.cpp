@@ -36,7 +36,8 @@ Shape shape_of_selection(Value indices) {
   return axes_of(indices.shape(), 0, indices.rank() - 1);
 }
 
-Value scattered_into(const LayerContext& context, const Selection& selection, Value updates, ScatterReduction reduction) {
+Value scattered_into(const LayerContext& context, const Selection& selection, Value updates,
+                     ScatterReduction reduction) {
   const Shape shape = selection.shape_of_entries();
   if (!ops::shared_shape(with_samples_of(context, updates.shape(), shape), shape))
     invalid("its updates must have the shape ", shape, ", but have the shape ", updates.shape());

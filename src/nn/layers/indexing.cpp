@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
-#include "nn/layers/operands.hpp"
 #include "nn/layers/axis_indices.hpp"
+#include "nn/layers/operands.hpp"
 #include "nn/layers/repeats.hpp"
 
 namespace neurtran::layers {

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "nn/build/layer_context.hpp"
-#include "nn/layers/operands.hpp"
 #include "nn/layers/axis_indices.hpp"
+#include "nn/layers/operands.hpp"
 #include "ops/sort.hpp"
 
 namespace neurtran::layers {

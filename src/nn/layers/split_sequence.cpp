@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
-#include "nn/layers/operands.hpp"
 #include "nn/layers/axis_indices.hpp"
+#include "nn/layers/operands.hpp"
 
 namespace neurtran::layers {
 namespace {
