@@ -68,6 +68,12 @@ void upgrade_resize(Node& node) {
   attributes.insert_or_assign("nearest_mode", Attribute(std::string(may_shrink ? "opset_10" : "floor")));
 }
 
+/// The modes were called bilinear and bicubic.
+void upgrade_sampling_mode(Attributes& attributes) {
+  const std::string_view mode = read_text(attributes, "mode").value_or("");
+  if (mode.starts_with("bi")) attributes.insert_or_assign("mode", Attribute(std::string(mode.substr(2))));
+}
+
 /// Whether an operator has meant the same since the first opset.
 bool is_ageless(std::string_view op) {
   const LayerKind* const kind = find_layer_kind(op);
@@ -107,10 +113,7 @@ void upgrade(Node& node, std::int64_t opset) {
   }
   if (op == "Scatter") node.op_type = "ScatterElements";
   if (op == "DFT" && opset < 20) attributes.try_emplace("axis", std::int64_t{1});
-  if (op == "GridSample" && opset < 20) {
-    const std::string_view mode = read_text(attributes, "mode").value_or("");
-    if (mode.starts_with("bi")) attributes.insert_or_assign("mode", Attribute(std::string(mode.substr(2))));
-  }
+  if (op == "GridSample" && opset < 20) upgrade_sampling_mode(attributes);
   if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") {
     attributes.try_emplace("axis", std::int64_t{opset < 13 ? 1 : -1});
     if (opset < 13) node.own_attributes["through_last_axis"] = std::int64_t{1};

@@ -62,8 +62,8 @@ Coordinate Coordinate::counting(Builder& builder, const Shape& shape, std::size_
   return {ops::reshape(ops::iota(builder, shape[axis]), own), axis};
 }
 
-Selection::Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, const Shape& shape)
-    : data_(data), coordinates_(std::move(coordinates)), shape_(shape) {
+Selection::Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, Shape shape)
+    : data_(data), coordinates_(std::move(coordinates)), shape_(std::move(shape)) {
   for (std::size_t axis = 0; axis < coordinates_.size(); ++axis) find_counting(context, axis);
 }
 

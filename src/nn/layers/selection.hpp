@@ -28,7 +28,7 @@ struct Coordinate {
 /// numbered them, and indices that are the same for a whole row move it in one piece.
 class Selection {
  public:
-  Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, const Shape& shape);
+  Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, Shape shape);
 
   [[nodiscard]] Shape shape_of_entries() const { return join(shape_, axes_of(data_.shape(), coordinates_.size())); }
 

@@ -81,7 +81,7 @@ Value ConcatFromSequence::build(LayerContext& context) const {
   const auto place = static_cast<std::size_t>(axis < 0 ? axis + rank : axis);
   const Value y = ops::move_axis(list, 0, place);
   if (new_axis) return y;
-  const Shape shape = y.shape();
+  const Shape& shape = y.shape();
   return ops::reshape(
       y, join(join(axes_of(shape, 0, place), {shape[place] * shape[place + 1]}), axes_of(shape, place + 2)));
 }
