@@ -126,7 +126,6 @@ def test_an_unknown_attribute_is_an_error(write):
         ([node("Add", ["x", "w"], ["y"])], ["n", 3, 2, 5], INVALID_ARGUMENT, "do not broadcast"),
         ([node("Relu", ["z"], ["y"])], [1, 2], FILE_ERROR, "no earlier node computes 'z'"),
         ([node("Relu", ["x"], ["y"]), node("Tanh", ["x"], ["y"])], [1, 2], FILE_ERROR, "'y', which exists already"),
-        ([node("Relu", ["x"], ["y"])], None, UNSUPPORTED, "must declare its shape"),
         ([node("Relu", ["x"], ["y"])], [1] * 9, UNSUPPORTED, "at most 8 axes"),
         ([node("Relu", ["x", "x"], ["y"])], [1, 2], INVALID_ARGUMENT, "cannot take 2 inputs"),
         ([node("Cast", ["x"], ["y"], to=10)], [1, 2], UNSUPPORTED, "element type 10"),
@@ -206,3 +205,9 @@ def test_a_large_array_serves_several_uses_and_survives_saving(form, tmp_path):
     for name in ("given.onnx", "saved.h5", "saved.onnx"):
         found = Network(tmp_path / name).predict(x)
         np.testing.assert_allclose(found, (x - scale) * np.sqrt(scale) + scale, atol=1e-5, err_msg=name)
+
+
+def test_an_input_without_a_shape_takes_its_axes_from_each_call(write):
+    network = Network(write([node("MatMul", ["x", "w"], ["y"])], None, {"w": random(3, 2)}))
+    for x in random(5, 3), random(2, 4, 3):
+        np.testing.assert_allclose(network.predict(x), x @ random(3, 2), rtol=1e-5)

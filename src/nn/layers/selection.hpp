@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/builder.hpp"
-#include "nn/layers/places.hpp"
+#include "nn/layers/axis_indices.hpp"
 
 namespace neurtran {
 
@@ -28,21 +28,21 @@ struct Coordinate {
 /// numbered them, and indices that are the same for a whole row move it in one piece.
 class Selection {
  public:
-  Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, const Shape& shape);
+  Selection(const LayerContext& context, Value data, std::vector<Coordinate> coordinates, Shape shape);
 
   [[nodiscard]] Shape shape_of_entries() const { return join(shape_, axes_of(data_.shape(), coordinates_.size())); }
 
   [[nodiscard]] Value gathered() const;
 
   /// The data, with `entries` put in.
-  [[nodiscard]] Value scattered(Value entries, Joining joining) const;
+  [[nodiscard]] Value scattered(Value entries, ScatterReduction reduction) const;
 
  private:
   struct Arrangement;
 
   void find_counting(const LayerContext& context, std::size_t axis);
   [[nodiscard]] std::optional<std::size_t> independent_axis() const;
-  [[nodiscard]] Places places_on(std::size_t axis) const;
+  [[nodiscard]] AxisIndices places_on(std::size_t axis) const;
   [[nodiscard]] Selection narrowed(std::size_t axis) const;
   [[nodiscard]] Arrangement arranged() const;
 
