@@ -80,6 +80,7 @@ discover(saving_tests * OMP_NUM_THREADS=1)
 
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/mutations.cpp fuzz/readers.cpp)  # Only Clang can link it.
 target_include_directories(fuzzer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(fuzzer SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
 target_link_libraries(fuzzer PRIVATE neurtran_core -fsanitize=fuzzer)
 
 foreach(topic c_api c_training)

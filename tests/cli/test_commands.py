@@ -140,3 +140,21 @@ def test_the_help_has_examples(command):
 def test_a_mistake_has_its_status(words, status, phrase):
     dense()
     assert phrase in neurtran(*words.split(), status=status)
+
+
+def test_every_command_takes_other_weights():
+    np.savez("weights.npz", kernel=2 * WEIGHTS.T, b=BIAS, extra_bias=BIAS)
+    np.save("x.npy", np.eye(3, dtype="f"))
+    options = "--weights", "weights.npz", "--weight-names", "w=kernel", "--ignore-weights", "extra*"
+    assert "'extra_bias'" in neurtran("convert", dense(), "new.h5", *options[:4], status=1)
+    assert "is transposed" in neurtran("convert", dense(), "new.h5", *options, "--weights-transposed", "no", status=1)
+    assert "needs --weights" in neurtran("inspect", dense(), *options[2:], status=2)
+    neurtran("predict", dense(), "x.npy", "y.npy", *options, "--weights-transposed", "yes")
+    np.testing.assert_allclose(np.load("y.npy"), 2 * WEIGHTS.T + BIAS, atol=1e-6)
+
+    np.save("y.npy", np.zeros((3, 2), "f"))
+    training = "train", dense(), "x.npy", "y.npy", "--sample-axis", 0, "--resume", *options, "--checkpoint"
+    for name, epochs in ("whole", 2), ("parts", 1), ("parts", 2):  # A resumed run keeps what it has learnt.
+        neurtran(*training, f"{name}.h5", "--epochs", epochs)
+        neurtran("predict", f"{name}.h5", "x.npy", f"{name}.npy")
+    np.testing.assert_array_equal(np.load("parts.npy"), np.load("whole.npy"))

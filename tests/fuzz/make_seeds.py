@@ -64,8 +64,45 @@ def add_keras(path):
     keep("keras", f"{weights.stem}\n{json.dumps(json.loads(config), indent=0)}")
 
 
+def entries_of(archive):
+    """As readers.cpp takes them. JSON gets a line for each value, and what only serves debuggers is left out."""
+    for name in archive.namelist():
+        if not name.endswith(".debug_pkl") and "sample_inputs" not in name:
+            data = archive.read(name)
+            yield f"\n@@@{name}\n".encode() + (
+                json.dumps(json.loads(data), indent=0).encode() if name.endswith(".json") else data
+            )
+
+
+def add_archive(path):
+    with zipfile.ZipFile(path) as archive:
+        entries = b"".join(entries_of(archive))
+        is_model = any(name.endswith(("/constants.pkl", "/archive_format")) for name in archive.namelist())
+    for line in (b"", b"-1,3") if is_model else (b"",):
+        keep("torch" if is_model else "weights", line + entries)
+
+
+def add_weights(names, line):
+    """For the network in readers.cpp, as .npz and as safetensors."""
+    shapes = (4, 3), (4,), (4, 4), (4,), (2, 4), (2,)
+    arrays = {name: np.ones(shape, "f2") for name, shape in zip(names, shapes, strict=True)}
+    np.savez("saved.npz", **arrays)
+    with zipfile.ZipFile("saved.npz") as archive:
+        keep("weights", line + b"".join(entries_of(archive)))
+    header, data = {"__metadata__": {"format": "pt"}}, b""
+    for name, array in arrays.items():
+        header[name] = {"dtype": "F16", "shape": array.shape, "data_offsets": [len(data), len(data) + array.nbytes]}
+        data += array.tobytes()
+    keep("weights", b"%s\n%s\0%s" % (line, json.dumps(header, indent=0).encode(), data))
+
+
 def add_file(path):
-    if path.suffix == ".npy":
+    data = path.read_bytes()
+    if path.suffix != ".keras" and data.startswith(b"PK"):
+        add_archive(path)
+    elif data.startswith(b"\x80\x02\x8a"):  # The older form of torch.save.
+        keep("weights", b"\n" + data)
+    elif path.suffix == ".npy":
         keep("npy", path.read_bytes())
     elif path.suffix in (".csv", ".tsv", ".txt", ".dat"):
         for columns in b"", b"1-2", b"t,q":
@@ -105,9 +142,11 @@ def main():
         for path in sorted(Path(folder).rglob("*")):
             if path.is_file() and not path.is_symlink() and path.stat().st_size < 4 * MOST_BYTES:
                 with contextlib.suppress(
-                    Error, KeyError, OSError, onnx.checker.ValidationError
+                    Error, KeyError, OSError, ValueError, zipfile.BadZipFile, onnx.checker.ValidationError
                 ):  # Many are bad on purpose.
                     add_file(path)
+    add_weights([f"run/module.fc{i}.{part}" for i in "123" for part in ("weight", "bias")], b"")
+    add_weights([part + i for i in "123" for part in "wb"], b"'fc*.weight' = w*, fc*.bias=b* fc2.B=transpose(w2)")
     for name in re.findall(r"^\| (\w+) \|", (ROOT / "docs/onnx_operators.md").read_text(), re.MULTILINE):
         for with_options in (False, True) if onnx.defs.has(name) else ():
             keep("onnx", lone_node(onnx.defs.get_schema(name), with_options))

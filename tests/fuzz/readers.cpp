@@ -1,6 +1,7 @@
 // libFuzzer's way into each reader of files and text. NEURTRAN_FUZZ names the reader. Whatever it is given, a reader
 // must give a result or an `Error` for the user; and a network that has loaded must bear being used.
 #include <unistd.h>
+#include <zip.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -67,7 +68,7 @@ void use(Network network) {
   const Outline outline = network.outline();
   std::vector<OwnedArray> inputs;
   for (const Outline::Array& input : outline.inputs) {
-    std::vector<std::int64_t> shape = input.shape.value();
+    std::vector<std::int64_t> shape = input.shape.value_or(std::vector<std::int64_t>{-1, -1});
     std::ranges::replace(shape, -1, 4);
     inputs.push_back(small_array(input.type, shape));
   }
@@ -154,6 +155,45 @@ void read_keras(std::string_view text) {
 
 void read_onnx(std::string_view bytes) { use(Network::load(written("model.onnx", bytes))); }
 
+/// Changed bytes would only meet the archive's checksums. So each entry is a line "@@@NAME", and then its bytes.
+fs::path archive_of(std::string_view entries) {
+  constexpr std::string_view mark = "\n@@@";
+  const fs::path path = own_file("archive");
+  fs::remove(path);
+  zip_t* const archive = zip_open(path.c_str(), ZIP_CREATE, nullptr);
+  for (std::size_t at = entries.find(mark); at != std::string_view::npos; at = entries.find(mark)) {
+    entries.remove_prefix(at + mark.size());
+    const std::string name(entries.substr(0, entries.find('\n')));
+    entries.remove_prefix(std::min(entries.size(), name.size() + 1));
+    zip_source_t* const bytes =
+        zip_source_buffer(archive, entries.data(), entries.substr(0, entries.find(mark)).size(), 0);
+    const zip_int64_t index = zip_file_add(archive, name.c_str(), bytes, ZIP_FL_ENC_RAW);
+    if (index < 0) zip_source_free(bytes);
+    if (index >= 0) zip_set_file_compression(archive, static_cast<zip_uint64_t>(index), ZIP_CM_STORE, 0);
+  }
+  if (zip_close(archive) != 0) zip_discard(archive);
+  return path;
+}
+
+/// The first line has the shapes of the inputs, for TorchScript. The rest is a .pt2 or a TorchScript archive.
+void read_torch(std::string_view text) {
+  use(Network::load(archive_of(text), {.input_shapes = parse_shapes(text.substr(0, text.find('\n')))}));
+}
+
+/// The first line is the map of names. The rest is an archive; or the header of safetensors, a zero byte and their
+/// elements; or any other file as it is.
+void read_weights(std::string_view text) {
+  static const Network original({input({3}), dense(4).name("fc1"), dense(4).name("fc2"), dense(2).name("fc3")});
+  const std::size_t end = std::min(text.size(), text.find('\n'));
+  std::string bytes(text.substr(std::min(text.size(), end + 1)));
+  if (const std::size_t length = bytes.find('\0'); bytes.starts_with('{') && length != std::string::npos)
+    bytes.erase(length, 1).insert(0, reinterpret_cast<const char*>(&length), sizeof length);
+  if (bytes.starts_with("CDF") || bytes.find("\x89HDF") != std::string::npos) return;  // Other libraries parse those.
+  Network network = original;
+  network.load_weights(bytes.starts_with("@@@") ? archive_of(text) : written("weights", bytes),
+                       {.names = std::string(text.substr(0, end)), .transposed = text.size() % 2 == 0});
+}
+
 void read_npy(std::string_view bytes) {
   if (!bytes.starts_with("\x93NUMPY")) return;
   read_array(written("array", bytes), "", bytes.size() % 2 == 0 ? DataType::float64 : DataType::int64);
@@ -175,7 +215,8 @@ const Target& target() {
     const std::map<std::string, Target> targets{
         {"attributes", {read_attributes, mutate_text}}, {"checkpoint", {read_checkpoint, mutate_text}},
         {"keras", {read_keras, mutate_text}},           {"npy", {read_npy, mutate_text}},
-        {"onnx", {read_onnx, mutate_message}},          {"table", {read_table, mutate_text}}};
+        {"onnx", {read_onnx, mutate_message}},          {"table", {read_table, mutate_text}},
+        {"torch", {read_torch, mutate_text}},           {"weights", {read_weights, mutate_text}}};
     set_verbosity(Verbosity::silent);
     set_num_threads(1);
     return targets.at(setting("NEURTRAN_FUZZ"));

@@ -30,6 +30,19 @@ def assert_is_mixed_model(network, name):
         np.testing.assert_allclose(found, RESULTS[f"{name}:{output}"], atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["keras2_sequences.h5", "keras3_sequences.keras"])
+def test_masks_cells_attention_and_operations_give_the_results_of_keras(name, tmp_path):
+    results = np.load(DATA / "keras_sequences.npz")
+    network = Network(DATA / name)
+    network.compile("mse", "sgd", learning_rate=1)
+    network.train_step(results["ids"], np.ones((4, 4, 2), "f"))
+    network.save(tmp_path / "trained.h5")
+    trained = Network(tmp_path / "trained.h5")
+    trained.load_weights(DATA / name)
+    for one in Network(DATA / name), trained:
+        np.testing.assert_allclose(one.predict_many([results["ids"]], ["float32"])[0], results[name], atol=1e-6)
+
+
 @pytest.fixture
 def legacy(tmp_path):
     return Path(shutil.copy(DATA / KERAS_2, tmp_path / "model.h5"))

@@ -46,9 +46,16 @@ def test_features_are_picked_and_joined(tmp_path):
 
 
 def test_a_classifier_gives_labels_and_a_matrix_of_probabilities(tmp_path):
-    nodes = [classical("LinearClassifier", outputs=["label", "p"], classlabels_ints=CLASSES, post_transform="SOFTMAX", **LINEAR)]
+    nodes = [
+        classical(
+            "LinearClassifier", outputs=["label", "p"], classlabels_ints=CLASSES, post_transform="SOFTMAX", **LINEAR
+        )
+    ]
     nodes += [classical("ZipMap", ["p"], ["map"], classlabels_int64s=CLASSES), node("ArgMax", ["p"], ["best"], axis=1)]
-    nodes += [classical("ArrayFeatureExtractor", ["classes", "best"], ["row"]), node("Reshape", ["row", "flat"], ["again"])]
+    nodes += [
+        classical("ArrayFeatureExtractor", ["classes", "best"], ["row"]),
+        node("Reshape", ["row", "flat"], ["again"]),
+    ]
     odds = np.exp(X @ W.T + B)
     labels = np.take(CLASSES, odds.argmax(1))
     expected = {"label": labels, "map": odds / odds.sum(1, keepdims=True), "again": labels}

@@ -72,7 +72,11 @@ def test_coordinates_of_which_one_numbers_the_samples(seed, tmp_path):
     """Each of the others is a slice, a constant or an input. The file's batch is free, or 1, or 2."""
     random = np.random.default_rng([1, seed])
     shape = (3, *random.integers(1, 6, random.integers(1, 4)).tolist())
-    count, reduction, declared = int(random.integers(1, len(shape) + 1)), list(JOININGS)[seed % 5], ["n", 1, 2][seed % 3]
+    count, reduction, declared = (
+        int(random.integers(1, len(shape) + 1)),
+        list(JOININGS)[seed % 5],
+        ["n", 1, 2][seed % 3],
+    )
     own = (3, *random.integers(1, 4, random.integers(0, 3)).tolist())
     inputs = {"x": random.normal(size=shape), "u": random.normal(size=own + shape[count:]), "like": np.zeros(own)}
     constants = {"last": [-1], "zero": 0, "one": 1, "column": [-1] + [1] * (len(own) - 1)}
@@ -135,7 +139,9 @@ def test_messages_on_a_graph_of_any_size(reduction, tmp_path):
         x, edges = normal(count, 3), np.random.default_rng(0).integers(count, size=(2, links))
         y = scattered(x, (edges[1],), np.sin(x[edges[0]]), reduction)
         options = {"shapes": {"edges": [2, "m"]}, "sample_axis": None}
-        check_nodes(tmp_path, nodes, {"x": x, "edges": edges}, {"from": 0, "to": 1, "last": [-1]}, dict(a=y, b=y), **options)
+        check_nodes(
+            tmp_path, nodes, {"x": x, "edges": edges}, {"from": 0, "to": 1, "last": [-1]}, dict(a=y, b=y), **options
+        )
 
 
 def test_a_scattered_product_has_its_derivatives_at_zeros(tmp_path):
@@ -158,7 +164,9 @@ def test_equal_maxima_share_the_derivative(write):
 def test_a_coordinate_outside_its_axis_is_an_error(op, wrong, is_constant, write):
     inputs, constants = {"x": normal(3, 4), "u": normal(2)}, {}
     (constants if is_constant else inputs)["i"] = np.array([[1, 1], wrong])
-    nodes = [node(op, ["x", "i"], ["y"]) if op == "GatherND" else node("ScatterND", ["x", "i", "u"], ["y"], reduction=op)]
+    nodes = [
+        node(op, ["x", "i"], ["y"]) if op == "GatherND" else node("ScatterND", ["x", "i", "u"], ["y"], reduction=op)
+    ]
     path = write(model_of(nodes, inputs, constants, shapes={name: x.shape for name, x in inputs.items()}))
     with pytest.raises(Error, match=f"index {max(wrong, key=abs)}"):
         Network(path).predict_many(inputs, [np.float64])

@@ -89,7 +89,10 @@ def test_extremes_and_their_places(axis, largest, is_whole, tmp_path):
     x = 2**62 + np.random.default_rng(0).integers(3, size=(3, 6, 5)) if is_whole else normal(3, 6, 5)
     op, find = ("ArgMax", np.argmax) if largest else ("ArgMin", np.argmin)
     nodes = [node("TopK", ["x", "k"], ["top", "places"], axis=axis, largest=largest)]
-    nodes += [node(op, ["x"], ["first"], axis=axis, keepdims=0), node(op, ["x"], ["last"], axis=axis, select_last_index=1)]
+    nodes += [
+        node(op, ["x"], ["first"], axis=axis, keepdims=0),
+        node(op, ["x"], ["last"], axis=axis, select_last_index=1),
+    ]
     places = np.argsort(-x if largest else x, axis, kind="stable").take(range(4), axis)
     expected = {"top": np.take_along_axis(x, places, axis), "places": places, "first": find(x, axis)}
     expected["last"] = x.shape[axis] - 1 - find(np.flip(x, axis), axis, keepdims=True)
@@ -122,7 +125,9 @@ def test_the_gradient_of_a_singular_determinant_is_its_cofactors(write):
     x = normal(3, 4, 4)
     x[0, :, 0], x[1, :2], x[2] = 0, 0, 0
     network = Network(write(model_of([node("Det", ["x"], ["y"])], {"x": x})))
-    minors = [[np.linalg.det(np.delete(np.delete(x, i, 1), j, 2)) * (-1) ** (i + j) for j in range(4)] for i in range(4)]
+    minors = [
+        [np.linalg.det(np.delete(np.delete(x, i, 1), j, 2)) * (-1) ** (i + j) for j in range(4)] for i in range(4)
+    ]
     assert_allclose(adjoint(network, {"x": x}, {"y": np.ones(3)}, {"x": x})["x"], np.moveaxis(minors, 2, 0), atol=1e-13)
 
 
@@ -267,11 +272,15 @@ def test_attention_with_shared_heads(is_causal, softcap, has_mask, tmp_path):
     if has_mask:
         inputs["mask"] = (normal(3, 1, 5, 6) > -0.5) & (np.arange(5) != 2)[:, None]
         seen = seen & inputs["mask"]
-    q, k, v = (inputs[name].reshape(3, -1, heads, size) for name, heads, size in [("q", 4, 4), ("k", 2, 4), ("v", 2, 3)])
+    q, k, v = (
+        inputs[name].reshape(3, -1, heads, size) for name, heads, size in [("q", 4, 4), ("k", 2, 4), ("v", 2, 3)]
+    )
     scores = np.einsum("nqhd,nkhd->nhqk", q, k.repeat(2, 2)) / 2
     weights = seen * np.exp(softcap * np.tanh(scores / softcap) if softcap else scores)
     y = np.einsum("nhqk,nkhd->nqhd", weights / weights.sum(-1, keepdims=True).clip(1e-300), v.repeat(2, 2))
-    nodes = [node("Attention", list(inputs), ["y"], q_num_heads=4, kv_num_heads=2, is_causal=is_causal, softcap=softcap)]
+    nodes = [
+        node("Attention", list(inputs), ["y"], q_num_heads=4, kv_num_heads=2, is_causal=is_causal, softcap=softcap)
+    ]
     shapes = {"q": ["n", "t", 16]}
     check_nodes(tmp_path, nodes, inputs, {}, y.reshape(3, 5, 12), opset=23, shapes=shapes)
 

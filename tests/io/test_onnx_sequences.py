@@ -62,7 +62,9 @@ def loop_nodes(appending):
         node("SequenceLength", ["parts"], ["steps"]),
         node("SequenceAt", ["parts", "zero"], ["start"]),
         node("SequenceConstruct", ["start"], ["first"]),
-        node("Loop", ["steps", "", "first", "start"], ["states"], body=helper.make_graph(body, "body", inputs, outputs)),
+        node(
+            "Loop", ["steps", "", "first", "start"], ["states"], body=helper.make_graph(body, "body", inputs, outputs)
+        ),
         node("ConcatFromSequence", ["states"], ["y"], axis=1, new_axis=1),
     ]
 

@@ -110,6 +110,13 @@ contains
       call net%predict([0.0, 0.0, 0.0], guess)
       call check(all(b == 0) .and. guess(1) == 0, "the biases start at zero")
     end block
+    block
+      real :: y(2)
+
+      include "weights-1.f90"
+      call net%predict([1.0, 2.0, 3.0], y)
+      call check(all(y == [4, 5]), "each layer of the file adds 1")
+    end block
   end subroutine parameters
 
   subroutine derivatives()

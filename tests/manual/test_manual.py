@@ -25,6 +25,9 @@ def among_the_files_that_it_names(tmp_path, monkeypatch):
     with zipfile.ZipFile(shutil.copy(ROOT / "tests/data/keras3_mixed.keras", "model.keras")) as archive:
         Path("later.weights.h5").write_bytes(archive.read("model.weights.h5"))
     write_run(3, 2)
+    with h5py.File("weights.nc", "w") as file:
+        for number, shape in enumerate([(8, 3), (8, 8), (2, 8)], 1):
+            file[f"w{number}"], file[f"b{number}"] = np.eye(*shape), np.ones(shape[0])
 
 
 def write_run(inputs, outputs):

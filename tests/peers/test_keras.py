@@ -530,8 +530,6 @@ def test_all_python_code_is_refused_in_one_message(k, file, tmp_path):
 @pytest.mark.parametrize(
     ("apply", "words"),
     [
-        (lambda layers, x: layers.LSTM(2)(layers.Masking()(x)), "'Masking'"),
-        (lambda layers, x: layers.Embedding(3, 2, mask_zero=True)(x), "mask_zero=True"),
         (lambda layers, x: layers.GRU(2, stateful=True)(x), "stateful=True"),
         (lambda layers, x: layers.Dropout(0.5)(x, training=True), "training=True"),
         (lambda layers, x: layers.LSTM(2, "gelu")(x), "the activation 'gelu'"),

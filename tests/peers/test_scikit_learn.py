@@ -43,7 +43,9 @@ def test_a_regressor(transformer, regressor, tmp_path):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("count", [2, 3])
-@pytest.mark.parametrize("classifier", [linear_model.LogisticRegression(), svm.LinearSVC(), MLPClassifier(**MLP)], ids=str)
+@pytest.mark.parametrize(
+    "classifier", [linear_model.LogisticRegression(), svm.LinearSVC(), MLPClassifier(**MLP)], ids=str
+)
 def test_a_classifier(classifier, count, dtype, tmp_path):
     x, labels = X.astype(dtype), 10 * np.digitize(Y, [1, 3][: count - 1]) + 1
     model = make_pipeline(preprocessing.StandardScaler(), classifier).fit(x, labels)

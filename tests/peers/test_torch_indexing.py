@@ -47,7 +47,9 @@ def formulas(y, x):
 def warps(y, x):
     grid = functional.affine_grid(y[:, :2, :3], (x.shape[0], 1, 4, 8), align_corners=False)
     ways = [(mode, padding) for mode in ("bilinear", "bicubic") for padding in ("zeros", "border", "reflection")]
-    return torch.cat([functional.grid_sample(x[:, None], grid, *way, aligned) for way in ways for aligned in (False, True)], 1)
+    return torch.cat(
+        [functional.grid_sample(x[:, None], grid, *way, aligned) for way in ways for aligned in (False, True)], 1
+    )
 
 
 def patches(y, x):
@@ -86,7 +88,9 @@ class Model(nn.Module):
 GRAPHS = [messages, accumulated]
 OLDER = [slices, lists, choices, parts, formulas, warps, messages]
 CASES = [(function, "older") for function in OLDER]
-CASES += [(function, way) for function in [*OLDER, patches, spectra, attention, accumulated] for way in ("plain", "optimized")]
+CASES += [
+    (function, way) for function in [*OLDER, patches, spectra, attention, accumulated] for way in ("plain", "optimized")
+]
 
 
 def inputs_for(function, count):
@@ -100,7 +104,11 @@ def test_an_export_with_free_sizes(function, way, tmp_path):
     torch.manual_seed(0)
     module, path, example = Model(function).eval(), tmp_path / "model.onnx", inputs_for(function, 3)
     axes = {name: {0: "n"} if name == "x" else {1: "m"} for name in example}
-    options = {"dynamic_shapes": axes, "optimize": way == "optimized", "opset_version": 23 if function is attention else 20}
+    options = {
+        "dynamic_shapes": axes,
+        "optimize": way == "optimized",
+        "opset_version": 23 if function is attention else 20,
+    }
     options = {"dynamo": False, "dynamic_axes": axes, "opset_version": 20} if way == "older" else options
     torch.onnx.export(module, tuple(example.values()), path, input_names=list(example), output_names=["y"], **options)
 

@@ -82,12 +82,11 @@ Tensors relu_layer(const Call& call) {
   return {call.add("Sub", {y, call.add("Mul", {below, call.constant(slope)})})};
 }
 
-Tensors softmax_layer(const Call& call) {
-  const Integers axes = axes_in(call.x(), call["axis"]);
-  if (axes.size() == 1) return {call.add("Softmax", {call.x()}, {{"axis", axes[0]}})};
-  const Attributes over{{"axes", axes}, {"keepdims", std::int64_t{1}}};
-  const Tensor powers = call.add("Exp", {call.add("Sub", {call.x(), call.add("ReduceMax", {call.x()}, over)})});
-  return {call.add("Div", {powers, call.add("ReduceSum", {powers}, over)})};
+Tensor softmax_over_axes(const Call& call, Tensor x) {
+  const Integers axes = axes_in(x, call["axis"]);
+  if (axes.size() == 1) return call.add("Softmax", {x}, {{"axis", axes[0]}});
+  const Tensor powers = call.add("Exp", {call.add("Sub", {x, call.reduced("ReduceMax", x, axes, true)})});
+  return call.add("Div", {powers, call.reduced("ReduceSum", powers, axes, true)});
 }
 
 Tensors with_alpha(const Call& call, std::string op_type, const Json& alpha, double fallback) {
@@ -98,7 +97,7 @@ Tensors with_alpha(const Call& call, std::string op_type, const Json& alpha, dou
 constexpr std::array<Rule, 6> activation_table{{
     {"Activation", [](const Call& call) { return Tensors{activated(call, call["activation"], call.x())}; }},
     {"ReLU", relu_layer},
-    {"Softmax", softmax_layer},
+    {"Softmax", [](const Call& call) { return Tensors{masked_softmax(call, softmax_over_axes)}; }},
     {"ELU", [](const Call& call) { return with_alpha(call, "Elu", call["alpha"], 1); }},
     {"ThresholdedReLU", [](const Call& call) { return with_alpha(call, "ThresholdedRelu", call["theta"], 1); }},
     {"LeakyReLU",

@@ -69,25 +69,45 @@ bool is_empty_mask(const Json& option) {
   return std::ranges::all_of(option.is_list() ? option.items() : option.members(), is_empty_mask);
 }
 
+/// Appends the tensors in one argument of a call. Tells whether there are any.
+bool add_argument(const Json& given, const std::string& keyword, std::size_t position,
+                  std::vector<Argument>& arguments) {
+  const Json value = unwrapped(given);
+  const std::size_t first = arguments.size();
+  bool has_constants = false;
+  std::ptrdiff_t item = 0;
+  for (const Json& part : value.is_list() && tensor_parts(value).empty() ? value.items() : std::vector{value}) {
+    const std::size_t before = arguments.size();
+    if (Json none; !flatten(part, arguments, none)) has_constants = has_constants || !is_none(part);
+    for (Argument& argument : std::span(arguments).subspan(before)) argument.item = item;
+    ++item;
+  }
+  for (Argument& argument : std::span(arguments).subspan(first)) {
+    argument.keyword = keyword;
+    argument.position = position;
+    argument.is_among_constants = has_constants;
+  }
+  return arguments.size() > first;
+}
+
 Invocation parse_invocation(const Json& node) {
   Invocation invocation;
+  std::vector<Argument>& arguments = invocation.arguments;
   Json keywords = node["kwargs"];
-  const auto add = [&](const Json& value) {
-    if (Json none; !flatten(value, invocation.arguments, none) && !is_none(value))
-      invocation.arguments.push_back({.constant = value});
-  };
-  if (keywords.is_object()) {
-    for (const Json& value : unwrapped(node["args"]).items()) add(value);
+  if (!keywords.is_object()) {
+    flatten(node, arguments, keywords);
   } else {
-    flatten(node, invocation.arguments, keywords);
+    for (std::size_t position = 0; const Json& value : unwrapped(node["args"]).items()) {
+      if (!add_argument(value, "", position, arguments) && !is_none(value))
+        arguments.push_back({.constant = value, .position = position});
+      ++position;
+    }
   }
-  const std::initializer_list<std::string_view> operands{"inputs", "sequences", "x",          "x1",           "y",
-                                                         "x2",     "key",       "slice_spec", "initial_state"};
-  for (const std::string_view name : operands) add(keywords[name]);
-  for (const Json& option : keywords.is_object() ? keywords.members() : std::vector<Json>()) {
-    if (!is_one_of(option.key(), operands) && option.key() != "name" && !is_empty_mask(option))
-      invocation.options.push_back(option);
+  for (const Json& value : keywords.is_object() ? keywords.members() : std::vector<Json>()) {
+    if (!add_argument(value, value.key(), 0, arguments) && value.key() != "name" && !is_empty_mask(value))
+      invocation.options.push_back(value);
   }
+  std::ranges::stable_partition(arguments, [](const Argument& one) { return one.keyword != "initial_state"; });
   return invocation;
 }
 
@@ -129,20 +149,32 @@ void number_calls_from_zero(Node& model, bool is_keras_3) {
   }
 }
 
+/// Many authors have called a layer of their own so. Keras's always writes these settings.
+bool lacks_settings_of_attention(const Node& node) {
+  if (node.class_name == "MultiHeadAttention") return !node.config.contains("attention_axes");
+  return is_one_of(node.class_name, {"Attention", "AdditiveAttention"}) && !node.config.contains("use_scale");
+}
+
+/// In an .h5 file of Keras 3, nothing else tells the operation Add from the layer.
+bool has_settings_of_operation(const Node& node) {
+  const bool has_dtype = is_one_of(
+      node.class_name, {"Cast", "ConvertToTensor", "OneHot", "ZerosLike", "OnesLike", "Cumsum", "Cumprod", "Prod"});
+  return node.config["trainable"].is_null() && (has_dtype || node.config["dtype"].is_null());
+}
+
 void classify(Node& node, const Json& serialized, const Release& release) {
   node.kind = node.class_name == "Model" ? "Functional" : node.class_name;
-  node.is_custom = !release.is_built_in(serialized, node.class_name);
+  node.is_custom = !release.is_built_in(serialized, node.class_name) || lacks_settings_of_attention(node);
   if (node.is_custom || (node.kind == "Functional" && node.config["input_layers"].is_null())) {
     node.kind.clear();
   } else if (node.kind == "TFOpLambda" || node.kind == "SlicingOpLambda") {
     const std::string_view function = node.config["function"].text();
     node.class_name = std::string("tf.").append(function);
     const std::size_t dot = function.rfind('.');
-    if (dot == std::string_view::npos || is_one_of(function.substr(0, dot), {"math", "nn", "__operators__"}))
+    if (dot == std::string_view::npos ||
+        is_one_of(function.substr(0, dot), {"math", "nn", "linalg", "compat.v1", "__operators__"}))
       node.kind = "op " + bare_word(function.substr(dot + 1));
-  } else if (release.is_keras_3() && node.config["trainable"].is_null() && node.config["dtype"].is_null() &&
-             node.kind != "InputLayer" && !node.is_model()) {
-    // In an .h5 file, nothing else tells the operation Add from the layer.
+  } else if (release.is_keras_3() && has_settings_of_operation(node) && node.kind != "InputLayer" && !node.is_model()) {
     node.kind = "op " + bare_word(node.class_name);
   } else if (const std::size_t digit = node.kind.find_first_of("123"); digit != std::string::npos) {
     node.spatial_rank = static_cast<std::size_t>(node.kind[digit] - '0');
@@ -187,10 +219,17 @@ class Parser {
         node.members.push_back(parse_member(layer));
     } else if (node.kind == "TimeDistributed" || node.kind == "Bidirectional") {
       node.members.push_back({parse(config["layer"])});
+    } else if (node.kind == "RNN") {
+      node.members.push_back(parse_cell(config["cell"]));
+    } else if (node.kind == "StackedRNNCells") {
+      for (const Json& cell : config["cells"].items()) node.members.push_back(parse_cell(cell));
     }
     if (node.kind == "Bidirectional") {
       const Json backward = config["backward_layer"];
-      node.members.push_back({backward.is_null() ? std::make_shared<Node>(*node.members[0].node) : parse(backward)});
+      // The layer within is parsed twice, which would double the work at each level of a nest.
+      if (!is_one_of(node.members[0].node->kind, {"LSTM", "GRU", "SimpleRNN", "RNN", ""}))
+        bad_file(node.members[0].node->class_name, " is not recurrent");
+      node.members.push_back({parse(backward.otherwise(config["layer"]))});
       node.members[1].node->is_turned = backward.is_null();
     }
     if (node.kind == "Functional") {
@@ -198,6 +237,13 @@ class Parser {
       node.outputs = parse_value_infos(config["output_layers"]);
       number_calls_from_zero(node, release_.is_keras_3());
     }
+  }
+
+  Member parse_cell(const Json& cell) {
+    Member member{parse(cell)};
+    if (!member.node->members.empty() && member.node->kind != "StackedRNNCells")
+      unsupported("the cell of an RNN cannot be a ", member.node->class_name);
+    return member;
   }
 
   Member parse_member(const Json& layer) {
@@ -227,7 +273,7 @@ void collect_numbers(const Json& wrapped, std::size_t axis, Extents& extents, st
   if (value.is_list() ? items.empty() || axis >= extents.size() || extents[axis] != std::ssize(items)
                       : axis != extents.size())
     bad_file(Quoted{value.key()}, " must be a rectangular array of numbers");
-  if (!value.is_list()) numbers.push_back(value.real());
+  if (!value.is_list()) numbers.push_back(value.is_flag() ? (value.flag_or(false) ? 1 : 0) : value.real());
   for (const Json& item : items) collect_numbers(item, axis + 1, extents, numbers);
 }
 

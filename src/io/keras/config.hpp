@@ -29,16 +29,20 @@ struct Reference {
 struct Argument {
   std::optional<Reference> tensor;
   Json constant;
+  std::string keyword;              ///< It is empty for one that comes by its place.
+  std::size_t position = 0;         ///< That place.
+  std::ptrdiff_t item = 0;          ///< Its place in a list, which counts each None too.
+  bool is_among_constants = false;  ///< That list holds constants too.
 };
 
 struct Invocation {
   std::vector<Argument> arguments;  ///< Flattened, with any initial state last.
-  std::vector<Json> options;        ///< The keyword arguments that are neither operands nor `None`.
+  std::vector<Json> options;        ///< The keyword arguments that are constants, but not `None`.
 };
 
 struct Node;
 
-/// A layer within a model or a wrapper.
+/// A layer within a model or a wrapper, or a cell within a recurrent layer.
 struct Member {
   std::shared_ptr<Node> node;  ///< Several models may have the same one.
   std::string name;
@@ -48,6 +52,8 @@ struct Member {
 /// A layer, an operation or a model.
 struct Node {
   [[nodiscard]] bool is_model() const { return kind == "Functional" || kind == "Sequential"; }
+  [[nodiscard]] bool is_operation() const { return kind.starts_with("op "); }
+  [[nodiscard]] bool has_heads() const { return kind == "MultiHeadAttention" || kind == "GroupedQueryAttention"; }
 
   std::string class_name;
   /// The class, with "ND" for its rank. An operation has "op " and its name, as `bare_word` gives it. Empty for what is

@@ -7,6 +7,7 @@
 #include "base/attributes.hpp"
 #include "io/files.hpp"
 #include "io/keras/arrays.hpp"
+#include "io/keras/masks.hpp"
 
 namespace neurtran::io::keras {
 namespace {
@@ -35,12 +36,13 @@ Array operand_of(const Call& call, const Layer& user, const Variable& variable) 
 }
 
 /// All the calls of a layer take their weights from one place, so that they train as one.
-std::int64_t shared_variable(const Call& call, const Layer& user, const Variable& variable) {
+std::int64_t shared_variable(const Call& call, const Layer& user, const Variable& variable,
+                             std::string_view suffix = "") {
   const auto found = call.network.shared.find(variable.values.data());
   if (found != call.network.shared.end()) return found->second;
   Arrays arrays = holding(operand_of(call, user, variable));
   Layer layer{"Constant"};
-  layer.set("trainable", std::int64_t{1});
+  layer.name(std::string(call.name).append(suffix)).set("trainable", std::int64_t{1});
   add_weight_rules(call, user, variable, "value", layer.attributes);
   return call.network.shared[variable.values.data()] = append(call, std::move(layer), std::move(arrays), true);
 }
@@ -78,6 +80,27 @@ Integers Call::per_axis(const Json& setting) const {
   if (values.size() != node.spatial_rank || std::ranges::any_of(values, [](std::int64_t value) { return value < 1; }))
     bad_file(Quoted{setting.key()}, " must be ", node.spatial_rank, " positive numbers");
   return values;
+}
+
+ConstView Call::variable(std::size_t index, std::optional<std::size_t> rank) const {
+  const ConstView values = node.variables.at(index).view();
+  if (rank && values.extents().size() != *rank)
+    bad_file("its weight ", Position{static_cast<std::int64_t>(index)}, " must have ", *rank,
+             " axes, but has the shape ", values.extents());
+  return values;
+}
+
+Operand Call::bias(std::string_view operand, std::size_t kernels) const {
+  return node.variables.size() > kernels ? Operand(Variable{operand, variable(kernels), "bias"}) : Tensor{};
+}
+
+void Call::require_setting(std::string_view key, std::int64_t found) const {
+  if ((*this)[key].integer_or(found) != found)
+    bad_file(Quoted{key}, " is ", (*this)[key].integer(), ", but its weights are for ", found);
+}
+
+Tensor Call::weight(const Variable& variable, std::string_view suffix) const {
+  return {shared_variable(*this, Layer{"Constant"}, variable, suffix), std::ssize(variable.values.extents())};
 }
 
 Tensor Call::add(std::string op_type, const std::vector<Operand>& operands, Attributes attributes,
@@ -128,13 +151,18 @@ Tensor Call::constant(double value) const {
   return constant(std::move(scalar));
 }
 
+Tensor Call::cast(Tensor tensor, DataType type) const {
+  Tensor result = add("Cast", {tensor}, {{"to", std::int64_t{type == DataType::int64 ? 7 : 1}}});
+  result.is_integer = type == DataType::int64;
+  return result;
+}
+
 Tensor Call::as_real(Tensor tensor) const {
-  return tensor.is_integer ? add("Cast", {tensor}, {{"to", std::int64_t{1}}}) : tensor;
+  return tensor.is_integer ? cast(tensor, DataType::float32).with_mask(tensor.mask()) : tensor;
 }
 
 Tensor Call::truncated(Tensor tensor) const {
-  if (tensor.is_integer) return tensor;
-  return add("Cast", {add("Cast", {tensor}, {{"to", std::int64_t{7}}})}, {{"to", std::int64_t{1}}});
+  return tensor.is_integer ? tensor : as_real(cast(tensor, DataType::int64).with_mask(tensor.mask()));
 }
 
 Tensor Call::transposed(Tensor tensor, const Integers& order) const {
@@ -149,13 +177,58 @@ Tensor Call::unsqueezed(Tensor tensor, std::int64_t axis) const {
   return add("Unsqueeze", {tensor}, {{"axes", Integers{axis}}}, tensor.rank + 1);
 }
 
-// Not a Flatten node, after which `with_weights` reorders the rows of a dense layer.
+// Not a Flatten node, after which `paired` reorders the rows of a dense layer.
 Tensor Call::flattened(Tensor tensor) const {
   return tensor.rank == 2 ? tensor : add("Reshape", {tensor}, {{"shape", Integers{0, -1}}}, 2);
 }
 
+Tensor Call::sliced(Tensor tensor, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) const {
+  return add(
+      "Slice", {tensor},
+      {{"starts", Integers{start}}, {"ends", Integers{end}}, {"axes", Integers{axis}}, {"steps", Integers{step}}});
+}
+
+Tensor Call::reduced(std::string op_type, Tensor tensor, const Integers& axes, bool keeps_axes) const {
+  return add(std::move(op_type), {tensor}, {{"axes", axes}, {"keepdims", std::int64_t{keeps_axes ? 1 : 0}}},
+             tensor.rank - (keeps_axes ? 0 : std::ssize(axes)));
+}
+
+Tensor Call::selected(Tensor condition, Tensor a, Tensor b) const {
+  return add("Where", {add("Cast", {condition}, {{"to", std::int64_t{9}}}), a, b});
+}
+
+Tensor Call::extents(Tensor tensor, std::int64_t start, std::int64_t end) const {
+  return add("Shape", {tensor}, {{"start", start}, {"end", end}}, 1);
+}
+
+Tensor Call::reshaped(Tensor tensor, const Tensors& parts, std::int64_t rank) const {
+  return add("Reshape", {tensor, add("Concat", {parts.begin(), parts.end()}, {{"axis", std::int64_t{0}}})}, {}, rank);
+}
+
+Tensor of_unit_length(const Call& call, Tensor x, const Integers& axes, double least_square) {
+  const Tensor square = call.reduced("ReduceSum", call.add("Mul", {x, x}), axes, true);
+  return call.add("Div", {x, call.add("Sqrt", {call.add("Max", {square, call.constant(least_square)})})});
+}
+
+Shape shape_of_tensor(const Call& call, Tensor tensor) {
+  constexpr std::int64_t most = 64;  // Each time, all the nodes are assembled.
+  if (++call.network.shape_queries > most) unsupported("at most ", most, " layers can need the shape of their input");
+  std::vector<Layer> layers = call.network.layers;
+  StoredWeights& stored = call.network.stored;
+  layers.push_back(Layer{"Output"}.set("inputs", Integers{tensor.layer}));
+  stored.emplace_back();
+  const Architecture start(std::move(layers), DataType::float32, stored);
+  stored.pop_back();
+  if (!start.base) unsupported("the shape of its input is not known");
+  Shape shape = start.base->results.back().shape;
+  std::ranges::replace_if(
+      shape, [](Extent extent) { return extent.free != nullptr; }, free_extent);  // A formula ends with `start`.
+  return shape;
+}
+
 const Rule* find_rule(const Node& node) {
-  for (const std::span<const Rule> rules : {weighted_rules(), shaping_rules(), activation_rules(), noise_rules()}) {
+  for (const std::span<const Rule> rules : {weighted_rules(), shaping_rules(), activation_rules(), noise_rules(),
+                                            recurrent_rules(), attention_rules(), mask_rules()}) {
     if (const auto found = std::ranges::find(rules, node.kind, &Rule::kind); found != rules.end()) return &*found;
   }
   return nullptr;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,12 +17,25 @@
 
 namespace neurtran::io::keras {
 
+/// The end of a slice that goes to the end of its axis.
+inline constexpr std::int64_t far_end = std::numeric_limits<std::int64_t>::max();
+
 struct Tensor {
+  [[nodiscard]] bool is_given() const { return layer >= 0; }
+
+  /// The mask that Keras has attached to it, which may be absent.
+  [[nodiscard]] Tensor mask() const { return {mask_layer, mask_rank}; }
+  [[nodiscard]] Tensor with_mask(const Tensor& other) const {
+    return {layer, rank, is_integer, is_narrow, path, other.layer, other.rank};
+  }
+
   std::int64_t layer = -1;  ///< -1 for an omitted operand.
   std::int64_t rank = 0;    ///< With the samples.
   bool is_integer = false;
   bool is_narrow = false;   ///< Keras holds it in 8 or 16 bits, or without a sign, where arithmetic wraps around.
   std::string_view path{};  // NOLINT(readability-redundant-member-init): that of the `Reference` that passed it on.
+  std::int64_t mask_layer = -1;
+  std::int64_t mask_rank = 0;
 };
 
 using Tensors = std::vector<Tensor>;
@@ -45,6 +60,7 @@ struct Network {
   StoredWeights stored;
   std::int64_t constant_count = 0;             ///< Numbers, which each call of a layer makes again.
   std::map<const void*, std::int64_t> shared;  ///< The layer that holds each variable that several calls use.
+  std::set<std::int64_t> unmasked;             ///< The layers whose results have since lost their masks.
 };
 
 /// One call of a Keras layer. The nodes that it adds all have its name.
@@ -68,6 +84,18 @@ struct Call {
   /// A setting with a positive number for each spatial axis, or one for all.
   [[nodiscard]] Integers per_axis(const Json& setting) const;
 
+  /// The variable at `index`, which must have `rank` axes if that is given.
+  [[nodiscard]] ConstView variable(std::size_t index, std::optional<std::size_t> rank = {}) const;
+
+  /// The variable after the kernels, if there is one.
+  [[nodiscard]] Operand bias(std::string_view operand, std::size_t kernels) const;
+
+  /// A setting that repeats an extent of a weight must agree with it.
+  void require_setting(std::string_view key, std::int64_t found) const;
+
+  /// A variable in a `Constant` layer of its own, whose name ends in `suffix`.
+  [[nodiscard]] Tensor weight(const Variable& variable, std::string_view suffix) const;
+
   /// The result has the highest rank among the operands, unless `rank` says otherwise.
   [[nodiscard]] Tensor add(std::string op_type, const std::vector<Operand>& operands, Attributes attributes = {},
                            std::optional<std::int64_t> rank = {}) const;
@@ -76,12 +104,34 @@ struct Call {
   [[nodiscard]] Tensor constant(Array values, std::string_view suffix = "") const;
   [[nodiscard]] Tensor constant(double value) const;
 
+  /// To int64, or else to the network's reals.
+  [[nodiscard]] Tensor cast(Tensor tensor, DataType type) const;
   [[nodiscard]] Tensor as_real(Tensor tensor) const;
   [[nodiscard]] Tensor truncated(Tensor tensor) const;
   [[nodiscard]] Tensor transposed(Tensor tensor, const Integers& order) const;
   [[nodiscard]] Tensor squeezed(Tensor tensor, std::int64_t axis) const;
   [[nodiscard]] Tensor unsqueezed(Tensor tensor, std::int64_t axis) const;
   [[nodiscard]] Tensor flattened(Tensor tensor) const;
+  [[nodiscard]] Tensor sliced(Tensor tensor, std::int64_t axis, std::int64_t start, std::int64_t end,
+                              std::int64_t step = 1) const;
+  [[nodiscard]] Tensor flipped(Tensor tensor, std::int64_t axis) const {
+    return sliced(tensor, axis, -1, -far_end, -1);
+  }
+  [[nodiscard]] Tensor reduced(std::string op_type, Tensor tensor, const Integers& axes, bool keeps_axes) const;
+
+  /// `a` where the condition is not zero, and else `b`.
+  [[nodiscard]] Tensor selected(Tensor condition, Tensor a, Tensor b) const;
+
+  /// An array of that shape, all of whose elements are `number`.
+  [[nodiscard]] Tensor filled_like(Tensor tensor, double number) const {
+    return selected(constant(0.0), tensor, constant(number));
+  }
+
+  /// The extents of the axes from `start` up to `end`, as a vector.
+  [[nodiscard]] Tensor extents(Tensor tensor, std::int64_t start, std::int64_t end) const;
+
+  /// With the extents in these vectors, which are `rank` in all.
+  [[nodiscard]] Tensor reshaped(Tensor tensor, const Tensors& parts, std::int64_t rank) const;
 
   Network& network;
   const Node& node;
@@ -91,6 +141,7 @@ struct Call {
   const Invocation* invocation = nullptr;  ///< For an operation, which has no `inputs` for its constants.
   bool is_inference = false;               ///< It, or a model around it, is called with `training=False`.
   bool is_time_distributed = false;
+  bool has_stated_mask = false;  ///< It is called with the argument `mask`.
 };
 
 /// The axis, counted from the front. It cannot be that of the samples.
@@ -120,6 +171,8 @@ std::span<const Rule> weighted_rules();
 std::span<const Rule> shaping_rules();
 std::span<const Rule> activation_rules();
 std::span<const Rule> noise_rules();
+std::span<const Rule> recurrent_rules();
+std::span<const Rule> attention_rules();
 
 /// Null if there is none.
 const Rule* find_rule(const Node& node);
@@ -127,6 +180,7 @@ VariableCount variable_count(const Node& node);
 
 /// Operations are one family, with a table of their own.
 bool is_known_operation(const Node& node);
+bool is_arithmetic_operation(const Node& node);
 Tensors convert_operation(const Call& call);
 
 /// What to call an activation that has no rule; empty if it has one. Null is the linear one.
@@ -144,14 +198,23 @@ void add_weight_rules(const Call& call, const Layer& user, const Variable& varia
 /// The `results` of a layer, under its activity regulariser if it has one.
 Tensors with_activity_penalty(const Call& call, Tensors results);
 
+/// `x` behind a `Dropout` node with these further attributes, unless the call is for inference.
+Tensor with_dropout(const Call& call, Tensor x, double rate, Attributes attributes);
+
 /// Applies the dropout of a recurrent layer: to its input `x`, or through the `attributes` of its node.
 Tensor with_recurrent_dropout(const Call& call, Tensor x, Attributes& attributes);
 
 /// Refuses the padding "same" for these windows if the file's back end placed it in a way that is not known here.
 void require_known_padding(const Call& call, const Integers& spans, const Integers& strides);
 
-/// Applies a recurrent layer. With `is_backward_half`, its sequence comes reversed, as Bidirectional merges it.
-Tensors convert_recurrent(const Call& call, bool is_backward_half);
+/// Applies `softmax` to the input of a Softmax layer, under its mask if it has one.
+Tensor masked_softmax(const Call& call, Tensor (*softmax)(const Call&, Tensor));
+
+/// `x` over its length along `axes`, whose square counts as at least `least_square`.
+Tensor of_unit_length(const Call& call, Tensor x, const Integers& axes, double least_square);
+
+/// The shape of a tensor, which follows from the nodes so far.
+Shape shape_of_tensor(const Call& call, Tensor tensor);
 
 /// Applies any member of the layer that `call` calls.
 Tensors convert_member(const Call& call, const Member& member, const Tensors& inputs,

@@ -9,7 +9,7 @@
 #include "base/attributes.hpp"
 #include "base/pages.hpp"
 #include "io/files.hpp"
-#include "io/keras/emitter.hpp"
+#include "io/keras/masks.hpp"
 #include "io/keras/variables.hpp"
 
 namespace neurtran::io::keras {
@@ -35,7 +35,7 @@ bool is_sum_or_product(const Node& node) { return is_one_of(node.kind, {"Add", "
 
 /// Keras 3 truncates the inputs of a layer whose `dtype` is one of integers. Keras 2 casts only within some layers.
 bool can_have_integers(const Node& node, std::string_view dtype, const Release& release) {
-  if (node.kind == "InputLayer") return true;
+  if (node.kind == "InputLayer" || node.is_operation()) return true;
   if (release.is_keras_3()) return is_wide_integer(dtype) && (only_selects(node) || is_sum_or_product(node));
   return node.kind == "Embedding" ||
          (variable_count(node).trainable == 0 && !node.kind.ends_with("Normalization") && node.kind != "Rescaling");
@@ -69,7 +69,9 @@ class Survey {
       const std::string unknown = unknown_activation(node.config[key], network_.release);
       if (!unknown.empty()) refuse(unknown);
     }
-    if (const std::string unknown = node.is_model() ? "" : unknown_setting(node.kind, node.config); !unknown.empty())
+    if (const std::string unknown =
+            node.is_model() || node.is_operation() ? "" : unknown_setting(node.kind, node.config);
+        !unknown.empty())
       refuse(unknown);
     const std::string_view dtype = type_name(node.config);
     if (dtype == "float64" && node.kind != "InputLayer") type = DataType::float64;
@@ -203,13 +205,14 @@ Tensors convert_model(const Call& call) {
   return results;
 }
 
-void refuse_options(const Invocation& invocation, std::size_t tensors) {
-  if (invocation.arguments.size() != tensors) unsupported("it is called with a constant");
-  for (const Json& option : invocation.options) {
-    if (option.key() == "training" && !option.flag_or(false)) continue;
-    if (option.key() == "training")
+void refuse_options(const Call& call) {
+  for (const Json& option : call.invocation->options) {
+    if (option.key() == "training" && option.flag_or(false))
       unsupported("it is called with training=True, so it would differ from call to call");
-    unsupported("it is called with the argument ", Quoted{option.key()});
+    const bool is_of_attention = call.node.kind.ends_with("Attention") &&
+                                 is_one_of(option.key(), {"use_causal_mask", "return_attention_scores"});
+    if (option.key() != "training" && !is_of_attention && !call.node.has_heads())
+      unsupported("it is called with the argument ", Quoted{option.key()});
   }
 }
 
@@ -238,17 +241,19 @@ bool may_wrap_around(const Call& call) {
 
 Tensors convert_layer(Call& call) {
   const Node& node = call.node;
-  if (is_known_operation(node) && node.kind != "op getitem" && std::ranges::any_of(call.inputs, &Tensor::is_integer))
+  if (is_arithmetic_operation(node) && std::ranges::any_of(call.inputs, &Tensor::is_integer))
     unsupported("it computes with integers");
   if (may_wrap_around(call)) unsupported("it computes with integers that may wrap around; cast its inputs to float32");
-  const bool truncates =
-      call.release().is_keras_3() && is_wide_integer(type_name(node.config)) && call["autocast"].flag_or(true);
+  const bool truncates = call.release().is_keras_3() && is_wide_integer(type_name(node.config)) &&
+                         node.kind != "op cast" && call["autocast"].flag_or(true);
   for (Tensor& input : call.inputs) {
     if (truncates) input = call.truncated(input);
     if (node.kind != "Embedding") input = call.as_real(input);
   }
-  if (is_known_operation(node)) return convert_operation(call);
-  return with_activity_penalty(call, find_rule(node)->convert(call));
+  Tensors results =
+      node.is_operation() ? convert_operation(call) : with_activity_penalty(call, find_rule(node)->convert(call));
+  propagate_mask(call, results);
+  return results;
 }
 
 /// An input of the whole model: what knows its shape, and its name.
@@ -324,10 +329,12 @@ Tensors convert_member(const Call& call, const Member& member, const Tensors& in
       call.name.empty() || member.name.empty() ? call.name + member.name : call.name + "/" + member.name;
   Call inner = call.inner(node, name, inputs);
   inner.invocation = invocation;
+  for (Tensor& input : inner.inputs) input = call.network.unmasked.contains(input.layer) ? input.with_mask({}) : input;
   const auto convert = [&] {
     if (inputs.empty() || node.kind == "InputLayer") bad_file("it has no input, or is one in the wrong place");
-    if (invocation != nullptr && !is_known_operation(node)) {
-      refuse_options(*invocation, inputs.size());
+    if (invocation != nullptr && !node.is_operation()) {
+      refuse_options(inner);
+      if (!node.has_heads()) attach_stated_masks(inner);
       inner.is_inference = inner.is_inference || is_called_for_inference(inner);
     }
     if (node.is_model()) return convert_model(inner);

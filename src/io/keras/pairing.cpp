@@ -27,6 +27,7 @@ struct Bundle {
   std::vector<ConstView> variables;
   bool is_from_theano = false;
   bool is_depthwise = false;  ///< Known only for a listed file.
+  std::string_view part{};    // NOLINT(readability-redundant-member-init): which projection of an attention it is.
 };
 
 /// An array of the network, and the operand that it is.
@@ -46,6 +47,17 @@ struct Seat {
 
 constexpr std::string_view statistics = "Normalization";
 
+/// The kind of the layers whose variables lie in `Constant` layers, as Keras has them.
+constexpr std::string_view plain_variables = "Constant";
+
+/// The names of an attention's projections in a `.weights.h5`, and the ends of those in a network.
+constexpr auto projection_names =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"querydense", "/query"},
+                                                                  {"keydense", "/key"},
+                                                                  {"gatedense", "/gate"},
+                                                                  {"valuedense", "/value"},
+                                                                  {"outputdense", "/attention_output"}});
+
 std::string_view op_type_of_class(std::string_view word) {
   constexpr auto starts =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"dense", "Gemm"},
@@ -62,6 +74,7 @@ std::string_view op_type_of_class(std::string_view word) {
                                                                     {"lstm", "LSTM"},
                                                                     {"gru", "GRU"},
                                                                     {"simplernn", "RNN"}});
+  if (word.ends_with("attention") || word == "einsumdense") return plain_variables;
   if (word.starts_with("conv") && word.ends_with("transpose")) return "ConvTranspose";
   const auto* found = std::ranges::find_if(starts, [&](const auto& row) { return word.starts_with(row.first); });
   return found == starts.end() ? "" : found->second;
@@ -78,9 +91,10 @@ Bundle bundle_in_tree(const Group& group) {
   Bundle bundle{group.title, group.owners};
   for (std::size_t i = 0; i < group.path.size(); ++i) {
     const PathPart& step = group.path[i];
-    const bool is_class = i > 0 && group.path[i - 1].word == "layers";
+    const bool is_class = i > 0 && is_one_of(group.path[i - 1].word, {"layers", "cells"});
     if (is_class) bundle.op_type = op_type_of_class(step.word);
     bundle.queue.append("/").append(step.word == "backwardlayer" ? "forwardlayer" : step.word);
+    for (const auto& [word, part] : projection_names) bundle.part = step.word == word ? part : bundle.part;
     if (!is_class) bundle.queue += std::to_string(step.number);
   }
   for (const Array& array : group.arrays) bundle.variables.push_back(array.view());
@@ -126,7 +140,8 @@ std::vector<Bundle> bundles_of(const Weights& weights) {
     std::vector<ConstView>& variables = layer.variables;
     layer.is_from_theano = weights.backend == "theano";
     if (variables.size() == 3 && variables[2].extents().empty()) variables.pop_back();  // A Normalization's count.
-    if (variables.size() > 1 && variables[0].extents().size() > 2 && variables[1].extents().size() > 2) {
+    if (layer.op_type != plain_variables && variables.size() > 1 && variables[0].extents().size() > 2 &&
+        variables[1].extents().size() > 2) {
       bundles.emplace_back(layer).variables = {variables[0]};
       variables.erase(variables.begin());
     }
@@ -227,6 +242,19 @@ class Pairing {
     return targets;
   }
 
+  /// The variables of an EinsumDense, or of an attention's projection or scores, follow each other.
+  void add_plain_variable(std::size_t index) {
+    const std::string_view name = architecture_.name_of_layer(index);
+    const std::size_t slash = name.rfind('/');
+    if (slash == std::string_view::npos || !read_flag(layers_[index].attributes, "trainable").value_or(false) ||
+        !is_one_of(name.substr(slash + 1), {"kernel", "bias", "scale", "concat_score_weight"}))
+      return;
+    if (seats_.empty() || seats_.back().op_type != plain_variables || seats_.back().name != name.substr(0, slash))
+      seats_.push_back({index, name.substr(0, slash), plain_variables});
+    seats_.back().targets.push_back({index, "value", &stored_[index].at("value")});
+    seated_.insert(seats_.back().targets.back().array);
+  }
+
   void add_seat(std::size_t index) {
     const std::string_view op_type = layers_[index].op_type;
     const std::string_view name = architecture_.name_of_layer(index);
@@ -238,6 +266,7 @@ class Pairing {
            statistics,
            {{index, "mean", &stored_[index - 1].at("value")}, {index, "deviation", &stored_[index].at("value")}}});
     }
+    if (op_type == "Constant") add_plain_variable(index);
     if (op_type == "Input" || op_type == "Constant") return;
     const std::vector<Target> targets = targets_of(index);
     if (targets.empty()) return;
@@ -304,7 +333,8 @@ class Pairing {
 
   /// Empty if the bundle does not fit.
   [[nodiscard]] std::vector<Array> converted(const Seat& seat, const Bundle& bundle) const {
-    if (bundle.variables.size() != seat.targets.size() || (!bundle.op_type.empty() && bundle.op_type != seat.op_type))
+    if (bundle.variables.size() != seat.targets.size() || !seat.name.ends_with(bundle.part) ||
+        (!bundle.op_type.empty() && bundle.op_type != seat.op_type))
       return {};
     const bool resets_after = read_flag(layers_[seat.layer].attributes, "linear_before_reset").value_or(false);
     if (seat.op_type == "GRU" && seat.targets.size() == 3 &&

@@ -14,16 +14,6 @@ constexpr std::int64_t release_number(std::int64_t major, std::int64_t minor, st
   return (major * 1000 + minor) * 1000 + patch;
 }
 
-/// Whether `word` is among the `words`, which have blanks between them. Case counts, as it does in Python.
-bool is_listed_in(std::string_view words, std::string_view word) {
-  for (std::size_t start = 0; start < words.size();) {
-    const std::size_t end = std::min(words.find(' ', start), words.size());
-    if (words.substr(start, end - start) == word) return true;
-    start = end + 1;
-  }
-  return false;
-}
-
 /// Classes and functions that Keras 2.0 lacks. Before they were built in, authors wrote their own under these names.
 struct Newcomers {
   std::int64_t since;
@@ -38,15 +28,17 @@ constexpr auto newcomers = std::to_array<Newcomers>({
     {release_number(2, 1, 3), "Softmax SeparableConv1D"},
     {release_number(2, 1, 6), "ReLU"},
     {release_number(2, 2, 3), "exponential"},
-    {release_number(2, 2, 4), "LayerNormalization Normalization softmax_v2 log_softmax_v2", true},
-    {release_number(2, 3), "Rescaling swish", true},
-    {release_number(2, 4), "Conv1DTranspose L1 L2 gelu"},
+    {release_number(2, 2, 4), "Attention AdditiveAttention LayerNormalization Normalization softmax_v2 log_softmax_v2",
+     true},
+    {release_number(2, 3), "EinsumDense Rescaling swish", true},
+    {release_number(2, 4), "MultiHeadAttention Conv1DTranspose L1 L2 gelu"},
     {release_number(2, 6), "leaky_relu log_softmax relu6 silu"},
     {release_number(2, 7), "DepthwiseConv1D"},
     {release_number(2, 9), "UnitNormalization"},
     {release_number(2, 11), "GroupNormalization"},
     {release_number(2, 12), "Identity"},
     {release_number(2, 13), "mish"},
+    {release_number(3, 0), "GroupedQueryAttention"},
     {release_number(3, 0, 2), "hard_silu hard_swish"},
     {release_number(3, 7), "celu hard_shrink hard_tanh log_sigmoid soft_shrink squareplus tanh_shrink"},
     {release_number(3, 9), "RMSNormalization"},
@@ -69,7 +61,7 @@ constexpr std::string_view common_settings =
 constexpr auto known_settings = std::to_array<KnownSettings>({
     {"InputLayer", "optional"},
     {"Dense", "units activation use_bias lora_rank lora_alpha"},
-    {"Embedding", "output_dim input_length lora_rank lora_alpha"},
+    {"Embedding", "output_dim input_length mask_zero lora_rank lora_alpha"},
     {"ConvND ConvNDTranspose DepthwiseConvND SeparableConvND",
      "rank filters kernel_size strides padding data_format dilation_rate groups activation use_bias"},
     {"ConvND", "lora_rank lora_alpha"},
@@ -85,11 +77,22 @@ constexpr auto known_settings = std::to_array<KnownSettings>({
     {"UnitNormalization Softmax Concatenate UnitNorm", "axis"},
     {"Normalization", "axis invert mean variance"},
     {"Rescaling", "scale offset"},
-    {"SimpleRNN LSTM GRU",
-     "units activation use_bias dropout recurrent_dropout return_sequences return_state go_backwards unroll "
-     "implementation use_cudnn zero_output_for_mask input_length"},
-    {"LSTM", "recurrent_activation unit_forget_bias"},
-    {"GRU", "recurrent_activation reset_after"},
+    {"Masking", "mask_value"},
+    {"SimpleRNN LSTM GRU RNN",
+     "return_sequences return_state go_backwards unroll use_cudnn zero_output_for_mask input_length"},
+    {"SimpleRNN LSTM GRU SimpleRNNCell LSTMCell GRUCell",
+     "units activation use_bias dropout recurrent_dropout implementation"},
+    {"LSTM LSTMCell", "recurrent_activation unit_forget_bias"},
+    {"GRU GRUCell", "recurrent_activation reset_after"},
+    {"RNN", "cell"},
+    {"StackedRNNCells", "cells"},
+    {"MultiHeadAttention GroupedQueryAttention", "dropout use_bias use_gate sliding_window flash_attention"},
+    {"MultiHeadAttention",
+     "num_heads key_dim value_dim output_shape attention_axes query_shape key_shape value_shape "
+     "softmax_robust_masking"},
+    {"GroupedQueryAttention", "head_dim num_query_heads num_key_value_heads"},
+    {"Attention AdditiveAttention", "use_scale score_mode dropout causal"},
+    {"EinsumDense", "equation output_shape activation bias_axes lora_rank lora_alpha"},
     {"Bidirectional", "layer backward_layer merge_mode"},
     {"TimeDistributed", "layer"},
     {"Dot", "axes normalize"},
@@ -115,10 +118,18 @@ constexpr auto known_settings = std::to_array<KnownSettings>({
     {"ActivityRegularization L1L2 L2", "l2"},
     {"MaxNorm MinMaxNorm", "max_value axis"},
     {"MinMaxNorm", "min_value rate"},
-    {"op", "function axis"},
 });
 
 }  // namespace
+
+bool is_listed_in(std::string_view words, std::string_view word, char separator) {
+  for (std::size_t start = 0; start < words.size();) {
+    const std::size_t end = std::min(words.find(separator, start), words.size());
+    if (words.substr(start, end - start) == word) return true;
+    start = end + 1;
+  }
+  return false;
+}
 
 Release::Release(std::string_view version, std::string_view backend) : backend_(backend) {
   std::array<std::uint8_t, 3> parts{0, 255, 255};
@@ -159,7 +170,7 @@ std::string unknown_setting(std::string_view kind, const Json& config) {
   for (const Json& setting : config.is_object() ? config.members() : std::vector<Json>()) {
     const std::string& key = setting.key();
     const auto has_it = [&](const KnownSettings& row) {
-      return is_listed_in(row.kinds, kind.substr(0, kind.find(' '))) && is_listed_in(row.keys, key);
+      return is_listed_in(row.kinds, kind) && is_listed_in(row.keys, key);
     };
     if (setting.is_null() || (setting.is_flag() && !setting.flag_or(false)) || key.ends_with("_initializer") ||
         key.ends_with("_regularizer") || key.ends_with("_constraint") || is_listed_in(common_settings, key) ||

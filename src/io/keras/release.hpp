@@ -9,6 +9,9 @@
 
 namespace neurtran::io::keras {
 
+/// Whether `word` is among the `words`. Case counts, as it does in Python.
+bool is_listed_in(std::string_view words, std::string_view word, char separator = ' ');
+
 /// The Keras that wrote a file.
 class Release {
  public:
@@ -21,6 +24,9 @@ class Release {
 
   /// Keras up to 2.3 as a package of its own, and not as a part of TensorFlow.
   [[nodiscard]] bool is_standalone() const { return is_standalone_; }
+
+  /// Keras 3.0 to 3.3 give no mask to the result of a layer that takes a list.
+  [[nodiscard]] bool passes_masks_of_lists() const { return !is_keras_3() || is_at_least(3, 4); }
 
   [[nodiscard]] const std::string& backend() const { return backend_; }
   [[nodiscard]] bool ran_on_theano() const { return backend_ == "theano"; }

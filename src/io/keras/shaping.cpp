@@ -6,7 +6,7 @@
 
 #include "base/attributes.hpp"
 #include "io/files.hpp"
-#include "io/keras/emitter.hpp"
+#include "io/keras/masks.hpp"
 
 namespace neurtran::io::keras {
 namespace {
@@ -50,6 +50,12 @@ Tensors adaptive_pooling(const Call& call) {
 }
 
 Tensors global_pooling(const Call& call) {
+  if (const Tensor mask = call.x().mask(); mask.is_given() && call.node.class_name == "GlobalAveragePooling1D") {
+    const std::int64_t steps = call.is_channels_last() ? 1 : 2;
+    const Tensor weights = call.unsqueezed(mask, 3 - steps);
+    const auto total = [&](Tensor x) { return call.reduced("ReduceSum", x, {steps}, call["keepdims"].flag_or(false)); };
+    return {call.add("Div", {total(call.selected(weights, call.field(), call.constant(0.0))), total(weights)})};
+  }
   const Tensor y = call.add("Global" + pooling_op(call), {call.field()}, {{"layout", call.layout()}});
   return {call["keepdims"].flag_or(false) ? y : call.flattened(y)};
 }
@@ -140,23 +146,6 @@ Tensors up_sampling(const Call& call) {
   return {call.add("Resize", {call.x()}, attributes)};
 }
 
-/// The shape of the input, which follows from the nodes so far.
-Shape input_shape_of(const Call& call) {
-  constexpr std::int64_t most = 64;  // Each time, all those nodes are assembled.
-  if (++call.network.shape_queries > most) unsupported("a model can rescale images by at most ", most, " vectors");
-  std::vector<Layer> layers = call.network.layers;
-  StoredWeights& stored = call.network.stored;
-  layers.push_back(Layer{"Output"}.set("inputs", Integers{call.x().layer}));
-  stored.emplace_back();
-  const Architecture start(std::move(layers), DataType::float32, stored);
-  stored.pop_back();
-  if (!start.base) unsupported("the shape of its input is not known");
-  Shape shape = start.base->results.back().shape;
-  std::ranges::replace_if(
-      shape, [](Extent extent) { return extent.free != nullptr; }, free_extent);  // A formula ends with `start`.
-  return shape;
-}
-
 /// Keras 3 lines a scale of one or two axes up with the channels of an image if its global `image_data_format` is
 /// "channels_first", and else with the last axes. No file holds that setting, so the shapes or the other layers must
 /// tell.
@@ -165,7 +154,7 @@ bool scales_channels_first(const Call& call, const Extents& scale) {
   if (!call.release().is_keras_3() || call.x().rank < 4 || scale.size() > 2 || checked_product(span_of(scale)) == 1 ||
       (network.has_channels_last && !network.has_channels_first))
     return false;
-  const Shape shape = input_shape_of(call);
+  const Shape shape = shape_of_tensor(call, call.x());
   // An extent of 1 in the input would stretch to fit, which counts only where other layers have the channels first.
   const auto fits_from = [&](std::size_t first, bool may_stretch) {
     return std::ranges::equal(scale, axes_of(shape, first, first + scale.size()), [&](std::int64_t own, Extent given) {
@@ -189,12 +178,6 @@ Tensors rescaling(const Call& call) {
   return {call.add("Add", {scaled, call.constant(array_of(call["offset"]))})};
 }
 
-Tensor of_unit_length(const Call& call, Tensor x, const Integers& axes, double least_square) {
-  const Tensor square =
-      call.add("ReduceSum", {call.add("Mul", {x, x})}, {{"axes", axes}, {"keepdims", std::int64_t{1}}});
-  return call.add("Div", {x, call.add("Sqrt", {call.add("Max", {square, call.constant(least_square)})})});
-}
-
 Tensors unit_normalization(const Call& call) {
   return {of_unit_length(call, call.x(), axes_in(call.x(), call["axis"]), call.release().is_keras_3() ? 1e-24 : 1e-12)};
 }
@@ -210,8 +193,13 @@ Tensor merged(const Call& call, const std::string& op_type, const Tensors& input
   return y;
 }
 
-Tensor averaged(const Call& call, const Tensors& inputs) {
-  return call.add("Div", {merged(call, "Add", inputs), call.constant(static_cast<double>(inputs.size()))});
+Tensors merge_of_unmasked(const Call& call, const std::string& op_type) {
+  const std::optional<Tensor> y = merged_under_masks(call, op_type);
+  return {y ? *y : merged(call, op_type, call.inputs)};
+}
+
+Tensors average(const Call& call) {
+  return {call.add("Div", {merged(call, "Add", call.inputs), call.constant(static_cast<double>(call.inputs.size()))})};
 }
 
 Tensors concatenate(const Call& call) {
@@ -242,28 +230,14 @@ Tensors dot(const Call& call) {
   return {sides[1].rank == 2 ? call.squeezed(y, 2) : y};
 }
 
-Tensors bidirectional(const Call& call) {
-  const std::size_t states = (call.inputs.size() - 1) / 2;
-  if (call.inputs.size() % 2 == 0) bad_file("it needs as many initial states for each direction");
-  std::array<Tensors, 2> halves;
-  for (std::size_t side = 0; side < 2; ++side) {
-    Call half = call.inner(*call.node.members[side].node, call.name, {call.inputs[0]});
-    std::ranges::copy(std::span(call.inputs).subspan(1 + side * states, states), std::back_inserter(half.inputs));
-    halves[side] = with_activity_penalty(half, convert_recurrent(half, side == 1));
-  }
-  Tensors results{halves[0][0], halves[1][0]};
-  const std::string_view mode = call["merge_mode"].text_or("none");
-  if (mode == "concat") {
-    results = {call.add("Concat", {results[0], results[1]}, {{"axis", results[0].rank - 1}})};
-  } else if (mode == "sum" || mode == "mul") {
-    results = {merged(call, mode == "sum" ? "Add" : "Mul", results)};
-  } else if (mode == "ave") {
-    results = {averaged(call, results)};
-  } else if (mode != "none") {
-    unsupported("the merge mode cannot be ", Quoted{mode});
-  }
-  for (const Tensors& half : halves) results.insert(results.end(), half.begin() + 1, half.end());
-  return results;
+/// The mask of the result of a TimeDistributed, whose inner layer gives `inner`.
+Tensor mask_of_steps(const Call& call, Tensor inner) {
+  const Tensor outer = call.x().mask();
+  if (call.release().is_keras_3()) return call.release().is_at_least(3, 16) ? Tensor{} : outer;
+  if (inner.is_given() || outer.rank <= 2) return inner.is_given() ? inner : outer;
+  Integers axes = order_ending_in(outer, {});
+  axes.erase(axes.begin(), axes.begin() + 2);
+  return call.reduced("ReduceMax", outer, axes, false);
 }
 
 /// The steps become samples, and then steps again.
@@ -276,18 +250,19 @@ Tensors time_distributed(const Call& call) {
   // These treat the steps alike as they are, unless a setting counts axes.
   const Json& config = member.node->config;
   if (is_one_of(member.node->kind, {"Dense", "Activation", "Dropout"}) && !config["activation"].is_object() &&
-      config["noise_shape"].is_null())
-    return convert_member(wrapper, member, {x});
-  const auto extents = [&](Tensor of, std::int64_t start, std::int64_t end) {
-    return call.add("Shape", {of}, {{"start", start}, {"end", end}}, 1);
+      config["noise_shape"].is_null()) {
+    const Tensor y = convert_member(wrapper, member, {x})[0];
+    return {y.with_mask(mask_of_steps(call, y.mask()))};
+  }
+  const Tensor count = call.add("Mul", {call.extents(x, 0, 1), call.extents(x, 1, 2)});
+  const auto joined = [&](Tensor y) {
+    return y.is_given() ? call.reshaped(y, {count, call.extents(y, 2, y.rank)}, y.rank - 1) : y;
   };
-  const auto reshaped = [&](Tensor what, Tensor front, std::int64_t kept_from, std::int64_t rank) {
-    const Tensor shape = call.add("Concat", {front, extents(what, kept_from, what.rank)}, {{"axis", std::int64_t{0}}});
-    return call.add("Reshape", {what, shape}, {}, rank);
+  const auto apart = [&](Tensor y) {
+    return y.is_given() ? call.reshaped(y, {call.extents(x, 0, 2), call.extents(y, 1, y.rank)}, y.rank + 1) : y;
   };
-  const Tensor steps = reshaped(x, call.add("Mul", {extents(x, 0, 1), extents(x, 1, 2)}), 2, x.rank - 1);
-  Tensors results = convert_member(wrapper, member, {steps});
-  for (Tensor& y : results) y = reshaped(y, extents(x, 0, 2), 1, y.rank + 1);
+  Tensors results = convert_member(wrapper, member, {joined(x).with_mask(joined(x.mask()))});
+  for (Tensor& y : results) y = apart(y).with_mask(mask_of_steps(call, apart(y.mask())));
   return results;
 }
 
@@ -311,13 +286,12 @@ constexpr auto shaping_table = std::to_array<Rule>({
     {"UnitNormalization", unit_normalization},
     {"Add", [](const Call& call) { return Tensors{merged(call, "Add", call.inputs)}; }},
     {"Subtract", [](const Call& call) { return Tensors{merged(call, "Sub", call.inputs)}; }},
-    {"Multiply", [](const Call& call) { return Tensors{merged(call, "Mul", call.inputs)}; }},
-    {"Maximum", [](const Call& call) { return Tensors{merged(call, "Max", call.inputs)}; }},
-    {"Minimum", [](const Call& call) { return Tensors{merged(call, "Min", call.inputs)}; }},
-    {"Average", [](const Call& call) { return Tensors{averaged(call, call.inputs)}; }},
+    {"Multiply", [](const Call& call) { return merge_of_unmasked(call, "Mul"); }},
+    {"Maximum", [](const Call& call) { return merge_of_unmasked(call, "Max"); }},
+    {"Minimum", [](const Call& call) { return merge_of_unmasked(call, "Min"); }},
+    {"Average", average},
     {"Concatenate", concatenate},
     {"Dot", dot},
-    {"Bidirectional", bidirectional},
     {"TimeDistributed", time_distributed},
 });
 

@@ -101,13 +101,6 @@ Tensor with_training_refused(const Call& call, Tensor x, std::string cause) {
   return call.add("Identity", {x}, {{"unsupported_in_training", std::move(cause)}});
 }
 
-Tensor with_dropout(const Call& call, Tensor x, double rate, Attributes attributes) {
-  if (rate == 0 || call.is_inference) return x;
-  if (!is_rate(rate)) return with_training_refused(call, x, Text::of("the dropout rate ", rate).str());
-  attributes["rate"] = rate;
-  return call.add("Dropout", {x}, std::move(attributes));
-}
-
 Tensors dropout(const Call& call) {
   const std::string& kind = call.node.kind;
   const double rate = call["rate"].real_or(0);
@@ -151,12 +144,19 @@ bool is_fused_recurrence(const Call& call) {
   const Release& release = call.release();
   return !release.is_keras_3() && !release.is_standalone() && is("activation", "tanh") &&
          is("recurrent_activation", "sigmoid") && !call["unroll"].flag_or(false) && call["use_bias"].flag_or(true) &&
-         (call.node.kind == "LSTM" || call["reset_after"].flag_or(false));
+         (call.node.kind == "LSTM" || (call.node.kind == "GRU" && call["reset_after"].flag_or(false)));
 }
 
 }  // namespace
 
 std::span<const Rule> noise_rules() { return noise_table; }
+
+Tensor with_dropout(const Call& call, Tensor x, double rate, Attributes attributes) {
+  if (rate == 0 || call.is_inference) return x;
+  if (!is_rate(rate)) return with_training_refused(call, x, Text::of("the dropout rate ", rate).str());
+  attributes["rate"] = rate;
+  return call.add("Dropout", {x}, std::move(attributes));
+}
 
 void add_weight_rules(const Call& call, const Layer& user, const Variable& variable, const std::string& slot,
                       Attributes& attributes) {
@@ -181,10 +181,12 @@ Tensors with_activity_penalty(const Call& call, Tensors results) {
   const Release& release = call.release();
   if (call.is_time_distributed) {
     attributes = {{"unsupported_penalty", "an activity regulariser within TimeDistributed"}};
+  } else if (call.node.has_heads()) {
+    attributes = {{"unsupported_penalty", "an activity regulariser on each projection of an attention"}};
   } else if (release.is_standalone() || (release.is_keras_3() && !release.is_at_least(3, 14))) {
     attributes["activity_summed"] = std::int64_t{1};
   }
-  for (Tensor& result : results) result = call.add("Identity", {result}, attributes);
+  for (Tensor& result : results) result = call.add("Identity", {result}, attributes).with_mask(result.mask());
   return results;
 }
 
@@ -192,7 +194,7 @@ Tensor with_recurrent_dropout(const Call& call, Tensor x, Attributes& attributes
   const double on_input = call["dropout"].real_or(0);
   const double on_state = call["recurrent_dropout"].real_or(0);
   if (call.is_inference || (on_input == 0 && on_state == 0)) return x;
-  const bool has_gates = call.node.kind != "SimpleRNN";
+  const bool has_gates = !call.node.kind.starts_with("SimpleRNN");
   const bool has_one_mask = has_gates && call["implementation"].integer_or(on_state == 0 ? 2 : 1) == 2;
   if (on_state == 0 && is_fused_recurrence(call)) return with_dropout(call, x, on_input, {});
   if (on_state == 0 && has_one_mask) return with_dropout(call, x, on_input, {{"shared_axes", Integers{1}}});

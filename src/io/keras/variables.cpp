@@ -82,26 +82,38 @@ class TreeAssignment {
     return path;
   }
 
+  /// The groups that hold the variables of a layer, in the order of a listed file.
+  static std::vector<Path> holders_of(const Node& node, const Path& path) {
+    if (is_one_of(node.kind, {"LSTM", "GRU", "SimpleRNN"})) return {extended(path, {{"cell"}})};
+    if (!node.has_heads()) return {path};
+    std::vector<Path> holders;
+    for (const char* part : {"querydense", "keydense", "gatedense", "valuedense", "outputdense"})
+      holders.push_back(extended(path, {{part}}));
+    return holders;
+  }
+
   void assign(Node& node, std::string_view name, const Path& path) {
     if (!seen_.insert(&node).second) return;
     if (const VariableCount count = variable_count(node); count.trainable + count.fixed > 0) {
-      const bool has_cell = is_one_of(node.kind, {"LSTM", "GRU", "SimpleRNN"});
-      Path holder = path;
-      if (has_cell) holder.push_back({"cell"});
-      if (const auto entry = left_.extract(holder)) node.variables = std::move(entry.mapped()->arrays);
+      for (const Path& holder : holders_of(node, path)) {
+        if (const auto entry = left_.extract(holder))
+          std::ranges::move(entry.mapped()->arrays, std::back_inserter(node.variables));
+      }
       if (node.variables.size() != count.trainable + count.fixed)
         refuse_count(name, count.trainable + count.fixed, node.variables.size());
     }
     if (node.kind == "TimeDistributed") return assign(*node.members[0].node, name, extended(path, {{"layer"}}));
+    if (node.kind == "RNN") return assign(*node.members[0].node, name, extended(path, {{"cell"}}));
     if (node.kind == "Bidirectional") {
       assign(*node.members[0].node, name, extended(path, {{"forwardlayer"}}));
       return assign(*node.members[1].node, name, extended(path, {{"backwardlayer"}}));
     }
     std::map<std::string, std::int64_t> counts;
     for (const Member& member : node.members) {
-      if (member.node->kind.starts_with("op ") || (!is_keras_3_ && seen_.contains(member.node.get()))) continue;
+      if (member.node->is_operation() || (!is_keras_3_ && seen_.contains(member.node.get()))) continue;
       const std::string word = bare_word(member.node->class_name);
-      assign(*member.node, member.name, extended(path, {{"layers"}, {word, counts[word]++}}));
+      assign(*member.node, node.is_model() ? member.name : name,
+             extended(path, {{node.is_model() ? "layers" : "cells"}, {word, counts[word]++}}));
     }
   }
 

@@ -1,12 +1,11 @@
 // The Keras layers that have variables.
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "base/attributes.hpp"
 #include "io/files.hpp"
 #include "io/keras/arrays.hpp"
-#include "io/keras/emitter.hpp"
+#include "io/keras/masks.hpp"
 
 namespace neurtran::io::keras {
 namespace {
@@ -29,33 +28,13 @@ VariableCount one_variable(const Json& /*config*/) { return {1}; }
 
 VariableCount adapted_statistics(const Json& config) { return {0, config["mean"].is_null() ? 3U : 0U}; }
 
-/// The variable at `index`, which must have `rank` axes if that is given.
-ConstView variable(const Call& call, std::size_t index, std::optional<std::size_t> rank = {}) {
-  const ConstView values = call.node.variables.at(index).view();
-  if (rank && values.extents().size() != *rank)
-    bad_file("its weight ", Position{static_cast<std::int64_t>(index)}, " must have ", *rank,
-             " axes, but has the shape ", values.extents());
-  return values;
-}
-
-/// The variable after the kernels, if there is one.
-Operand bias(const Call& call, std::string_view operand, std::size_t kernels) {
-  return call.node.variables.size() > kernels ? Operand(Variable{operand, variable(call, kernels), "bias"}) : Tensor{};
-}
-
-/// A setting that repeats an extent of a weight must agree with it.
-void require_setting(const Call& call, std::string_view key, std::int64_t found) {
-  if (call[key].integer_or(found) != found)
-    bad_file(Quoted{key}, " is ", call[key].integer(), ", but its weights are for ", found);
-}
-
 Tensors dense(const Call& call) {
   const Tensor x = call.x();
-  const Variable kernel{"B", variable(call, 0, 2), "kernel"};
-  require_setting(call, "units", kernel.values.extents()[1]);
-  if (call.node.variables.size() > 1) require_setting(call, "units", variable(call, 1, 1).size());
-  Tensor y = x.rank == 2 ? call.add("Gemm", {x, kernel, bias(call, "C", 1)}) : call.add("MatMul", {x, kernel});
-  if (x.rank != 2 && call.node.variables.size() > 1) y = call.add("Add", {y, bias(call, "B", 1)});
+  const Variable kernel{"B", call.variable(0, 2), "kernel"};
+  call.require_setting("units", kernel.values.extents()[1]);
+  if (call.node.variables.size() > 1) call.require_setting("units", call.variable(1, 1).size());
+  Tensor y = x.rank == 2 ? call.add("Gemm", {x, kernel, call.bias("C", 1)}) : call.add("MatMul", {x, kernel});
+  if (x.rank != 2 && call.node.variables.size() > 1) y = call.add("Add", {y, call.bias("B", 1)});
   return {activated(call, call["activation"], y)};
 }
 
@@ -101,29 +80,29 @@ Tensor convolve(const Call& call, const Variable& kernel, std::int64_t groups, c
   return call.add("Conv", {call.field(), kernel, added}, window.attributes);
 }
 
-ConstView kernel_at(const Call& call, std::size_t index) { return variable(call, index, call.node.spatial_rank + 2); }
+ConstView kernel_at(const Call& call, std::size_t index) { return call.variable(index, call.node.spatial_rank + 2); }
 
 Tensors convolution(const Call& call) {
   const ConstView kernel = kernel_at(call, 0);
-  require_setting(call, "filters", kernel.extents().back());
+  call.require_setting("filters", kernel.extents().back());
   return {activated(call, call["activation"],
-                    convolve(call, {"W", kernel, "kernel"}, call["groups"].integer_or(1), bias(call, "B", 1)))};
+                    convolve(call, {"W", kernel, "kernel"}, call["groups"].integer_or(1), call.bias("B", 1)))};
 }
 
 Tensor convolve_each_channel(const Call& call, const Operand& added) {
   const ConstView kernel = kernel_at(call, 0);
-  require_setting(call, "depth_multiplier", kernel.extents().back());
+  call.require_setting("depth_multiplier", kernel.extents().back());
   return convolve(call, {"W", as_grouped(kernel), "depthwise"}, kernel.extents()[call.node.spatial_rank], added);
 }
 
 Tensors depthwise(const Call& call) {
-  return {activated(call, call["activation"], convolve_each_channel(call, bias(call, "B", 1)))};
+  return {activated(call, call["activation"], convolve_each_channel(call, call.bias("B", 1)))};
 }
 
 Tensors separable(const Call& call) {
   const Variable pointwise{"W", kernel_at(call, 1), "pointwise"};
-  require_setting(call, "filters", pointwise.values.extents().back());
-  const Tensor y = call.add("Conv", {convolve_each_channel(call, Tensor{}), pointwise, bias(call, "B", 2)},
+  call.require_setting("filters", pointwise.values.extents().back());
+  const Tensor y = call.add("Conv", {convolve_each_channel(call, Tensor{}), pointwise, call.bias("B", 2)},
                             {{"kernel_shape", Integers(call.node.spatial_rank, 1)}, {"layout", call.layout()}});
   return {activated(call, call["activation"], y)};
 }
@@ -131,7 +110,7 @@ Tensors separable(const Call& call) {
 Tensors transposed_convolution(const Call& call) {
   const std::size_t rank = call.node.spatial_rank;
   const ConstView kernel = kernel_at(call, 0);
-  require_setting(call, "filters", kernel.extents()[rank]);
+  call.require_setting("filters", kernel.extents()[rank]);
   Footprint window(call, kernel);
   const Json given = call["output_padding"];
   Integers extra = given.is_null() ? Integers{0} : integers_of(given);
@@ -153,7 +132,7 @@ Tensors transposed_convolution(const Call& call) {
   window.attributes["pads"] = pads;
   window.attributes["output_padding"] = extra;
   const Tensor y =
-      call.add("ConvTranspose", {call.field(), Variable{"W", kernel, "kernel"}, bias(call, "B", 1)}, window.attributes);
+      call.add("ConvTranspose", {call.field(), Variable{"W", kernel, "kernel"}, call.bias("B", 1)}, window.attributes);
   return {activated(call, call["activation"], y)};
 }
 
@@ -164,7 +143,7 @@ Tensor normalized(const Call& call, std::string op_type, Tensor x, std::array<st
   const std::vector<Array>& variables = call.node.variables;
   std::size_t next = 0;
   const auto weight = [&](std::string_view flag, std::string_view operand, double neutral) -> Operand {
-    if (call[flag].flag_or(true)) return Variable{operand, variable(call, next++), flag == "scale" ? "gamma" : "beta"};
+    if (call[flag].flag_or(true)) return Variable{operand, call.variable(next++), flag == "scale" ? "gamma" : "beta"};
     const Extents extents = variables.empty() ? Extents{1} : variables[0].extents();
     const Extents strides(extents.size(), 0);
     return call.constant(
@@ -172,8 +151,8 @@ Tensor normalized(const Call& call, std::string op_type, Tensor x, std::array<st
   };
   std::vector<Operand> operands{x, weight("scale", names[0], 1), weight("center", names[1], 0)};
   if (next < variables.size()) {
-    operands.emplace_back(Variable{"input_mean", variable(call, next)});
-    operands.emplace_back(Variable{"input_var", variable(call, next + 1)});
+    operands.emplace_back(Variable{"input_mean", call.variable(next)});
+    operands.emplace_back(Variable{"input_var", call.variable(next + 1)});
   }
   attributes["epsilon"] = call["epsilon"].real_or(1e-3);
   return call.add(std::move(op_type), operands, std::move(attributes), x.rank);
@@ -203,6 +182,8 @@ Tensors batch_normalization(const Call& call) {
     attributes["fixed_statistics"] = yes;
   } else if (!call["virtual_batch_size"].is_null()) {
     attributes["unsupported_in_training"] = "a virtual_batch_size";
+  } else if (call.x().mask().is_given() && release.is_at_least(2, 12) && !call.node.is_frozen) {
+    attributes["unsupported_in_training"] = "statistics under a mask";
   } else if (call.is_time_distributed && release.is_keras_3()) {
     attributes["unsupported_in_training"] = "statistics for each step of a TimeDistributed";
   } else if (call.is_frozen && !call.node.is_frozen) {
@@ -213,9 +194,11 @@ Tensors batch_normalization(const Call& call) {
 
 Tensors group_normalization(const Call& call) {
   if (call.node.variables.empty()) unsupported("it needs a scale or a center");
+  if (call.x().mask().is_given() && !call.release().is_keras_3())
+    unsupported("releases of Keras 2 differ in whether it heeds the mask of its input");
   const std::int64_t groups = call["groups"].integer_or(32);
   return normalized_by_channel(call, "GroupNormalization", "bias",
-                               {{"num_groups", groups == -1 ? variable(call, 0).size() : groups}});
+                               {{"num_groups", groups == -1 ? call.variable(0).size() : groups}});
 }
 
 Tensors layer_normalization(const Call& call) {
@@ -229,7 +212,7 @@ Tensors layer_normalization(const Call& call) {
   if (!std::ranges::is_sorted(order)) unsupported("it must work on the last axes");
   Attributes attributes = over;
   attributes["epsilon"] = call["epsilon"].real_or(1e-6);
-  return {call.add("RMSNormalization", {x, Variable{"scale", variable(call, 0)}}, attributes)};
+  return {call.add("RMSNormalization", {x, Variable{"scale", call.variable(0)}}, attributes)};
 }
 
 /// A statistic of a Normalization, with its axes where the input has them.
@@ -249,10 +232,10 @@ Array spread(const Call& call, const ConstView& statistic) {
 Tensors normalization(const Call& call) {
   const bool is_adapted = !call.node.variables.empty();
   const auto statistic = [&](std::size_t index, std::string_view key, std::string_view suffix) {
-    const void* const place = is_adapted ? variable(call, index).data() : nullptr;
+    const void* const place = is_adapted ? call.variable(index).data() : nullptr;
     if (const auto found = call.network.shared.find(place); found != call.network.shared.end())
       return Tensor{found->second};
-    Array values = is_adapted ? spread(call, variable(call, index)) : spread(call, array_of(call[key]).view());
+    Array values = is_adapted ? spread(call, call.variable(index)) : spread(call, array_of(call[key]).view());
     const Tensor result =
         call.constant(index == 0 ? std::move(values) : deviation_from(values.view()), is_adapted ? suffix : "");
     if (is_adapted) call.network.shared[place] = result.layer;
@@ -267,20 +250,19 @@ Tensors normalization(const Call& call) {
 }
 
 Tensors prelu(const Call& call) {
-  return {call.add("PRelu", {call.x(), Variable{"slope", variable(call, 0, call.x().rank - 1), "alpha"}})};
+  return {call.add("PRelu", {call.x(), Variable{"slope", call.variable(0, call.x().rank - 1), "alpha"}})};
 }
 
 Tensors embedding(const Call& call) {
-  const Variable table{"data", variable(call, 0, 2), "embeddings"};
-  require_setting(call, "input_dim", table.values.extents()[0]);
-  require_setting(call, "output_dim", table.values.extents()[1]);
-  const Tensor x = call.x().is_integer ? call.x() : call.add("Cast", {call.x()}, {{"to", std::int64_t{7}}});
-  return {call.add("Gather", {table, x}, {{"axis", std::int64_t{0}}}, x.rank + 1)};
+  const Variable table{"data", call.variable(0, 2), "embeddings"};
+  call.require_setting("input_dim", table.values.extents()[0]);
+  call.require_setting("output_dim", table.values.extents()[1]);
+  const Tensor x = call.x().is_integer ? call.x() : call.cast(call.x(), DataType::int64);
+  const Tensor y = call.add("Gather", {table, x}, {{"axis", std::int64_t{0}}}, x.rank + 1);
+  return {call["mask_zero"].flag_or(false) ? y.with_mask(truth_in(call, call.as_real(call.x()))) : y};
 }
 
-Tensors recurrent(const Call& call) { return convert_recurrent(call, false); }
-
-constexpr std::array<Rule, 15> weighted_table{{
+constexpr std::array<Rule, 12> weighted_table{{
     {"Dense", dense, kernels_and_bias<1>},
     {"ConvND", convolution, kernels_and_bias<1>},
     {"ConvNDTranspose", transposed_convolution, kernels_and_bias<1>},
@@ -293,51 +275,10 @@ constexpr std::array<Rule, 15> weighted_table{{
     {"Normalization", normalization, adapted_statistics},
     {"PReLU", prelu, one_variable},
     {"Embedding", embedding, one_variable},
-    {"SimpleRNN", recurrent, kernels_and_bias<2>},
-    {"LSTM", recurrent, kernels_and_bias<2>},
-    {"GRU", recurrent, kernels_and_bias<2>},
 }};
 
 }  // namespace
 
 std::span<const Rule> weighted_rules() { return weighted_table; }
-
-Tensors convert_recurrent(const Call& call, bool is_backward_half) {
-  const std::string& kind = call.node.kind;
-  if (kind != "LSTM" && kind != "GRU" && kind != "SimpleRNN") bad_file(call.node.class_name, " is not recurrent");
-  const std::size_t states = kind == "LSTM" ? 2 : 1;
-  if ((call.inputs.size() != 1 && call.inputs.size() != 1 + states) || call.inputs[0].rank != 3)
-    bad_file("it takes a sequence of vectors, and no or ", states, " initial states");
-  const std::int64_t units = variable(call, 1, 2).extents()[0];
-  require_setting(call, "units", units);
-  const bool goes_backwards = call["go_backwards"].flag_or(false) != call.node.is_turned;
-  Attributes attributes{
-      {"hidden_size", units}, {"batch_first", yes}, {"direction", goes_backwards ? "reverse" : "forward"}};
-  if (kind == "GRU" && call["reset_after"].flag_or(false)) attributes["linear_before_reset"] = yes;
-  if (kind != "SimpleRNN") add_gate_activation(call, call["recurrent_activation"], "sigmoid", attributes);
-  for (std::size_t i = 0; i < states; ++i) add_gate_activation(call, call["activation"], "tanh", attributes);
-
-  std::vector<Operand> operands{with_recurrent_dropout(call, call.inputs[0], attributes),
-                                Variable{"W", variable(call, 0), "kernel"},
-                                Variable{"R", variable(call, 1), "recurrent"}, bias(call, "B", 2), Tensor{}};
-  for (const Tensor state : std::span(call.inputs).subspan(1)) operands.emplace_back(call.unsqueezed(state, 1));
-  const Tensor steps = call.add(kind == "SimpleRNN" ? "RNN" : kind, operands, attributes, 4);
-  const auto state = [&](std::int64_t index) {
-    return call.squeezed(call.add("Result", {steps}, {{"index", index}}, 3), 1);
-  };
-
-  const bool returns_sequences = call["return_sequences"].flag_or(false);
-  Tensors results{returns_sequences ? call.squeezed(steps, 2) : state(1)};
-  // ONNX puts each step where its input is, and Keras in the order in which it was computed.
-  if (returns_sequences && goes_backwards != is_backward_half) {
-    results[0] = call.add("Slice", {results[0]},
-                          {{"starts", Integers{-1}},
-                           {"ends", Integers{-std::numeric_limits<std::int64_t>::max()}},
-                           {"axes", Integers{1}},
-                           {"steps", Integers{-1}}});
-  }
-  while (call["return_state"].flag_or(false) && results.size() <= states) results.push_back(state(std::ssize(results)));
-  return results;
-}
 
 }  // namespace neurtran::io::keras
