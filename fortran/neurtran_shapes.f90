@@ -8,7 +8,7 @@ module neurtran_shapes
   private
   public :: neurtran_shape, set_shapes
 
-  !> The shape of one array, as in `[neurtran_shape([40, -1]), neurtran_shape(shape(ps))]`. `neurtran_shape()` is that of a scalar.
+  !> The shape of one array, as in `[neurtran_shape([40, -1]), neurtran_shape(shape(ps))]`. `neurtran_shape()` is a scalar's.
   type :: neurtran_shape
     private
     integer :: rank = 0

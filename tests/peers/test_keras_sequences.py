@@ -263,11 +263,14 @@ def keras_operations(x, y):
     ids = o.argmax(y, -1, keepdims=True)
     return (
         [getattr(o, name)(x) for name in plain.split()],
-        [getattr(o, name)(x * x + 1) for name in "sqrt rsqrt reciprocal log log2 log10 arccosh".split()],
-        [getattr(o, name)(o.sin(x) / 2) for name in "arcsin arccos arctanh".split()],
+        [getattr(o, name)(x * x + 1) for name in ["sqrt", "rsqrt", "reciprocal", "log", "log2", "log10", "arccosh"]],
+        [getattr(o, name)(o.sin(x) / 2) for name in ["arcsin", "arccos", "arctanh"]],
         [getattr(o, name)(x, y) for name in pairs.split()],
         [getattr(o, name)(x, axis=1, keepdims=keeps) for name in reductions.split() for keeps in (False, True)],
-        [getattr(o, name)(x, axis=1) for name in "cumsum cumprod flip sort softmax argmin expand_dims".split()],
+        [
+            getattr(o, name)(x, axis=1)
+            for name in ["cumsum", "cumprod", "flip", "sort", "softmax", "argmin", "expand_dims"]
+        ],
         [1e9 * o.log1p(1e-9 * x), 1e9 * o.expm1(1e-9 * x), o.log1p(x * x), o.expm1(-200 * o.abs(x))],
         [x % 0.7, x // 0.7, 2**x, o.average(x, (1, 2)), o.norm(x, 1, -1), o.gelu(x, False), o.leaky_relu(x, 0.4)],
         [o.where(x > y, x, 0.5), o.clip(x, -0.5, 1), o.cast(3 * x, "int32"), o.cast(o.cast(x, "bool"), "float32")],
@@ -286,7 +289,7 @@ def tensorflow_operations(x, y):
     return (
         [
             getattr(tf.nn, name)(x)
-            for name in "relu relu6 gelu leaky_relu elu silu softmax log_softmax softsign".split()
+            for name in ["relu", "relu6", "gelu", "leaky_relu", "elu", "silu", "softmax", "log_softmax", "softsign"]
         ],
         [getattr(tf.math, f"reduce_{name}")(x, 1, True) for name in reductions.split()],
         [

@@ -110,7 +110,7 @@ Tensors norm(const Use& use) {
   const bool is_vector = reduced_axes(use).size() == 1;
   const bool is_euclidean =
       order.is_number() ? is_vector && order.real() == 2 : is_one_of(order.text_or("fro"), {"fro", "euclidean"});
-  if (!is_euclidean && !(is_vector && order.is_number() && order.real() == 1))
+  if (!is_euclidean && (!is_vector || !order.is_number() || order.real() != 1))
     unsupported("it must be the Euclidean norm, or that of order 1 of a vector");
   return {reduced(use, is_euclidean ? "ReduceL2" : "ReduceL1", use.x())};
 }

@@ -80,7 +80,7 @@ class Orientation {
     if (one.match.wanted->kind != Wanted::kernel || turned.size() < 3 || !stated_.value_or(has_transposed_))
       return false;
     std::swap(turned[0], turned[1]);
-    std::rotate(turned.begin(), turned.begin() + 2, turned.end());
+    std::ranges::rotate(turned, turned.begin() + 2);
     return turned == one.values.extents() && long_axes(turned).size() > 1;
   }
 

@@ -1,7 +1,7 @@
 #include "io/weights/matching.hpp"
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <map>
 #include <set>
 
@@ -34,11 +34,11 @@ std::string without_numbers(std::string_view name) {
   return result;
 }
 
-bool are_equal(const Array& a, const Array& b) {
-  const ConstView view = a.view();
-  return view.type() == b.view().type() && a.extents() == b.extents() &&
-         (view.size() == 0 ||
-          std::memcmp(a.data(), b.data(), static_cast<std::size_t>(view.size() * size_of(view.type()))) == 0);
+/// Arrays that differ in it are different. Any others are taken to be equal.
+std::pair<Extents, std::size_t> fingerprint_of(const FileArray& array) {
+  const Array values = in_context(array.read, Quoted{array.name});
+  const auto bytes = static_cast<std::size_t>(values.view().size() * size_of(values.view().type()));
+  return {values.extents(), std::hash<std::string_view>()({static_cast<const char*>(values.data()), bytes})};
 }
 
 class Matcher {
@@ -186,9 +186,9 @@ class Matcher {
     std::vector<const FileArray*> found;
     for (const FileArray& array : file_.arrays) {
       if (used.contains(&array) || array.name.ends_with("num_batches_tracked") || is_ignored(array)) continue;
-      const bool looks_like_weight =
-          std::ranges::any_of(std::array{"*weight*", "*bias*", "*kernel*", "*running_*"},
-                              [&](const char* pattern) { return covers(pattern, array.name); });
+      const bool looks_like_weight = std::ranges::any_of(
+          std::array{"weight", "bias", "kernel", "running_"},
+          [&](const char* word) { return array.name.find(word, folder_of(array.name).size()) != std::string::npos; });
       if (siblings.contains(without_numbers(array.name)) ||
           (folders.contains(folder_of(array.name)) && (file_.is_state_dictionary || looks_like_weight)))
         found.push_back(&array);
@@ -198,15 +198,10 @@ class Matcher {
 
   /// A state dictionary has a tied weight under each of its names. A network has it once.
   void drop_copies(std::vector<const FileArray*>& left, const std::vector<Match>& matches) const {
-    constexpr std::size_t max_comparisons = 100'000;
-    if (!file_.is_state_dictionary || left.size() * matches.size() > max_comparisons) return;
-    std::erase_if(left, [&](const FileArray* array) {
-      const Array values = in_context(array->read, Quoted{array->name});
-      return std::ranges::any_of(matches, [&](const Match& match) {
-        return match.wanted->extents == values.extents() &&
-               are_equal(in_context(match.found->read, Quoted{match.found->name}), values);
-      });
-    });
+    if (!file_.is_state_dictionary || left.empty()) return;
+    std::set<std::pair<Extents, std::size_t>> used;
+    for (const Match& match : matches) used.insert(fingerprint_of(*match.found));
+    std::erase_if(left, [&](const FileArray* array) { return used.contains(fingerprint_of(*array)); });
   }
 
   void require_complete(const std::vector<Match>& matches, const std::vector<Text>& missing) const {

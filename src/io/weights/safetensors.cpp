@@ -1,6 +1,7 @@
 // A safetensors file: the length of a JSON header, that header, and the elements of the arrays that it describes.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 
 #include "base/data_type.hpp"
@@ -47,7 +48,6 @@ Array read_tensor(InputFile& file, std::int64_t start, const Json& entry) {
   if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; }))
     bad_file("it has a negative extent");
   const std::vector<Json> offsets = entry["data_offsets"].items();
-  if (offsets.size() != 2) bad_file("its data_offsets must be two numbers");
   const std::int64_t first = offsets[0].integer();
   const std::int64_t last = offsets[1].integer();
   if (first < 0 || first > last || last > file.size() - start)
@@ -74,8 +74,14 @@ NamedArrays safetensors_in(const std::filesystem::path& path) {
   // The library's own calls state no framework. Others than PyTorch do, or else have other names for their arrays.
   NamedArrays found{.is_from_torch = header["__metadata__"]["format"].text_or("pt") == "pt",
                     .is_state_dictionary = true};
+  double claimed = 0;
   for (const Json& entry : header.members()) {
     if (entry.key() == "__metadata__") continue;
+    const std::vector<Json> offsets = entry["data_offsets"].items();
+    if (offsets.size() != 2) bad_file("the data_offsets of ", Quoted{entry.key()}, " must be two numbers");
+    claimed += std::abs(offsets[1].real() - offsets[0].real());
+    if (claimed > static_cast<double>(file->size()))
+      bad_file("its arrays claim more bytes than it has, so it may be truncated");
     found.arrays.push_back({entry.key(), {}, [=] { return read_tensor(*file, length_bytes + length, entry); }});
   }
   return found;

@@ -72,7 +72,7 @@ bool is_of_keras(const std::filesystem::path& path) {
 std::optional<NamedArrays> variables_in(const std::filesystem::path& path) {
   if (InputFile file(path); !is_hdf5(file)) return netcdf_variables_in(path);
   if (is_of_keras(path)) return std::nullopt;
-  auto list = std::make_shared<const DatasetList>(path);
+  const auto list = std::make_shared<const DatasetList>(path);
   if (list->is_checkpoint()) return std::nullopt;
   if (list->is_netcdf) return netcdf_variables_in(path);
   NamedArrays found;
