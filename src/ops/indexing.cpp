@@ -70,7 +70,7 @@ struct ElementIndices {
 };
 
 /// The smallest indices that do the work of those for each element of an array of the shape `entries`. They point into
-/// an axis of the length `extent`.
+/// an axis of the length `extent`, which must not mix the samples.
 ElementIndices element_indices(Value indices, const Shape& entries, std::size_t axis, Extent extent) {
   if (!shared_shape(indices.shape(), entries))
     invalid("the indices must have the shape ", entries, ", but have ", indices.shape());
@@ -83,10 +83,8 @@ ElementIndices element_indices(Value indices, const Shape& entries, std::size_t 
   bool is_batched = rank > axis + 1;
   for (std::size_t i = 0; i < axis; ++i) is_batched = is_batched || !is_shared(i);
   // An axis of samples, nodes or edges takes only indices that belong to another of the three.
-  if (is_batched || !extent.has_rows() || !count.has_rows() || extent.rows() == count.rows()) {
+  if (is_batched || !extent.has_rows() || !count.has_rows() || extent.rows() == count.rows())
     static_cast<void>(extent.size());
-    static_cast<void>(count.size());
-  }
   const Shape shape = axes_of(entries, is_batched ? 0 : axis, rank);
   added >>= rank - shape.size();
   Shape own;
@@ -104,6 +102,7 @@ template <class Op>
 Value scatter_elements(Value updates, std::size_t axis, Value indices, Extent length) {
   require_axis(updates, axis);
   const ElementIndices least = element_indices(indices, updates.shape(), axis, length);
+  if (!length.has_rows()) static_cast<void>(updates.shape()[axis].size());
   return make_node<Op>({updates, least.indices}, axis, length, least.is_batched);
 }
 

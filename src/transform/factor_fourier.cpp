@@ -25,14 +25,19 @@ Complex for_each_part(const Complex& x, const Body& body) {
   return {body(x.real), x.imag ? body(x.imag) : Value()};
 }
 
+Value real_table(Value like, const std::vector<double>& numbers, const Extents& extents) {
+  const auto array = std::make_shared<Array>(Array::from({numbers.data(), span_of(extents)}, like.type()));
+  return ops::literal(like.builder(), array);
+}
+
 Complex complex_table(Value like, const ComplexNumbers& numbers, const Extents& extents) {
-  std::vector<double> parts(numbers.size());
-  const auto table = [&](bool is_imaginary) {
-    std::ranges::transform(numbers, parts.begin(), [&](auto z) { return is_imaginary ? z.imag() : z.real(); });
-    const auto array = std::make_shared<Array>(Array::from({parts.data(), span_of(extents)}, like.type()));
-    return ops::literal(like.builder(), array);
-  };
-  return {table(false), table(true)};
+  std::vector<double> real;
+  std::vector<double> imag;
+  for (const std::complex<double> number : numbers) {
+    real.push_back(number.real());
+    imag.push_back(number.imag());
+  }
+  return {real_table(like, real, extents), real_table(like, imag, extents)};
 }
 
 /// `factors` has the axes of `x` between its first and its last.
@@ -66,27 +71,50 @@ Value with_twins_doubled(Value x, std::size_t axis, const FourierSide& side, Siz
   return x * ops::repeated({weights, AxisSet().set().reset(axis)}, x.shape());
 }
 
-/// It has a row for each output, and a column for each input.
-Complex matrix_of(const FourierForm& form, Value like) {
-  Builder& builder = like.builder();
-  if (!form.is_fixed()) {
-    const Value length = ops::measure(builder, form.length);
-    const Value powers =
-        ops::reshape(positions_of(builder, form.to), {form.to.count(), 1}) * positions_of(builder, form.from);
-    const Value angles = (form.is_inverse ? 2 : -2) * std::numbers::pi *
-                         ops::cast(ops::apply(Function::remainder, powers, length), DataType::float64) /
-                         ops::cast(length, DataType::float64);
-    return for_each_part({ops::apply(Function::cos, angles), ops::apply(Function::sin, angles)},
-                         [&](Value part) { return ops::cast(part, like.type()); });
-  }
+/// The real matrix from the `inputs` to the `outputs` of a transform, which count its parts: 0 is the real one.
+Value fixed_matrix(const FourierForm& form, Range outputs, Range inputs, Value like) {
+  const std::int64_t length = form.length.fixed();
+  const auto weight = [&](const FourierSide& side, std::int64_t position) {
+    return side.has_twins && position != 0 && 2 * position != length ? 2.0 : 1.0;
+  };
   const std::vector<std::int64_t> rows = form.to.positions();
   const std::vector<std::int64_t> columns = form.from.positions();
-  ComplexNumbers entries;
-  for (const std::int64_t row : rows) {
-    for (const std::int64_t column : columns)
-      entries.push_back(ops::root_of_unity(row * column, form.length.fixed(), form.is_inverse));
+  std::vector<double> entries;
+  for (std::int64_t to = outputs.begin; to < outputs.end; ++to) {
+    for (const std::int64_t row : rows) {
+      for (std::int64_t from = inputs.begin; from < inputs.end; ++from) {
+        for (const std::int64_t column : columns) {
+          const std::complex<double> root = ops::root_of_unity(row * column, length, form.is_inverse);
+          const double part = to == from ? root.real() : to > from ? root.imag() : -root.imag();
+          entries.push_back(weight(form.to, row) * weight(form.from, column) * part);
+        }
+      }
+    }
   }
-  return complex_table(like, entries, {std::ssize(rows), std::ssize(columns)});
+  return real_table(like, entries, {outputs.size() * std::ssize(rows), inputs.size() * std::ssize(columns)});
+}
+
+/// The same as nodes, which compute it once the extents are known.
+Value free_matrix(const FourierForm& form, Range outputs, Range inputs, Value like) {
+  Builder& builder = like.builder();
+  const Value length = ops::measure(builder, form.length);
+  const Value powers =
+      ops::reshape(positions_of(builder, form.to), {form.to.count(), 1}) * positions_of(builder, form.from);
+  const Value angles = (form.is_inverse ? 2 : -2) * std::numbers::pi *
+                       ops::cast(ops::apply(Function::remainder, powers, length), DataType::float64) /
+                       ops::cast(length, DataType::float64);
+  Values rows;
+  for (std::int64_t to = outputs.begin; to < outputs.end; ++to) {
+    Values blocks;
+    for (std::int64_t from = inputs.begin; from < inputs.end; ++from) {
+      const Value part = ops::apply(to == from ? Function::cos : Function::sin, angles);
+      const Value block = ops::cast(to < from ? -part : part, like.type());
+      blocks.push_back(
+          with_twins_doubled(with_twins_doubled(block, 0, form.to, form.length), 1, form.from, form.length));
+    }
+    rows.push_back(ops::concatenate(blocks, 1));
+  }
+  return ops::concatenate(rows, 0);
 }
 
 Value matrix_along(Value matrix, Value x, std::size_t axis) {
@@ -199,32 +227,25 @@ bool has_fourier_kernel(const FourierForm& form, DataType type) {
 }
 
 Complex fourier_by_product(const Complex& x, const FourierForm& form) {
-  const Complex matrix = for_each_part(matrix_of(form, x.real), [&](Value part) {
-    return with_twins_doubled(with_twins_doubled(part, 0, form.to, form.length), 1, form.from, form.length);
-  });
-  const auto block = [&](std::size_t to, std::size_t from) {
-    return to == from ? matrix.real : to > from ? matrix.imag : -matrix.imag;
-  };
+  const auto matrix = form.is_fixed() ? fixed_matrix : free_matrix;
   const Values inputs = ops::parts_of(x);
-  Values outputs(static_cast<std::size_t>(form.to.parts()));
-  // The parts of the smaller side are joined, so that each product passes once over one part of the larger side.
   const Size count = form.to.count();
+  Values outputs;
+  // The parts of the smaller side are joined, so that each product passes once over one part of the larger side.
   if (count.most() > form.from.count().most()) {
     const Value both = ops::concatenate(inputs, form.axis);
-    for (std::size_t to = 0; to < outputs.size(); ++to) {
-      const Value row = ops::concatenate(part_of({block(to, 0), block(to, 1)}, 0, inputs.size()), 1);
-      outputs[to] = matrix_along(row, both, form.axis);
-    }
+    for (std::int64_t to = 0; to < form.to.parts(); ++to)
+      outputs.push_back(matrix_along(matrix(form, {to, to + 1}, {0, std::ssize(inputs)}, both), both, form.axis));
     return ops::complex_of(outputs);
   }
   Values terms;
-  for (std::size_t from = 0; from < inputs.size(); ++from) {
-    const Value column = ops::concatenate(part_of({block(0, from), block(1, from)}, 0, outputs.size()), 0);
-    terms.push_back(matrix_along(column, inputs[from], form.axis));
+  for (const Value input : inputs) {
+    const Range part{std::ssize(terms), std::ssize(terms) + 1};
+    terms.push_back(matrix_along(matrix(form, {0, form.to.parts()}, part, input), input, form.axis));
   }
   const Value both = ops::add_up(terms);
-  for (std::size_t to = 0; to < outputs.size(); ++to)
-    outputs[to] = ops::slice(both, form.axis, {to * count, (to + 1) * count});
+  for (std::int64_t to = 0; to < form.to.parts(); ++to)
+    outputs.push_back(ops::slice(both, form.axis, {to * count, (to + 1) * count}));
   return ops::complex_of(outputs);
 }
 

@@ -9,6 +9,7 @@
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
+#include "ops/sort.hpp"
 #include "transform/prune_fourier.hpp"
 
 namespace neurtran {
@@ -181,6 +182,8 @@ Values sink_through_one(const Node& node, const Values& inputs, bool may_cancel)
   if (const auto* cast = operator_of<ops::Cast>(node)) y = ops::cast(x, cast->type);
   if (const auto* softmax = operator_of<ops::Softmax>(node))
     y = ops::softmax(x, order[softmax->axis], softmax->logarithm);
+  if (const auto* sort = operator_of<ops::ArgSort>(node))
+    y = ops::argsort(x, order[sort->axis], sort->is_descending, sort->count);
   if (const auto* slice = operator_of<ops::Slice>(node)) y = ops::slice(x, order[slice->axis], slice->range);
   if (const auto* gather = operator_of<ops::Gather>(node); gather != nullptr && inputs[1].rank() == 1)
     y = ops::gather(x, order[gather->axis], inputs[1]);
@@ -217,7 +220,7 @@ std::vector<bool> values_before_permutations(const Graph& graph) {
   for (std::size_t i = graph.nodes.size(); i-- > 0;) {
     const Node& node = graph.nodes[i];
     const bool passes = is_one_of<ops::Elementwise, ops::Concatenate, ops::Cast, ops::Softmax, ops::Slice, ops::Gather,
-                                  ops::Pool, ops::Reshape>(node);
+                                  ops::Pool, ops::Reshape, ops::ArgSort>(node);
     if (is_one_of<ops::Permute, ops::Sum, ops::Fourier>(node) || (passes && marks[node.outputs[0]])) {
       for (const ValueId input : node.inputs) marks[input] = true;
     }

@@ -63,6 +63,17 @@ TEST(Indexing, RepeatedIndicesForEachElementMoveWholeRows) {
   EXPECT_EQ(ops::scatter_add_elements(y, 1, indices, 4).operand(1), list);
 }
 
+TEST(Indexing, EachSampleCanPickItsOwnElementsOfATable) {
+  Builder builder;
+  const Value table = builder.input({float64, {3, 2}});
+  const Value indices = builder.input({int64, {n, 2}});
+  const Value y = ops::gather_elements(table, 0, indices);
+  const Tensors results = run(builder.finish({table, indices}, {y, pull_back({y}, {table}, {y})[0]}),
+                              {Tensor({3, 2}, {1, 2, 3, 4, 5, 6}), Tensor({2, 2}, {2, 0, 2, 1})}, 2);
+  EXPECT_EQ(results[0].values, (Line{5, 2, 5, 4}));
+  EXPECT_EQ(results[1].values, (Line{0, 2, 0, 4, 10, 0}));
+}
+
 TEST(Indexing, IndicesForEachElementMustFitAndKeepTheSamplesApart) {
   Builder builder;
   const Value x = builder.input({float32, {n, 4, 5}});
@@ -71,6 +82,7 @@ TEST(Indexing, IndicesForEachElementMustFitAndKeepTheSamplesApart) {
   EXPECT_TRUE(fails([&] { ops::scatter_add_elements(x, 2, indices, 3); }, bad_argument, {"4, 5", "4, 2"}));
   EXPECT_TRUE(fails([&] { ops::gather_elements(x, 0, x); }, Status::unsupported, {"samples"}));
   EXPECT_TRUE(fails([&] { ops::scatter_max_elements(x, 0, x, n); }, Status::unsupported, {"samples"}));
+  EXPECT_TRUE(fails([&] { ops::scatter_add_elements(x, 0, x, 3); }, Status::unsupported, {"samples"}));
   EXPECT_TRUE(fails([&] { ops::argsort(x, 0, true, 1); }, Status::unsupported, {"samples"}));
   EXPECT_TRUE(fails([&] { ops::argsort(x, 1, true, 5); }, bad_argument, {"5 largest", "4, 5"}));
 }

@@ -135,6 +135,16 @@ TEST(FourierPruning, ANeuralOperatorNeverHoldsAWholeSpectrum) {
   }
 }
 
+TEST(Layouts, ASortTakesItsAxisWhereItLies) {
+  Builder builder;
+  const Value x = builder.input({float32, {n, 4, 5, 6}});
+  const Graph graph = builder.finish({x}, {ops::argsort(ops::move_axis(x, 3, 1), 1, true, 2)});
+  const Graph laid_out = choose_layouts(graph);
+  EXPECT_NE(operator_of<ops::ArgSort>(laid_out.nodes[0]), nullptr);
+  const Tensor given = Random(1).tensor({2, 4, 5, 6});
+  EXPECT_TRUE(has_same_bits(run(laid_out, {given}, 2)[0], run(graph, {given}, 2)[0]));
+}
+
 /// One of the steps that pruning knows, on both parts.
 Complex random_spectral_step(const Complex& z, Random& random) {
   const auto axis = static_cast<std::size_t>(random.between(1, 3));
