@@ -249,8 +249,7 @@ Complex fourier_by_product(const Complex& x, const FourierForm& form) {
   return ops::complex_of(outputs);
 }
 
-Complex factor_fourier(const Complex& x, const FourierForm& given) {
-  FourierForm form = given;
+Complex factor_fourier(const Complex& x, FourierForm form) {
   form.from.is_complex = static_cast<bool>(x.imag);
   if (has_fourier_kernel(form, x.real.type())) return ops::fourier(x, form);
   if (is_best_as_product(form, x.real.type())) return fourier_by_product(x, form);

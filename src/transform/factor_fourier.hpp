@@ -17,7 +17,7 @@ bool has_fourier_kernel(const ops::FourierForm& form, DataType type);
 Complex fourier_by_product(const Complex& x, const ops::FourierForm& form);
 
 /// The same results from products, and from transforms that have a kernel. It takes time in proportion to n log n.
-Complex factor_fourier(const Complex& x, const ops::FourierForm& form);
+Complex factor_fourier(const Complex& x, ops::FourierForm form);
 
 /// The whole axis that the input of a transform stands for, with its zeros, and with its twins doubled.
 Complex whole_input(const Complex& x, const ops::FourierForm& form);

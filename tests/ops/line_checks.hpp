@@ -19,7 +19,7 @@ inline void expect_stable_sorts(DataType type, const Index& shape, const Target&
       const Value input = builder.input({type, {n, shape[1], shape[2]}});
       const Graph graph = builder.finish({input}, {ops::argsort(input, 1, is_descending, count)});
       const Tensor expected =
-          by_lines({x}, 1, count, [&](auto lines) { return plain_argsort(lines[0], is_descending); });
+          by_lines({x}, 1, count, [&](const auto& lines) { return plain_argsort(lines[0], is_descending); });
       EXPECT_EQ(run(graph, {x}, shape[0], target)[0].values, expected.values) << count << " " << is_descending;
     }
   }

@@ -85,19 +85,21 @@ inline std::vector<Row> fourier_rows(const std::string& name, const Shape& shape
            [=](const Values& x) { return joined_parts(fourier_transform({x[0], x[1]}, axis, is_inverse)); },
            [=](const Tensors& x) {
              return by_lines(x, axis, 2 * length,
-                             [=](auto lines) { return plain_transform(lines, is_inverse, length); });
+                             [=](const auto& lines) { return plain_transform(lines, is_inverse, length); });
            }},
           {"real_fourier_" + name,
            {shape},
            [=](const Values& x) { return joined_parts(real_fourier_transform(x[0], axis)); },
            [=](const Tensors& x) {
-             return by_lines(x, axis, 2 * modes, [=](auto lines) { return plain_transform(lines, false, modes); });
+             return by_lines(x, axis, 2 * modes,
+                             [=](const auto& lines) { return plain_transform(lines, false, modes); });
            }},
           {"inverse_real_fourier_" + name,
            {half, half},
            [=](const Values& x) { return inverse_real_fourier_transform({x[0], x[1]}, axis, length); },
            [=](const Tensors& x) {
-             return by_lines(x, axis, length, [=](auto lines) { return plain_inverse_real_transform(lines, length); });
+             return by_lines(x, axis, length,
+                             [=](const auto& lines) { return plain_inverse_real_transform(lines, length); });
            }}};
 }
 

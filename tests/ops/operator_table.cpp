@@ -233,6 +233,7 @@ void add_matmul(Rows& rows) {
                     [](const Tensors& x) { return reference::matmul(x[0], x[1]); }});
   };
   matmul("matmul_tall", {53, 9}, {9, 37});
+  matmul("matmul_wide", {14, 90}, {90, 150});
   matmul("matmul_of_a_row", {n, 1, 5}, {n, 5, 141});
   matmul("matmul_batched", {2, n, 8, 11}, {2, n, 11, 5});
   rows.push_back({"matmul_of_repeated_matrices",

@@ -4,6 +4,7 @@
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
+#include "ops/operator_table.hpp"
 #include "ops/pooling.hpp"
 #include "ops/shaping.hpp"
 #include "support/graphs.hpp"
@@ -14,8 +15,6 @@
 
 namespace neurtran::test {
 namespace {
-
-constexpr Extent n = sample_count;
 
 /// Writes channels-first networks, whose weights are inputs of the graph.
 class Rewriting : public testing::Test {

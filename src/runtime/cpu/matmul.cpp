@@ -22,31 +22,37 @@ void lower(const ops::Matmul& /*op*/, const Node& node, Lowering& lowering) {
     reads.push_back(source);
   }
 
-  // A task is a band of the rows of one matrix.
-  constexpr std::int64_t band = 8 * tile_rows;
-  const std::int64_t bands = ceil_divide(rows, band);
-  std::array<std::int64_t, band> a_rows{};
-  std::array<std::int64_t, band> c_rows{};
+  constexpr std::int64_t widest_band = 8 * tile_rows;
+  std::array<std::int64_t, widest_band> a_rows{};
+  std::array<std::int64_t, widest_band> c_rows{};
   for (std::size_t row = 1; row < a_rows.size(); ++row) {
     a_rows[row] = a_rows[row - 1] + depth;
     c_rows[row] = c_rows[row - 1] + columns;
   }
   const auto run = [=, size = size_of(output.type), kernel = product_kernel(output.type)](const Call& call) {
     const Segment whole{0, 0, depth};
-    const Range mine = call.share.of(matrices.at(call.symbols) * bands);
+    // A task is a band of the rows of one matrix, or a single tile if the threads would get too few bands.
+    const std::int64_t count = matrices.at(call.symbols);
+    const bool is_by_tiles = call.share.count > 1 && count * ceil_divide(rows, widest_band) < 4 * call.share.count;
+    const std::int64_t band = is_by_tiles ? tile_rows : widest_band;
+    const std::int64_t width = is_by_tiles ? kernel.panel_width : columns;
+    const std::int64_t bands = ceil_divide(rows, band);
+    const std::int64_t strips = ceil_divide(columns, width);
+    const Range mine = call.share.of(count * strips * bands);
     for (std::int64_t task = mine.begin; task < mine.end; ++task) {
-      const std::int64_t matrix = task / bands;
+      const std::int64_t matrix = task / bands / strips;
+      const std::int64_t column = task / bands % strips * width;
       const std::int64_t row = task % bands * band;
       kernel.multiply(
           {.a = advance(call.operands[0], (matrix % periods[0].at(call.symbols) * rows + row) * depth, size),
            .a_rows = a_rows.data(),
-           .b = advance(call.operands[1], matrix % periods[1].at(call.symbols) * depth * columns, size),
+           .b = advance(call.operands[1], matrix % periods[1].at(call.symbols) * depth * columns + column, size),
            .b_step = columns,
            .b_panel = kernel.panel_width,
-           .c = advance(call.operands[2], (matrix * rows + row) * columns, size),
+           .c = advance(call.operands[2], (matrix * rows + row) * columns + column, size),
            .c_rows = c_rows.data(),
            .rows = std::min(band, rows - row),
-           .columns = columns,
+           .columns = std::min(width, columns - column),
            .segments = {&whole, 1}});
     }
   };
