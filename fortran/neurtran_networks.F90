@@ -7,7 +7,7 @@ module neurtran_networks
     neurtran_network_adjoint_at, neurtran_network_adjoint_many, neurtran_network_apply_gradients, neurtran_network_copy, &
     neurtran_network_create, neurtran_network_destroy, neurtran_network_epochs, neurtran_network_freeze, &
     neurtran_network_get_gradients, neurtran_network_get_parameters, neurtran_network_input_name, &
-    neurtran_network_learning_rate, neurtran_network_load, neurtran_network_load_weights, neurtran_network_output_name, &
+    neurtran_network_learning_rate, neurtran_network_load, neurtran_network_output_name, &
     neurtran_network_parameter_count, neurtran_network_parameter_name, neurtran_network_predict, &
     neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save, neurtran_network_set_cells, &
     neurtran_network_set_gradients, neurtran_network_set_parameters, neurtran_network_steps, neurtran_network_tangent, &
@@ -33,10 +33,11 @@ module neurtran_networks
   use neurtran_layer_options, only: description_of, neurtran_layer, set_axis
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule
   use neurtran_results, only: refuse, report, store_real
+  use neurtran_shapes, only: set_shapes
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
     run_set_learning_rate, run_set_loss, run_step, store_list
   use neurtran_views, only: view_of
-  use neurtran_parameters, only: exchange, list_names, shape_of_parameter, write_summary
+  use neurtran_parameters, only: exchange, list_names, read_weights, shape_of_parameter, write_summary
   implicit none(type, external)
   private
   public :: network, handle_of
@@ -197,12 +198,14 @@ contains
     if (has_layers(graph, layers, stat, errmsg)) call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
   end subroutine init_from_graph
 
-  !> Reads a checkpoint, an ONNX file or a Keras file. The options are as for `init`, but `dtype` and `seed` are by
-  !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples.
-  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis)
+  !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
+  !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives
+  !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
+  !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis
+    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis, input_shapes(..), random_inputs
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -213,20 +216,26 @@ contains
 
     options = network_options(seed, dtype, device, tf32)
     call set_axis(options, "sample_axis", sample_axis, "sample_axis")
+    call set_shapes(options, "input_shapes", input_shapes)
+    call set_scalar(options, "random_inputs", random_inputs)
     if (is_refused(options, "load", stat, errmsg)) return
     status = neurtran_network_load(trim(path)//c_null_char, to_c(options, attributes), created)
     if (status == 0) call adopt(self, created)
     call report(status, stat, errmsg)
   end subroutine load
 
-  !> Takes the weights of a Keras file whose layers are like this network's.
-  recursive subroutine load_weights(self, path, stat, errmsg)
+  !> Takes the weights in a state dictionary of PyTorch, or in a safetensors, .npz, NetCDF, HDF5 or Keras file. `names` pairs
+  !> the network's names with the file's, as in "fc*.weight=w* fc*.bias=b*". `transposed` says whether the file's matrices are
+  !> the other way round than `parameter_shape` gives them. `ignore` names the arrays that only one side may have.
+  recursive subroutine load_weights(self, path, stat, errmsg, names, transposed, ignore)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    character(*), intent(in), optional :: names, ignore
+    class(*), intent(in), optional :: transposed
 
-    call report(neurtran_network_load_weights(self%handle, trim(path)//c_null_char), stat, errmsg)
+    call read_weights(self%handle, path, names, transposed, ignore, stat, errmsg)
   end subroutine load_weights
 
   !> Keeps the weights of the layers with this name from training. "encoder" also stands for "encoder.0.weight" and

@@ -89,8 +89,13 @@ void bind_parameters(nb::class_<SharedNetwork>& network) {
            [](SharedNetwork& self, const std::string& name) { self.change([&](Network& net) { net.freeze(name); }); })
       .def("unfreeze",
            [](SharedNetwork& self, const std::string& name) { self.change([&](Network& net) { net.unfreeze(name); }); })
-      .def("load_weights",
-           [](SharedNetwork& self, const Path& path) { self.change([&](Network& net) { net.load_weights(path); }); })
+      .def(
+          "load_weights",
+          [](SharedNetwork& self, const Path& path, const std::string& names, std::optional<bool> transposed,
+             const std::string& ignore) {
+            self.change([&](Network& net) { net.load_weights(path, {names, transposed, ignore}); });
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
       .def("set_cells", [](SharedNetwork& self, const std::string& layer, const Cells& cells) {
         self.change([&](Network& net) { net.set_cells(layer, cells); });
       });
@@ -130,12 +135,16 @@ void bind_network(const nb::module_& module) {
       .def_static(
           "load",
           [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32,
-             std::optional<std::int64_t> sample_axis) {
+             std::optional<std::int64_t> sample_axis, std::vector<std::vector<std::int64_t>> input_shapes,
+             bool random_inputs) {
             NetworkOptions options = options_of(dtype, seed, device, tf32);
             options.sample_axis = sample_axis;
+            options.input_shapes = std::move(input_shapes);
+            options.random_inputs = random_inputs;
             return SharedNetwork(Network::load(path, options));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), Released())
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
+          Released())
       .def_static("from_bytes",
                   [](const nb::bytes& given, const std::string& device, bool tf32) {
                     std::string bytes(given.c_str(), given.size());

@@ -8,6 +8,7 @@
 #include "gpu/devices.hpp"
 #include "io/checkpoint/checkpoint.hpp"
 #include "io/model_file.hpp"
+#include "io/weights/load_weights.hpp"
 #include "runtime/column_runner.hpp"
 
 namespace neurtran {
@@ -28,7 +29,14 @@ void name_columns(ColumnNames& columns, std::size_t index, std::vector<std::stri
 /// A checkpoint uses up a seed too, though it has its own. A job that restarts by loading some members of an ensemble
 /// then makes the others as its first run would have.
 io::Overrides overrides_of(const NetworkOptions& options) {
-  return {options.dtype, options.seed, options.seed ? 0 : next_seed(), options.sample_axis};
+  for (const std::vector<std::int64_t>& shape : options.input_shapes) {
+    if (shape.size() > max_rank)
+      unsupported("a shape in input_shapes can have at most ", max_rank, " axes, but has ", shape.size());
+    if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < -1; }))
+      invalid("the extents in input_shapes must be sizes, or -1 for a free one, but are ", std::span(shape));
+  }
+  return {options.dtype,       options.seed,         options.seed ? 0 : next_seed(),
+          options.sample_axis, options.input_shapes, options.random_inputs};
 }
 
 /// `state`, but with `model`, which is like its own. The optimiser starts afresh if there are more weights.
@@ -36,6 +44,7 @@ template <class State>
 std::shared_ptr<State> with_model(const State& state, Model model) {
   state.require_idle();
   model.move_to(state.model.target());
+  model.set_draws(state.model.draws());
   Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns};
   if (const Trainer* trainer = state.trainer.get()) {
     changed.trainer = std::make_unique<Trainer>(changed.model, trainer->criterion().name(),
@@ -53,6 +62,8 @@ Network::Network(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const OwnFloatMode mode;
   if (options.sample_axis) invalid("sample_axis serves only to load an ONNX file");
+  if (!options.input_shapes.empty() || options.random_inputs)
+    invalid(options.random_inputs ? "random_inputs" : "input_shapes", " serves only to load a PyTorch file");
   const Target target = target_of(options);
   const std::int64_t seed = options.seed ? *options.seed : next_seed();
   state_ = std::make_shared<State>(
@@ -123,9 +134,9 @@ void Network::set_cells(std::string_view layer, const Cells& cells) {
   state_ = with_model(state(), state().model.with_cells(layer, admitted));
 }
 
-void Network::load_weights(const std::filesystem::path& path) {
+void Network::load_weights(const std::filesystem::path& path, const WeightOptions& options) {
   const OwnFloatMode mode;
-  state_ = with_model(state(), io::load_weights(path, state().model));
+  state_ = with_model(state(), io::weights::load(path, state().model, options));
 }
 
 void Network::freeze(std::string_view name) {

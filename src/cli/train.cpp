@@ -105,7 +105,8 @@ int train(const Arguments& arguments) {
   const bool resumes = fs::is_regular_file(checkpoint) && fs::file_size(checkpoint) > 0;
   if (resumes && !arguments.has("resume"))
     throw UsageError(text_of("'", checkpoint.native(), "' exists; add --resume to go on from it, or name a new file"));
-  Network network = arguments.load(resumes ? checkpoint.native() : arguments.operands[0]);
+  Network network =
+      resumes ? Network::load(checkpoint, arguments.network_options()) : arguments.load(arguments.operands[0]);
   resumes ? configure_resumed_run(network, arguments) : configure_new_run(network, arguments);
   if (network.steps() > 0)
     note(arguments, "going on after ", network.epochs(), " epochs and ", network.steps(), " updates");
@@ -158,7 +159,7 @@ Command train_command() {
       {"seed", "N", "for the order, the dropout, and weights that the model lacks"}};
   options.insert(options.end(), compile_options.begin(), compile_options.end());
   options.insert(options.end(), freeze_options.begin(), freeze_options.end());
-  options.insert(options.end(), {dtype_option, sample_axis_option, device_option, threads_option});
+  options.insert(options.end(), {device_option, threads_option});
   return {"train",
           "Train a model on arrays in files",
           "MODEL INPUT... TARGET...",
@@ -178,7 +179,7 @@ Examples:
   neurtran train model.keras iris.csv:1-4 iris.csv:class --epochs 50 \
     --loss cross_entropy --metrics accuracy --checkpoint iris.h5
 )",
-          with_reading_options(options),
+          with_reading_options(with_loading_options(options)),
           train};
 }
 
