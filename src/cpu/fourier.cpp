@@ -163,6 +163,8 @@ void copy_lines(const FourierJob& job, const LineBlock& block, T* array, std::in
   const hn::ScalableTag<T> d;
   if (block.planes == 1 && job.inner > 1) {
     for (std::int64_t i = 0; i < count; ++i) {
+      // The next block lies right beside this one, in more streams than the hardware follows.
+      prefetch<Cache::second>(array, i * job.inner + lanes_of<decltype(d)>);
       if constexpr (is_load) {
         hn::Store(load_up_to(d, array + i * job.inner, block.columns), d, buffer + i * pitch);
       } else {

@@ -22,12 +22,14 @@ Graph slice_early(const Graph& graph) {
     const auto* const fused = slice != nullptr ? made_by<ops::FusedElementwise>(inputs[0]) : nullptr;
     if (fused == nullptr || other_uses[node.inputs[0]] > 0 || sliced[node.inputs[0]] > most_sliced) return {};
     const Shape& shape = graph.types[node.outputs[0]].shape;
-    if (product(shape, slice->axis).factor < shortest_line) return {};
+    const bool is_short = product(shape, slice->axis).factor < shortest_line;
     Values operands;
     for (const AxisSet& lacking : fused->program.inputs) {
       const Value whole = inputs[0].operand(operands.size());
       const std::size_t axis = slice->axis - (lacking << (max_rank - slice->axis)).count();
       operands.push_back(lacking[slice->axis] ? whole : ops::slice(whole, axis, slice->range));
+      // A whole part of a concatenation, such as the real part of stacked pairs, is read as it is.
+      if (is_short && !lacking[slice->axis] && made_by<ops::Slice>(operands.back()) != nullptr) return {};
     }
     return {make_node<ops::FusedElementwise>(operands, fused->program, shape)};
   });

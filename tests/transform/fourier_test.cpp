@@ -135,6 +135,18 @@ TEST(FourierPruning, ANeuralOperatorNeverHoldsAWholeSpectrum) {
   }
 }
 
+TEST(Fourier, AFunctionOfStackedPartsNeedsNoStack) {
+  Builder builder;
+  const Values x{builder.input({float32, {n, 9, 1}}), builder.input({float32, {n, 9, 1}})};
+  const Value pairs = 2 * ops::apply(Function::relu, ops::concatenate(x, 2));
+  const Graph graph = builder.finish(x, {ops::slice(pairs, 2, {0, 1}), ops::slice(pairs, 2, {1, 2})});
+  const Graph optimized = cpu_backend().optimized(graph, {false, false});
+  EXPECT_EQ(std::ranges::count(optimized.types, pairs.tensor_type()), 0);
+  const Tensors given{Random(1).tensor({2, 9, 1}), Random(2).tensor({2, 9, 1})};
+  EXPECT_TRUE(
+      has_same_bits(run(graph, given, 2)[1], reference::map(given[1], [](double a) { return a > 0 ? 2 * a : 0; })));
+}
+
 TEST(Layouts, ASortTakesItsAxisWhereItLies) {
   Builder builder;
   const Value x = builder.input({float32, {n, 4, 5, 6}});
