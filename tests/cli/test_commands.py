@@ -79,8 +79,8 @@ def test_a_name_stays_text_in_json_and_in_a_picture():
 
 
 def test_inspect_names_all_that_is_unsupported():
-    write(make_model([node("Det", ["x"], ["h"], "first"), node("Hardmax", ["h"], ["y"], "second")], ["n", 3, 3]))
-    assert "'Det' at node 'first'; 'Hardmax' at node 'second'" in neurtran("inspect", "model.onnx", status=1)
+    write(make_model([node("RoiAlign", ["x"], ["h"], "first"), node("StringSplit", ["h"], ["y"], "second")], ["n", 3, 3]))
+    assert "'RoiAlign' at node 'first'; 'StringSplit' at node 'second'" in neurtran("inspect", "model.onnx", status=1)
 
 
 def test_predict_takes_several_arrays_in_order_or_by_name():

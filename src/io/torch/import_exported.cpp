@@ -1,5 +1,6 @@
 // A .pt2 file. Its archive holds a graph of ATen's operators as JSON, and raw storages with a table of their tensors.
 #include <algorithm>
+#include <charconv>
 #include <map>
 #include <utility>
 
@@ -74,6 +75,18 @@ class ExportedModel {
     body += graph_.statements();
     body += results();
     model_.source += Text::of("def ", function, "():\n", body).str();
+  }
+
+  /// As in `script::Conventions`.
+  [[nodiscard]] std::int64_t release() const {
+    const std::string_view version = root_["torch_version"].text_or("");
+    const char* const end = version.data() + version.size();
+    std::uint16_t major = 0;
+    std::uint16_t minor = 0;
+    const char* const dot = std::from_chars(version.data(), end, major).ptr;
+    if (dot == end || std::from_chars(dot + 1, end, minor).ec != std::errc())
+      bad_file("it is from the release ", Quoted{version});
+    return 100 * major + minor;
   }
 
   /// It is float64 if no tensor at all is float32.
@@ -199,6 +212,8 @@ class ExportedModel {
       if (condition.find(".stride()") != std::string::npos ||
           condition.find(".storage_offset()") != std::string::npos || is_plain_equality(condition))
         continue;
+      // `from_torch` finds by trial whether a batch that the export has fixed can change all the same.
+      if (model_.states_mode && fixes_extent(condition)) continue;
       if (condition.find_first_of(std::string_view("\n\r#\0", 4)) != std::string::npos)
         bad_file("it has the guard ", Quoted{condition});
       for (std::size_t at = condition.find(call); at != std::string::npos; at = condition.find(call, at))
@@ -224,6 +239,12 @@ class ExportedModel {
     const std::size_t sign = condition.find("] == L[");
     return sign != std::string_view::npos && condition.starts_with("L[") && condition.ends_with(']') &&
            std::ranges::count(condition, ' ') == 2;
+  }
+
+  static bool fixes_extent(std::string_view condition) {
+    const std::size_t sign = condition.find("] == ");
+    return condition.starts_with("L[") && std::ranges::count(condition, ' ') == 2 && sign != std::string_view::npos &&
+           condition.find_first_not_of("0123456789", sign + 5) == std::string_view::npos;
   }
 
   std::string results() {
@@ -273,11 +294,12 @@ Model import_exported(const std::filesystem::path& path, const Overrides& overri
         "it has the layout of PyTorch 2.8 or earlier; open it with torch.export.load in a later one, and save it "
         "again");
   ScriptModel model(archive);
+  model.states_mode = archive.has(evaluation_mark);
   std::map<std::string, std::string> shared;
   ExportedModel prediction(archive, "model", model, shared);
   prediction.write("predict");
   model.default_type = prediction.default_type();
-  model.states_mode = archive.has(evaluation_mark);
+  model.release = prediction.release();
   if (archive.has(training_failure)) model.unsupported_in_training = archive.read(training_failure, 1 << 16);
   if (archive.has(other_gradients)) {
     for (const Json& name : Json::parse(archive.read(other_gradients, max_json_bytes)).items())

@@ -236,7 +236,7 @@ Model import_script(const std::filesystem::path& path, const Overrides& override
   std::string source = code_in(archive);
   const script::Program program = script::parse_program(source);
   const std::string version = archive.read(archive.has("version") ? "version" : ".data/version", 100);
-  model.truncates_division = version.size() <= 2 && version < "4";
+  model.release = version.size() <= 2 && version < "4" ? 105 : 212;  // The archive has a version of its own.
   model.states_mode = true;
 
   source += "def run():\n";

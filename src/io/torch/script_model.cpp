@@ -85,9 +85,8 @@ Type ScriptModel::file_type() const {
 std::string ScriptModel::whole_source(bool has_random_inputs) const {
   const auto literal = [](bool flag) { return flag ? "True" : "False"; };
   return source + Text::of("namespace \"\"\ndef main():\n  neurtran.configure(", static_cast<int>(file_type()), ", ",
-                           static_cast<int>(default_type), ", ", literal(states_mode), ", ",
-                           literal(truncates_division), ", ", arrays_.size(),
-                           has_random_inputs ? Text::of(", ", arrays_.size() + inputs.size()) : Text(),
+                           static_cast<int>(default_type), ", ", literal(states_mode), ", ", release, ", ",
+                           arrays_.size(), has_random_inputs ? Text::of(", ", arrays_.size() + inputs.size()) : Text(),
                            ")\n  return run()\n")
                       .str();
 }

@@ -50,7 +50,7 @@ class ScriptModel {
   // As in `script::Conventions`.
   script::Type default_type = script::Type::float32;
   bool states_mode = false;
-  bool truncates_division = false;
+  std::int64_t release = 0;
 
   std::optional<std::string> unsupported_in_training;
 

@@ -40,7 +40,10 @@ bool may_try_again(const Error& error, const Assembly& assembly) {
 void build_base(Architecture& architecture, bool is_fresh) {
   if (architecture.takes_any_shape()) {
     if (is_fresh) invalid("the inputs of a new network need shapes");
-    architecture.batch_axes = {BatchAxes(architecture.declared.size())};
+    // Each call finds its own axes. These only tell the shape of a sample, for the inputs that declare one.
+    BatchAxes& axes = architecture.batch_axes.emplace_back();
+    for (const Extents& shape : architecture.declared)
+      axes.push_back(!shape.empty() && shape[0] == free_extent ? std::optional<std::size_t>(0) : std::nullopt);
     return;
   }
   std::vector<BatchAxes>& candidates = architecture.batch_axes = batch_axis_candidates(architecture);

@@ -43,6 +43,7 @@ Value coordinates(Builder& builder, const Resize& layer, const Stretch& stretch)
   // Exact where a cell falls on a cell, or halfway between two, as it does when the scale is the ratio of the extents.
   // Any other scale is a rounded float32, and a quotient that is rounded so too finds the cell that was meant.
   const auto unscaled = [&](Value place) {
+    if (layer.exact_scales && !stretch.is_ratio) return place / number(stretch.scale);
     return stretch.is_ratio ? place * input / output
                             : ops::cast(ops::cast(place / number(stretch.scale), DataType::float32), DataType::float64);
   };

@@ -475,6 +475,7 @@ void Resize::describe(OptionVisitor& each) {
   each({.name = "cubic_coeff_a", .in_onnx = true}, cubic_coeff_a);
   each({.name = "exclude_outside", .in_onnx = true}, exclude_outside);
   each({.name = "extrapolation_value", .in_onnx = true}, extrapolation_value);
+  each({.name = "exact_scales"}, exact_scales);
   each({.name = "antialias", .in_onnx = true}, antialias);
   each({.name = "keep_aspect_ratio_policy", .in_onnx = true}, keep_aspect_ratio_policy,
        {"stretch", "not_larger", "not_smaller"});

@@ -581,6 +581,7 @@ struct Resize final : TypedLayer {
   double cubic_coeff_a = -0.75;
   bool exclude_outside = false;
   std::optional<double> extrapolation_value;
+  bool exact_scales = false;
   bool antialias = false;
   enum class KeepAspectRatioPolicy : std::uint8_t { stretch, not_larger, not_smaller };
   KeepAspectRatioPolicy keep_aspect_ratio_policy{};

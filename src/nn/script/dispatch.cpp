@@ -73,6 +73,9 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
   if (builtin != nullptr && (builtin->trait != Native::plain || !(any_argument(arguments, false, is_tensor) ||
                                                                   any_argument(arguments, false, is_unknown))))
     return apply_builtin(*builtin, stem, arguments);
+  if (tracer_.has_selections && any_argument(arguments, true, is_unknown) &&
+      (builtin == nullptr || any_argument(arguments, true, is_tensor)))
+    throw NeedsPlaces();
   if (tracer_.is_survey() || any_argument(arguments, true, is_unknown))
     return apply_to_unknown(*meaning, stem, arguments, is_in_place);
 
@@ -82,10 +85,18 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
     arguments.named.pop_back();
   }
   const auto compute = [&] {
-    const Object result = apply_to_tensors(*meaning, stem, arguments);
-    if (target.is_none()) return is_users ? as_result(result, arguments, gives_view(*meaning) && !copies) : result;
-    tracer_.write(target.tensor(), tracer_.data_of(result));
-    return target;
+    const std::optional<Object> selected =
+        is_users && tracer_.makes_selections ? apply_to_selections(*meaning, stem, arguments) : std::nullopt;
+    Object result = selected ? *selected : apply_to_tensors(*meaning, stem, arguments);
+    if (!target.is_none()) {
+      if (is_users && tracer_.selected_by != target.tensor().root().selected_by) throw NeedsPlaces();
+      tracer_.write(target.tensor(), tracer_.data_of(result));
+      result = target;
+    } else if (is_users && !selected) {
+      result = as_result(result, arguments, gives_view(*meaning) && !copies);
+    }
+    if (is_users) tracer_.selected_by = {};
+    return result;
   };
   const Object result = is_users ? in_context(compute, name) : compute();
   // Arithmetic on Python's numbers gives such a number, also where they depend on the data.
@@ -99,6 +110,9 @@ Object Interpreter::apply_builtin(const Native& builtin, std::string_view name, 
   const Object first = arguments.positional.empty() ? Object() : arguments.positional[0];
   if (builtin.trait == Native::changes_first && tracer_.guard)
     unsupported("it changes a list or a dictionary in a branch that depends on the data");
+  if (tracer_.has_selections && name != "_assert_scalar" && builtin.trait != Native::plain &&
+      any_argument(arguments, false, is_unknown))
+    throw NeedsPlaces();
   try {
     if (builtin.trait != Native::changes_first || tracer_.doubts == 0)
       return call_native(builtin, name, arguments, tracer_);

@@ -137,6 +137,7 @@ void Interpreter::branch(const Statement& statement) {
     if (always_raises(statement.body)) return execute(statement.otherwise);
     if (always_raises(statement.otherwise)) return execute(statement.body);
   }
+  if (condition.is<Unknown>() && tracer_.has_selections) throw NeedsPlaces();
   if (!is_open) return execute(is_true(condition) ? statement.body : statement.otherwise);
 
   const Value holds = is_on_data ? ops::reshape(tracer_.data_of(condition, Type::boolean).real, {}) : Value();
@@ -193,6 +194,9 @@ Object Interpreter::merged(const Object& a, const Object& b, Value condition, in
     either.may_be_none = unknown(a).may_be_none || unknown(b).may_be_none;
     return either;
   }
+  for (const Object& one : {a, b}) {
+    if (one.is<Tensor*>() && one.tensor().root().selected_by) throw NeedsPlaces();
+  }
   const auto choose = [&] {
     const Type type = tracer_.promoted({a, b});
     const Data yes = tracer_.data_of(a, type);
@@ -241,6 +245,7 @@ void Interpreter::loop(const Statement& statement) {
       execute(statement.body);
     }
   }
+  if (tracer_.has_selections) throw NeedsPlaces();
   forget_targets(statement.body);
   attempt(statement.body, {});
   forget_targets(statement.body);

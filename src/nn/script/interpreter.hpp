@@ -69,6 +69,9 @@ class Interpreter {
   Object apply_to_unknown(const Meaning& meaning, std::string_view name, const Arguments& arguments, bool is_in_place);
   Object as_result(const Object& result, const Arguments& arguments, bool is_view, int depth = 0);
 
+  // selections.cpp. This gives nothing where the operator is to run as usual.
+  std::optional<Object> apply_to_selections(const Meaning& meaning, std::string_view name, const Arguments& arguments);
+
   [[nodiscard]] Frame& frame() { return *frames_.back(); }
   [[nodiscard]] std::string place() const;
 

@@ -23,7 +23,7 @@ Object configured(const Call& call) {
   call.tracer.conventions = {call.type(0, Type::float32),
                              call.type(1, Type::float32),
                              call.flag(2),
-                             call.flag(3),
+                             call.size(3).fixed(),
                              place_from(call, 4),
                              call.has(5) ? std::optional(place_from(call, 5)) : std::nullopt};
   return {};
@@ -79,7 +79,7 @@ using Given = const Call&;
 constexpr auto program_table = std::to_array<Native>({
     {"neurtran.input neurtran.array", "slot dtype", operand_of_layer},
     {"neurtran.inputs", "argument", [](Given c) -> Object { return Unknown{place_from(c, 0), false, true}; }},
-    {"neurtran.configure", "file_type default_type states_mode truncates_division first_input first_draw", configured},
+    {"neurtran.configure", "file_type default_type states_mode release first_input first_draw", configured},
     {"neurtran.constants", "constants", [](Given c) { return c.tracer.constants = c[0]; }},
     {"neurtran.unreadable", "", [](Given) -> Object { return Uninitialized(); }},
     {"neurtran.is_training our_is_training", "", [](Given c) { return truth(c.tracer.is_training()); }},
@@ -92,7 +92,7 @@ constexpr auto program_table = std::to_array<Native>({
      [](Given c) { return truth(c.flag(0) && (c.tracer.is_training() || c.tracer.conventions.states_mode)); }},
     {"our_is_certain", "condition", [](Given c) { return truth(c.size(0).least() > 0); }},
     {"our_default_type", "", [](Given c) { return whole(c.tracer.conventions.default_type); }},
-    {"our_truncates", "", [](Given c) { return truth(c.tracer.conventions.truncates_division); }},
+    {"our_release", "", [](Given c) { return whole(c.tracer.conventions.release); }},
     {"our_extremes", "dtype", extremes},
     {"is_grad_enabled", "", [](Given c) { return truth(c.tracer.has_gradients); }},
     {"set_grad_enabled", "mode", [](Given c) { return truth(std::exchange(c.tracer.has_gradients, c.flag(0))); }},

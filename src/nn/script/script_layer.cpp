@@ -51,6 +51,36 @@ bool for_each_result(Tracer& tracer, const Object& object, const Term& type, std
   return is_known;
 }
 
+/// Adds the program to the graph, and gives its first result.
+Value trace(LayerContext& context, const Program& program, bool makes_selections) {
+  Tracer tracer(&context, context.purpose());
+  tracer.makes_selections = makes_selections;
+  Values results;
+  context.later_results.clear();
+  for_each_result(tracer, Interpreter(program, tracer).run(), {}, "", 0,
+                  [&](const Object& object, std::string_view /*name*/) {
+                    if (tracer.has_selections &&
+                        (object.is<Unknown>() || (object.is<Tensor*>() && object.tensor().root().selected_by)))
+                      throw NeedsPlaces();
+                    if (!object.is<Tensor*>() && !object.is<Number>()) unsupported("it returns ", object.kind());
+                    const Data y = as_pairs(tracer.data_of(object));
+                    const ElementKind element_kind = y.type == Type::boolean ? ElementKind::truths
+                                                     : is_inexact(y.type)    ? ElementKind::reals
+                                                     : y.type == Type::int32 ? ElementKind::int32
+                                                                             : ElementKind::int64;
+                    if (results.empty()) {
+                      context.element_kind = element_kind;
+                    } else {
+                      context.later_results.emplace_back(y.real, element_kind);
+                    }
+                    results.push_back(y.real);
+                  });
+  if (results.empty()) unsupported("it returns no tensor");
+  tracer.finish(results);
+  context.channels = 1;
+  return results[0];
+}
+
 }  // namespace
 
 Survey survey(const Program& program, const Term& result_type) {
@@ -72,31 +102,13 @@ Survey survey(const Program& program, const Term& result_type) {
 }  // namespace script
 
 Value layers::Script::build(LayerContext& context) const {
-  using namespace script;
   if (!is_real(context.network_type())) unsupported("it needs the dtype float32 or float64");
-  const Program program = parse_program(source);
-  Tracer tracer(&context, context.purpose());
-  Values results;
-  context.later_results.clear();
-  for_each_result(tracer, Interpreter(program, tracer).run(), {}, "", 0,
-                  [&](const Object& object, std::string_view /*name*/) {
-                    if (!object.is<Tensor*>() && !object.is<Number>()) unsupported("it returns ", object.kind());
-                    const Data y = as_pairs(tracer.data_of(object));
-                    const ElementKind element_kind = y.type == Type::boolean ? ElementKind::truths
-                                                     : is_inexact(y.type)    ? ElementKind::reals
-                                                     : y.type == Type::int32 ? ElementKind::int32
-                                                                             : ElementKind::int64;
-                    if (results.empty()) {
-                      context.element_kind = element_kind;
-                    } else {
-                      context.later_results.emplace_back(y.real, element_kind);
-                    }
-                    results.push_back(y.real);
-                  });
-  if (results.empty()) unsupported("it returns no tensor");
-  tracer.finish(results);
-  context.channels = 1;
-  return results[0];
+  const script::Program program = script::parse_program(source);
+  try {
+    return script::trace(context, program, true);
+  } catch (const script::NeedsPlaces&) {
+    return script::trace(context, program, false);
+  }
 }
 
 }  // namespace neurtran

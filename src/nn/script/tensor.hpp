@@ -68,6 +68,9 @@ class Tensor {
   /// PyTorch's strides, if they are known. They decide whether a reshape is a view or a copy.
   std::optional<Sizes> strides;
 
+  /// If it is a selection, the mask of the rows that count. selections.cpp explains that.
+  Value selected_by;
+
   /// It stands for a Python number that depends on the data, such as the result of `item()`.
   bool is_number = false;
 

@@ -24,6 +24,11 @@ Value wrapped_to(Value x, Type type) {
   return edge_cells(x - lowest, count, Edge::periodic) + lowest;
 }
 
+Extent row_extent(const Shape& shape) {
+  const auto found = std::ranges::find_if(shape, &Extent::has_rows);
+  return found == shape.end() ? Extent() : *found;
+}
+
 /// For each value of the builder, whether any of `results` depends on it.
 std::vector<bool> values_behind(const Values& results) {
   const Builder& builder = results[0].builder();
@@ -78,6 +83,8 @@ Tensor* Tracer::tensor(const Data& data) {
   spend(cost);
   Tensor& made = tensors_.emplace_back(data);
   made.strides = contiguous_strides(data.shape());
+  made.selected_by = selected_by;
+  if (const Extent rows = row_extent(data.shape()); rows.has_rows()) row_extents_[rows.factor] = rows;
   return &made;
 }
 
@@ -86,6 +93,7 @@ Tensor* Tracer::view(Tensor& base, ViewRule rule, std::optional<Sizes> strides) 
   spend(cost);
   Tensor& made = tensors_.emplace_back(base, std::move(rule));
   made.strides = std::move(strides);
+  if (const Extent rows = row_extent(made.shape()); rows.has_rows()) row_extents_[rows.factor] = rows;
   return &made;
 }
 
@@ -235,7 +243,9 @@ Shape Tracer::shape_of(const Object& list) const {
   Shape shape;
   for (const Size size : sizes) {
     if (size.most() < 0) invalid("an extent cannot be ", text_of(size));
-    shape.push_back(context().extent_of(size));
+    const Extent extent = context().extent_of(size);
+    const auto last = row_extents_.find(extent.factor);
+    shape.push_back(last != row_extents_.end() && is_as_long(last->second, extent) ? last->second : extent);
   }
   static_cast<void>(product(shape));
   return shape;

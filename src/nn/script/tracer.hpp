@@ -25,12 +25,18 @@ struct Conventions {
 
   /// The program is known to be in evaluation mode when it predicts, so a dropout that is still on is meant to be.
   bool states_mode = false;
-  bool truncates_division = false;  ///< Of two integers, as before PyTorch 1.6.
+
+  /// The release of PyTorch whose meanings hold, as 212 for 2.12. Integers were divided without a remainder before 1.6,
+  /// and the gradients at ties changed in 2.14.
+  std::int64_t release = 0;
 
   // The operands are the arrays, the inputs, and then perhaps an input for each draw of random numbers.
   std::size_t first_input = 0;
   std::optional<std::size_t> first_draw;
 };
+
+/// This is thrown if a program needs to know which elements a mask selects.
+struct NeedsPlaces : std::exception {};
 
 /// Owns the objects of one pass through a program, and adds its tensors to a graph. In a *survey* there is no graph,
 /// and all tensors are unknown.
@@ -111,6 +117,10 @@ class Tracer {
   /// Within a branch on the data, the scalar that is 1 if it is taken.
   Value guard;
 
+  bool makes_selections = false;
+  bool has_selections = false;
+  Value selected_by;  ///< While an operator works on selections, their mask, which its results get too.
+
   /// The branches and loops around the current statement that may not run, for all that is known.
   int doubts = 0;
 
@@ -133,6 +143,10 @@ class Tracer {
   std::deque<Tensor> tensors_;
   std::map<std::size_t, Tensor*> operands_;
   std::map<const Tensor*, Persistent> persistent_;
+
+  /// The latest axis with each multiple of the samples. A number does not say how the samples lie within an axis, so a
+  /// new tensor of that length has them as this one does.
+  std::map<std::int64_t, Extent> row_extents_;
 };
 
 /// Each pair of reals along the last axis as one complex number, and the reverse.

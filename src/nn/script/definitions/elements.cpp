@@ -15,7 +15,7 @@ def rsub(self, other, alpha=1): return other - self * alpha
 def div(self, other, rounding_mode=None):
   are_whole = our_category(self) < 2 and our_category(other) < 2
   if rounding_mode == "floor": return floor_divide(self, other)
-  if are_whole and (rounding_mode == "trunc" or our_truncates()): return our_apply("divide", self, other)
+  if are_whole and (rounding_mode == "trunc" or our_release() < 106): return our_apply("divide", self, other)
   if rounding_mode == "trunc": return trunc(self / other)
   if is_complex(other): return self * conj(other) / real(other * conj(other))
   if is_complex(self): return complex(real(our_cast(self, None)) / other, imag(our_cast(self, None)) / other)
@@ -121,7 +121,7 @@ def erfinv(self):
   for step in range(5):
     y = detach(y) if step == 3 else y
     y = y - 0.8862269254527579 * (erf(y) - inner) * exp(y * y)
-  return where(abs(self) == 1, self * inf, y)
+  return where(abs(self) == 1, detach(self) * inf, y)
 alias arcsin = asin
 alias arccos = acos
 alias arctan = atan
@@ -203,11 +203,14 @@ def our_tie(function, a, b):
   return 0.5 * our_apply(function, a, b) + 0.5 * our_apply(function, b, a)
 def maximum(self, other): return our_tie("maximum", self, other)
 def minimum(self, other): return our_tie("minimum", self, other)
-def fmax(self, other): return where(isnan(other) | (self >= other), self, other)
-def fmin(self, other): return where(isnan(other) | (self <= other), self, other)
-def clamp(self, min=None, max=None):
-  y = self if min is None else our_apply("maximum", self, min)
-  return y if max is None else our_apply("minimum", y, max)
+def fmax(self, other): return where(isnan(other), self, where(isnan(self), other, clamp_min(self, other)))
+def fmin(self, other): return where(isnan(other), self, where(isnan(self), other, clamp_max(self, other)))
+# At a bound, x got all the gradient before PyTorch 2.14. Since then it gets none, or a half if the bound is a tensor.
+def our_bounded(function, x, bound):
+  if bound is None: return x
+  if our_release() < 214: return our_apply(function, x, bound)
+  return our_tie(function, x, bound) if isinstance(bound, Tensor) else our_apply(function, bound, x)
+def clamp(self, min=None, max=None): return our_bounded("minimum", our_bounded("maximum", self, min), max)
 def clamp_min(self, min): return clamp(self, min)
 def clamp_max(self, max): return clamp(self, None, max)
 alias clip = clamp
@@ -223,7 +226,7 @@ def rrelu(self, lower=0.125, upper=0.3333333333333333, training=False, generator
   return where(self > 0, self, self * (lower + (upper - lower) * our_mask(size(self), dtype(self), None)))
 def elu(self, alpha=1, scale=1, input_scale=1):
   if input_scale == 1: return scale * our_layer("Elu", [self], {"alpha": alpha})
-  return scale * where(self > 0, self, alpha * expm1(input_scale * clamp_max(self, 0)))
+  return scale * where(self > 0, self, alpha * expm1(input_scale * our_apply("minimum", self, 0)))
 def celu(self, alpha=1.0): return elu(self, alpha, 1, 1 / alpha)
 def selu(self): return our_layer("Selu", [self])
 def gelu(self, approximate="none"): return our_layer("Gelu", [self], {"approximate": approximate})
@@ -236,9 +239,9 @@ def softplus(self, beta=1, threshold=20):
 def log_sigmoid(self): return -our_apply("softplus", -self)
 def log_sigmoid_forward(self): return (log_sigmoid(self), self)
 def hardsigmoid(self): return relu6(self + 3) / 6
-def hardswish(self): return our_layer("HardSwish", [self])
+def hardswish(self): return self * hardsigmoid(self)
 def hardshrink(self, lambd=0.5): return where(abs(self) <= lambd, 0.0, self)
-def softshrink(self, lambd=0.5): return self - clamp(self, -lambd, lambd)
+def softshrink(self, lambd=0.5): return self - our_apply("minimum", our_apply("maximum", self, -lambd), lambd)
 def threshold(self, threshold, value): return where(self <= threshold, value, self)
 def glu(self, dim=-1):
   a, b = chunk(self, 2, dim)

@@ -115,7 +115,7 @@ def our_smooth(x, extents, align_corners, scales, mode, antialias):
   if antialias and align_corners: our_refuse("it does not take align_corners together with antialias")
   rule = "align_corners" if align_corners else "half_pixel"
   return our_resize(x, extents, scales, {"mode": mode, "coordinate_transformation_mode": rule, "antialias": antialias,
-                                         "exclude_outside": antialias, "cubic_coeff_a": -0.5 if antialias else -0.75})
+                                         "exact_scales": True, "exclude_outside": antialias, "cubic_coeff_a": -0.5 if antialias else -0.75})
 def upsample_nearest1d(self, output_size, *scales): return our_nearest(self, output_size, scales, "asymmetric")
 def _upsample_nearest_exact1d(self, output_size, *scales): return our_nearest(self, output_size, scales, "tf_half_pixel_for_nn")
 def upsample_linear1d(self, output_size, align_corners, *scales): return our_smooth(self, output_size, align_corners, scales, "linear", False)
