@@ -35,9 +35,10 @@ enum class ArrayFormat : std::uint8_t { npy, hdf5, table };
 NEURTRAN_API ArrayFormat array_format(const std::filesystem::path& path);
 
 /// `part` is the variable of an HDF5 file, or chooses columns of a table, as in "t,q" or "2-9". A variable's missing
-/// values become NaNs. A value that `type` cannot hold is an error.
-NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type,
-                                   const TableOptions& options = {});
+/// values become NaNs. A value that `type` cannot hold is an error. Without a `type`, integers come as int64 and reals
+/// as float64.
+NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part,
+                                   std::optional<DataType> type, const TableOptions& options = {});
 
 /// Writes atomically, in the format that the name ends in: ".npy", a table (".csv", ".tsv", ".txt", ".dat") or HDF5
 /// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by their names. It replaces only a file that it could have

@@ -205,6 +205,7 @@ class NEURTRAN_API Network {
   void set_output_columns(std::size_t index, std::vector<std::string> names);
 
   /// The extents of one sample. A free extent of an input is -1, and the outputs' shapes then need the call below.
+  /// An input that takes its shape from each call has none to give.
   [[nodiscard]] std::vector<std::int64_t> input_shape(std::size_t index = 0) const;
   [[nodiscard]] std::vector<std::int64_t> output_shape(std::size_t index = 0) const;
 

@@ -13,12 +13,12 @@ namespace neurtran {
 
 /// In its shapes, an extent that may differ from call to call is -1.
 struct Outline {
-  /// An input or an output.
+  /// An input or an output. An input without a shape takes that, and whether it holds integers, from each call.
   struct Array {
     std::string name;
     DataType type = DataType::float32;
     bool is_logical = false;
-    std::optional<std::vector<std::int64_t>> shape;  ///< Of a whole batch. An output may have none before a call.
+    std::optional<std::vector<std::int64_t>> shape;  ///< Of a whole batch. There is none if only a call tells it.
     std::optional<std::size_t> sample_axis;          ///< None if one array serves the whole batch.
     std::string counts = "samples";                  ///< What that axis counts; or "nodes", or "edges".
     std::vector<std::string> columns;                ///< The names of a sample's elements, if they are known.

@@ -19,11 +19,12 @@ auto asked(SharedNetwork& self) {
   return self.read([](const Network& network) { return (network.*member)(); });
 }
 
-/// The name, the type and the axis of samples of each.
+/// The name, the type and the axis of samples of each, and whether it has a shape.
 nb::list listed(const std::vector<Outline::Array>& arrays) {
   nb::list entries;
   for (const Outline::Array& array : arrays)
-    entries.append(nb::make_tuple(array.name, array.is_logical ? "bool" : name_of(array.type), array.sample_axis));
+    entries.append(nb::make_tuple(array.name, array.is_logical ? "bool" : name_of(array.type), array.sample_axis,
+                                  array.shape.has_value()));
   return entries;
 }
 

@@ -41,6 +41,10 @@ def dtype_name(dtype: object) -> str:
     return text.removeprefix("torch.") if isinstance(dtype, str) or text.startswith("torch.") else np.dtype(dtype).name  # type: ignore[call-overload]
 
 
+def is_real(array: Array) -> bool:
+    return "float" in dtype_name(array.dtype)
+
+
 def usable(array: Array, real: str | None = None) -> Array:
     """The array itself, unless the core cannot read it. With `real`, integers and narrow reals become that type."""
     library = library_of(array)

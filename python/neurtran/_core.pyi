@@ -6,7 +6,7 @@ _Path: TypeAlias = str | PathLike[str]
 _Description: TypeAlias = tuple[str, Mapping[str, Any]]
 _Arrays: TypeAlias = Sequence[Array]
 _Lists: TypeAlias = Sequence[Sequence[Array | Dataset]]
-_Terminal: TypeAlias = tuple[str, str, int | None]
+_Terminal: TypeAlias = tuple[str, str, int | None, bool]
 
 version: str
 

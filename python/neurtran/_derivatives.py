@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from . import _core
-from ._arrays import Array, Arrays, all_wrapped, by_name, empty, one_or_tuple, usable, wrapped
+from ._arrays import Array, Arrays, all_wrapped, by_name, empty, is_real, one_or_tuple, usable, wrapped
 from ._descriptions import pair
 from ._model import Model, place_of
 from ._optimizers import Optimizer
@@ -19,6 +19,7 @@ class Linearization:
     """The outputs."""
     _native: _core.Linearization
     _shapes: tuple[dict[str, Sequence[int]], dict[str, Sequence[int]]]
+    _real_inputs: list[str]
 
 
 def shapes_of(arrays: dict[str, Array]) -> dict[str, Sequence[int]]:
@@ -44,8 +45,8 @@ class Derivatives(Model):
     def adjoint(self, x: Arrays | Linearization, dy: Arrays, by: str | Sequence[str] | None = None) -> Arrays:
         """The transposed Jacobian times `dy`, for each real input, or for each name in `by`."""
         seeds = self._cotangents(dy)
-        names = [name for name, dtype in self._input_types.items() if "float" in dtype] if by is None else by
         inputs = {} if isinstance(x, Linearization) else self._inputs(x)
+        names = by if by is not None else x._real_inputs if isinstance(x, Linearization) else self._real_among(inputs)
         shapes = x._shapes[0] if isinstance(x, Linearization) else shapes_of(inputs)
         dx = self._like(inputs or seeds, shapes, [names] if isinstance(names, str) else names)
         self._native.adjoint(
@@ -57,7 +58,12 @@ class Derivatives(Model):
         inputs = self._inputs(x)
         y = self._outputs(inputs, self._output_types)
         native = self._native.linearize(all_wrapped(inputs), all_wrapped(y), with_parameters)
-        return Linearization(one_or_tuple(y), native, (shapes_of(inputs), shapes_of(y)))
+        return Linearization(one_or_tuple(y), native, (shapes_of(inputs), shapes_of(y)), self._real_among(inputs))
+
+    def _real_among(self, inputs: dict[str, Array]) -> list[str]:
+        """The inputs that hold reals in this call."""
+        whole = {name for name in self._open_inputs & inputs.keys() if not is_real(inputs[name])}
+        return [name for name, dtype in self._input_types.items() if "float" in dtype and name not in whole]
 
     def hessian_product(self, x: Arrays, dy: Arrays, dx: Arrays) -> Arrays:
         """The Hessian of the sum of `dy` times the outputs, times `dx`, for each array of `dx`."""
@@ -76,10 +82,11 @@ class Derivatives(Model):
             self.input_names[place_of(input, self.input_names)],
         )
         y = self._outputs(inputs, [output])[output]
-        declared, shape = self.input_shape(input), tuple(inputs[input].shape)
+        shape, is_open = tuple(inputs[input].shape), input in self._open_inputs
+        declared = shape[len(shape) > 1 :] if is_open else self.input_shape(input)
         is_vector_of_scalars = declared == (1,) and len(shape) == 1 and shape != declared
         is_batch = len(shape) > len(declared) or is_vector_of_scalars
-        axis = 0 if is_vector_of_scalars else self._sample_axes[input] if is_batch else None
+        axis = 0 if is_vector_of_scalars or (is_open and is_batch) else self._sample_axes[input] if is_batch else None
         samples = 1 if axis is None else shape[axis]
         columns = math.prod(extent for place, extent in enumerate(shape) if place != axis)
         rows = math.prod(y.shape) // samples if samples else math.prod(self.output_shape(output))

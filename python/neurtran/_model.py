@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Array, Arrays, all_wrapped, by_name, cells, empty, one_or_tuple, usable, wrapped
+from ._arrays import Array, Arrays, all_wrapped, by_name, cells, empty, is_real, one_or_tuple, usable, wrapped
 from ._settings import Error
 
 
@@ -15,9 +15,10 @@ class Model:
     def __init__(self, native: _core.Network) -> None:
         self._native = native
         self._dtype, inputs, outputs = native.outline()
-        self._input_types = {name: dtype for name, dtype, _ in inputs}
-        self._sample_axes = {name: axis for name, _, axis in inputs}
-        self._output_types = {name: "int64" if dtype == "int32" else dtype for name, dtype, _ in outputs}
+        self._input_types = {name: dtype for name, dtype, *_ in inputs}
+        self._sample_axes = {name: axis for name, _, axis, _ in inputs}
+        self._open_inputs = {name for name, _, _, has_shape in inputs if not has_shape}
+        self._output_types = {name: "int64" if dtype == "int32" else dtype for name, dtype, *_ in outputs}
 
     @property
     def dtype(self) -> str:
@@ -120,6 +121,8 @@ class Model:
 
     def _input(self, name: str, array: Array) -> Array:
         dtype = self._input_types.get(name, self._dtype)
+        if name in self._open_inputs and not is_real(usable(array)):
+            return usable(array)
         return usable(array, dtype if "float" in dtype else None)
 
     def _inputs(self, x: Arrays) -> dict[str, Array]:

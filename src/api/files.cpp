@@ -24,21 +24,22 @@ ArrayFormat array_format(const std::filesystem::path& path) {
   return in_context(find, "reading ", Quoted{path.native()});
 }
 
-OwnedArray read_array(const std::filesystem::path& path, std::string_view part, DataType type,
+OwnedArray read_array(const std::filesystem::path& path, std::string_view part, std::optional<DataType> type,
                       const TableOptions& options) {
   const OwnFloatMode mode;
   io::NamedArray found = io::read_array(path, part, options);
   const ConstView from = found.values.view();
-  OwnedArray array(type, {from.extents().begin(), from.extents().end()});
+  const DataType chosen = type.value_or(is_integer(from.type()) ? DataType::int64 : DataType::float64);
+  OwnedArray array(chosen, {from.extents().begin(), from.extents().end()});
   array.columns = std::move(found.columns);
   copy(from, array.view());
-  if (type != from.type() && type != DataType::float64) {
+  if (chosen != from.type() && chosen != DataType::float64) {
     const Array given = Array::from(from, DataType::float64);
     const Array kept = Array::from(array.view(), DataType::float64);
     const std::span values(static_cast<const double*>(given.data()), static_cast<std::size_t>(from.size()));
-    const auto agree = [&](double a, double b) { return is_integer(type) ? a == b : std::isinf(a) == std::isinf(b); };
+    const auto agree = [&](double a, double b) { return is_integer(chosen) ? a == b : std::isinf(a) == std::isinf(b); };
     const auto odd = std::mismatch(values.begin(), values.end(), static_cast<const double*>(kept.data()), agree).first;
-    if (odd != values.end()) invalid(Quoted{path.native()}, " must hold the values of ", type, ", but holds ", *odd);
+    if (odd != values.end()) invalid(Quoted{path.native()}, " must hold the values of ", chosen, ", but holds ", *odd);
   }
   return array;
 }

@@ -61,7 +61,7 @@ Network::Network(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const OwnFloatMode mode;
-  if (options.sample_axis) invalid("sample_axis serves only to load an ONNX file");
+  if (options.sample_axis) invalid("sample_axis serves only to load an ONNX or a PyTorch file");
   if (!options.input_shapes.empty() || options.random_inputs)
     invalid(options.random_inputs ? "random_inputs" : "input_shapes", " serves only to load a PyTorch file");
   const Target target = target_of(options);
@@ -188,6 +188,9 @@ void Network::set_output_columns(std::size_t index, std::vector<std::string> nam
 std::vector<std::int64_t> Network::input_shape(std::size_t index) const {
   const Architecture& architecture = state().model.architecture();
   require_place(index, architecture.input_names.size(), "input");
+  if (architecture.takes_any_shape(index))
+    invalid("the input ", Quoted{architecture.input_names[index]},
+            " takes its shape from each call; to fix it, give load the option input_shapes");
   std::vector extents(architecture.declared[index].begin(), architecture.declared[index].end());
   if (const std::optional<std::size_t> axis = architecture.batch_axes[0][index])
     extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(*axis));

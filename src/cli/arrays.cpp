@@ -185,7 +185,8 @@ std::string variable_name(const FileOperand& place) { return place.part.substr(p
 OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted) {
   TableOptions options = place.table;
   if (names_each_value(wanted)) options.columns = wanted.columns;
-  OwnedArray array = read_array(place.path, place.part, wanted.type, options);
+  OwnedArray array =
+      read_array(place.path, place.part, wanted.shape ? std::optional(wanted.type) : std::nullopt, options);
   if (array_format(place.path) == ArrayFormat::table) shape_rows(array, place, wanted);
   return array;
 }

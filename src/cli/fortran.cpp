@@ -30,7 +30,7 @@ std::string type_of(const Outline::Array& array) {
   return array.type == DataType::float64 ? "real(real64)" : "real(real32)";
 }
 
-std::string declaration_of(const Outline::Array& array, const std::string& name) {
+std::string declaration_of(const Outline::Array& array, const std::string& name, bool is_input) {
   std::string extents;
   bool is_free = false;
   for (std::size_t axis = array.shape ? array.shape->size() : 0; array.shape && axis-- > 0;) {
@@ -42,7 +42,8 @@ std::string declaration_of(const Outline::Array& array, const std::string& name)
                                                                   : text_of(extent));
   }
   return text_of(type_of(array), " :: ", name, extents, extents.empty() ? "" : ")",
-                 !array.shape ? "  ! output_shape gives its extents"
+                 !array.shape ? (is_input ? "  ! with the shape and the type that the model expects"
+                                          : "  ! output_shape gives its extents")
                  : is_free    ? "  ! with free extents"
                               : "");
 }
@@ -72,7 +73,7 @@ FortranUse fortran_use(const Outline& outline) {
   for (const auto* side : {&outline.inputs, &outline.outputs}) {
     for (const Outline::Array& array : *side) {
       const std::string& name = names.emplace_back(identifier(array.name, taken));
-      use.declarations.push_back(declaration_of(array, name));
+      use.declarations.push_back(declaration_of(array, name, side == &outline.inputs));
       const std::string arguments = text_of('(', key_of(array.name, &array - side->data()), ", ", name, ')');
       puts += text_of("\n  call ", side == &outline.inputs ? "inputs" : "outputs", "%put", arguments);
       if (side == &outline.outputs) gets += text_of("\n  call outputs%get", arguments);

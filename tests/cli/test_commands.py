@@ -79,8 +79,8 @@ def test_a_name_stays_text_in_json_and_in_a_picture():
 
 
 def test_inspect_names_all_that_is_unsupported():
-    write(make_model([node("Det", ["x"], ["h"], "first"), node("Hardmax", ["h"], ["y"], "second")], ["n", 3, 3]))
-    assert "'Det' at node 'first'; 'Hardmax' at node 'second'" in neurtran("inspect", "model.onnx", status=1)
+    write(make_model([node("Whiten", ["x"], ["h"], "first"), node("Sharpen", ["h"], ["y"], "second")], ["n", 3, 3]))
+    assert "'Sharpen' at node 'second'; 'Whiten' at node 'first'" in neurtran("inspect", "model.onnx", status=1)
 
 
 def test_predict_takes_several_arrays_in_order_or_by_name():
@@ -158,3 +158,18 @@ def test_every_command_takes_other_weights():
         neurtran(*training, f"{name}.h5", "--epochs", epochs)
         neurtran("predict", f"{name}.h5", "x.npy", f"{name}.npy")
     np.testing.assert_array_equal(np.load("parts.npy"), np.load("whole.npy"))
+
+
+def test_torchscript_takes_its_shapes_and_types_from_the_files():
+    model = Path(__file__).parents[1] / "data/torch_lookup.pt"
+    np.save("x.npy", np.eye(2))
+    np.save("ids.npy", np.array([3, 1], "i4"))
+    for options in (), ("--input-shapes", "-1,2 -1"), ("--input-shapes", "(?, 2), (?,)"):
+        neurtran("predict", model, "x.npy", "ids.npy", "y.npy", *options)
+        assert np.load("y.npy").tolist() == [[16, 41], [14, 32]]
+        declarations = neurtran("inspect", model, *options)
+        assert ("integer(int64) :: ids(samples)" if options else "the shape and the type") in declarations
+    assert json.loads(neurtran("inspect", model, "--json"))["inputs"][0]["shape"] is None
+    assert "gather" in neurtran("inspect", model, "--input-shapes", "-1,2 -1", "--graph")
+    for shapes in "2x3", "(2, 3", "2,,3", "(2 3)", "2-3":
+        assert "expected shapes such as" in neurtran("inspect", model, "--input-shapes", shapes, status=2)

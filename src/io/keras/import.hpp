@@ -11,6 +11,4 @@ Model import_model(File file, const Overrides& overrides);
 /// The arrays of `model`, with `weights` in place of its own, as docs/keras.md pairs them.
 StoredWeights paired(const Model& model, const Weights& weights);
 
-Model with_weights(const Model& model, const Weights& weights);
-
 }  // namespace neurtran::io::keras

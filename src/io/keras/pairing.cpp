@@ -426,9 +426,4 @@ class Pairing {
 
 StoredWeights paired(const Model& model, const Weights& weights) { return Pairing(model).fill(bundles_of(weights)); }
 
-Model with_weights(const Model& model, const Weights& weights) {
-  const Architecture& architecture = model.architecture();
-  return {architecture.layers, architecture.type, model.seed(), Pairing(model).fill(bundles_of(weights))};
-}
-
 }  // namespace neurtran::io::keras
