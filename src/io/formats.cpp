@@ -9,6 +9,7 @@
 #include "io/files.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/torch/state_dict.hpp"
+#include "io/weights/named_arrays.hpp"
 #include "io/zip.hpp"
 
 namespace neurtran::io {
@@ -20,7 +21,9 @@ constexpr std::string_view saved_model =
     "it is a TensorFlow SavedModel; save the model from Keras as .keras or .h5, or convert it with "
     "python -m tf2onnx.convert --saved-model";
 constexpr std::string_view netcdf =
-    "it is a NetCDF file, which holds data and no network; name the .onnx, .keras or .h5 file of the model";
+    "it is a NetCDF file, which holds arrays and no network; name the .onnx, .pt2, .keras or .h5 file of the model, or "
+    "give this one to load_weights";
+constexpr std::string_view only_arrays = ", and holds arrays but no network; give it to load_weights";
 
 /// What gives a kind of file away, and what to say of it.
 struct Sign {
@@ -64,6 +67,7 @@ Format format_of_archive(const fs::path& path) {
     if (std::ranges::any_of(names, [&](const std::string& name) { return name.ends_with(entry.first); }))
       return entry.second;
   }
+  if (!names.empty() && names[0].ends_with(".npy")) bad_file("it was written by NumPy", only_arrays);
   bad_file(
       "it is a zip archive, but neither PyTorch's nor a .keras file, which has an entry config.json; unpack the model "
       "first");
@@ -146,6 +150,7 @@ Format format_of(const fs::path& path) {
     bad_file("it is a TensorFlow Lite model; save the model from Keras as .keras or .h5, or convert it with ",
              "python -m tf2onnx.convert --tflite");
   }
+  if (weights::is_safetensors(file)) bad_file("it is a safetensors file", only_arrays);
   // Serialisers write `ir_version` first. The ONNX reader then says best what is wrong with the rest.
   if (start.starts_with('\x08') || has_onnx_fields(file)) return Format::onnx;
   for (const Sign& sign : first_bytes) {

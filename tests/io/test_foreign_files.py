@@ -26,7 +26,8 @@ TORCH_MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
         (json_format.MessageToJson(MODEL, preserving_proto_field_name=True).encode(), "ONNX in JSON form", "onnx.save"),
         (text_format.MessageToBytes(MODEL), "ONNX in text form", "onnx.save"),
         (b'<\n  ir_version: 8,\n  opset_import: ["" : 17]\n>\n', "ONNX in text form", "onnx.save"),
-        (pickle.dumps(TORCH_MAGIC_NUMBER, protocol=2), "torch.save", "torch.onnx.export"),
+        (pickle.dumps(TORCH_MAGIC_NUMBER, protocol=2), "torch.save", "load_weights"),
+        (b"\x02\0\0\0\0\0\0\0{}", "safetensors", "load_weights"),
         (pickle.dumps({"weights": [1.0]}, protocol=4), "Python pickle", "export"),
         (gzip.compress(MODEL.SerializeToString()), "gzip", "unpack"),
         (b"\x1c\0\0\0TFL3" + bytes(40), "TensorFlow Lite", "tf2onnx"),
@@ -45,11 +46,9 @@ def test_a_file_of_another_kind_is_named(contents, kind, advice, tmp_path):
 @pytest.mark.parametrize(
     ("names", "kind", "advice"),
     [
-        (["m/data.pkl", "m/code/__torch__.py", "m/constants.pkl"], "TorchScript", "torch.onnx.export"),
-        (["m/data.pkl", "m/data/0", "m/version"], "torch.save", "torch.onnx.export"),
-        (["m/models/model.json", "m/archive_format"], "torch.export archive", "torch.export.load"),
-        (["serialized_exported_program.json"], "torch.export archive", "torch.export.load"),
-        (["model.onnx"], "not a .keras file", "unpack"),
+        (["m/data.pkl", "m/data/0", "m/version"], "torch.save", "load_weights"),
+        (["w.npy"], "NumPy", "load_weights"),
+        (["model.onnx"], "nor a .keras file", "unpack"),
     ],
 )
 def test_an_archive_of_another_kind_is_named(names, kind, advice, tmp_path):

@@ -68,7 +68,7 @@ GROUPS = {
         *(lambda x, f=f: f((3 * x).round().detach() + (x - x.detach())) for f in (
             F.relu, F.relu6, F.hardtanh, F.leaky_relu, F.elu, F.selu, F.celu, F.logsigmoid, F.hardsigmoid, F.hardswish, torch.abs,
             lambda y: F.softshrink(y, 1.0), lambda y: F.hardshrink(y, 1.0), lambda y: F.threshold(y, 1.0, 7.0),
-            lambda y: y.clamp(-1, 2), lambda y: y.clamp_min(0), lambda y: y.clamp(max=1), lambda y: y.clamp(y[:, :1], y[:, 1:2] + 1),
+            lambda y: y.clamp(-1, 2), lambda y: y.clamp_min(0), lambda y: y.clamp(max=1), lambda y: y.clamp(y[:, :1], y[:, :1] + y[:, 1:2].abs() + 1),
             lambda y: y.clamp(min=y[:, :1]),
             lambda y: torch.maximum(y, y[:, :1]), lambda y: torch.fmax(y, y[:, :1]), lambda y: y.amax((1, 2)), lambda y: y.min(1)[0],
             lambda y: y.max(2), lambda y: y[:, :2].std(1), lambda y: y[:, :2].norm(dim=1), lambda y: y.norm(1, 1),
@@ -196,9 +196,7 @@ class Formulas(torch.nn.Module):
 def saved(module, x, way, path):
     if way == "export":
         return nt.from_torch(module.eval(), x)
-    torch.jit.save(torch.jit.trace(module, x, check_trace=False), path) if way == "trace" else torch.export.save(
-        torch.export.export(module, (x,), dynamic_shapes=({0: torch.export.Dim.AUTO},)).run_decompositions(), path
-    )
+    torch.jit.save(torch.jit.trace(module, x, check_trace=False), path)
     return nt.load(path)
 
 

@@ -1,7 +1,6 @@
 #include "io/torch/exported_graph.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "io/files.hpp"
@@ -11,24 +10,6 @@ namespace neurtran::io::torch {
 namespace {
 
 constexpr int max_graph_depth = 32;
-
-/// Python's operators on sizes that ATen names otherwise.
-constexpr auto renamed_operators = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"truediv", "div"},
-    {"mod", "remainder"},
-    {"and_", "__and__"},
-    {"or_", "__or__"},
-    {"getitem", "__getitem__"},
-    {"sym_int", "int"},
-    {"sym_float", "float"},
-    {"sym_max", "max"},
-    {"sym_min", "min"},
-    {"sym_not", "__not__"},
-    {"sym_sum", "sum"},
-    {"_sym_sqrt", "sqrt"},
-    {"_sym_log2", "log2"},
-    {"_set_grad_enabled", "set_grad_enabled"},
-});
 
 /// `name`, if it is a row of identifiers with dots between.
 std::string as_identifiers(std::string_view name) {
@@ -47,10 +28,7 @@ std::string callee_for(std::string_view target) {
     const std::string_view name = target.substr(library.size());
     return "ops." + as_identifiers(name.substr(0, name.find('.', name.find('.') + 1)));
   }
-  const std::string_view name = target.substr(target.rfind('.') + 1);
-  const auto* const found =
-      std::ranges::find(renamed_operators, name, &std::pair<std::string_view, std::string_view>::first);
-  return "torch." + as_identifiers(found == renamed_operators.end() ? name : found->second);
+  return "torch." + as_identifiers(target.substr(target.rfind('.') + 1));  // It is one of Python's, on sizes.
 }
 
 /// The stack has "key,path,class" for each module around the node, with semicolons between.

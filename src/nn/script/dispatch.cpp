@@ -53,10 +53,7 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
   const bool is_in_place =
       meaning == nullptr && name.ends_with('_') && !name.starts_with("our_") && !arguments.positional.empty();
   const bool copies = meaning == nullptr && name.ends_with("_copy") && !name.starts_with("our_");
-  const std::string_view stem = is_in_place ? name.substr(0, name.size() - 1)
-                                : copies    ? name.substr(0, name.rfind('_'))
-                                            : name;
-  if (meaning == nullptr && stem != name) meaning = meaning_of(stem);
+  if (is_in_place || copies) meaning = meaning_of(name.substr(0, name.rfind('_')));
   if (meaning == nullptr) {
     if (!tracer_.is_survey() || tracer_.doubts == 0) {
       constexpr std::size_t most_places = 8;
@@ -65,6 +62,7 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
     }
     return Unknown();
   }
+  const std::string_view stem = meaning->name;
   const Native* const builtin = meaning->builtin;
   if (builtin != nullptr && is_in_place && stem == "add" && arguments.positional[0].is<List*>()) {
     apply("extend", arguments);

@@ -20,10 +20,14 @@ class OperatorTable {
       for (const auto& [name, function] : program.functions) meanings_[name].definition = &function;
       aliases_.insert(aliases_.end(), program.aliases.begin(), program.aliases.end());
     }
+    for (auto& [name, meaning] : meanings_) meaning.name = name;
     for (const auto& [alias, name] : aliases_) {
-      const Meaning original = meanings_.at(name);
-      meanings_[alias].native = original.native;
-      meanings_[alias].definition = original.definition;
+      Meaning meaning = meanings_.at(name);
+      if (const Meaning* const own = find(alias)) {  // It is the name of a builtin, which stays as it is.
+        meaning.builtin = own->builtin;
+        meaning.name = own->name;
+      }
+      meanings_[alias] = meaning;
     }
   }
 

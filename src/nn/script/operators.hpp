@@ -77,6 +77,7 @@ extern const std::string_view sequence_definitions;
 
 /// What a name stands for. It may be a builtin and an operator on tensors too.
 struct Meaning {
+  std::string_view name;  ///< An alias has that of its original.
   const Native* builtin = nullptr;
   const Native* native = nullptr;
   const Procedure* definition = nullptr;

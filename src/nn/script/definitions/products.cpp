@@ -121,6 +121,11 @@ def linalg_matrix_exp(self):
   for turn in range(12): y = 2 * y + y @ y
   is_near = amax(sum(abs(self), -1, True), [-2], True) <= 1024
   return where(is_near, y + our_identity(self), nan)
+def linalg_inv_ex(A, check_errors=False): return (linalg_inv(A), None)
+def linalg_cholesky_ex(self, upper=False, check_errors=False): return (linalg_cholesky(self, upper), None)
+def _linalg_solve_ex(A, B, left=True, check_errors=False): return (linalg_solve(A, B, left), None, None, None)
+def _linalg_det(A): return (linalg_det(A), None, None)
+def _linalg_slogdet(A): return linalg_slogdet(A) + (None, None)
 alias inverse = linalg_inv
 alias det = linalg_det
 alias slogdet = linalg_slogdet

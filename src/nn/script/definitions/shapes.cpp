@@ -16,6 +16,22 @@ alias shape = size
 alias sym_numel = numel
 alias sym_stride = stride
 
+# An export's names for Python's operators on sizes.
+alias truediv = div
+alias mod = remainder
+alias and_ = __and__
+alias or_ = __or__
+alias getitem = __getitem__
+alias sym_int = int
+alias sym_float = float
+alias sym_max = max
+alias sym_min = min
+alias sym_not = __not__
+alias sym_sum = sum
+alias _sym_sqrt = sqrt
+alias _sym_log2 = log2
+alias _set_grad_enabled = set_grad_enabled
+
 # Conversions. The device makes no difference.
 def to(self, *given, dtype=None, copy=False) -> view:
   given = [one for one in given if not isinstance(one, str)]
