@@ -49,13 +49,6 @@ def test_fine_tuning_follows_pytorch_from_an_example_of_one_sample(name):
     assert_trains_alike(nt.from_torch(module, x[:1]), module, x, y, 1e-3 if name == "resnet18" else 0.05)
 
 
-@pytest.mark.parametrize("name", ["equal_on_levels", "tied", "mask", "batch_norm", "any_name", "gru"])
-def test_so_it_does_by_way_of_the_older_exporter(name, monkeypatch):
-    monkeypatch.setattr(nt._torch_export, "export_program", nt._torch_export.export_trace)
-    module, x, y = CASES[name].build()
-    assert_trains_alike(nt.from_torch(module, x[:2]), module, x, y, 0.05)
-
-
 @pytest.mark.parametrize("name", ["gru", "stateful", "time_first_transformer", "embedding"])
 def test_other_places_of_the_samples(name):
     module, x = SMALL[name].build(), SMALL[name].inputs(3)
@@ -63,32 +56,61 @@ def test_other_places_of_the_samples(name):
 
 
 @pytest.mark.parametrize("samples", [1, 4])
-@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / x.shape[0], lambda m, x: m.net(x - x.mean(0))])
+@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / x.shape[0], lambda m, x: m.net(x) / len(x), lambda m, x: m.net(x - x.mean(0))])
 def test_a_module_that_works_across_its_batch_is_right_at_any_size(run, samples):
     module, x = Custom(run), torch.randn(9, 4)
     torch.testing.assert_close(nt.from_torch(module, x[:samples]).predict(x), module(x))
 
 
 @pytest.mark.parametrize("is_plain", [lambda n: n < 20, lambda n: n > 3, lambda n: n != 32, lambda n: n % 16 != 0])
-def test_one_whose_export_would_hold_for_only_some_sizes_is_refused(is_plain):
-    with pytest.raises(nt.Error, match="on a batch of"):
-        nt.from_torch(Custom(lambda m, x: m.net(x) if is_plain(x.shape[0]) else -x), torch.randn(4, 4))
+def test_the_sizes_that_would_take_another_way_are_refused(is_plain):
+    module = Custom(lambda m, x: m.net(x) if is_plain(x.shape[0]) else -x)
+    net = nt.from_torch(module, torch.randn(4, 4))
+    for x in (torch.randn(size, 4) for size in (2, 5, 19, 20, 32)):
+        if is_plain(len(x)):
+            torch.testing.assert_close(net.predict(x), module(x))
+        else:
+            with pytest.raises(nt.Error, match="exported"):
+                net.predict(x)
 
 
-def test_a_size_that_the_older_exporter_takes_for_a_constant_is_refused(monkeypatch):
-    monkeypatch.setattr(nt._torch_export, "export_program", nt._torch_export.export_trace)
+def test_a_size_that_the_export_takes_for_a_constant_is_refused():
     with pytest.raises(nt.Error, match="on a batch of 5"):
-        nt.from_torch(Custom(lambda m, x: m.net(x) / len(x)), torch.randn(4, 4))
+        nt.from_torch(Custom(lambda m, x: m.net(x) / int(x.shape[0])), torch.randn(4, 4))
 
 
-def test_a_parameter_behind_detach_is_asked_about():
+def test_a_parameter_behind_detach_stays_as_it_is():
     module, x = Custom(lambda m, x: m.last(m.net(x).detach()), last=nn.Linear(4, 4)), torch.randn(5, 4)
+    assert_trains_alike(nt.from_torch(module, x), module, x, x, 0.05)
+
+
+class Reversed(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(context, slope):
+        return -slope
+
+
+def test_a_parameter_behind_a_backward_pass_of_the_module_is_asked_about():
+    module, x = Custom(lambda m, x: m.last(Reversed.apply(m.net(x))), last=nn.Linear(4, 4)), torch.randn(5, 4)
     net = nt.from_torch(module, x)
     net.compile("mse", nt.SGD())
-    with pytest.raises(nt.Error, match=r"detach.*: 'net.weight', 'net.bias'\.$"):
+    with pytest.raises(nt.Error, match=r"autograd.Function.*: 'net.weight', 'net.bias'\.$"):
         net.train_step(x, x)
-    net.freeze("net")
-    assert_trains_alike(net, module, x, x, 0.05)
+
+
+def test_it_predicts_in_evaluation_mode_and_trains_in_the_modes_of_the_module():
+    def run(m, x):
+        return nn.functional.dropout(m.net(x), 0.25, m.training) + (3 if m.training else 0)
+
+    module, x = Custom(run), torch.randn(4000, 4)
+    net, clean = nt.from_torch(module, x[:2]), module.net(x).detach()
+    torch.testing.assert_close(net.predict(x), clean)
+    net.compile("mse", nt.SGD())
+    assert net.train_step(x, clean + 3) == pytest.approx(clean.square().mean() / 3, 0.1)
 
 
 def test_the_module_stays_as_it_was():

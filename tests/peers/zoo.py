@@ -259,7 +259,7 @@ class Statistics(nn.Module):
     def forward(self, x):
         h = self.first(x).relu()
         tied = torch.maximum(h[:, :4], h[:, 4:])
-        parts = [h.std(1), (h * 0).std(1), h.amin(1), h.max(1).values, tied.norm(dim=1), h.sort(1).values[:, -2]]
+        parts = [h.std(1), (h * 0).std(1), h.amin(1), h.max(1).values, tied.norm(2, [1]), h.sort(1).values[:, -2]]
         return self.last(torch.stack(parts, 1))
 
 

@@ -1,61 +1,296 @@
-"""The options of `load` for PyTorch's files, and networks that take their shapes from each call."""
+"""The language of TorchScript, in archives that are written here. The expected results come from NumPy."""
 
 import pickle
-from pathlib import Path
+import zipfile
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
+from torch_scripts import Raw, write_script
 
 import neurtran as nt
 
-DATA = Path(__file__).parents[1] / "data"
-MIX, TABLE, SHIFT = np.array([[1, 2], [3, 4]]), np.arange(8).reshape(4, 2), np.array([10, 20])
-RANDOM = np.random.default_rng(0)
+X = np.random.default_rng(0).normal(size=(5, 6))
+END = 9223372036854775807
 
 
-@pytest.mark.parametrize("shapes", [None, [(None, 2), (-1,)], (np.array([-1, 2]), [None])])
-def test_every_call_takes_reals_and_integers(shapes):
-    net = nt.load(DATA / "torch_lookup.pt", input_shapes=shapes)
-    x, d, ids = *RANDOM.normal(size=(2, 5, 2)), RANDOM.integers(0, 4, 5)
-    for copy in net, pickle.loads(pickle.dumps(net)):
-        assert_allclose(copy((x, ids)), x @ MIX.T * TABLE[ids] + SHIFT, rtol=1e-5)
-    for point in (x, ids.astype("i2")), net.linearize((x, ids.tolist())):
-        assert_allclose(net.tangent(point, {"x": d}), d @ MIX.T * TABLE[ids], rtol=1e-5)
-        assert_allclose(net.adjoint(point, d), d * TABLE[ids] @ MIX, rtol=1e-5)
-    assert_allclose(net.jacobian((x, ids)), TABLE[ids][:, :, None] * MIX)
-    assert "12 parameters" in net.summary()
-    net.compile("mse", nt.SGD(1e-3))
-    assert net.train_step((x, ids), d) == pytest.approx(np.mean((x @ MIX.T * TABLE[ids] + SHIFT - d) ** 2))
+@pytest.fixture
+def script(tmp_path):
+    def load(body, *more, options=None, **attributes):
+        return nt.load(write_script(tmp_path / "model.pt", body, *more, **attributes), **options or {})
+
+    return load
 
 
-def test_without_shapes_each_call_has_its_own():
-    net = nt.load(DATA / "torch_lookup.pt")
-    for batch in (), (3,), (2, 3):
-        x, ids = RANDOM.normal(size=(*batch, 2)), RANDOM.integers(0, 4, batch)
-        assert_allclose(net((x, ids)), x @ MIX.T * TABLE[ids] + SHIFT, rtol=1e-5)
-    with pytest.raises(nt.Error, match="'x' takes its shape from each call"):
-        net.input_shape()
-    assert nt.load(DATA / "torch_lookup.pt", input_shapes=[(-1, 2), (-1,)]).input_shape() == (2,)
+def keeps_samples_apart(net, x):
+    """Only then can it take the samples of a batch in other groups."""
+    net.compile("mse", nt.SGD(0.0))
+    return np.isfinite(net.fit(x, net.predict(x), epochs=1, batch_size=2)["loss"]).all()
 
 
-@pytest.mark.parametrize("shapes", [None, (-1, 3)])
-def test_a_draw_becomes_an_input(shapes):
-    x, noise = RANDOM.normal(size=(2, 4, 3))
-    net = nt.load(DATA / "torch_noisy.pt", input_shapes=shapes, random_inputs=True)
-    assert_allclose(net((x, noise)), x + 2 * noise, atol=1e-6)
+def test_writes_through_views_reach_their_base_but_not_the_callers_array(script):
+    net = script(f"""
+        every_other = torch.slice(torch.slice(x, 0, 0, {END}), 1, 1, {END}, 2)
+        pairs = torch.view(x, [-1, 3, 2])
+        _0 = torch.mul_(every_other, 10)
+        _1 = torch.copy_(torch.select(torch.select(pairs, 1, -1), 1, 0), torch.select(x, 1, 1))
+        _2 = torch.zero_(torch.reshape(torch.transpose(pairs, 1, 2), [-1, 6]))
+        return torch.add(x, torch.flatten(pairs, 1))
+    """)
+    x, expected = X.copy(), X.copy()
+    expected[:, 1::2] *= 10
+    expected[:, 4] = expected[:, 1]
+    assert_array_equal(net.predict(x), 2 * expected)
+    assert_array_equal(x, X)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_writes_through_chains_of_views(script, seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(3, 4, 5, 6))
+    views, lines = {"x": x.copy()}, []
+    for step in range(10):
+        name = random.choice(list(views))
+        base, new = views[name], f"v{step}"
+        axis, other = (int(one) for one in random.integers(1, max(base.ndim, 2), 2))
+        kind = random.integers(4) if base.ndim > 1 and base.size > 0 else 3
+        before = (slice(None),) * axis
+        if kind == 0:
+            start, stride = int(random.integers(-3, 2)), int(random.integers(1, 3))
+            views[new] = base[(*before, slice(start, None, stride))]
+            lines.append(f"{new} = torch.slice({name}, {axis}, {start}, None, {stride})")
+        elif kind == 1:
+            views[new] = base[(*before, -1)]
+            lines.append(f"{new} = torch.select({name}, {axis}, -1)")
+        elif kind == 2:
+            views[new] = base.swapaxes(axis, other)
+            lines.append(f"{new} = torch.transpose({name}, {axis}, {other})")
+        else:
+            base[...] = 2 * base + step
+            lines.append(f"_ = torch.add_(torch.mul_({name}, 2), {step})")
+    net = script("\n".join([*lines, f"return ({', '.join(views)},)"]), "x: Tensor", "Any")
+    found = net.predict(x)
+    for ours, expected in zip(found if len(views) > 1 else [found], views.values(), strict=True):
+        assert_array_equal(ours, expected)
+
+
+def test_loops_lists_and_branches_follow_the_shapes_of_each_call(script):
+    net = script(
+        """
+        parts = annotate(List[Tensor], [])
+        total = torch.zeros_like(torch.select(x, -1, 0))
+        i = 0
+        _0 = torch.lt(i, torch.size(x, -1))
+        while _0:
+          if torch.eq(torch.remainder(i, 2), self.parity):
+            term = __torch__.scaled(torch.select(x, -1, i), self.factors["odd"], )
+          else:
+            term = torch.select(x, -1, i)
+          total0 = torch.add(total, term)
+          _1 = torch.append(parts, total0)
+          _0, total, i = torch.lt(torch.add(i, 1), torch.size(x, -1)), total0, torch.add(i, 1)
+        return torch.stack(parts, -1)
+        """,
+        more="""
+        def scaled(x: Tensor, factor: float, shift: Optional[Tensor]=None) -> Tensor:
+          if torch.__isnot__(shift, None):
+            y = torch.unheard_of(x, shift)
+          else:
+            y = torch.mul(x, factor)
+          return y
+        """,
+        parity=1,
+        factors={"odd": -2.0},
+    )
+    for x in (X, X[:2, :3], X[0], X[0], X.reshape(5, 2, 3), X[:1], X):
+        assert_allclose(net.predict(x), np.cumsum(x * np.where(np.arange(x.shape[-1]) % 2, -2, 1), -1), 1e-12)
+
+
+def test_a_model_that_mixes_its_samples_is_exact_at_each_size(script):
+    net = script("return torch.div(torch.sub(x, torch.mean(x, [0])), torch.size(x, 0))")
+    for x in (X, X[:3], X[:1]):
+        assert_allclose(net.predict(x), (x - x.mean(0)) / len(x), 1e-12)
+
+
+def test_a_squeeze_drops_the_axis_of_one_sample_as_in_pytorch(script):
+    net = script("return torch.sum(torch.squeeze(x), [1])")
+    x = X.reshape(5, 2, 3)
+    assert_allclose(net.predict(x), x.sum(1))
+    assert_allclose(net.predict(x[:1]), x[0].sum(1))
+
+
+def test_a_branch_on_the_data_takes_either_way_and_has_a_finite_adjoint(script):
+    net = script("""
+        y = torch.clone(x)
+        if bool(torch.gt(torch.min(x), 0)):
+          z = torch.log(x)
+        else:
+          _0 = torch.neg_(y)
+          z = x
+        if bool(torch.any(torch.isnan(z))):
+          ops.prim.RaiseException("not a number", "builtins.ValueError")
+        else:
+          pass
+        return torch.add(z, torch.mul(y, 2))
+    """)
+    assert_allclose(net.predict(abs(X)), np.log(abs(X)) + 2 * abs(X))
+    assert_allclose(net.predict(X), -X)
+    assert_allclose(net.adjoint(X * (X > 0), np.ones_like(X)), -np.ones_like(X))
+
+
+def test_a_mask_that_is_only_written_back_keeps_the_samples_apart(script):
+    body = """
+        y = torch.mul(x, self.gain)
+        _0 = annotate(List[Optional[Tensor]], [torch.gt(y, 0)])
+        return torch.index_put_(y, _0, torch.log(torch.index(y, _0)))
+    """
+    net = script(body, "x: Tensor", "Tensor", ["gain"], gain=np.full(6, 2.0))
+    assert_allclose(net.predict(X), np.where(X > 0, np.log(2 * abs(X)), 2 * X))
+    assert keeps_samples_apart(net, X)
+    net = script("return torch.cumsum(torch.index(x, [torch.gt(x, 0)]), 0)")
+    assert_allclose(net.predict(X), X[X > 0].cumsum())
+
+
+def test_lists_dictionaries_and_numbers_as_arguments_and_results(script):
+    body = """
+        a, b, = fields
+        return {"sum": torch.add(a, b, alpha=count), "rest": (torch.mul(more["t"], step), None)}
+    """
+    arguments = "fields: List[Tensor], more: Dict[str, Tensor], step: float, count: int=3"
+    net = script(body, arguments, "Dict[str, Any]")
+    assert (net.input_names, net.output_names) == (["fields_0", "fields_1", "t", "step"], ["sum", "output"])
+    found = net.predict((X, 2 * X, X[:, :2], np.array(0.5)))
+    assert_allclose(found[0], 7 * X)
+    assert_allclose(found[1], X[:, :2] / 2)
+
+
+def test_a_list_of_any_length_needs_the_shapes(script):
+    with pytest.raises(nt.Error, match=r"how many tensors.*input_shapes"):
+        script("return torch.cat(x, 1)", "x: List[Tensor]")
+    net = script("return torch.cat(x, 1)", "x: List[Tensor]", options={"input_shapes": [(-1, 6), (-1, 2)]})
+    assert net.output_shape() == (8,)
+    assert_array_equal(net.predict((X, X[:, :2])), np.hstack([X, X[:, :2]]))
+
+
+def test_with_shapes_an_input_that_serves_as_indices_holds_integers(script):
+    options = {"input_shapes": (-1, 2)}
+    net = script("return torch.embedding(self.table, x)", options=options, table=X)
+    assert_array_equal(net.predict(np.array([[4, 0], [1, 1]])), X[[[4, 0], [1, 1]]])
+
+
+def test_forces_from_autograd(script):
+    net = script("""
+        point = torch.requires_grad_(torch.detach(x))
+        energy = torch.sum(torch.sin(point), [1])
+        _0 = annotate(List[Optional[Tensor]], [torch.ones_like(energy)])
+        return unchecked_cast(Tensor, (torch.grad([energy], [point], _0, None, True))[0])
+    """)
+    assert_allclose(net.predict(X), np.cos(X))
+
+
+def test_the_types_of_storages(script):
+    arrays = {name: (3 * X[0]).astype(name) for name in ("float16", "int16", "bool", "float64")}
+    net = script(f"return ({', '.join(f'torch.mul(x, self.{name})' for name in arrays)})", "x: Tensor", "Any", **arrays)
+    for found, array in zip(net.predict(X), arrays.values(), strict=True):
+        assert_allclose(found, X * array, 1e-6)
+
+
+def test_random_numbers_are_new_in_each_call_and_go_on_after_a_restart(script, tmp_path):
+    body = "return torch.add(x, torch.t(torch.randn([3, torch.size(x, 0)], dtype=None, layout=None, device=None)))"
+    net, zeros = script(body, options={"seed": 1}), np.zeros((4000, 3))
+    first, second = net.predict(zeros), net.predict(zeros)
+    assert abs(first.mean()) < 0.05 and abs(first.std() - 1) < 0.05
+    assert abs(np.corrcoef([*first.T, *second.T]) - np.eye(6)).max() < 0.06
+    net.save(tmp_path / "saved.h5")
+    assert_array_equal(nt.load(tmp_path / "saved.h5").predict(zeros), net.predict(zeros))
+    assert_array_equal(script(body, options={"seed": 1}).predict(zeros[:7]), first[:7])
+    assert not np.allclose(script(body, options={"seed": 2}).predict(zeros), first)
+
+
+def test_a_derivative_is_taken_at_the_random_numbers_of_the_last_prediction(script):
+    net = script("return torch.mul(x, torch.rand_like(x))")
+    y = net.predict(X)
+    assert_allclose(net.adjoint(X, X), y)
+    assert_allclose(net.tangent(X, X), y)
+
+
+def test_a_dropout_drops_only_in_training(script):
+    body = "return torch.dropout(torch.mul(x, self.gain), 0.25, self.training)"
+    ones = np.ones((500, 40))
+    for is_training, loss in ((True, 0.25 / 0.75), (False, 0)):
+        net = script(body, "x: Tensor", "Tensor", ["gain"], gain=np.ones(40), training=is_training)
+        assert_array_equal(net.predict(ones), ones)
+        net.compile("mse", nt.SGD(0.1))
+        assert net.train_step(ones, ones) == pytest.approx(loss, 0.05)
 
 
 @pytest.mark.parametrize(
-    ("shapes", "words"), [("2,3", "a shape or a list"), ((2.5, 3), "a shape or a list"), ((-2, 3), "or -1")]
+    ("body", "message"),
+    [
+        ("return torch.mul(x, torch.add_(self.state, 1))", "changes its own array 'state'"),
+        ("y = torch.add(x, self.state)\nself.state = y\nreturn y", "reads and then sets its attribute 'state'"),
+        ("return torch.zero_(torch.expand(torch.sum(x, [1], True), [-1, 2]))", "elements may overlap"),
+        ("y = torch.neg(torch.t(x))\n_ = torch.zero_(torch.contiguous(y))\nreturn y", "may or may not share"),
+        ("return torch.matmul(x, x)", "line 5 of 'Net.forward': matmul: cannot multiply"),
+        ("return torch.select(x, 1, 6)", "index 6 lies outside"),
+        ('if torch.gt(torch.dim(x), 1):\n  ops.prim.RaiseException("too wide")\nreturn x', "raises the error 'too wide'"),
+        ("if torch.gt(torch.dim(x), 1):\n  x = torch.twirl(torch.swirl(x))\nreturn x", "'swirl' at line 6.*'twirl' at"),
+        ("for i in range(torch.pow(torch.size(x, 1), 12)):\n  pass\nreturn x", "at most 4000000 steps"),
+    ],
 )
-def test_what_is_no_shape_is_refused(shapes, words):
-    with pytest.raises(nt.Error, match=words):
-        nt.load(DATA / "torch_noisy.pt", input_shapes=shapes)
+def test_what_a_call_refuses(script, body, message):
+    net = script(body, state=np.ones(6))
+    with pytest.raises(nt.Error, match=message):
+        net.predict(X)
 
 
-def test_a_state_dictionary_replaces_the_parameters_and_the_buffers():
-    net = nt.load(DATA / "torch_lookup.pt")
-    net.load_weights(DATA / "torch_lookup_state.pt")
-    x, ids = RANDOM.normal(size=(5, 2)), RANDOM.integers(0, 4, 5)
-    assert_allclose(net((x, ids)), 4 * x @ MIX.T * TABLE[ids] - 2 * SHIFT, rtol=1e-5)
+def test_a_cache_that_no_later_call_reads_is_no_state(script):
+    net = script("self.last = x\nreturn torch.mul(torch.copy_(self.room, self.gain), x)", last=None, room=np.ones(6), gain=X[0])
+    assert_array_equal(net.predict(X), X * X[0])
+
+
+def tensor_with(offset, shape, strides):
+    storage = Raw(b"(X\x07\0\0\0storagectorch\nDoubleStorage\nX\x01\0\0\0000X\x03\0\0\0cpuK\x06tQ")
+    numbers = [b"(" + b"".join(b"\x8a\x08" + n.to_bytes(8, "little", signed=True) for n in one) + b"t" for one in (shape, strides)]
+    return Raw(b"ctorch._utils\n_rebuild_tensor\n(%sK%c%stR" % (storage, offset, b"".join(numbers)))
+
+
+def test_a_tensor_may_be_any_view_of_its_storage(script):
+    net = script("return torch.mul(x, self.view)", first=X[0], view=tensor_with(1, (2, 3), (0, 2)))
+    assert_array_equal(net.predict(np.ones((1, 2, 3)))[0], [X[0, 1::2]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("body", "attribute", "message"),
+    [
+        ("return torch.our_layer(torch.spin(x))", None, "'our_layer' at line 5 of 'Net.forward'; 'spin' at line 5"),
+        ("return x +", None, "where TorchScript has none"),
+        ("return " + "(" * 200 + "x" + ")" * 200, None, "nest at most 100 deep"),
+        ("return (self).forward(x)", None, "nest at most 400 deep"),
+        ("for i in range(10000000000):\n  pass\nreturn x", None, "at most 4000000 steps"),
+        ("y = torch.mul([x], 10000000000)\nreturn x", None, "at most 4000000 steps"),
+        ("return x", Raw(b"]" * 200 + b"a" * 199), "at most 100 deep"),
+        ("return x", Raw(b"]q\0h\0a"), "at most 100 deep"),
+        ("return x", Raw(b"cos\nsystem\n"), "names 'os.system'.*nothing in a file is run"),
+        ("return x", Raw(b"h\x07"), "pickle is damaged"),
+        ("return x", tensor_with(1, (6,), (1,)), "reaches to the element 7"),
+        ("return x", tensor_with(0, (2,), (-1,)), "tensor 'odd'"),
+        ("return x", tensor_with(0, (1 << 40,), (0,)), "repeat their storages too often"),
+    ],
+    ids=range(13),
+)
+def test_what_load_refuses(script, body, attribute, message):
+    with pytest.raises(nt.Error, match=message):
+        script(body, first=X[0], odd=attribute)
+
+
+def test_no_pickle_is_run(tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return open, (str(tmp_path / "touched"), "w")
+
+    with zipfile.ZipFile(tmp_path / "state.pt", "w") as archive:
+        archive.writestr("state/data.pkl", pickle.dumps({"fc.weight": Touch()}, protocol=2))
+    with pytest.raises(nt.Error, match=r"names '_?io.open'"):
+        nt.Network([nt.input(2), nt.dense(2, name="fc")]).load_weights(tmp_path / "state.pt")
+    assert not (tmp_path / "touched").exists()

@@ -291,8 +291,7 @@ Model import_exported(const std::filesystem::path& path, const Overrides& overri
     unsupported("it holds no exported program, but perhaps compiled code; save the model with torch.export.save");
   if (!archive.has("data/weights/model_weights_config.json"))
     unsupported(
-        "it has the layout of PyTorch 2.8 or earlier; open it with torch.export.load in a later one, and save it "
-        "again");
+        "it has the layout of an early PyTorch; export the model again with PyTorch 2.10 or later");
   ScriptModel model(archive);
   model.states_mode = archive.has(evaluation_mark);
   std::map<std::string, std::string> shared;

@@ -127,8 +127,9 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
     add_outputs(batches, y, shapes, *architecture_);
     const void* const weights = values_.data(target_.device);
     if (!shapes.has_graphs && layer_seconds == nullptr) {
-      forward(plans).run_in_tiles(weights, version_, batches.views(), batches.length());
-      if (&plans == &fixed_ && columns_.current.load(std::memory_order_relaxed) == nullptr) open_short_way();
+      const Plans* const lasting = lasting_plans(plans);
+      forward(lasting == nullptr ? plans : *lasting).run_in_tiles(weights, version_, batches.views(), batches.length());
+      if (lasting != nullptr && columns_.current.load(std::memory_order_relaxed) == nullptr) open_short_way(*lasting);
       return;
     }
     batches.require_one_piece();
@@ -137,14 +138,22 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
   });
 }
 
-void Model::open_short_way() const {
-  const Specialization& shapes = *fixed_.specialization;
+const Model::Plans* Model::lasting_plans(const Plans& plans) const {
+  const TensorSpec& input = plans.specialization->inputs[0];
+  if (&plans == &fixed_) return &fixed_;
+  if (input.given_rank != 1 || input.extents.size() != 1 || input.values) return nullptr;
+  const Plans& kept = columns_.plans.get([&] { return std::make_unique<Plans>(Plans{plans.specialization}); });
+  return kept.specialization == plans.specialization ? &kept : nullptr;
+}
+
+void Model::open_short_way(const Plans& plans) const {
+  const Specialization& shapes = *plans.specialization;
   const auto is_one_vector = [](const std::vector<TensorSpec>& specs) {
     return specs.size() == 1 && specs[0].extents.size() == 1 && specs[0].extents[0] > 0 &&
            specs[0].element_kind == ElementKind::reals && is_real(specs[0].type);
   };
   if (!is_one_vector(shapes.inputs) || !is_one_vector(shapes.outputs)) return;
-  const Executable& executable = forward(fixed_);
+  const Executable& executable = forward(plans);
   const std::optional<void* const*> blocks = executable.blocks_for(version_);
   if (!blocks || !ColumnRunner::takes(executable.plan())) return;
   const auto make = [&] {
@@ -152,7 +161,7 @@ void Model::open_short_way() const {
     return std::make_unique<std::shared_ptr<const ColumnRunner>>(std::make_shared<ColumnRunner>(
         executable.plan(), values_.data(), *blocks, vector(shapes.inputs[0]), vector(shapes.outputs[0])));
   };
-  columns_.current.store(columns_.runners[folds_scales(fixed_) ? 1 : 0].get(make).get(), std::memory_order_release);
+  columns_.current.store(columns_.runners[folds_scales(plans) ? 1 : 0].get(make).get(), std::memory_order_release);
 }
 
 }  // namespace neurtran

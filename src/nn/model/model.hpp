@@ -143,6 +143,7 @@ class Model {
     Columns& operator=(const Columns&) = delete;
     ~Columns() = default;
 
+    Lazy<Plans> plans;  ///< For the first vector that an input of any shape has got.
     std::array<Lazy<std::shared_ptr<const ColumnRunner>>, 2> runners;  ///< As `Plans::forward`.
     mutable std::atomic<const ColumnRunner*> current{nullptr};
   };
@@ -177,8 +178,11 @@ class Model {
   [[nodiscard]] bool folds_scales(const Plans& plans) const;
   [[nodiscard]] const Executable& forward(const Plans& plans) const;
 
-  /// After a prediction with the fixed plans, lets columns take the short way if the network suits that.
-  void open_short_way() const;
+  /// The plans that the short way may use in place of these, since they last as long as the model. It may be null.
+  [[nodiscard]] const Plans* lasting_plans(const Plans& plans) const;
+
+  /// After a prediction with lasting plans, lets columns take the short way if the network suits that.
+  void open_short_way(const Plans& plans) const;
 
   /// The tangents `dx` and the cotangents `dy` are left out where the mode takes none.
   void differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wanted results) const;

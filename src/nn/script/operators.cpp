@@ -13,9 +13,7 @@ class OperatorTable {
       add(natives, &Meaning::builtin);
     for (const Natives natives : {arithmetic_operators(), view_operators(), layer_operators()})
       add(natives, &Meaning::native);
-    for (const std::string_view source :
-         {element_definitions, shape_definitions, index_definitions, reduction_definitions, product_definitions,
-          field_definitions, sequence_definitions}) {
+    for (const std::string_view source : all_definitions()) {
       const Program& program = programs_.emplace_back(parse_program(source));
       for (const auto& [name, function] : program.functions) meanings_[name].definition = &function;
       aliases_.insert(aliases_.end(), program.aliases.begin(), program.aliases.end());
@@ -53,6 +51,9 @@ class OperatorTable {
 };
 
 }  // namespace
+
+std::vector<std::string_view> all_definitions() { return {element_definitions, shape_definitions, index_definitions, reduction_definitions, product_definitions,
+          field_definitions, sequence_definitions}; }
 
 bool is_idle_option(std::string_view name) {
   return is_one_of(name,

@@ -74,6 +74,7 @@ extern const std::string_view reduction_definitions;
 extern const std::string_view product_definitions;
 extern const std::string_view field_definitions;
 extern const std::string_view sequence_definitions;
+std::vector<std::string_view> all_definitions();
 
 /// What a name stands for. It may be a builtin and an operator on tensors too.
 struct Meaning {
