@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from ._arrays import Arrays
 from ._network import Network, load
 from ._settings import Error
-from ._torch_checks import compare, compare_adjoints, compare_batch, draws, takes
-from ._torch_export import Axes, Tensors, add_entries, export, save, training_entries
+from ._torch_checks import compare, compare_adjoints, compare_batch, draws, own_backwards, takes
+from ._torch_export import Axes, Tensors, add_entries, export, is_same, save, training_entries
 
 if TYPE_CHECKING:
     import torch
@@ -34,23 +34,28 @@ def from_torch(
     with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
         path = Path(folder, "model.pt2")
         with evaluating(module):
-            for free in free_axes(module, given):
-                # An export takes an extent of 1 for a constant.
-                traced = given
-                for axes in free:
-                    traced = resized(traced, axes, 2) if extent_of(traced, axes) == 1 else traced
+            for free, traced in attempts(module, given):  # noqa: B007
                 program = export(module, traced, free)
+                # Some libraries, such as opt_einsum, fix the sizes only while they fill a cache.
+                program = export(module, traced, free) if free and not program.range_constraints else program
                 save(program, path)
                 add_entries(path, {"extra/neurtran_evaluates": b""})
                 network = load(path, dtype=dtype, device=device)
                 if network._sample_axes[network.input_names[0]] is not None:
                     break
-            entries = check(network, module, given, free, tolerance)
+            doubtful = check(network, module, given, free, tolerance)
+            compared = set() if draws(module, given) else set(own_backwards(module, given))
+        entries: dict[str, bytes] = {}
+        with keeping_state(module):
+            for function, parameters in own_backwards(module, traced).items():
+                doubtful |= set() if function in compared else parameters
+        if doubtful:
+            entries["extra/neurtran_other_gradients"] = json.dumps(sorted(doubtful)).encode()
         if any(part.training for part in module.modules()):
             try:
                 with keeping_state(module):
                     training = export(module, traced, free)
-                if str(training.graph) != str(program.graph):
+                if not is_same(training, program):
                     entries |= training_entries(training, Path(folder, "training.pt2"))
             except Error as error:
                 entries["extra/neurtran_cannot_train"] = f"in training mode, {error}"[:1000].encode()
@@ -60,8 +65,8 @@ def from_torch(
         return load(path, dtype=dtype, device=device)
 
 
-def check(network: Network, module: torch.nn.Module, x: Tensors, free: list[Axes], tolerance: float) -> dict[str, bytes]:
-    """Gives the entries that tell the reader of the file which gradients are not PyTorch's."""
+def check(network: Network, module: torch.nn.Module, x: Tensors, free: list[Axes], tolerance: float) -> set[str]:
+    """Gives the parameters whose gradients are not PyTorch's."""
     allowed = None if draws(module, x) else tolerance
     other = changed(x)
     compare(network, module, x, allowed, "the example")
@@ -69,8 +74,7 @@ def check(network: Network, module: torch.nn.Module, x: Tensors, free: list[Axes
     for axes in free or [[0] * len(x)] * all(one.ndim > 0 for one in x):
         for size in (larger_extent(x, axes), 1):
             compare_batch(network, module, changed(resized(x, axes, size)), allowed, size)
-    doubtful = [] if allowed is None else compare_adjoints(network, module, other)
-    return {"extra/neurtran_other_gradients": json.dumps(doubtful).encode()} if doubtful else {}
+    return set() if allowed is None else set(compare_adjoints(network, module, other))
 
 
 @contextlib.contextmanager
@@ -132,6 +136,18 @@ def growing_with(module: torch.nn.Module, x: Tensors, place: int, axis: int) -> 
     choices[place] = [axis]
     tried = itertools.islice(itertools.product(*choices), 64)
     return next((axes for axes in tried if takes(module, resized(x, axes, larger_extent(x, axes)))), None)
+
+
+def attempts(module: torch.nn.Module, x: Tensors) -> Iterator[tuple[list[Axes], Tensors]]:
+    """Each choice of free extents, with the example to export. An export takes an extent of 1 for a constant."""
+    traced, free = x, list[Axes]()
+    for free in free_axes(module, x):
+        traced = x
+        for axes in free:
+            traced = resized(traced, axes, 2) if extent_of(traced, axes) == 1 else traced
+        yield free, traced
+    if traced is not x and not export(module, traced, free).range_constraints:
+        yield [], x
 
 
 def free_axes(module: torch.nn.Module, x: Tensors) -> Iterator[list[Axes]]:

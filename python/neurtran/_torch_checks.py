@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -85,16 +86,29 @@ def compare_batch(network: Network, module: torch.nn.Module, x: Tensors, toleran
         compare(network, module, x, tolerance, f"a batch of {size}, so its steps may depend on the batch's size")
 
 
-def has_own_backward(result: torch.Tensor) -> bool:
-    """Whether an `autograd.Function` leads to it. An export keeps only the forward pass of that."""
-    import torch
-
-    seen, waiting = set(), [result.grad_fn]
+def steps_behind(steps: Iterable[Any]) -> set[Any]:
+    """These nodes of PyTorch's backward graph, and all that they pass gradients to."""
+    seen, waiting = set(), list(steps)
     while waiting:
         if (step := waiting.pop()) is not None and step not in seen:
             seen.add(step)
             waiting += [earlier for earlier, _ in step.next_functions]
-    return any(isinstance(step, torch.autograd.function.BackwardCFunction) for step in seen)
+    return seen
+
+
+def own_backwards(module: torch.nn.Module, x: Tensors) -> dict[type, set[str]]:
+    """Each `autograd.Function` that it uses, with the parameters before it. An export keeps only its forward pass."""
+    import torch
+
+    x = tuple(one.detach().requires_grad_(one.is_floating_point() or one.is_complex()) for one in x)
+    found: dict[type, set[str]] = {}
+    with contextlib.suppress(Exception), torch.enable_grad():  # The export says why a module does not run.
+        for step in steps_behind(y.grad_fn for y in outputs_of(module, x)):
+            if isinstance(step, torch.autograd.function.BackwardCFunction):
+                leaves = {id(one.variable) for one in steps_behind([step]) if hasattr(one, "variable")}
+                named = module.named_parameters(remove_duplicate=False)
+                found.setdefault(type(step), set()).update(name for name, one in named if id(one) in leaves)
+    return found
 
 
 def compare_adjoints(network: Network, module: torch.nn.Module, x: Tensors) -> list[str]:
@@ -131,6 +145,6 @@ def compare_adjoints(network: Network, module: torch.nn.Module, x: Tensors) -> l
     # The margin lets rounding pass, and a few values that lie on the other side of a kink.
     floor = 1e-4 * max((np.linalg.norm(one) for one in theirs.values() if np.isfinite(one).all()), default=0)
     other = [name for name, one in theirs.items() if np.linalg.norm(ours[name] - one) > 0.05 * np.linalg.norm(one) + floor]
-    if (wrong := [name for name in other if name in inputs]) and not has_own_backward(total):
+    if (wrong := [name for name in other if name in inputs]) and not own_backwards(module, x):
         raise Error(f"the adjoint for the input {wrong[0]!r} differs from the module's", 2)
     return [name for name in other if name not in inputs]

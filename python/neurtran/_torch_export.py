@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import pickle
+import random
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence, Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
+from unittest import mock
+
+import numpy as np
 
 from ._settings import Error
 
@@ -31,12 +37,31 @@ def export(module: torch.nn.Module, example: Tensors, free: Sequence[Axes]) -> t
     shapes = torch.export.ShapesCollection()
     for one, *axes in zip(example, *free, strict=True):
         shapes[one] = {axis: torch.export.Dim.AUTO for axis in axes if axis is not None}
+    # By default `cdist` chooses its algorithm by the sizes, which would limit them.
+    direct = functools.partial(torch.cdist, compute_mode="donot_use_mm_for_euclid_dist")
+    states = python_generators()
     try:
-        with warnings.catch_warnings(), torch.enable_grad(), symbolic_len(module):
+        with warnings.catch_warnings(), torch.enable_grad(), symbolic_len(module), mock.patch("torch.cdist", direct):
             warnings.simplefilter("ignore")
-            return torch.export.export(module, example, dynamic_shapes=shapes.dynamic_shapes(module, example))
+            program = torch.export.export(module, example, dynamic_shapes=shapes.dynamic_shapes(module, example))
     except Exception as error:
         raise Error(f"PyTorch cannot export the module: {error}", 2) from error
+    if python_generators() != states:
+        raise Error("the module draws from Python's or NumPy's generator, and an export would keep that one draw", 2)
+    return program
+
+
+def python_generators() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state()))
+
+
+def is_same(a: torch.export.ExportedProgram, b: torch.export.ExportedProgram) -> bool:
+    """Whether they have the same graphs and constants."""
+    import torch
+
+    if len({one.graph_module.print_readable(print_output=False) for one in (a, b)}) > 1:
+        return False
+    return all(torch.equal(x, y) for x, y in zip(a.constants.values(), b.constants.values(), strict=True))
 
 
 @contextlib.contextmanager

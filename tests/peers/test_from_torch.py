@@ -1,6 +1,7 @@
 """`from_torch` keeps a module's own parameters and its batch free, and leaves the module as it was."""
 
 import copy
+import random
 
 import pytest
 import torch
@@ -125,3 +126,67 @@ def test_the_module_stays_as_it_was():
     torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
     assert [part.training for part in module.modules()] == [True, False, True]
     assert all(one.grad is None and one.requires_grad for one in module.parameters())
+
+
+def validated(m, x):
+    return torch.distributions.Normal(m.net(x), x.exp()).log_prob(x)
+
+
+def quantised(m, x):
+    return (-torch.cdist(m.net(x), m.codes)).softmax(1) @ m.codes
+
+
+@pytest.mark.parametrize(
+    ("run", "parts"),
+    [
+        (validated, {}),
+        (quantised, {"codes": torch.randn(5, 4)}),
+        (lambda m, x: m.norm(m.net(x)) + m.norm(x * 2), {"norm": nn.BatchNorm1d(4)}),
+        (lambda m, x: m.net(x) * torch.tensor([1.0, 2, 3, 4] if m.training else [1.0, 1, 1, 1]), {}),
+    ],
+    ids=["validation", "codebook", "shared_norm", "constant_by_mode"],
+)
+def test_fit_follows_pytorch_on_larger_batches(run, parts):
+    module, x, y = Custom(run, **parts), torch.randn(80, 4), torch.randn(80, 4)
+    net = nt.from_torch(module, x[:3])
+    net.compile("mse", nt.SGD(0.01))
+    net.fit(x, y, epochs=1, batch_size=40, shuffle=False)
+    optimizer = torch.optim.SGD(module.parameters(), 0.01)
+    for part in (slice(40), slice(40, 80)):
+        optimizer.zero_grad()
+        nn.functional.mse_loss(module(x[part]), y[part]).backward()
+        optimizer.step()
+    torch.testing.assert_close(net.predict(x), module.eval()(x), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("in_training", "message"),
+    [
+        (lambda m, x: (x, m.net(x)), "auxiliary outputs"),
+        (lambda m, x: m.net(x) if random.random() < 0.5 else x, "Python's or NumPy's generator"),
+        (lambda m, x: Reversed.apply(m.net(x)), "autograd.Function"),
+    ],
+)
+def test_a_training_mode_that_no_export_can_hold_is_refused(in_training, message):
+    module, x = Custom(lambda m, x: in_training(m, x) if m.training else m.net(x)), torch.randn(5, 4)
+    net = nt.from_torch(module, x)
+    torch.testing.assert_close(net.predict(x), module.net(x))
+    with pytest.raises(nt.Error, match=message):
+        net.compile("mse", nt.SGD())
+        net.train_step(x, x)
+
+
+def doubling_hook(module, x: tuple[torch.Tensor], y: torch.Tensor):
+    return y * 2
+
+
+def shifting_hook(module, x: tuple[torch.Tensor]) -> torch.Tensor:
+    return x[0] + 1
+
+
+def test_the_hooks_of_a_scripted_module_run(tmp_path):
+    module, x = nn.Linear(4, 2), torch.randn(3, 4)
+    module.register_forward_hook(doubling_hook)
+    module.register_forward_pre_hook(shifting_hook)
+    torch.jit.script(module).save(tmp_path / "model.pt")
+    torch.testing.assert_close(nt.load(tmp_path / "model.pt").predict(x), module(x))

@@ -294,3 +294,65 @@ def test_no_pickle_is_run(tmp_path):
     with pytest.raises(nt.Error, match=r"names '_?io.open'"):
         nt.Network([nt.input(2), nt.dense(2, name="fc")]).load_weights(tmp_path / "state.pt")
     assert not (tmp_path / "touched").exists()
+
+
+def test_a_check_of_the_whole_batch_leaves_the_samples_apart(script):
+    net = script("""
+        if bool(torch.any(torch.isnan(x))):
+          ops.prim.RaiseException("NaN")
+        return torch.mul(x, self.gain)""", "x: Tensor", "Tensor", ["gain"], gain=X[0])
+    assert_array_equal(net.predict(X), X * X[0])
+    assert keeps_samples_apart(net, X)
+    assert_allclose(script("return torch.div(x, torch.max(x))").predict(X), X / X.max())
+
+
+def test_a_check_of_the_batchs_size_is_made(script):
+    net = script('if torch.gt(torch.size(x, 0), 4):\n  ops.prim.RaiseException("too many")\nreturn x')
+    assert_array_equal(net.predict(X[:4]), X[:4])
+    with pytest.raises(nt.Error, match="too many"):
+        net.predict(X)
+
+
+def test_a_member_of_an_enumeration_chooses_a_branch(script):
+    body = "if torch.eq(self.kind, __torch__.Kind.A):\n  x = torch.neg(x)\nreturn torch.mul(x, (self.kind).value)"
+    for value, factor in ((2, -2), (3, 3)):
+        member = Raw(b"c__torch__\nKind\nK%cR" % value)
+        net = script(body, more="class Kind(Enum):\n  A = 2\n  B = 3\n", kind=member)
+        assert_array_equal(net.predict(X), X * factor)
+
+
+def test_numbers_that_are_inputs_keep_their_precision_and_count_steps(script):
+    body = "for i in range(steps):\n  x = torch.mul(x, torch.div(dt, 3))\nreturn x"
+    net = script(body, "x: Tensor, dt: float, steps: int")
+    for steps in (1, 3):
+        assert_allclose(net.predict((X, 0.1, steps)), X * (0.1 / 3) ** steps, 1e-15)
+
+
+def test_the_rows_outside_a_mask_give_no_nan_to_the_parameters(script):
+    net = script("""
+        mask = torch.gt(torch.select(x, 1, 0), 1.5)
+        y = torch.zeros_like(x)
+        part = torch.div(self.gain, torch.log(torch.index(x, [mask])))
+        return torch.index_put_(y, [mask], part)""", "x: Tensor", "Tensor", ["gain"], gain=X[0])
+    x = np.abs(X) + 1.1
+    expected = (1 / np.log(x[x[:, 0] > 1.5])).sum(0)
+    assert_allclose(np.ravel(net.adjoint(x, np.ones_like(x), by="parameters")), expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("y = torch.mul(x, int(self.step))\n_0 = torch.add_(self.step, 1)\nreturn y", "changes its own array 'step'"),
+        ("_0 = torch.append(self.seen, 1)\nreturn torch.mul(x, torch.len(self.seen))", "changes a list"),
+    ],
+)
+def test_counters_and_lists_are_state_too(script, body, message):
+    with pytest.raises(nt.Error, match=message):
+        script(body, step=np.array(1), seen=[]).predict(X)
+
+
+def test_bytes_are_truth_values_or_an_error(script):
+    net = script("return torch.masked_fill(x, mask, 0.)", "x: Tensor, mask: Tensor")
+    assert_array_equal(net.predict((X, X > 0)), np.minimum(X, 0))
+    with pytest.raises(nt.Error, match="stand for truth values"):
+        net.predict((X, np.full(X.shape, 200, "uint8")))

@@ -82,11 +82,10 @@ Tensors expand_dims(const Use& use) {
 
 /// The extent of an axis of the first input.
 std::int64_t extent_of(const Use& use, std::int64_t axis) {
-  const Shape shape = shape_of_tensor(use.call, use.x());
-  if (!Range{0, std::ssize(shape)}.contains(axis)) unsupported("its input has no axis ", axis);
-  const Extent extent = shape[static_cast<std::size_t>(axis)];
-  if (!extent.is_fixed() || extent == free_extent) unsupported("it needs an input of a fixed shape");
-  return extent.factor;
+  for (const Extent extent : shape_of_tensor(use.call, use.x())) {
+    if (axis-- == 0 && extent.is_fixed() && extent != free_extent) return extent.factor;
+  }
+  unsupported("it needs an input of a fixed shape");
 }
 
 Tensors squeeze(const Use& use) {

@@ -120,7 +120,9 @@ std::string ExportedGraph::term_of_kind(std::string_view kind, const Json& value
   if (kind == "as_string") return script::text_literal(value.text());
   if (kind == "as_scalar_type") return std::to_string(static_cast<int>(exported_type(value)));
   if (kind == "as_device") return "\"cpu\"";
-  if (kind == "as_none" || kind == "as_layout" || kind == "as_memory_format") return "None";
+  if (kind == "as_none" || kind == "as_layout") return "None";
+  // Only the two formats with the channels last matter, and these have TorchScript's numbers.
+  if (kind == "as_memory_format") return Range{2, 4}.contains(value.integer()) ? "2" : "None";
   return kind == "as_graph" ? function_for(value["graph"]) : "neurtran.unreadable()";
 }
 

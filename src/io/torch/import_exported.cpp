@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "io/files.hpp"
@@ -225,12 +226,25 @@ class ExportedModel {
     const std::vector<Json> names = signature()["forward_arg_names"].items();
     std::span<const std::string> leaves = leaves_;
     std::string arguments;
+    // The signature calls the items of `*x` x_0, x_1 and so on, but a guard does not.
+    std::string_view rest_name;
+    std::string rest;
+    int rest_count = 0;
     for (std::size_t i = 0; const Json& half : halves) {
       for (const Json& argument : half["children_spec"].items()) {
         if (i == names.size()) bad_file("its signature does not name each argument");
-        arguments += text_literal(names[i++].text()) + ": " + nested(argument, leaves) + ", ";
+        const std::string_view name = names[i++].text();
+        const std::string term = nested(argument, leaves) + ", ";
+        arguments += text_literal(name) + ": " + term;
+        if (name.ends_with("_0") || name.ends_with("_" + std::to_string(rest_count))) {
+          if (name.ends_with("_0"))
+            std::tie(rest_name, rest, rest_count) = std::tuple(name.substr(0, name.size() - 2), "", 0);
+          rest += term;
+          ++rest_count;
+        }
       }
     }
+    if (!rest.empty()) arguments += text_literal(rest_name) + ": [" + rest + "], ";
     return "  L = {" + arguments + "}\n" + checks;
   }
 
@@ -290,8 +304,7 @@ Model import_exported(const std::filesystem::path& path, const Overrides& overri
   if (!archive.has("models/model.json") && archive.has("archive_format"))
     unsupported("it holds no exported program, but perhaps compiled code; save the model with torch.export.save");
   if (!archive.has("data/weights/model_weights_config.json"))
-    unsupported(
-        "it has the layout of an early PyTorch; export the model again with PyTorch 2.10 or later");
+    unsupported("it has the layout of an early PyTorch; export the model again with PyTorch 2.10 or later");
   ScriptModel model(archive);
   model.states_mode = archive.has(evaluation_mark);
   std::map<std::string, std::string> shared;

@@ -53,6 +53,7 @@ class ObjectWriter {
       case Pickled::text: return text_literal(object.words);
       case Pickled::tensor: {
         StoredTensor tensor = *object.stored;
+        written_ += std::ssize(tensor.storage);
         tensor.storage.insert(0, folder);
         using enum ScriptModel::Role;
         return model_.array(tensor, path, !is_parameter ? constant : object.whole != 0 ? parameter : frozen);
@@ -147,15 +148,14 @@ class ArgumentWriter {
       : model_(model), program_(program), shapes_(overrides.input_shapes), findings_(findings) {}
 
   /// `fixed` is the number of inputs that lie in no list and have no default, if that is known.
-  std::string all_of(const script::Procedure& forward, std::size_t fixed) {
+  std::vector<std::string> all_of(const script::Procedure& forward, std::size_t fixed) {
     fixed_ = fixed;
     model_.inputs.clear();
-    std::string terms;
+    std::vector<std::string> terms;
     for (const script::Parameter& parameter : std::span(forward.parameters).subspan(1)) {
       if (parameter.usual && (findings_ == nullptr || model_.inputs.size() >= shapes_.size())) break;
-      terms += in_context([&] { return term_for(parameter.type, parameter.name); }, "the argument ",
-                          Quoted{parameter.name}, " of forward") +
-               ", ";
+      terms.push_back(in_context([&] { return term_for(parameter.type, parameter.name); }, "the argument ",
+                                 Quoted{parameter.name}, " of forward"));
     }
     if (findings_ != nullptr && !shapes_.empty() && shapes_.size() != model_.inputs.size())
       invalid("input_shapes has ", shapes_.size(), " shapes, but the model has ", model_.inputs.size(), " inputs");
@@ -228,6 +228,35 @@ class ArgumentWriter {
   std::size_t containers_ = 0;
 };
 
+/// The statements that call a module as Python does, with its hooks. Those of a submodule are in its caller's code.
+std::string call_with_hooks(const script::Class& type, const std::string& module,
+                            const std::vector<std::string>& arguments) {
+  std::string given;
+  std::string unpacked;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    given += arguments[i] + ", ";
+    unpacked += "x[" + std::to_string(i) + "], ";
+  }
+  const auto hooks = [&](std::string_view list, std::string_view target) {
+    std::string calls;
+    const auto names = type.constants.find(list);
+    if (names == type.constants.end()) return calls;
+    for (const Term& name : names->second.parts) {
+      const auto hook = type.methods.find(name.words);
+      if (hook == type.methods.end()) bad_file("its hook ", Quoted{name.words}, " is not in its code");
+      const Term& result = hook->second.result;
+      const std::string call = module + "." + hook->first + (target == "x" ? "(x)" : "(x, y)");
+      const bool is_tuple = result.kind == Term::operation && result.parts[0].words == "Tuple";
+      const bool gives_none = result.kind == Term::none || result.words == "NoneType";
+      calls += "  " + (gives_none ? "" : std::string(target) + " = ") +
+               (target == "x" && !is_tuple ? "(" + call + ",)" : call) + "\n";
+    }
+    return calls;
+  };
+  return "  x = (" + given + ")\n" + hooks("__forward_pre_hooks__", "x") + "  y = " + module + ".forward(" + unpacked +
+         ")\n" + hooks("__forward_hooks__", "y") + "  return y\n";
+}
+
 }  // namespace
 
 Model import_script(const std::filesystem::path& path, const Overrides& overrides) {
@@ -260,8 +289,7 @@ Model import_script(const std::filesystem::path& path, const Overrides& override
   model.result_type = forward->second.result;
   const auto write_call = [&](const script::Findings* findings) {
     ArgumentWriter arguments(model, program, overrides, findings);
-    model.source =
-        source + "  return " + variable + ".forward(" + arguments.all_of(forward->second, model.inputs.size()) + ")\n";
+    model.source = source + call_with_hooks(type, variable, arguments.all_of(forward->second, model.inputs.size()));
     return arguments.containers();
   };
   const script::Findings findings = write_call(nullptr) > 0 ? model.survey().findings : script::Findings();

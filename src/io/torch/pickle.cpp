@@ -214,7 +214,7 @@ void Pickle::push_tensor(std::string_view constructor, const std::vector<const P
 void Pickle::construct(const Pickled& constructor, const Pickled& arguments) {
   if (constructor.kind != Pickled::global) damaged_pickle("it calls something that has no name");
   const std::vector<const Pickled*>& given = arguments.items;
-  if (is_script_class(constructor.words)) {  // Only a member of an enumeration has arguments.
+  if (is_script_class(constructor.words)) {
     push(given.empty() ? Pickled::instance : Pickled::opaque).words = constructor.words;
     return;
   }
@@ -330,7 +330,11 @@ bool Pickle::step() {
     case 'R':
     case '\x81': {
       const std::vector<const Pickled*> parts = pop(2);
-      construct(*parts[0], of_kind(parts, 1, Pickled::tuple));
+      if (is_script_class(parts[0]->words) && parts[1]->kind != Pickled::tuple) {
+        stack_.push_back(const_cast<Pickled*>(parts[1]));  // A member of an enumeration stands for its value.
+      } else {
+        construct(*parts[0], of_kind(parts, 1, Pickled::tuple));
+      }
       break;
     }
     case 'b': {  // The state of a dictionary is a state_dict's `_metadata`.

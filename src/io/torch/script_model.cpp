@@ -103,6 +103,8 @@ Model ScriptModel::finish(const Overrides& overrides) {
         "the number of its results depends on the shapes of its inputs; make it return tensors, or a tuple of them");
   if (found.results->empty()) unsupported("a model must have an output");
   Layer program = Layer{"Script"}.name("forward").set("source", whole_source(overrides.random_inputs));
+  if (found.has_other_results_in_training && !unsupported_in_training)
+    unsupported_in_training = "it gives more or fewer results in training mode, as a model with auxiliary outputs does";
   if (unsupported_in_training) program.set("unsupported_in_training", layer_name(*unsupported_in_training));
   const DataType type = overrides.type.value_or(is_double(file_type()) ? DataType::float64 : DataType::float32);
   for (std::size_t draw = 0; overrides.random_inputs && draw < found.findings.draws; ++draw)

@@ -69,11 +69,12 @@ Array TensorReader::read(const StoredTensor& tensor) {
   if (key_ != tensor.storage || sizes_.empty()) {
     bytes_ = storages_(tensor.storage);
     key_ = tensor.storage;
-    if (sizes_.try_emplace(key_, std::ssize(bytes_)).second) spare_elements_ += 4 * std::ssize(bytes_);
+    spare_elements_ +=
+        sizes_.try_emplace(key_, std::ssize(bytes_)).second ? 4 * std::ssize(bytes_) : -std::ssize(bytes_) / 4;
   }
   if (end > std::ssize(bytes_) / element_bytes(tensor.type))
     bad_file("it reaches to the element ", end, " of a storage of ", bytes_.size(), " bytes");
-  spare_elements_ -= count;
+  spare_elements_ -= count + (tensor.type == Type::int16 ? std::ssize(bytes_) / 2 : 0);
   if (spare_elements_ < 0) unsupported("the tensors of this file repeat their storages too often");
   const std::vector<std::int32_t> wide = tensor.type == Type::int16 ? widened(bytes_) : std::vector<std::int32_t>();
   const void* const data = wide.empty() ? static_cast<const void*>(bytes_.data()) : wide.data();

@@ -80,6 +80,15 @@ void require_convertible(const ConstView& view, const TensorSpec& spec, bool is_
   if (is_input && is_integer(type) && is_real(view.type())) require_integers(*Fetched(view), type, name);
 }
 
+/// Where a model declares no types, bytes stand for truth values, so they cannot be the pixels of an image.
+void require_truths(const ConstView& view, std::string_view name) {
+  for (std::int64_t i = 0; i < view.size(); ++i) {
+    if (const int value = static_cast<const std::uint8_t*>(view.data())[offset_of(view, i)]; value > 1)
+      invalid(name, " holds bytes, which stand for truth values here, but element ", Position{i}, " is ", value,
+              "; give such numbers as int32 or as reals");
+  }
+}
+
 }  // namespace
 
 Text Batches::mixing() const {
@@ -190,8 +199,11 @@ void Batches::require_one_piece() const {
 void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes, const Model& model,
                 bool predicts) {
   const Architecture& architecture = model.architecture();
-  for (std::size_t i = 0; i < x.size(); ++i)
-    batches.add_input(x[i], shapes.inputs[i], x.size() == 1 ? std::string_view("x") : architecture.input_names[i]);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const std::string_view name = x.size() == 1 ? std::string_view("x") : architecture.input_names[i];
+    batches.add_input(x[i], shapes.inputs[i], name);
+    if (x[i].type() == DataType::uint8 && architecture.takes_any_shape(i)) require_truths(*Fetched(x[i]), name);
+  }
   if (shapes.has_graphs) batches.link(shapes.inputs);
   if (!shapes.draws) return;
   thread_local std::vector<std::int64_t> keys;

@@ -96,10 +96,11 @@ Object complex_from_parts(const Call& call) {
 Object number_in_tensor(const Call& call) {
   const Data given = call.data();
   if (product(given.shape()) != 1) invalid("it needs one number, but got a tensor of the shape ", given.shape());
-  const Type type = call.name == "bool"                                    ? Type::boolean
-                    : call.name == "int" || call.name == "IntImplicit"     ? Type::int64
-                    : call.name == "float" || call.name == "FloatImplicit" ? at_least_real(call, given.type)
-                                                                           : given.type;
+  const Type type = call.name == "bool"                                ? Type::boolean
+                    : call.name == "int" || call.name == "IntImplicit" ? Type::int64
+                    : call.name == "float" || call.name == "FloatImplicit"
+                        ? (is_inexact(given.type) ? given.type : call.tracer.conventions.file_type)
+                        : given.type;
   const Data data = call.tracer.converted(given, type);
   if (call.tracer.context().depends_on_data(data.real) || is_complex(type)) return call.tracer.number_from(data);
   return call.tracer.number_of(call.give(data));
@@ -109,6 +110,18 @@ Object filled(const Call& call) {
   const Shape shape = call.tracer.shape_of(call[0]);
   const Data value = call.tracer.data_of(call[1], call.type(2, call.tracer.promoted({call[1]})));
   return call.give(value.map([&](Value part) { return ops::broadcast_to(part, shape); }));
+}
+
+Object counted_from_zero(const Call& call) {
+  const Shape shape = call.tracer.shape_of(call[0]);
+  if (shape.size() != 1) invalid("it needs one extent, but got ", shape);
+  return call.give({ops::iota(call.tracer.context().builder(), shape[0]), {}, Type::int64});
+}
+
+Object folded_tensor(const Call& call) {
+  const Data x = call.data();
+  call.tracer.spend(static_cast<std::size_t>(product(x.shape()).factor) / 64);
+  return call.give(x.map(folded));
 }
 
 Object drawn(const Call& call) {
@@ -160,9 +173,12 @@ Object gradients(const Call& call) {
 
 Object as_variable(const Call& call) {
   const Data x = call.tensor().read();
-  if (call.size(1, 1) != 0 && category_of(x.type) == Category::real && !call.tracer.persists(call.tensor()))
-    call.tensor().replace(
-        {ops::apply(Function::multiply, x.real, ops::constant(x.real.builder(), x.real.type(), 1)), {}, x.type});
+  if (call.size(1, 1) == 0 || category_of(x.type) != Category::real || call.tracer.persists(call.tensor()))
+    return call[0];
+  // A factor of its own keeps the builder from sharing this node with any other.
+  const double one = 1;
+  const Value factor = ops::literal(x.real.builder(), std::make_shared<Array>(Array::from({&one, {}}, x.real.type())));
+  call.tensor().replace({ops::apply(Function::multiply, x.real, factor), {}, x.type});
   return call[0];
 }
 
@@ -190,11 +206,8 @@ constexpr auto arithmetic_table = std::to_array<Native>({
      },
      Native::views},
     {"our_fill", "size value dtype", filled},
-    {"our_iota", "count",
-     [](Given c) {
-       return c.give({ops::iota(c.tracer.context().builder(), c.tracer.shape_of(c[0])[0]), {}, Type::int64});
-     }},
-    {"our_fold", "self", [](Given c) { return c.give(c.data().map(folded)); }},
+    {"our_iota", "count", counted_from_zero},
+    {"our_fold", "self", folded_tensor},
     {"our_draw", "size dtype is_normal", drawn},
     {"our_mask", "size dtype chance",
      [](Given c) {

@@ -60,11 +60,11 @@ Object set_item(const Call& call) {
   return call[0];
 }
 
-Object slice_of_list(const Call& call) {
-  const Objects& items = call.items();
+Object slice_of_sequence(const Call& call) {
+  const bool is_text = call[0].is<std::string_view>();
   const std::int64_t step = call.size(3, 1).fixed();
   if (step == 0) invalid("a step cannot be zero");
-  const std::int64_t count = std::ssize(items);
+  const std::int64_t count = is_text ? std::ssize(call[0].text()) : std::ssize(call.items());
   const auto bound = [&](std::size_t place, bool is_high) {
     const std::int64_t lowest = step > 0 ? 0 : -1;
     if (!call.has(place)) return is_high ? count + lowest : lowest;
@@ -72,10 +72,16 @@ Object slice_of_list(const Call& call) {
     return std::clamp(given < 0 ? given + count : given, lowest, count + lowest);
   };
   Objects taken;
+  std::string letters;
   const std::int64_t end = bound(2, step > 0);
-  for (std::int64_t i = bound(1, step < 0); step > 0 ? i < end : i > end; i += std::clamp(step, -count, count))
-    taken.push_back(items[static_cast<std::size_t>(i)]);
-  return call.tracer.list(std::move(taken));
+  for (std::int64_t i = bound(1, step < 0); step > 0 ? i < end : i > end; i += std::clamp(step, -count, count)) {
+    if (is_text) {
+      letters += call[0].text()[static_cast<std::size_t>(i)];
+    } else {
+      taken.push_back(call.items()[static_cast<std::size_t>(i)]);
+    }
+  }
+  return is_text ? Object(call.tracer.text(letters)) : call.tracer.list(std::move(taken));
 }
 
 Size steps_between(Size first, Size end, Size step) {
@@ -196,11 +202,12 @@ constexpr auto container_table = std::to_array<Native>({
                                                 : c.items().size());
      }},
     {"list copy dict", "self", copy_of},
-    {"slice", "self start end step", slice_of_list},
-    {"range", "start stop step", range_of_numbers},
-    {"__range_length", "start stop step",
-     [](Given c) { return whole(steps_between(c.size(0), c.size(1), c.size(2))); }},
-    {"__derive_index", "index start step", [](Given c) { return whole(c.size(1) + c.size(0) * c.size(2)); }},
+    {"slice", "self start end step", slice_of_sequence},
+    {"range", "start stop step", range_of_numbers, Native::takes_any},
+    {"__range_length", "start stop step", [](Given c) { return whole(steps_between(c.size(0), c.size(1), c.size(2))); },
+     Native::takes_any},
+    {"__derive_index", "index start step", [](Given c) { return whole(c.size(1) + c.size(0) * c.size(2)); },
+     Native::takes_any},
     {"__contains__", "self item", [](Given c) { return holds_item(c.tracer, c[0], c[1]); }, Native::takes_any},
     {"__in__", "item self", [](Given c) { return holds_item(c.tracer, c[1], c[0]); }, Native::takes_any},
     {"__is__ __isnot__", "a b", is_identical, Native::takes_any},

@@ -44,6 +44,17 @@ std::optional<std::size_t> place_of_indices(std::string_view name) {
   return std::nullopt;
 }
 
+/// Whether PyTorch may give the result other strides than usual, even if the arguments are contiguous.
+bool chooses_strides(std::string_view name, const Arguments& arguments) {
+  const auto puts_channels_last = [](const auto& entry) {
+    const Object& format = entry.second;
+    return entry.first == "memory_format" && format.is<Number>() && format.number().value.least() >= 2;
+  };
+  return name.starts_with("fft_") || name.starts_with("linalg_") || name.starts_with("rnn_") ||
+         is_one_of(name, {"einsum", "lstm", "gru", "scaled_dot_product_attention", "unfold", "empty_permuted"}) ||
+         std::ranges::any_of(arguments.named, puts_channels_last);
+}
+
 }  // namespace
 
 Object Interpreter::apply(std::string_view name, Arguments arguments) {
@@ -53,7 +64,8 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
   const bool is_in_place =
       meaning == nullptr && name.ends_with('_') && !name.starts_with("our_") && !arguments.positional.empty();
   const bool copies = meaning == nullptr && name.ends_with("_copy") && !name.starts_with("our_");
-  if (is_in_place || copies) meaning = meaning_of(name.substr(0, name.rfind('_')));
+  if (is_in_place) meaning = meaning_of(std::string(name).append("functional"));
+  if (meaning == nullptr && (is_in_place || copies)) meaning = meaning_of(name.substr(0, name.rfind('_')));
   if (meaning == nullptr) {
     if (!tracer_.is_survey() || tracer_.doubts == 0) {
       constexpr std::size_t most_places = 8;
@@ -71,8 +83,8 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
   if (builtin != nullptr && (builtin->trait != Native::plain || !(any_argument(arguments, false, is_tensor) ||
                                                                   any_argument(arguments, false, is_unknown))))
     return apply_builtin(*builtin, stem, arguments);
-  if (tracer_.has_selections && any_argument(arguments, true, is_unknown) &&
-      (builtin == nullptr || any_argument(arguments, true, is_tensor)))
+  for (const Object& one : arguments.positional) tracer_.spend(one.is<List*>() ? one.list().items.size() / 8 : 0);
+  if (tracer_.has_selections && any_argument(arguments, true, is_unknown) && any_argument(arguments, true, is_tensor))
     throw NeedsPlaces();
   if (tracer_.is_survey() || any_argument(arguments, true, is_unknown))
     return apply_to_unknown(*meaning, stem, arguments, is_in_place);
@@ -82,16 +94,28 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
     target = arguments.named.back().second;
     arguments.named.pop_back();
   }
+  if (is_users && !gives_view(*meaning) && !is_one_of(stem, {"size", "sym_size", "dim", "dtype"})) {
+    any_argument(arguments, true, [&](const Object& one) {
+      const bool is_target = is_in_place && &one == arguments.positional.data();
+      if (is_tensor(one) && !is_target) tracer_.note_reading(one.tensor(), stem);
+      return false;
+    });
+  }
   const auto compute = [&] {
     const std::optional<Object> selected =
         is_users && tracer_.makes_selections ? apply_to_selections(*meaning, stem, arguments) : std::nullopt;
     Object result = selected ? *selected : apply_to_tensors(*meaning, stem, arguments);
     if (!target.is_none()) {
       if (is_users && tracer_.selected_by != target.tensor().root().selected_by) throw NeedsPlaces();
-      tracer_.write(target.tensor(), tracer_.data_of(result));
+      tracer_.write(target.tensor(),
+                    is_users ? tracer_.with_idle_rows(tracer_.data_of(result)) : tracer_.data_of(result));
       result = target;
     } else if (is_users && !selected) {
-      result = as_result(result, arguments, gives_view(*meaning) && !copies);
+      const bool has_own_layout = chooses_strides(stem, arguments);
+      const bool is_view = gives_view(*meaning) && !copies;
+      result = as_result(result, arguments, is_view && !has_own_layout, has_own_layout);
+      if (has_own_layout && (is_view || stem == "unfold"))
+        result.tensor().may_share_with(arguments.positional.at(0).tensor());
     }
     if (is_users) tracer_.selected_by = {};
     return result;
@@ -108,7 +132,10 @@ Object Interpreter::apply_builtin(const Native& builtin, std::string_view name, 
   const Object first = arguments.positional.empty() ? Object() : arguments.positional[0];
   if (builtin.trait == Native::changes_first && tracer_.guard)
     unsupported("it changes a list or a dictionary in a branch that depends on the data");
-  if (tracer_.has_selections && name != "_assert_scalar" && builtin.trait != Native::plain &&
+  if (builtin.trait == Native::changes_first &&
+      ((first.is<List*>() && first.list().is_stored) || (first.is<Dictionary*>() && first.dictionary().is_stored)))
+    unsupported("it changes a list or a dictionary of the module, so each call would depend on the one before");
+  if (tracer_.has_selections && !name.starts_with("_assert") && name != "print" && builtin.trait != Native::plain &&
       any_argument(arguments, false, is_unknown))
     throw NeedsPlaces();
   try {
@@ -167,10 +194,12 @@ Object Interpreter::apply_to_unknown(const Meaning& meaning, std::string_view na
 }
 
 // A definition may give a view of its argument where PyTorch gives a new tensor.
-Object Interpreter::as_result(const Object& result, const Arguments& arguments, bool is_view, int depth) {
+Object Interpreter::as_result(const Object& result, const Arguments& arguments, bool is_view, bool has_own_layout,
+                              int depth) {
   if (result.is<List*>() && depth == 0) {
     Objects items;
-    for (const Object& item : result.list().items) items.push_back(as_result(item, arguments, is_view, 1));
+    for (const Object& item : result.list().items)
+      items.push_back(as_result(item, arguments, is_view, has_own_layout, 1));
     return tracer_.list(std::move(items), result.list().is_tuple);
   }
   if (!is_tensor(result) || result.tensor().is_number) return result;
@@ -179,12 +208,12 @@ Object Interpreter::as_result(const Object& result, const Arguments& arguments, 
                          &arguments.positional[0].tensor() == &result.tensor();
     return tracer_.has_gradients || is_self ? result : Object(tracer_.detached(result.tensor()));
   }
-  const Data data = result.tensor().read();
+  const Data data = tracer_.with_idle_rows(result.tensor().read());
   Tensor* const made = tracer_.tensor(tracer_.has_gradients ? data : without_gradient(data));
   const auto has_other_strides = [&](const Object& one) {
     return is_tensor(one) && tracer_.is_contiguous(one.tensor()) != true;
   };
-  if (any_argument(arguments, true, has_other_strides)) made->strides.reset();
+  if (has_own_layout || any_argument(arguments, true, has_other_strides)) made->strides.reset();
   return made;
 }
 

@@ -8,20 +8,22 @@ namespace neurtran::script {
 namespace {
 
 /// Whether a known object has a type as TorchScript writes it, or any of a tuple of types.
-bool has_type(const Program& program, const Object& object, const Term& type) {
+bool has_type(Tracer& tracer, const Program& program, const Object& object, const Term& type) {
+  tracer.spend(1);
   const auto is_number = [&](Category category) {
     if (object.is<Tensor*>()) return object.tensor().is_number && category_of(object.tensor().read().type) == category;
     return object.is<Number>() && object.number().category == category;
   };
   if (type.kind == Term::tuple)
-    return std::ranges::any_of(type.parts, [&](const Term& one) { return has_type(program, object, one); });
+    return std::ranges::any_of(type.parts, [&](const Term& one) { return has_type(tracer, program, object, one); });
   const bool has_parts = type.kind == Term::operation && type.parts.size() == 2;
   const std::string_view name = has_parts ? type.parts[0].words : type.words;
   if (name == "Optional" || name == "Union")
-    return has_parts && (has_type(program, object, type.parts[1]) || (name == "Optional" && object.is_none()));
+    return has_parts && (has_type(tracer, program, object, type.parts[1]) || (name == "Optional" && object.is_none()));
   if (name == "List" || name == "list") {
     return object.is<List*>() && !object.list().is_tuple &&
-           (!has_parts || object.list().items.empty() || has_type(program, object.list().items[0], type.parts[1]));
+           (!has_parts || object.list().items.empty() ||
+            has_type(tracer, program, object.list().items[0], type.parts[1]));
   }
   if (name == "Tuple" || name == "tuple") return object.is<List*>() && object.list().is_tuple;
   if (name == "Dict" || name == "dict") return object.is<Dictionary*>() && object.dictionary().instance_of == nullptr;
@@ -45,7 +47,7 @@ bool has_type(const Program& program, const Object& object, const Term& type) {
 }  // namespace
 
 Object Interpreter::evaluate(const Term& term) {
-  tracer_.spend(1);
+  tracer_.spend(1 + term.words.size() / 64);
   switch (term.kind) {
     case Term::none: return {};
     case Term::truth: return truth(term.number != 0);
@@ -53,7 +55,6 @@ Object Interpreter::evaluate(const Term& term) {
     case Term::real: return real(term.number);
     case Term::imaginary: return Number{0, Category::complex, term.number};
     case Term::text: return std::string_view(term.words);
-    case Term::global: return Global{term.words};
     default: break;
   }
   const Descent descent(depth_);
@@ -65,6 +66,14 @@ Object Interpreter::evaluate(const Term& term) {
 
 Object Interpreter::evaluate_compound(const Term& term) {
   switch (term.kind) {
+    case Term::global: {  // A member of an enumeration stands for its value.
+      const std::string_view name = term.words;
+      const std::size_t dot = name.rfind('.');
+      const auto owner = program_.classes.find(name.substr(0, dot));
+      if (owner == program_.classes.end()) return Global{name};
+      const auto member = owner->second.constants.find(name.substr(dot + 1));
+      return member == owner->second.constants.end() ? Global{name} : evaluate(member->second);
+    }
     case Term::attribute: return attribute(evaluate(term.parts[0]), term.words);
     case Term::call: return call(term);
     case Term::operation: return apply(term.words, arguments_of(term, 0));
@@ -82,7 +91,9 @@ Object Interpreter::evaluate_compound(const Term& term) {
       Objects items;
       for (const Object& item : Objects(range.list().items)) {
         assign(term.parts[1], item);
-        if (term.parts.size() == 3 || is_true(evaluate(term.parts[3]))) items.push_back(evaluate(term.parts[0]));
+        const Object is_taken = term.parts.size() == 3 ? truth(true) : evaluate(term.parts[3]);
+        if (is_taken.is<Unknown>()) return is_taken;
+        if (is_true(is_taken)) items.push_back(evaluate(term.parts[0]));
       }
       return tracer_.list(std::move(items));
     }
@@ -103,6 +114,7 @@ Object Interpreter::variable(std::string_view name) {
 
 Object Interpreter::attribute(const Object& owner, std::string_view name) {
   if (owner.is<Unknown>()) return Unknown{.may_be_none = true};
+  if (name == "value" && (owner.is<Number>() || owner.is<std::string_view>())) return owner;
   if (owner.is<List*>() && owner.list().named_by != nullptr) {
     const std::vector<std::string>& fields = owner.list().named_by->fields;
     const auto place = static_cast<std::size_t>(std::ranges::find(fields, name) - fields.begin());
@@ -147,7 +159,7 @@ std::optional<Object> Interpreter::call_on_type(const Term& term) {
   if (name != "isinstance") return std::nullopt;
   const Object value = evaluate(term.parts[1]);
   try {
-    return value.is<Unknown>() ? Object(Unknown()) : truth(has_type(program_, value, term.parts[2]));
+    return value.is<Unknown>() ? Object(Unknown()) : truth(has_type(tracer_, program_, value, term.parts[2]));
   } catch (const NotKnown&) {
     return Unknown();
   }
@@ -219,6 +231,10 @@ Object Interpreter::make_instance(std::string_view name, const Arguments& argume
   Dictionary& instance = is_stored ? given[2].dictionary() : tracer_.dictionary();
   instance.instance_of = &found->second;
   if (is_stored) instance.path = given[1].text();
+  for (const Dictionary::Entry& entry : instance.entries) {
+    if (entry.value.is<List*>()) entry.value.list().is_stored = true;
+    if (entry.value.is<Dictionary*>()) entry.value.dictionary().is_stored = true;
+  }
   return &instance;
 }
 

@@ -10,11 +10,12 @@ namespace {
 constexpr int max_depth = 400;
 
 /// Whether a block ends in an exception whenever it runs.
-bool always_raises(const Statements& block) {
-  return std::ranges::any_of(block, [](const Statement& one) {
+bool always_raises(Tracer& tracer, const Statements& block) {
+  tracer.spend(block.size() / 8);
+  return std::ranges::any_of(block, [&](const Statement& one) {
     const Term& term = one.parts[0];
     return (term.kind == Term::call && term.parts[0].words == "ops.prim.RaiseException") ||
-           (one.kind == Statement::branch && always_raises(one.body) && always_raises(one.otherwise));
+           (one.kind == Statement::branch && always_raises(tracer, one.body) && always_raises(tracer, one.otherwise));
   });
 }
 
@@ -45,6 +46,10 @@ Object Interpreter::run() {
   } catch (const Error& error) {
     tracer_.findings.require_supported();
     fail(error.status(), failed_at_, ": ", error);
+  } catch (const NotKnown&) {
+    if (tracer_.has_selections) throw NeedsPlaces();
+    tracer_.findings.require_supported();
+    unsupported("its program needs a value that cannot be known before it has shapes");
   }
   tracer_.findings.require_supported();
   return result;
@@ -132,10 +137,12 @@ void Interpreter::branch(const Statement& statement) {
   const Object condition = evaluate(statement.parts[0]);
   const bool is_on_data = condition.is<Tensor*>() && tracer_.context().depends_on_data(condition.tensor().read().real);
   const bool is_open = is_on_data || condition.is<Unknown>();
-  // A check that cannot be made now is left out. One on a free extent is made when a call gives that.
-  if (is_open || (condition.is<Number>() && !condition.number().value.is_number())) {
-    if (always_raises(statement.body)) return execute(statement.otherwise);
-    if (always_raises(statement.otherwise)) return execute(statement.body);
+  // A check on the data is left out. One on a free extent is made when a call gives that, and one on the number of
+  // samples by the plans that predict.
+  const Size holds_now = condition.is<Number>() ? condition.number().value : 0;
+  if (is_open || (!holds_now.is_number() && (!holds_now.has_symbol() || tracer_.is_training()))) {
+    if (always_raises(tracer_, statement.body)) return execute(statement.otherwise);
+    if (always_raises(tracer_, statement.otherwise)) return execute(statement.body);
   }
   if (condition.is<Unknown>() && tracer_.has_selections) throw NeedsPlaces();
   if (!is_open) return execute(is_true(condition) ? statement.body : statement.otherwise);
@@ -198,7 +205,8 @@ Object Interpreter::merged(const Object& a, const Object& b, Value condition, in
     if (one.is<Tensor*>() && one.tensor().root().selected_by) throw NeedsPlaces();
   }
   const auto choose = [&] {
-    const Type type = tracer_.promoted({a, b});
+    const Type common = tracer_.promoted({a, b});
+    const Type type = a.is<Number>() && category_of(common) == Category::real ? tracer_.conventions.file_type : common;
     const Data yes = tracer_.data_of(a, type);
     const Data no = tracer_.data_of(b, type);
     if (!ops::shared_shape(yes.shape(), no.shape()))

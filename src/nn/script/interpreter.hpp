@@ -67,7 +67,7 @@ class Interpreter {
   Object apply_builtin(const Native& builtin, std::string_view name, const Arguments& arguments);
   Object apply_to_tensors(const Meaning& meaning, std::string_view name, const Arguments& arguments);
   Object apply_to_unknown(const Meaning& meaning, std::string_view name, const Arguments& arguments, bool is_in_place);
-  Object as_result(const Object& result, const Arguments& arguments, bool is_view, int depth = 0);
+  Object as_result(const Object& result, const Arguments& arguments, bool is_view, bool has_own_layout, int depth = 0);
 
   // selections.cpp. This gives nothing where the operator is to run as usual.
   std::optional<Object> apply_to_selections(const Meaning& meaning, std::string_view name, const Arguments& arguments);

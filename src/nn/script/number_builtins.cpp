@@ -73,6 +73,11 @@ Object folded_numbers(const Call& call, Size (*join)(Size, Size), std::optional<
 
 Size is_nonzero(Size value) { return 1 - evaluate(Function::equal, value, 0); }
 
+Size real_argument(const Call& call) {
+  if (call[0].number().category == Category::complex) unsupported("it takes no complex number");
+  return call.size(0);
+}
+
 Object as_real(const Call& call) {
   if (!call[0].is<std::string_view>()) return real(call[0].number().value);
   const std::string_view text = call[0].text();
@@ -83,7 +88,7 @@ Object as_real(const Call& call) {
 }
 
 Object elementary(const Call& call) {
-  const double x = call[0].number().value.number();
+  const double x = real_argument(call).number();
   const std::string_view name = call.name;
   return real(name == "sin"     ? std::sin(x)
               : name == "cos"   ? std::cos(x)
@@ -96,12 +101,18 @@ Object elementary(const Call& call) {
 }
 
 Object bitwise(const Call& call) {
-  const bool is_and = call.name == "__and__";
+  const auto [x, y] = std::pair(call.size(0), call.size(1));
   if (call[0].number().category == Category::truth && call[1].number().category == Category::truth)
-    return truth(is_and ? smaller(call.size(0), call.size(1)) : larger(call.size(0), call.size(1)));
-  const auto [a, b] =
-      std::pair(static_cast<std::uint64_t>(call.size(0).fixed()), static_cast<std::uint64_t>(call.size(1).fixed()));
-  return whole(static_cast<std::int64_t>(is_and ? a & b : a | b));
+    return truth(call.name == "__and__"  ? smaller(x, y)
+                 : call.name == "__or__" ? larger(x, y)
+                                         : 1 - evaluate(Function::equal, x, y));
+  const auto [a, b] = std::pair(static_cast<std::uint64_t>(x.fixed()), static_cast<std::uint64_t>(y.fixed()));
+  return whole(static_cast<std::int64_t>(call.name == "__and__" ? a & b : call.name == "__or__" ? a | b : a ^ b));
+}
+
+Object shifted_bits(const Call& call) {
+  const Size factor = evaluate(Function::general_power, 2, call.size(1));
+  return whole(call.name == "__lshift__" ? call.size(0) * factor : floor_divide(call.size(0), factor));
 }
 
 using Given = const Call&;
@@ -113,7 +124,7 @@ constexpr auto number_table = std::to_array<Native>({
        return Number{c.size(0) - c.size(1), wider(c), c[0].number().imaginary - c[1].number().imaginary};
      }},
     {"mul", "a b", product_of_two},
-    {"div", "a b",
+    {"div true_divide", "a b",
      [](Given c) {
        if (wider(c) == Category::complex) return in_complex(c, [](auto a, auto b) { return a / b; });
        return real(evaluate(Function::divide, c.size(0), c.size(1)));
@@ -124,18 +135,19 @@ constexpr auto number_table = std::to_array<Native>({
     {"pow", "a b", power_of_two},
     {"neg", "a",
      [](Given c) -> Object { return Number{-1 * c.size(0), c[0].number().category, -c[0].number().imaginary}; }},
-    {"abs", "a", [](Given c) -> Object { return Number{evaluate(Function::abs, c.size(0)), c[0].number().category}; }},
+    {"abs", "a",
+     [](Given c) -> Object { return Number{evaluate(Function::abs, real_argument(c)), c[0].number().category}; }},
     {"floor", "a", [](Given c) { return whole(floor(c.size(0))); }},
     {"ceil", "a", [](Given c) { return whole(-floor(-c.size(0))); }},
     {"round", "a", [](Given c) { return real(evaluate(Function::round, c.size(0))); }},
     {"int trunc", "a", [](Given c) { return whole(truncated(c[0].number().value)); }},
     {"float", "a", as_real},
     {"bool", "a", [](Given c) { return truth(is_nonzero(c[0].number().value)); }},
-    {"sqrt", "a", [](Given c) { return real(evaluate(Function::sqrt, c.size(0))); }},
-    {"exp", "a", [](Given c) { return real(evaluate(Function::exp, c.size(0))); }},
+    {"sqrt", "a", [](Given c) { return real(evaluate(Function::sqrt, real_argument(c))); }},
+    {"exp", "a", [](Given c) { return real(evaluate(Function::exp, real_argument(c))); }},
     {"log", "a base",
      [](Given c) {
-       const Size natural = evaluate(Function::log, c.size(0));
+       const Size natural = evaluate(Function::log, real_argument(c));
        return real(c.has(1) ? evaluate(Function::divide, natural, evaluate(Function::log, c.size(1))) : natural);
      }},
     {"sin cos tan atan tanh log10 log2 lgamma", "a", elementary},
@@ -146,8 +158,8 @@ constexpr auto number_table = std::to_array<Native>({
     {"gt", "a b", [](Given c) { return truth(evaluate(Function::less, c.size(1), c.size(0))); }},
     {"ge", "a b", [](Given c) { return truth(evaluate(Function::less_equal, c.size(1), c.size(0))); }},
     {"__not__", "a", [](Given c) { return truth(1 - is_nonzero(c.size(0))); }},
-    {"__and__ __or__", "a b", bitwise},
-    {"__xor__", "a b", [](Given c) { return truth(1 - are_equal(c.tracer, c[0], c[1])); }},
+    {"__and__ __or__ __xor__", "a b", bitwise},
+    {"__lshift__ __rshift__", "a b", shifted_bits},
     {"min", "*", [](Given c) { return folded_numbers(c, smaller, std::nullopt); }},
     {"max", "*", [](Given c) { return folded_numbers(c, larger, std::nullopt); }},
     {"sum", "*", [](Given c) { return folded_numbers(c, [](Size a, Size b) { return a + b; }, Number{0}); }},
@@ -182,7 +194,8 @@ Size are_equal(Tracer& tracer, const Object& a, const Object& b, int depth) {
   }
   if (a.is<Tensor*>()) return &a.tensor() == &b.tensor() ? 1 : 0;
   if (a.is<Dictionary*>()) return &a.dictionary() == &b.dictionary() ? 1 : 0;
-  if (!a.is<List*>()) return 1;
+  if (a.is_none()) return 1;
+  if (!a.is<List*>()) unsupported("it compares ", a.kind(), " with another");
   const Objects& items = a.list().items;
   Size all = items.size() == b.list().items.size() ? 1 : 0;
   for (std::size_t i = 0; i < items.size() && all != 0; ++i)

@@ -75,6 +75,7 @@ struct List {
   bool is_tuple = false;
   const Class* named_by = nullptr;
   bool is_unknown = false;  ///< It has changed on a way that may not be taken.
+  bool is_stored = false;   ///< It is an attribute of a module, which outlives the call.
 };
 
 /// A dictionary, or the attributes of an instance.
@@ -90,6 +91,7 @@ struct Dictionary {
   const Class* instance_of = nullptr;
   std::optional<std::string_view> path;  ///< Of a module, which outlives the call.
   bool is_unknown = false;
+  bool is_stored = false;
 };
 
 struct Arguments {

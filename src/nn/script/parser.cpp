@@ -19,10 +19,10 @@ struct Infix {
 
 // The strength of `not` is 3, and that of a sign 9.
 constexpr auto infixes = std::to_array<Infix>({
-    {"or", "", 1},      {"and", "", 2},        {"==", "eq", 4},       {"!=", "ne", 4},     {"<", "lt", 4},
-    {"<=", "le", 4},    {">", "gt", 4},        {">=", "ge", 4},       {"is", "__is__", 4}, {"in", "__in__", 4},
-    {"|", "__or__", 5}, {"&", "__and__", 6},   {"+", "add", 7},       {"-", "sub", 7},     {"*", "mul", 8},
-    {"/", "div", 8},    {"//", "floordiv", 8}, {"%", "remainder", 8}, {"@", "matmul", 8},  {"**", "pow", 10},
+    {"or", "", 1},           {"and", "", 2},        {"==", "eq", 4},       {"!=", "ne", 4},     {"<", "lt", 4},
+    {"<=", "le", 4},         {">", "gt", 4},        {">=", "ge", 4},       {"is", "__is__", 4}, {"in", "__in__", 4},
+    {"|", "__or__", 5},      {"&", "__and__", 6},   {"+", "add", 7},       {"-", "sub", 7},     {"*", "mul", 8},
+    {"/", "true_divide", 8}, {"//", "floordiv", 8}, {"%", "remainder", 8}, {"@", "matmul", 8},  {"**", "pow", 10},
 });
 
 template <class... Parts>

@@ -74,6 +74,11 @@ Object extremes(const Call& call) {
        real(is_wide ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max())});
 }
 
+Object has_gradient(const Call& call) {
+  const Data& x = call.tensor().read();
+  return truth(is_inexact(x.type) && call.tracer.context().depends_on_data(x.real));
+}
+
 using Given = const Call&;
 
 constexpr auto program_table = std::to_array<Native>({
@@ -98,7 +103,8 @@ constexpr auto program_table = std::to_array<Native>({
     {"set_grad_enabled", "mode", [](Given c) { return truth(std::exchange(c.tracer.has_gradients, c.flag(0))); }},
     {"device type", "*", [](Given) -> Object { return std::string_view("cpu"); }, Native::takes_any},
     {"layout", "*", [](Given) { return whole(0); }, Native::takes_any},
-    {"is_scripting is_cpu requires_grad", "*", [](Given) { return truth(true); }, Native::takes_any},
+    {"requires_grad", "self", has_gradient, Native::takes_any},
+    {"is_scripting is_cpu", "*", [](Given) { return truth(true); }, Native::takes_any},
     {"is_cuda is_nested is_sparse is_sparse_csr is_quantized is_mkldnn is_meta is_autocast_enabled "
      "is_autocast_cpu_enabled _get_tracing_state has_torch_function",
      "*", [](Given) { return truth(false); }, Native::takes_any},

@@ -90,13 +90,17 @@ Survey survey(const Program& program, const Term& result_type) {
       for_each_result(predicting, Interpreter(program, predicting).run(), result_type, "", 0,
                       [&](const Object& /*result*/, std::string_view name) { names.emplace_back(name); });
   Tracer training(nullptr, Purpose::training);
+  bool has_other_results = false;
   try {
-    Interpreter(program, training).run();
+    std::size_t count = 0;
+    has_other_results = for_each_result(training, Interpreter(program, training).run(), result_type, "", 0,
+                                        [&](const Object& /*result*/, std::string_view /*name*/) { ++count; }) &&
+                        count != names.size();
   } catch (const Error& error) {  // Training says so, if it is ever tried.
     if (error.status() == Status::out_of_memory) throw;
   }
   predicting.findings.statistics.merge(training.findings.statistics);
-  return {predicting.findings, is_known ? std::optional(names) : std::nullopt};
+  return {predicting.findings, is_known ? std::optional(names) : std::nullopt, has_other_results};
 }
 
 }  // namespace script

@@ -1,6 +1,9 @@
 // How many elements `x[mask]` has depends on the data, and no plan can have such a shape. But mostly the program only
 // works on each selected row, and writes the results back through the same mask. So a *selection* holds all the rows,
 // and remembers which of them count. If the program does anything else with one, the pass starts again without them.
+//
+// A reduction of a whole batch is put off in the same way, since mostly only a check such as `assert
+// x.isfinite().all()` needs it.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -12,10 +15,9 @@ namespace {
 
 constexpr std::string_view elementwise_names =
     " abs add addcmul atan atan2 clamp clamp_max clamp_min clone contiguous cos detach div dropout elu eq erf exp "
-    "expm1 "
-    "fill full_like ge gelu gt hardtanh le leaky_relu lerp log log10 log1p log_sigmoid lt maximum minimum mish mul ne "
-    "neg "
-    "ones_like pow reciprocal relu rsqrt rsub selu sigmoid sign silu sin softplus sqrt square sub tanh to zeros_like ";
+    "expm1 fill full_like ge gelu gt hardtanh le leaky_relu lerp log log10 log1p log_sigmoid lt maximum minimum mish "
+    "mul ne neg ones_like pow reciprocal relu rsqrt rsub selu sigmoid sign silu sin softplus sqrt square sub tanh to "
+    "true_divide zeros_like ";
 
 /// The operators that work along the dimension that an argument names, with the place of that.
 constexpr auto dimension_places = std::to_array<std::pair<std::string_view, std::size_t>>({
@@ -50,8 +52,8 @@ Value only_mask(const Tracer& tracer, const Objects& given) {
 bool works_by_rows(std::string_view name, const Objects& given, const Objects& operands, std::size_t rank) {
   const auto is_selected = [&](const Object& one) { return mask_of(one) && one.tensor().shape().size() == rank; };
   if (name == "linear" || name == "layer_norm")
-    return rank > 1 && std::ranges::count_if(operands, is_selected) == 1 && is_selected(given[0]) &&
-           (name == "linear" || given.at(1).list().items.size() < rank);
+    return rank > 1 && given.size() > 1 && std::ranges::count_if(operands, is_selected) == 1 && is_selected(given[0]) &&
+           (name == "linear" || given[1].list().items.size() < rank);
   const auto suits_any_rows = [&](const Object& one) {
     return !one.is<Tensor*>() || is_selected(one) || (!mask_of(one) && one.tensor().shape().size() < rank);
   };
@@ -81,7 +83,7 @@ std::optional<Object> Interpreter::apply_to_selections(const Meaning& meaning, s
   const Value mask = name == "index" || name == "index_put" ? only_mask(tracer_, given) : Value();
   const auto beside = [&](const Data& x) { return with_unit_axes(mask, mask.rank(), x.rank() - mask.rank()); };
   if (mask && name == "index") {
-    // The other rows hold ones, for which the usual functions and their derivatives are finite.
+    // The other rows hold ones, as after `Tracer::with_idle_rows`.
     const Data x = tracer_.data_of(given[0]);
     const Shape rows = join({product(mask.shape())}, axes_of(x.shape(), mask.rank()));
     Tensor* const selection =
@@ -91,6 +93,12 @@ std::optional<Object> Interpreter::apply_to_selections(const Meaning& meaning, s
     selection->selected_by = mask;
     tracer_.has_selections = true;
     return selection;
+  }
+  const bool reduces_all =
+      given.size() == 1 && arguments.named.empty() && is_one_of(name, {"all", "any", "max", "mean", "min", "sum"});
+  if (reduces_all && given[0].is<Tensor*>() && has_rows(given[0].tensor().shape())) {
+    tracer_.has_selections = true;
+    return Unknown();
   }
   if (!tracer_.has_selections) return std::nullopt;
   if (mask && given.size() > 2 && mask_of(given[2]) == mask &&

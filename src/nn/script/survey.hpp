@@ -16,6 +16,8 @@ struct Survey {
 
   /// A name for each result, which is empty unless a dictionary gives it. There is no list if their number is open.
   std::optional<std::vector<std::string>> results;
+
+  bool has_other_results_in_training = false;
 };
 
 /// Goes through the program with unknown tensors, for prediction and for training. It fails if an operator that a

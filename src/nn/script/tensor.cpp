@@ -48,7 +48,11 @@ Tensor::Tensor(Tensor& base, ViewRule rule)
 }
 
 const Data& Tensor::read() {
-  if (!root_->spoilt_by_.empty()) unsupported(root_->spoilt_by_);
+  if (root_->is_spoilt_) {
+    unsupported(
+        "it reads a tensor that may or may not share its memory with one that has been changed, which depends on "
+        "PyTorch's strides; use clone() where the two are reshaped or made contiguous");
+  }
   if (version_ != root_->version_) {
     data_ = rule_.read(base_->read());
     version_ = root_->version_;
@@ -69,9 +73,7 @@ void Tensor::write(const Data& data) {
     Tensor& twin = *waiting.back();
     waiting.pop_back();
     if (&twin == this) continue;
-    twin.spoil(
-        "it reads a tensor that may or may not share its memory with one that has been changed, which depends on "
-        "PyTorch's strides; use clone() where the two are reshaped or made contiguous");
+    twin.is_spoilt_ = true;
     for (Tensor* next : std::exchange(twin.twins_, {})) waiting.push_back(next);
   }
 }

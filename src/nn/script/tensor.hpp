@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "graph/builder.hpp"
@@ -62,9 +61,6 @@ class Tensor {
   /// Says that PyTorch may or may not share the elements of these two. After a write to one, the other is unreadable.
   void may_share_with(Tensor& other);
 
-  /// Makes a later read an error, for this reason.
-  void spoil(std::string_view reason) { root_->spoilt_by_ = reason; }
-
   /// PyTorch's strides, if they are known. They decide whether a reshape is a view or a copy.
   std::optional<Sizes> strides;
 
@@ -82,7 +78,7 @@ class Tensor {
   std::size_t depth_ = 0;
   std::uint64_t version_ = 0;  ///< A root counts its writes, and a view notes the count for which `data_` holds.
   std::vector<Tensor*> twins_;
-  std::string_view spoilt_by_;
+  bool is_spoilt_ = false;  ///< One of its twins has been changed.
 };
 
 /// `ops::slice`, which also looks through broadcasts, so that a part of an array of zeros is known to be zeros.

@@ -169,8 +169,20 @@ void Tracer::write(Tensor& tensor, const Data& data) {
   if (before.type == Type::boolean) after.real = ops::cast(after.real, before.real.type());
   if (!has_gradients) after = unrecorded(after, before);
   tensor.write(guard ? chosen(guard, after, before) : after);
-  if (persistent_.contains(&tensor) && before.type == Type::int64 && before.rank() == 0)
-    tensor.spoil("it reads a counter that it also changes, as a batch normalisation with momentum=None does");
+}
+
+void Tracer::note_reading(Tensor& tensor, std::string_view reader) {
+  const auto found = persistent_.find(&tensor.root());
+  if (found == persistent_.end() || is_inexact(tensor.type())) return;
+  // An export counts the batches of a normalisation with a sum, which it then writes back.
+  if (reader == "add" && context().name_of_source(found->second.slot).ends_with("num_batches_tracked")) return;
+  found->second.was_read = true;
+}
+
+Data Tracer::with_idle_rows(const Data& x) {
+  if (!selected_by || category_of(x.type) != Category::real) return x;
+  const Value mask = with_unit_axes(ops::reshape(selected_by, {x.shape()[0]}), 1, x.rank() - 1);
+  return chosen(mask, x, data_of(whole(1), x.type));
 }
 
 // A network of the file's own type computes each tensor in the type that PyTorch does. One of the other type computes
@@ -196,15 +208,20 @@ Data Tracer::converted(const Data& x, Type type) const {
 // category.
 Type Tracer::promoted(const Objects& operands) const {
   std::array<std::optional<Type>, 3> by_weight;
+  // Among themselves, the numbers that depend on the data keep the precision of the file.
+  const auto is_held_number = [](const Object& one) { return one.is<Tensor*>() && one.tensor().is_number; };
+  const auto is_array = [](const Object& one) { return one.is<Tensor*>() && !one.tensor().is_number; };
+  const Type usual = std::ranges::any_of(operands, is_held_number) && std::ranges::none_of(operands, is_array)
+                         ? conventions.file_type
+                         : conventions.default_type;
   for (const Object& operand : operands) {
     if (operand.is_none()) continue;
     const bool is_number = operand.is<Number>() || operand.tensor().is_number;
     const Category category =
         operand.is<Number>() ? operand.number().category : category_of(operand.tensor().read().type);
-    const Type type = !is_number
-                          ? operand.tensor().read().type
-                          : std::array{Type::boolean, Type::int64, conventions.default_type,
-                                       complex_type(conventions.default_type)}[static_cast<std::size_t>(category)];
+    const Type type = !is_number ? operand.tensor().read().type
+                                 : std::array{Type::boolean, Type::int64, usual,
+                                              complex_type(usual)}[static_cast<std::size_t>(category)];
     std::optional<Type>& found = by_weight[is_number ? 2 : operand.tensor().read().rank() == 0 ? 1 : 0];
     found = common_type(found.value_or(type), type);
   }
@@ -283,7 +300,6 @@ bool Tracer::follows_data(Tensor& tensor) const {
 void Tracer::finish(const Values& results) {
   std::vector<bool> is_needed;
   for (const auto& [key, one] : persistent_) {
-    if (one.first.type == Type::int64 && one.first.rank() == 0) continue;
     const Data now = one.tensor->read();
     if (now == one.first) continue;
     const Value given = context().inputs[one.slot];
@@ -293,7 +309,9 @@ void Tracer::finish(const Values& results) {
       continue;
     }
     if (is_needed.empty()) is_needed = values_behind(results);
-    if (!is_needed[given.id()]) continue;
+    if (!one.was_read && !is_needed[given.id()]) continue;
+    if (context().name_of_source(one.slot).ends_with("num_batches_tracked"))
+      unsupported("it reads a counter that it also changes, as a batch normalisation with momentum=None does");
     unsupported("it changes its own array ", Quoted{context().name_of_source(one.slot)},
                 ", so each call would depend on the one before. Save the model in evaluation mode, and make any state "
                 "an input and an output");

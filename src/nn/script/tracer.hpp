@@ -35,7 +35,7 @@ struct Conventions {
   std::optional<std::size_t> first_draw;
 };
 
-/// This is thrown if a program needs to know which elements a mask selects.
+/// This is thrown if a program needs a value that its pass has put off, as selections.cpp explains.
 struct NeedsPlaces : std::exception {};
 
 /// Owns the objects of one pass through a program, and adds its tensors to a graph. In a *survey* there is no graph,
@@ -78,6 +78,13 @@ class Tracer {
 
   /// Changes a tensor in place. `data` is broadcast and converted.
   void write(Tensor& tensor, const Data& data);
+
+  /// Notes that an operator reads a tensor. The graph does not show that for the model's integers, which it folds.
+  void note_reading(Tensor& tensor, std::string_view reader);
+
+  /// While an operator works on selections, this puts ones into the rows of its result that do not count. The usual
+  /// functions and their derivatives are finite there.
+  Data with_idle_rows(const Data& x);
 
   [[nodiscard]] DataType graph_type(Type type) const;
   [[nodiscard]] Data converted(const Data& x, Type type) const;
@@ -129,6 +136,7 @@ class Tracer {
     std::size_t slot;
     Tensor* tensor;
     Data first;
+    bool was_read = false;
   };
 
   /// For a change that PyTorch does not record: the values of `now`, whose gradient goes to what was there `before`.

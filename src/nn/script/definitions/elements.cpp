@@ -12,14 +12,18 @@ def our_function(name, x): return our_layer(name, [our_real(x)])
 # Arithmetic.
 def neg(self): return complex(-real(self), -imag(self)) if is_complex(self) else our_apply("negate", self)
 def rsub(self, other, alpha=1): return other - self * alpha
-def div(self, other, rounding_mode=None):
-  are_whole = our_category(self) < 2 and our_category(other) < 2
+def divide(self, other, rounding_mode=None):
   if rounding_mode == "floor": return floor_divide(self, other)
-  if are_whole and (rounding_mode == "trunc" or our_release() < 106): return our_apply("divide", self, other)
-  if rounding_mode == "trunc": return trunc(self / other)
+  if rounding_mode is None: return self / other
+  return our_apply("divide", self, other) if our_are_whole(self, other) else trunc(self / other)
+def our_are_whole(a, b): return our_category(a) < 2 and our_category(b) < 2
+def div(self, other, rounding_mode=None):
+  is_early = our_release() < 106 and our_are_whole(self, other) and (isinstance(self, Tensor) or isinstance(other, Tensor))
+  return divide(self, other, "trunc" if is_early and rounding_mode is None else rounding_mode)
+def true_divide(self, other):
   if is_complex(other): return self * conj(other) / real(other * conj(other))
   if is_complex(self): return complex(real(our_cast(self, None)) / other, imag(our_cast(self, None)) / other)
-  return our_apply("divide", our_real(self) if are_whole else self, other)
+  return our_apply("divide", our_real(self) if our_are_whole(self, other) else self, other)
 def floor_divide(self, other):
   if our_category(self) > 1 or our_category(other) > 1: return round((self - remainder(self, other)) / other)
   if our_is_known_scalar(self) and our_is_known_scalar(other): return our_fill([], int(self) // int(other), 4)
@@ -55,8 +59,6 @@ def ldexp(self, other): return self * exp2(other)
 alias negative = neg
 alias subtract = sub
 alias multiply = mul
-alias divide = div
-alias true_divide = div
 alias floordiv = floor_divide
 alias positive = clone
 

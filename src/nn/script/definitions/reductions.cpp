@@ -17,6 +17,8 @@ def nanmean(self, dim=None, keepdim=False, dtype=None): return nansum(self, dim,
 def count_nonzero(self, dim=None): return sum(self != 0, dim)
 def any(self, dim=None, keepdim=False): return our_reduce("ReduceMax", our_truth(self), dim, keepdim)
 def all(self, dim=None, keepdim=False): return our_reduce("ReduceMin", our_truth(self), dim, keepdim)
+alias _is_all_true = all
+alias _is_any_true = any
 def equal(self, other): return size(self) == size(other) and bool(all(self == other))
 def allclose(self, other, rtol=1e-05, atol=1e-08, equal_nan=False): return bool(all(isclose(self, other, rtol, atol, equal_nan)))
 def logsumexp(self, dim, keepdim=False): return our_reduce("ReduceLogSumExp", our_real(self), dim, keepdim)

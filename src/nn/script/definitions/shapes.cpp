@@ -17,7 +17,7 @@ alias sym_numel = numel
 alias sym_stride = stride
 
 # An export's names for Python's operators on sizes.
-alias truediv = div
+alias truediv = true_divide
 alias mod = remainder
 alias and_ = __and__
 alias or_ = __or__
@@ -106,6 +106,7 @@ def hamming_window(window_length, periodic=True, alpha=0.54, beta=0.46, dtype=No
   angles = our_cast(our_iota(window_length), 7) * (6.283185307179586 / (window_length - (0 if periodic else 1)))
   return our_fold(our_cast(alpha - beta * cos(angles), our_or(dtype, our_default_type())))
 def hann_window(window_length, periodic=True, dtype=None): return hamming_window(window_length, periodic, 0.5, 0.5, dtype)
+def empty_permuted(size, physical_layout, dtype=None): return zeros(size, dtype)
 alias empty = zeros
 alias empty_like = zeros_like
 alias new_empty = new_zeros
@@ -120,7 +121,7 @@ def normal_functional(self, mean=0.0, std=1.0) -> random: return mean + std * ra
 def normal(mean, std=1.0, size=None, dtype=None) -> random:
   if isinstance(size, list): return mean + std * randn(size, dtype)
   return detach(mean + std * randn_like(mean + std))
-def normal_(self, mean=0.0, std=1.0) -> random: return copy_(self, normal_functional(self, mean, std))
+def bernoulli_functional(self, p=0.5) -> random: return bernoulli(self, p)
 def bernoulli(self, p=None) -> random: return our_cast(rand_like(our_real(self)) < our_or(p, self), dtype(self))
 def exponential(self, lambd=1.0) -> random: return -log(rand_like(self)) / lambd
 def randint(*given, dtype=None) -> random:
