@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +14,18 @@ from typing import TYPE_CHECKING
 from ._arrays import Arrays
 from ._network import Network, load
 from ._settings import Error
-from ._torch_checks import compare, compare_adjoints, compare_batch, draws, own_backwards, takes
-from ._torch_export import Axes, Tensors, add_entries, export, is_same, save, training_entries
+from ._torch_checks import compare, compare_adjoints, compare_batch, draws, flattened, own_backwards, takes
+from ._torch_export import (
+    Axes,
+    Tensors,
+    add_entries,
+    export,
+    guards_of,
+    is_same,
+    save,
+    training_entries,
+    without_guards,
+)
 
 if TYPE_CHECKING:
     import torch
@@ -38,7 +49,8 @@ def from_torch(
                 program = export(module, traced, free)
                 # Some libraries, such as opt_einsum, fix the sizes only while they fill a cache.
                 program = export(module, traced, free) if free and not program.range_constraints else program
-                save(program, path)
+                idle = idle_guards(program, module, traced, free)
+                save(without_guards(program, idle), path)
                 add_entries(path, {"extra/neurtran_evaluates": b""})
                 network = load(path, dtype=dtype, device=device)
                 if network._sample_axes[network.input_names[0]] is not None:
@@ -56,7 +68,7 @@ def from_torch(
                 with keeping_state(module):
                     training = export(module, traced, free)
                 if not is_same(training, program):
-                    entries |= training_entries(training, Path(folder, "training.pt2"))
+                    entries |= training_entries(without_guards(training, idle), Path(folder, "training.pt2"))
             except Error as error:
                 entries["extra/neurtran_cannot_train"] = f"in training mode, {error}"[:1000].encode()
         if not entries:
@@ -136,6 +148,25 @@ def growing_with(module: torch.nn.Module, x: Tensors, place: int, axis: int) -> 
     choices[place] = [axis]
     tried = itertools.islice(itertools.product(*choices), 64)
     return next((axes for axes in tried if takes(module, resized(x, axes, larger_extent(x, axes)))), None)
+
+
+def idle_guards(
+    program: torch.export.ExportedProgram, module: torch.nn.Module, x: Tensors, free: list[Axes]
+) -> set[str]:
+    """The guards that exclude one small size, at which the graph is right all the same. Comparing shapes leaves such."""
+    import torch
+
+    idle = set()
+    for guard in guards_of(program):
+        if found := re.fullmatch(r"L\S+ != (\d{1,3})", guard):
+            with contextlib.suppress(Exception):
+                for other in (changed(resized(x, axes, int(found[1]))) for axes in free):
+                    runs = program.module(check_guards=False), module
+                    torch.testing.assert_close(
+                        *(flattened(run(*(one.clone() for one in other))) for run in runs), equal_nan=True
+                    )
+                idle.add(guard)
+    return idle
 
 
 def attempts(module: torch.nn.Module, x: Tensors) -> Iterator[tuple[list[Axes], Tensors]]:

@@ -101,13 +101,15 @@ def own_backwards(module: torch.nn.Module, x: Tensors) -> dict[type, set[str]]:
     import torch
 
     x = tuple(one.detach().requires_grad_(one.is_floating_point() or one.is_complex()) for one in x)
-    found: dict[type, set[str]] = {}
+    outputs: list[torch.Tensor] = []
     with contextlib.suppress(Exception), torch.enable_grad():  # The export says why a module does not run.
-        for step in steps_behind(y.grad_fn for y in outputs_of(module, x)):
-            if isinstance(step, torch.autograd.function.BackwardCFunction):
-                leaves = {id(one.variable) for one in steps_behind([step]) if hasattr(one, "variable")}
-                named = module.named_parameters(remove_duplicate=False)
-                found.setdefault(type(step), set()).update(name for name, one in named if id(one) in leaves)
+        outputs = outputs_of(module, x)
+    found: dict[type, set[str]] = {}
+    for step in steps_behind(y.grad_fn for y in outputs):
+        if isinstance(step, torch.autograd.function.BackwardCFunction):
+            leaves = {id(one.variable) for one in steps_behind([step]) if hasattr(one, "variable")}
+            named = module.named_parameters(remove_duplicate=False)
+            found.setdefault(type(step), set()).update(name for name, one in named if id(one) in leaves)
     return found
 
 
@@ -144,7 +146,9 @@ def compare_adjoints(network: Network, module: torch.nn.Module, x: Tensors) -> l
     theirs = {name: as_reals(one.to_dense()).cpu().double().numpy().ravel() for name, one in pairs if name in ours}
     # The margin lets rounding pass, and a few values that lie on the other side of a kink.
     floor = 1e-4 * max((np.linalg.norm(one) for one in theirs.values() if np.isfinite(one).all()), default=0)
-    other = [name for name, one in theirs.items() if np.linalg.norm(ours[name] - one) > 0.05 * np.linalg.norm(one) + floor]
+    other = [
+        name for name, one in theirs.items() if np.linalg.norm(ours[name] - one) > 0.05 * np.linalg.norm(one) + floor
+    ]
     if (wrong := [name for name in other if name in inputs]) and not own_backwards(module, x):
         raise Error(f"the adjoint for the input {wrong[0]!r} differs from the module's", 2)
     return [name for name in other if name not in inputs]

@@ -37,11 +37,9 @@ def export(module: torch.nn.Module, example: Tensors, free: Sequence[Axes]) -> t
     shapes = torch.export.ShapesCollection()
     for one, *axes in zip(example, *free, strict=True):
         shapes[one] = {axis: torch.export.Dim.AUTO for axis in axes if axis is not None}
-    # By default `cdist` chooses its algorithm by the sizes, which would limit them.
-    direct = functools.partial(torch.cdist, compute_mode="donot_use_mm_for_euclid_dist")
     states = python_generators()
     try:
-        with warnings.catch_warnings(), torch.enable_grad(), symbolic_len(module), mock.patch("torch.cdist", direct):
+        with warnings.catch_warnings(), torch.enable_grad(), symbolic_len(module), without_choices():
             warnings.simplefilter("ignore")
             program = torch.export.export(module, example, dynamic_shapes=shapes.dynamic_shapes(module, example))
     except Exception as error:
@@ -51,8 +49,28 @@ def export(module: torch.nn.Module, example: Tensors, free: Sequence[Axes]) -> t
     return program
 
 
+@contextlib.contextmanager
+def without_choices() -> Iterator[None]:
+    """By default `cdist` chooses its algorithm by the sizes, and a distribution branches on its data to check them."""
+    import torch
+
+    direct = functools.partial(torch.cdist, compute_mode="donot_use_mm_for_euclid_dist")
+    with mock.patch("torch.cdist", direct), mock.patch("torch.distributions.Distribution._validate_args", False):
+        yield
+
+
 def python_generators() -> bytes:
     return pickle.dumps((random.getstate(), np.random.get_state()))
+
+
+def guards_of(program: torch.export.ExportedProgram) -> list[str]:
+    """The conditions on the inputs under which it was traced."""
+    return list(program._guards_code)
+
+
+def without_guards(program: torch.export.ExportedProgram, idle: set[str]) -> torch.export.ExportedProgram:
+    program._guards_code = [guard for guard in guards_of(program) if guard not in idle]
+    return program
 
 
 def is_same(a: torch.export.ExportedProgram, b: torch.export.ExportedProgram) -> bool:

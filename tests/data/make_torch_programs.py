@@ -61,7 +61,10 @@ results = {}
 for name in NAMES.split():
     module, inputs = ZOO[name].build(), ZOO[name].inputs
     example, x = inputs(3), inputs(5)
-    free = [{i: torch.export.Dim.DYNAMIC for i, n in enumerate(a.shape) if n != b.shape[i]} for a, b in zip(example, x, strict=True)]
+    free = [
+        {i: torch.export.Dim.DYNAMIC for i, n in enumerate(a.shape) if n != b.shape[i]}
+        for a, b in zip(example, x, strict=True)
+    ]
     save(torch.export.save, torch.export.export(module, example, dynamic_shapes=tuple(free)), folder / f"{name}.pt2")
     save(torch.jit.save, torch.jit.script(module), folder / f"{name}.pt")
     point = x[0].clone().requires_grad_()

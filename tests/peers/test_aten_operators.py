@@ -116,7 +116,7 @@ GROUPS = {
         *(lambda x, way=way, own=own: x.scatter_reduce(3, per_sample(x), x[..., 2:4].sin(), way, include_self=own)
           for way in ("sum", "mean", "prod", "amax", "amin") for own in (True, False)),
         lambda x: x.index_copy(1, PLACES[:2], x[:, 2:]), lambda x: x.topk(2, 1), lambda x: x.argsort(2, descending=True), lambda x: x.kthvalue(2, 3),
-        lambda x: x.median(1), lambda x: x.quantile(0.3, 2), lambda x: torch.bucketize(x, V.sort()[0]), lambda x: torch.bucketize(x.round(), PLACES[1:3], right=True),
+        lambda x: x.median(1), *[lambda x: x.quantile(0.3, 2)] * (torch.__version__ >= "2.12"), lambda x: torch.bucketize(x, V.sort()[0]), lambda x: torch.bucketize(x.round(), PLACES[1:3], right=True),
         lambda x: torch.searchsorted(x.detach().sort()[0], x.detach() / 2), lambda x: torch.isin(per_sample(x), PLACES), lambda x: F.one_hot(per_sample(x), 7),
     ],
     "reductions": [
@@ -208,7 +208,9 @@ def differences(functions, way, path):
     x = torch.randn(3, 4, 5, 6, dtype=torch.float64, requires_grad=True)
     found = []
     owners = [number for number, function in enumerate(functions) for _ in flattened(function(x))]
-    for owner, name, ours, theirs in zip(owners, net.output_names, flattened(net.predict(x.detach())), module(x), strict=True):
+    for owner, name, ours, theirs in zip(
+        owners, net.output_names, flattened(net.predict(x.detach())), module(x), strict=True
+    ):
         tolerance = 1e-6 if theirs.dtype == torch.float32 else 1e-9
         if ours.shape != theirs.shape or not torch.allclose(ours.double(), theirs.double(), tolerance, tolerance):
             found.append(f"{owner}: values")

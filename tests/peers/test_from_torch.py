@@ -56,10 +56,19 @@ def test_other_places_of_the_samples(name):
     torch.testing.assert_close(nt.from_torch(module, x).predict(x), module(*x))
 
 
+class Here(Custom):
+    """`len` is followed in the files that hold a `forward`."""
+
+    def forward(self, x):
+        return self.run(self, x)
+
+
 @pytest.mark.parametrize("samples", [1, 4])
-@pytest.mark.parametrize("run", [lambda m, x: m.net(x) / x.shape[0], lambda m, x: m.net(x) / len(x), lambda m, x: m.net(x - x.mean(0))])
+@pytest.mark.parametrize(
+    "run", [lambda m, x: m.net(x) / x.shape[0], lambda m, x: m.net(x) / len(x), lambda m, x: m.net(x - x.mean(0))]
+)
 def test_a_module_that_works_across_its_batch_is_right_at_any_size(run, samples):
-    module, x = Custom(run), torch.randn(9, 4)
+    module, x = Here(run), torch.randn(9, 4)
     torch.testing.assert_close(nt.from_torch(module, x[:samples]).predict(x), module(x))
 
 

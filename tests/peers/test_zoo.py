@@ -75,7 +75,9 @@ def test_from_torch(name):
     assert_trains_alike(net, module, inputs(8), 1e-4 if name in ("resnet", "mobilenet") else 0.02)
 
 
-@pytest.mark.skipif(not hasattr(torch.jit, "save") or torch.__version__ >= "2.16", reason="this PyTorch has no TorchScript")
+@pytest.mark.skipif(
+    not hasattr(torch.jit, "save") or torch.__version__ >= "2.16", reason="this PyTorch has no TorchScript"
+)
 @pytest.mark.parametrize("way", ["traced", "scripted", "frozen"])
 @pytest.mark.parametrize("name", ZOO)
 def test_torchscript(name, way, tmp_path):
@@ -100,7 +102,10 @@ def test_onnx(name, tmp_path):
     pytest.importorskip("onnxscript")
     module, inputs = built(name).eval(), ZOO[name].inputs
     x, other = inputs(3), inputs(5)
-    free = [{i: torch.export.Dim.AUTO for i, n in enumerate(a.shape) if n != b.shape[i]} for a, b in zip(x, other, strict=True)]
+    free = [
+        {i: torch.export.Dim.AUTO for i, n in enumerate(a.shape) if n != b.shape[i]}
+        for a, b in zip(x, other, strict=True)
+    ]
     try:
         program = torch.onnx.export(module, x, dynamo=True, dynamic_shapes=tuple(free), verbose=False)
     except Exception as error:

@@ -368,7 +368,9 @@ class RotaryAttention(nn.Module):
         q, k, v = self.qkv(self.norm(x)).unflatten(-1, (3, 2, 4)).permute(2, 0, 3, 1, 4)
         angles = torch.outer(torch.arange(6.0), 0.1 ** torch.arange(2.0)).to(x)
         turn = torch.polar(torch.ones_like(angles), angles)
-        q, k = (torch.view_as_real(torch.view_as_complex(one.unflatten(-1, (2, 2))) * turn).flatten(3) for one in (q, k))
+        q, k = (
+            torch.view_as_real(torch.view_as_complex(one.unflatten(-1, (2, 2))) * turn).flatten(3) for one in (q, k)
+        )
         return F.glu(self.out(F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).flatten(2)))
 
 

@@ -130,3 +130,10 @@ def test_other_schemas_and_options_are_refused(tmp_path):
         nt.load(edited("Normed.pt2", tmp_path / "model.pt2", lambda model: model["schema_version"].update(major=9)))
     with pytest.raises(nt.Error, match="input_shapes serves only TorchScript"):
         nt.load(FOLDER / "Normed.pt2", input_shapes=(-1, 2, 5))
+
+
+def test_a_checkpoint_with_a_program_goes_on_training():
+    net, known = nt.load(FOLDER.parent / "checkpoint_v2_script.h5"), results_for("Normed.pt")
+    for _ in range(2):
+        net.train_step(known["x"], known["dy"])
+    assert_near(net.predict(known["x"]), known["trained"], 1e-4)

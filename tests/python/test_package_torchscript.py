@@ -233,7 +233,10 @@ def test_a_dropout_drops_only_in_training(script):
         ("y = torch.neg(torch.t(x))\n_ = torch.zero_(torch.contiguous(y))\nreturn y", "may or may not share"),
         ("return torch.matmul(x, x)", "line 5 of 'Net.forward': matmul: cannot multiply"),
         ("return torch.select(x, 1, 6)", "index 6 lies outside"),
-        ('if torch.gt(torch.dim(x), 1):\n  ops.prim.RaiseException("too wide")\nreturn x', "raises the error 'too wide'"),
+        (
+            'if torch.gt(torch.dim(x), 1):\n  ops.prim.RaiseException("too wide")\nreturn x',
+            "raises the error 'too wide'",
+        ),
         ("if torch.gt(torch.dim(x), 1):\n  x = torch.twirl(torch.swirl(x))\nreturn x", "'swirl' at line 6.*'twirl' at"),
         ("for i in range(torch.pow(torch.size(x, 1), 12)):\n  pass\nreturn x", "at most 4000000 steps"),
     ],
@@ -245,13 +248,18 @@ def test_what_a_call_refuses(script, body, message):
 
 
 def test_a_cache_that_no_later_call_reads_is_no_state(script):
-    net = script("self.last = x\nreturn torch.mul(torch.copy_(self.room, self.gain), x)", last=None, room=np.ones(6), gain=X[0])
+    net = script(
+        "self.last = x\nreturn torch.mul(torch.copy_(self.room, self.gain), x)", last=None, room=np.ones(6), gain=X[0]
+    )
     assert_array_equal(net.predict(X), X * X[0])
 
 
 def tensor_with(offset, shape, strides):
     storage = Raw(b"(X\x07\0\0\0storagectorch\nDoubleStorage\nX\x01\0\0\0000X\x03\0\0\0cpuK\x06tQ")
-    numbers = [b"(" + b"".join(b"\x8a\x08" + n.to_bytes(8, "little", signed=True) for n in one) + b"t" for one in (shape, strides)]
+    numbers = [
+        b"(" + b"".join(b"\x8a\x08" + n.to_bytes(8, "little", signed=True) for n in one) + b"t"
+        for one in (shape, strides)
+    ]
     return Raw(b"ctorch._utils\n_rebuild_tensor\n(%sK%c%stR" % (storage, offset, b"".join(numbers)))
 
 
@@ -297,10 +305,16 @@ def test_no_pickle_is_run(tmp_path):
 
 
 def test_a_check_of_the_whole_batch_leaves_the_samples_apart(script):
-    net = script("""
+    net = script(
+        """
         if bool(torch.any(torch.isnan(x))):
           ops.prim.RaiseException("NaN")
-        return torch.mul(x, self.gain)""", "x: Tensor", "Tensor", ["gain"], gain=X[0])
+        return torch.mul(x, self.gain)""",
+        "x: Tensor",
+        "Tensor",
+        ["gain"],
+        gain=X[0],
+    )
     assert_array_equal(net.predict(X), X * X[0])
     assert keeps_samples_apart(net, X)
     assert_allclose(script("return torch.div(x, torch.max(x))").predict(X), X / X.max())
@@ -329,11 +343,17 @@ def test_numbers_that_are_inputs_keep_their_precision_and_count_steps(script):
 
 
 def test_the_rows_outside_a_mask_give_no_nan_to_the_parameters(script):
-    net = script("""
+    net = script(
+        """
         mask = torch.gt(torch.select(x, 1, 0), 1.5)
         y = torch.zeros_like(x)
         part = torch.div(self.gain, torch.log(torch.index(x, [mask])))
-        return torch.index_put_(y, [mask], part)""", "x: Tensor", "Tensor", ["gain"], gain=X[0])
+        return torch.index_put_(y, [mask], part)""",
+        "x: Tensor",
+        "Tensor",
+        ["gain"],
+        gain=X[0],
+    )
     x = np.abs(X) + 1.1
     expected = (1 / np.log(x[x[:, 0] > 1.5])).sum(0)
     assert_allclose(np.ravel(net.adjoint(x, np.ones_like(x), by="parameters")), expected)

@@ -6,7 +6,14 @@ import zipfile
 
 import numpy as np
 
-STORAGES = {"float32": b"Float", "float64": b"Double", "int64": b"Long", "int16": b"Short", "float16": b"Half", "bool": b"Bool"}
+STORAGES = {
+    "float32": b"Float",
+    "float64": b"Double",
+    "int64": b"Long",
+    "int16": b"Short",
+    "float16": b"Half",
+    "bool": b"Bool",
+}
 
 
 class Raw(bytes):
@@ -21,7 +28,11 @@ def pickled(value, storages):
         storage = Raw(pickled(("storage", kind, str(len(storages)), "cuda:0", value.size), storages) + b"Q")
         storages.append(value.tobytes())
         strides = tuple(int(np.prod(value.shape[axis + 1 :])) for axis in range(value.ndim))
-        return b"ctorch._utils\n_rebuild_tensor_v2\n" + pickled((storage, 0, value.shape, strides, True, {}), storages) + b"R"
+        return (
+            b"ctorch._utils\n_rebuild_tensor_v2\n"
+            + pickled((storage, 0, value.shape, strides, True, {}), storages)
+            + b"R"
+        )
     if isinstance(value, dict):
         return b"}(" + b"".join(pickled(one, storages) for pair in value.items() for one in pair) + b"u"
     if isinstance(value, tuple | list):

@@ -44,6 +44,10 @@ std::optional<std::size_t> place_of_indices(std::string_view name) {
   return std::nullopt;
 }
 
+bool is_check(std::string_view name) {
+  return name.starts_with("_assert") || name.starts_with("sym_constrain_range") || name == "print";
+}
+
 /// Whether PyTorch may give the result other strides than usual, even if the arguments are contiguous.
 bool chooses_strides(std::string_view name, const Arguments& arguments) {
   const auto puts_channels_last = [](const auto& entry) {
@@ -135,7 +139,7 @@ Object Interpreter::apply_builtin(const Native& builtin, std::string_view name, 
   if (builtin.trait == Native::changes_first &&
       ((first.is<List*>() && first.list().is_stored) || (first.is<Dictionary*>() && first.dictionary().is_stored)))
     unsupported("it changes a list or a dictionary of the module, so each call would depend on the one before");
-  if (tracer_.has_selections && !name.starts_with("_assert") && name != "print" && builtin.trait != Native::plain &&
+  if (tracer_.has_selections && !is_check(name) && builtin.trait != Native::plain &&
       any_argument(arguments, false, is_unknown))
     throw NeedsPlaces();
   try {
