@@ -45,7 +45,7 @@ def from_torch(
     with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
         path = Path(folder, "model.pt2")
         with evaluating(module):
-            for free, traced in attempts(module, given):  # noqa: B007
+            for free, traced in attempts(module, given):
                 program = export(module, traced, free)
                 # Some libraries, such as opt_einsum, fix the sizes only while they fill a cache.
                 program = export(module, traced, free) if free and not program.range_constraints else program
@@ -153,7 +153,7 @@ def growing_with(module: torch.nn.Module, x: Tensors, place: int, axis: int) -> 
 def idle_guards(
     program: torch.export.ExportedProgram, module: torch.nn.Module, x: Tensors, free: list[Axes]
 ) -> set[str]:
-    """The guards that exclude one small size, at which the graph is right all the same. Comparing shapes leaves such."""
+    """The guards that exclude one small size, at which the graph is right. Comparing shapes leaves such."""
     import torch
 
     idle = set()

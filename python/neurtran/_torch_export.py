@@ -84,7 +84,7 @@ def is_same(a: torch.export.ExportedProgram, b: torch.export.ExportedProgram) ->
 
 @contextlib.contextmanager
 def symbolic_len(module: torch.nn.Module) -> Iterator[None]:
-    """Python's `len(x)` must give a plain number, and so would fix the batch. In the module's code it is `x.shape[0]`."""
+    """`len(x)` must give a plain number, and so would fix the batch. In the module's code it is `x.shape[0]`."""
     import torch
 
     def length(of: Sized) -> int:

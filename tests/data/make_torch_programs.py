@@ -18,7 +18,7 @@ NAMES = "ClearedTop Conserving Statistics TiedAutoencoder SurfaceTypes UpAndDown
 
 
 @entry((2, 5))
-def Normed():  # noqa: N802
+def Normed():
     return nn.Sequential(nn.Conv1d(2, 3, 3), nn.BatchNorm1d(3), nn.ReLU(inplace=True), nn.Flatten(), nn.Linear(9, 2))
 
 

@@ -61,10 +61,10 @@ contains
     call torch_model_forward(model, inputs, outputs)
     call check(all(abs(y - matmul(x(8:1:-2, :), w)) < 1e-14_real64), "a tensor sees the later values of a section")
     call check(all(abs(z - matmul(x(8:1:-2, :), v)) < 1e-6_real64), "the second result is converted")
-    call check(outputs(2)%get_rank() == 2 .and. all(outputs(2)%get_shape() == [4, 2]), "a tensor has its array's shape")
+    call check(all([outputs(2)%get_rank() == 2, all(outputs(2)%get_shape() == [4, 2])]), "a tensor has its array's shape")
     call check(all(outputs(2)%get_stride() == [1, 4]), "and its strides")
-    call check(outputs(2)%get_dtype() == torch_kFloat32 .and. outputs(2)%requires_grad(), "and its type")
-    call check(outputs(2)%get_device_type() == torch_kCPU .and. outputs(2)%get_device_index() == -1, "and its device")
+    call check(all([outputs(2)%get_dtype() == torch_kFloat32, outputs(2)%requires_grad()]), "and its type")
+    call check(all([outputs(2)%get_device_type() == torch_kCPU, outputs(2)%get_device_index() == -1]), "and its device")
     y = 0
     call torch_model_forward(model, inputs, outputs(:1))
     call check(all(abs(y - matmul(x(8:1:-2, :), w)) < 1e-14_real64), "later results may be left out")
@@ -108,7 +108,7 @@ contains
 
     call torch_tensor_ones(inputs(1), 2, [2_c_int64_t, 3_c_int64_t], torch_kFloat32, torch_kCPU)
     call torch_tensor_zeros(outputs(1), 2, [2_c_int64_t, 3_c_int64_t], torch_kFloat64, torch_kCUDA)
-    call check(all(inputs(1)%get_stride() == [3, 1]) .and. outputs(1)%get_device_index() == 0, "a new tensor is row-major")
+    call check(all([all(inputs(1)%get_stride() == [3, 1]), outputs(1)%get_device_index() == 0]), "a new tensor is row-major")
     call torch_model_forward(model, inputs, outputs)
     copy = outputs(1)
     call outputs(1)%zero()
@@ -119,7 +119,7 @@ contains
     call check(all(y == 0), "zero clears a tensor")
     call torch_tensor_from_array(seen, whole, torch_kCPU)
     seen = inputs(1)
-    call check(all(whole == 1) .and. seen%get_dtype() == torch_kInt32, "an assignment converts")
+    call check(all([all(whole == 1), seen%get_dtype() == torch_kInt32]), "an assignment converts")
   end subroutine tensors_own_memory
 
   subroutine threads_share_a_model()

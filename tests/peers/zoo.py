@@ -1,5 +1,6 @@
 """Small PyTorch models of the kinds that scientists use, each with a maker of its inputs for any size of the batch."""
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ def entry(*shapes, inputs=None, apart=True):
 
 
 def mlp(*widths, activation=nn.Tanh):
-    layers = [one for a, b in zip(widths, widths[1:], strict=False) for one in (nn.Linear(a, b), activation())]
+    layers = [one for a, b in itertools.pairwise(widths) for one in (nn.Linear(a, b), activation())]
     return nn.Sequential(*layers[:-1])
 
 
