@@ -134,7 +134,7 @@ def changed(x: Tensors) -> Tensors:
 
 
 def extent_of(x: Tensors, axes: Axes) -> int:
-    return next(one.shape[axis] for one, axis in zip(x, axes, strict=True) if axis is not None)
+    return int(next(one.shape[axis] for one, axis in zip(x, axes, strict=True) if axis is not None))
 
 
 def larger_extent(x: Tensors, axes: Axes) -> int:

@@ -35,8 +35,8 @@ TEST(Script, TheDefinitionsCallOnlyOperatorsThatExist) {
 }
 
 TEST(Script, AnyTextSurvivesAsOneLiteral) {
-  std::minstd_rand random(1);
   for (std::size_t length = 0; length < 200; ++length) {
+    std::minstd_rand random(length);
     std::string text;
     while (text.size() < length) text += static_cast<char>(random() % 3 == 0 ? '0' + random() % 10 : random());
     const std::string literal = text_literal(text);

@@ -27,8 +27,8 @@ class ExportedGraph {
 
  private:
   std::string statement_for(const Json& node);
-  std::string higher_order(std::string_view name, const std::vector<std::string>& arguments, const std::string& targets,
-                           const std::string& label);
+  static std::string higher_order(std::string_view name, const std::vector<std::string>& arguments,
+                                  const std::string& targets, const std::string& label);
   std::string function_for(const Json& graph);
   [[nodiscard]] std::string variable(const Json& name) const;
   std::string term_of_kind(std::string_view kind, const Json& value);

@@ -80,7 +80,7 @@ class ExportedModel {
 
   /// As in `script::Conventions`.
   [[nodiscard]] std::int64_t release() const {
-    const std::string_view version = root_["torch_version"].text_or("");
+    const std::string version(root_["torch_version"].text_or(""));
     const char* const end = version.data() + version.size();
     std::uint16_t major = 0;
     std::uint16_t minor = 0;
@@ -120,7 +120,7 @@ class ExportedModel {
   std::string stored(const std::string& name, bool is_of_module) {
     if (const auto found = shared_.find(name); is_of_module && found != shared_.end()) return found->second;
     for (const std::string kind : {"weights", "constants"}) {
-      const std::string table = "data/" + kind + "/" + name_ + "_" + kind + "_config.json";
+      const std::string table = Text::of("data/", kind, "/", name_, "_", kind, "_config.json").str();
       if (!archive_.has(table)) continue;
       const auto [known, is_new] = tables_.try_emplace(kind);
       if (is_new) known->second = json_in(table)["config"];

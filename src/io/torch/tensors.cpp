@@ -33,7 +33,7 @@ DataType stored_type(Type type) {
 
 std::vector<std::int32_t> widened(std::string_view bytes) {
   std::vector<std::int16_t> narrow(bytes.size() / 2);
-  std::copy_n(bytes.data(), 2 * narrow.size(), reinterpret_cast<char*>(narrow.data()));
+  std::copy_n(bytes.begin(), 2 * narrow.size(), reinterpret_cast<char*>(narrow.data()));
   return {narrow.begin(), narrow.end()};
 }
 

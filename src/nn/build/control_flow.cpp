@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "graph/printing.hpp"
 #include "control/loop.hpp"
+#include "graph/printing.hpp"
 #include "nn/layers/array_functions.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"

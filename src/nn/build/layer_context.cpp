@@ -116,7 +116,8 @@ Value LayerContext::for_any_batch(std::size_t slot, const Shape& shape) const {
 
 std::optional<std::int64_t> LayerContext::declared_samples() const {
   const std::optional<std::size_t> axis = assembly_.request_.batch_axes[0];
-  const std::int64_t extent = axis && !assembly_.architecture_.takes_any_shape(0) ? assembly_.architecture_.declared[0][*axis] : free_extent;
+  const std::int64_t extent =
+      axis && !assembly_.architecture_.takes_any_shape(0) ? assembly_.architecture_.declared[0][*axis] : free_extent;
   return extent == free_extent ? std::nullopt : std::optional(extent);
 }
 

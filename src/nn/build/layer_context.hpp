@@ -112,7 +112,9 @@ class LayerContext {
   [[nodiscard]] std::vector<Typed> apply(const Layer& layer, const std::vector<Typed>& operands) const;
 
   /// Whether a value depends on the inputs or the weights.
-  [[nodiscard]] bool depends_on_data(Value value) const { return assembly_.operand_of(value, {}).varies; }
+  [[nodiscard]] bool depends_on_data(Value value) const {
+    return assembly_.operand_of(value, ElementKind::reals).varies;
+  }
   [[nodiscard]] Sizes sizes_in(Value value) const { return assembly_.evaluator_.sizes(value); }
   [[nodiscard]] std::string_view name_of_source(std::size_t slot) const;
   [[nodiscard]] bool is_statistic(std::size_t slot) const;

@@ -71,11 +71,7 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
   if (is_in_place) meaning = meaning_of(std::string(name).append("functional"));
   if (meaning == nullptr && (is_in_place || copies)) meaning = meaning_of(name.substr(0, name.rfind('_')));
   if (meaning == nullptr) {
-    if (!tracer_.is_survey() || tracer_.doubts == 0) {
-      constexpr std::size_t most_places = 8;
-      std::vector<std::string>& places = tracer_.findings.unsupported[std::string(name)];
-      if (places.size() < most_places && std::ranges::count(places, place()) == 0) places.push_back(place());
-    }
+    note_unsupported(name);
     return Unknown();
   }
   const std::string_view stem = meaning->name;
@@ -98,37 +94,54 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
     target = arguments.named.back().second;
     arguments.named.pop_back();
   }
-  if (is_users && !gives_view(*meaning) && !is_one_of(stem, {"size", "sym_size", "dim", "dtype"})) {
-    any_argument(arguments, true, [&](const Object& one) {
-      const bool is_target = is_in_place && &one == arguments.positional.data();
-      if (is_tensor(one) && !is_target) tracer_.note_reading(one.tensor(), stem);
-      return false;
-    });
-  }
-  const auto compute = [&] {
-    const std::optional<Object> selected =
-        is_users && tracer_.makes_selections ? apply_to_selections(*meaning, stem, arguments) : std::nullopt;
-    Object result = selected ? *selected : apply_to_tensors(*meaning, stem, arguments);
-    if (!target.is_none()) {
-      if (is_users && tracer_.selected_by != target.tensor().root().selected_by) throw NeedsPlaces();
-      tracer_.write(target.tensor(),
-                    is_users ? tracer_.with_idle_rows(tracer_.data_of(result)) : tracer_.data_of(result));
-      result = target;
-    } else if (is_users && !selected) {
-      const bool has_own_layout = chooses_strides(stem, arguments);
-      const bool is_view = gives_view(*meaning) && !copies;
-      result = as_result(result, arguments, is_view && !has_own_layout, has_own_layout);
-      if (has_own_layout && (is_view || stem == "unfold"))
-        result.tensor().may_share_with(arguments.positional.at(0).tensor());
-    }
-    if (is_users) tracer_.selected_by = {};
-    return result;
-  };
-  const Object result = is_users ? in_context(compute, name) : compute();
+  const auto for_program = [&] { return apply_for_program(*meaning, arguments, target, copies); };
+  const Object result =
+      is_users ? in_context(for_program, name) : written_to(target, apply_to_tensors(*meaning, stem, arguments));
   // Arithmetic on Python's numbers gives such a number, also where they depend on the data.
   const auto is_array = [](const Object& one) { return is_tensor(one) && !one.tensor().is_number; };
   if (builtin != nullptr && is_tensor(result) && !any_argument(arguments, true, is_array))
     result.tensor().is_number = true;
+  return result;
+}
+
+void Interpreter::note_unsupported(std::string_view name) {
+  constexpr std::size_t most_places = 8;
+  if (tracer_.is_survey() && tracer_.doubts > 0) return;
+  std::vector<std::string>& places = tracer_.findings.unsupported[std::string(name)];
+  if (places.size() < most_places && std::ranges::count(places, place()) == 0) places.push_back(place());
+}
+
+Object Interpreter::written_to(const Object& target, const Object& result) {
+  if (target.is_none()) return result;
+  tracer_.write(target.tensor(), tracer_.data_of(result));
+  return target;
+}
+
+Object Interpreter::apply_for_program(const Meaning& meaning, const Arguments& arguments, const Object& target,
+                                      bool copies) {
+  const std::string_view name = meaning.name;
+  if (!gives_view(meaning) && !is_one_of(name, {"size", "sym_size", "dim", "dtype"})) {
+    any_argument(arguments, true, [&](const Object& one) {
+      if (is_tensor(one) && !(is_tensor(target) && &target.tensor() == &one.tensor()))
+        tracer_.note_reading(one.tensor(), name);
+      return false;
+    });
+  }
+  const std::optional<Object> selected =
+      tracer_.makes_selections ? apply_to_selections(meaning, name, arguments) : std::nullopt;
+  Object result = selected ? *selected : apply_to_tensors(meaning, name, arguments);
+  if (!target.is_none()) {
+    if (tracer_.selected_by != target.tensor().root().selected_by) throw NeedsPlaces();
+    result = written_to(
+        target, tracer_.selected_by ? Object(tracer_.tensor(tracer_.with_idle_rows(result.tensor().read()))) : result);
+  } else if (!selected) {
+    const bool has_own_layout = chooses_strides(name, arguments);
+    const bool is_view = gives_view(meaning) && !copies;
+    result = as_result(result, arguments, is_view && !has_own_layout, has_own_layout);
+    if (has_own_layout && (is_view || name == "unfold"))
+      result.tensor().may_share_with(arguments.positional.at(0).tensor());
+  }
+  tracer_.selected_by = {};
   return result;
 }
 

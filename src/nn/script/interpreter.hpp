@@ -64,6 +64,14 @@ class Interpreter {
 
   // dispatch.cpp: operators.
   Object apply(std::string_view name, Arguments arguments);
+  void note_unsupported(std::string_view name);
+
+  /// `target` is None unless the operator works in place.
+  Object written_to(const Object& target, const Object& result);
+
+  /// An operator that the program itself calls, and not a definition. Its result must act as PyTorch's does.
+  Object apply_for_program(const Meaning& meaning, const Arguments& arguments, const Object& target, bool copies);
+
   Object apply_builtin(const Native& builtin, std::string_view name, const Arguments& arguments);
   Object apply_to_tensors(const Meaning& meaning, std::string_view name, const Arguments& arguments);
   Object apply_to_unknown(const Meaning& meaning, std::string_view name, const Arguments& arguments, bool is_in_place);

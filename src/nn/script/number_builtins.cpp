@@ -90,6 +90,7 @@ Object as_real(const Call& call) {
 Object elementary(const Call& call) {
   const double x = real_argument(call).number();
   const std::string_view name = call.name;
+  int sign = 0;
   return real(name == "sin"     ? std::sin(x)
               : name == "cos"   ? std::cos(x)
               : name == "tan"   ? std::tan(x)
@@ -97,7 +98,7 @@ Object elementary(const Call& call) {
               : name == "tanh"  ? std::tanh(x)
               : name == "log10" ? std::log10(x)
               : name == "log2"  ? std::log2(x)
-                                : std::lgamma(x));
+                                : lgamma_r(x, &sign));
 }
 
 Object bitwise(const Call& call) {

@@ -52,8 +52,10 @@ class OperatorTable {
 
 }  // namespace
 
-std::vector<std::string_view> all_definitions() { return {element_definitions, shape_definitions, index_definitions, reduction_definitions, product_definitions,
-          field_definitions, sequence_definitions}; }
+std::vector<std::string_view> all_definitions() {
+  return {element_definitions, shape_definitions, index_definitions,   reduction_definitions,
+          product_definitions, field_definitions, sequence_definitions};
+}
 
 bool is_idle_option(std::string_view name) {
   return is_one_of(name,

@@ -6,18 +6,18 @@ namespace neurtran::script {
 
 /// PyTorch's element types, by the numbers that TorchScript gives them.
 enum class Type : std::uint8_t {
-  uint8,
-  int8,
-  int16,
-  int32,
-  int64,
-  float16,
-  float32,
-  float64,
-  complex32,
-  complex64,
-  complex128,
-  boolean,
+  uint8 = 0,
+  int8 = 1,
+  int16 = 2,
+  int32 = 3,
+  int64 = 4,
+  float16 = 5,
+  float32 = 6,
+  float64 = 7,
+  complex32 = 8,
+  complex64 = 9,
+  complex128 = 10,
+  boolean = 11,
   bfloat16 = 15,
 };
 

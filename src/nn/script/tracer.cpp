@@ -34,9 +34,10 @@ std::vector<bool> values_behind(const Values& results) {
   const Builder& builder = results[0].builder();
   std::vector<bool> is_needed(builder.value_count());
   for (const Value result : results) is_needed[result.id()] = true;
-  for (auto node = builder.nodes().rbegin(); node != builder.nodes().rend(); ++node) {
-    if (std::ranges::none_of(node->outputs, [&](ValueId id) -> bool { return is_needed[id]; })) continue;
-    for (const ValueId input : node->inputs) is_needed[input] = true;
+  for (std::size_t i = builder.nodes().size(); i-- > 0;) {
+    const Node& node = builder.nodes()[i];
+    if (std::ranges::none_of(node.outputs, [&](ValueId id) -> bool { return is_needed[id]; })) continue;
+    for (const ValueId input : node.inputs) is_needed[input] = true;
   }
   return is_needed;
 }

@@ -8,6 +8,10 @@
 namespace neurtran::script {
 namespace {
 
+std::function<Data(const Data&)> for_both_parts(std::function<Value(Value)> read) {
+  return [read = std::move(read)](const Data& base) { return base.map(read); };
+}
+
 /// A view that treats both parts of a complex number alike.
 template <class Read, class Write>
 Object linear_view(const Call& call, const Read& read, const Write& write, std::optional<Sizes> strides) {
@@ -15,8 +19,7 @@ Object linear_view(const Call& call, const Read& read, const Write& write, std::
     const Value real = write(base.real, ops::cast(view.real, base.real.type()));
     return Data{real, base.imag || view.imag ? write(base.imaginary(), view.imaginary()) : Value(), base.type};
   };
-  return call.tracer.view(call.tensor(), {[read](const Data& base) { return base.map(read); }, write_parts},
-                          std::move(strides));
+  return call.tracer.view(call.tensor(), {for_both_parts(read), write_parts}, std::move(strides));
 }
 
 Shape inferred_shape(const Call& call) {
@@ -183,7 +186,7 @@ Object expanded_view(const Call& call) {
   const auto read = [shape](Value base) { return ops::broadcast_to(base, shape); };
   if (call.tracer.context().size_of(product(shape)) == call.tracer.context().size_of(product(from)))
     return linear_view(call, read, [](Value base, Value view) { return ops::reshape(view, base.shape()); }, strides);
-  return call.tracer.view(call.tensor(), {[read](const Data& base) { return base.map(read); }, {}}, strides);
+  return call.tracer.view(call.tensor(), {for_both_parts(read), {}}, strides);
 }
 
 Object part_view(const Call& call) {
@@ -210,7 +213,7 @@ Object pairs_view(const Call& call) {
 
 // A batch of 1 would lose its axis, so a graph that keeps the axis serves only larger ones.
 Object is_squeezed(const Call& call) {
-  LayerContext& context = call.tracer.context();
+  const LayerContext& context = call.tracer.context();
   const Size extent = call.size(0);
   if (extent.least() > 1) return truth(false);
   if (!extent.has_symbol() || context.declared_samples() == 1 || context.extent_of(extent) != sample_count)
