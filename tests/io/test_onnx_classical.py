@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from binding import Error, Network
+from derivatives import check_derivatives
 from onnx_models import node, random
 from operator_checks import check_nodes, model_of
 
@@ -61,6 +62,22 @@ def test_a_classifier_gives_labels_and_a_matrix_of_probabilities(tmp_path):
     expected = {"label": labels, "map": odds / odds.sum(1, keepdims=True), "again": labels}
     network = check_nodes(tmp_path, nodes, {"x": X}, {"classes": CLASSES, "flat": [-1]}, expected)
     assert network.parameter_count() == W.size + B.size
+
+
+def test_a_pipeline_has_the_derivatives_of_its_values(tmp_path):
+    nodes = [
+        classical("Imputer", ["x"], ["a"], replaced_value_float=np.nan, imputed_value_floats=[1.0]),
+        classical("Scaler", ["a"], ["b"], offset=[1.0], scale=[0.5]),
+        classical("Normalizer", ["b"], ["c"], norm="L2"),
+        classical("LinearRegressor", ["c"], ["d"], targets=4, **LINEAR),
+        classical("FeatureVectorizer", ["d"], ["e"], inputdimensions=[3]),
+        classical(
+            "LinearClassifier", ["e"], ["label", "p"], classlabels_ints=CLASSES, post_transform="SOFTMAX", **LINEAR
+        ),
+        classical("ZipMap", ["p"], classlabels_int64s=CLASSES),
+    ]
+    (tmp_path / "model.onnx").write_bytes(model_of(nodes, {"x": X.astype("f")}, {}).SerializeToString())
+    check_derivatives(Network(tmp_path / "model.onnx", dtype="float64"), {"x": X})
 
 
 @pytest.mark.parametrize(

@@ -65,11 +65,19 @@ SEQUENCE_LAYERS = [
 CASES = [((4, 6, 5), *layer) for layer in FIELD_LAYERS] + [((5, 4), *layer) for layer in SEQUENCE_LAYERS]
 
 # The tests beside this one check these, through `check_layers`.
-ELSEWHERE = node_tests.SCIENTIFIC_LAYERS | {"Input", "Output", "Result", "Embedding"}
+ELSEWHERE = node_tests.SCIENTIFIC_LAYERS | {"Input", "Output", "Result", "Embedding", "Script"}
+
+# test_onnx_sequences.py and test_onnx_classical.py check these, which have no node tests with real outputs.
+OF_FILES = {"ConcatFromSequence", "SplitToSequence"}
+OF_FILES |= {"Sequence" + name for name in ("At", "Construct", "Empty", "Erase", "Insert")}
+OF_FILES |= {"ai.onnx.ml." + name for name in ("FeatureVectorizer", "Imputer", "Normalizer", "Scaler", "ZipMap")}
+OF_FILES |= {"ai.onnx.ml.LinearClassifier", "ai.onnx.ml.LinearRegressor"}
 
 # These have no slope, or take from an operand only its type.
 FLAT = {"And", "Or", "Xor", "Not", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN"}
 FLAT |= {"Constant", "ConstantOfShape", "Range", "Shape", "Size", "QuantizeLinear", "CastLike"}
+FLAT |= {"ArgMax", "ArgMin", "EyeLike", "NonZero", "Unique", "SequenceLength", "BlackmanWindow", "HammingWindow"}
+FLAT |= {"HannWindow", "Bernoulli", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 def normal(*shape):
@@ -127,7 +135,7 @@ def test_each_of_onnxs_operators():
     if "ONNX_NODE_TESTS" in os.environ:
         assert (
             node_tests.supported_operators() - node_tests.CONTROL_FLOW
-            <= checked | {kind for _, kind, _ in CASES} | FLAT
+            <= checked | {kind for _, kind, _ in CASES} | FLAT | OF_FILES
         )
 
 
