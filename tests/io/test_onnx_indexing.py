@@ -234,3 +234,12 @@ def test_a_shared_mask_may_change_from_call_to_call(write):
     network = Network(write(model_of(nodes, {"x": x, "mask": masks[0]}, shapes={"mask": [4]})), sample_axis=0)
     for mask in masks:
         assert_gives(network, [x, mask], [x[:, mask]])
+
+
+def test_a_number_is_written_through_a_mask_as_pytorch_exports_it(tmp_path):
+    x = np.random.default_rng(0).normal(size=(5, 3))
+    nodes = [node("Greater", ["x", "cap"], ["mask"]), node("NonZero", ["mask"], ["found"])]
+    nodes += [node("Transpose", ["found"], ["places"], perm=[1, 0]), node("Reshape", ["mask", "flat"], ["row"])]
+    nodes += [node("Cast", ["row"], ["ones"], to=7), node("ReduceSum", ["ones"], ["count"])]
+    nodes += [node("Expand", ["cap", "count"], ["values"]), node("ScatterND", ["x", "places", "values"], ["y"])]
+    check_nodes(tmp_path, nodes, {"x": x}, {"cap": 0.25, "flat": [-1]}, np.minimum(x, 0.25))

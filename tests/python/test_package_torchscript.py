@@ -376,3 +376,8 @@ def test_bytes_are_truth_values_or_an_error(script):
     assert_array_equal(net.predict((X, X > 0)), np.minimum(X, 0))
     with pytest.raises(nt.Error, match="stand for truth values"):
         net.predict((X, np.full(X.shape, 200, "uint8")))
+
+
+def test_an_imaginary_literal(script):
+    net = script("return torch.imag(torch.exp(torch.mul(x, 0.-0.5j)))")
+    assert_allclose(net.predict(X), np.sin(-X / 2), atol=1e-7)

@@ -11,6 +11,7 @@
 #include "io/files.hpp"
 #include "io/onnx/classical.hpp"
 #include "io/onnx/flatten.hpp"
+#include "io/onnx/masked_fills.hpp"
 #include "io/onnx/narrow_casts.hpp"
 #include "io/onnx/proto.hpp"
 #include "io/onnx/quantization.hpp"
@@ -277,6 +278,7 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   onnx::flatten(file);
   onnx::upgrade(file);
   onnx::resolve_sequences(file, path);
+  onnx::resolve_masked_fills(file);
   onnx::spell_out_classical(file);
   onnx::read_quantization(file, path, overrides.type);
   onnx::widen_narrow_casts(file);

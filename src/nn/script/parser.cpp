@@ -98,7 +98,7 @@ class Parser {
     Term term{is_imaginary                                                ? Term::imaginary
               : token.words.find_first_of(".e") == std::string_view::npos ? Term::integer
                                                                           : Term::real};
-    if (std::from_chars(end - token.words.size(), end, term.number).ptr != end) refuse();
+    if (std::from_chars(&token.words.front(), end, term.number).ptr != end) refuse();
     tokens_.take();
     return term;
   }
