@@ -183,7 +183,7 @@ def test_forces_from_autograd(script):
         point = torch.requires_grad_(torch.detach(x))
         energy = torch.sum(torch.sin(point), [1])
         _0 = annotate(List[Optional[Tensor]], [torch.ones_like(energy)])
-        return unchecked_cast(Tensor, (torch.grad([energy], [point], _0, None, True))[0])
+        return unchecked_cast(Tensor, (torch.autograd.grad([energy], [point], _0, None, True))[0])
     """)
     assert_allclose(net.predict(X), np.cos(X))
 
@@ -381,3 +381,15 @@ def test_bytes_are_truth_values_or_an_error(script):
 def test_an_imaginary_literal(script):
     net = script("return torch.imag(torch.exp(torch.mul(x, 0.-0.5j)))")
     assert_allclose(net.predict(X), np.sin(-X / 2), atol=1e-7)
+
+
+def test_forces_from_a_total_energy_have_a_gradient(script):
+    body = """
+        x0 = torch.requires_grad_(x)
+        energy = torch.sum(torch.sin(torch.mul(x0, self.gain)))
+        slopes = torch.autograd.grad([energy], [x0], None, None, True)
+        return torch.neg(unchecked_cast(Tensor, slopes[0]))"""
+    net, gain = script(body, "x: Tensor", "Tensor", ["gain"], gain=X[0]), X[0]
+    assert_allclose(net.predict(X), -gain * np.cos(X * gain))
+    expected = (X * gain * np.sin(X * gain) - np.cos(X * gain)).sum(0)
+    assert_allclose(np.ravel(net.adjoint(X, np.ones_like(X), by="parameters")), expected)

@@ -216,7 +216,7 @@ constexpr auto arithmetic_table = std::to_array<Native>({
            c.tracer.shape_of(c[0]), c.has(2) ? std::optional(c.size(2).number()) : std::nullopt);
        return c.give({ops::cast(mask, c.tracer.graph_type(type)), {}, type});
      }},
-    {"grad", "outputs inputs grad_outputs retain_graph create_graph allow_unused", gradients},
+    {"autograd.grad", "outputs inputs grad_outputs retain_graph create_graph allow_unused", gradients},
     {"requires_grad_", "self requires_grad", as_variable, Native::views},
 });
 
