@@ -41,7 +41,12 @@ def from_torch(
     """
     import torch
 
-    given = tuple(torch.as_tensor(one).detach() for one in (example if isinstance(example, tuple) else [example]))
+    if hasattr(module, "inlined_graph"):
+        raise Error("the module is TorchScript; save it with torch.jit.save, and give that file to load", 1)
+    try:
+        given = tuple(torch.as_tensor(one).detach() for one in (example if isinstance(example, tuple) else [example]))
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise Error(f"the example must be a tensor, or a tuple with one for each argument: {error}", 1) from error
     with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
         path = Path(folder, "model.pt2")
         with evaluating(module):

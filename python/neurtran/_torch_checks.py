@@ -73,7 +73,9 @@ def compare(network: Network, module: torch.nn.Module, x: Tensors, tolerance: fl
         largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
         if tolerance is not None and not np.allclose(ours, theirs, 0, tolerance * largest, equal_nan=True):
             raise Error(
-                f"the output {name!r} differs from the module's by {np.abs(ours - theirs).max():.3g} on {what}", 2
+                f"the output {name!r} differs from the module's by {np.abs(ours - theirs).max():.3g} on {what}; "
+                f"the option tolerance allows {tolerance * largest:.3g}",
+                2,
             )
 
 

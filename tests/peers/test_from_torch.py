@@ -199,3 +199,10 @@ def test_the_hooks_of_a_scripted_module_run(tmp_path):
     module.register_forward_pre_hook(shifting_hook)
     torch.jit.script(module).save(tmp_path / "model.pt")
     torch.testing.assert_close(nt.load(tmp_path / "model.pt").predict(x), module(x))
+
+
+def test_what_is_no_module_or_no_example_gets_a_hint():
+    with pytest.raises(nt.Error, match="give that file to load"):
+        nt.from_torch(torch.jit.script(nn.Linear(4, 2)), torch.ones(2, 4))
+    with pytest.raises(nt.Error, match="the example must be a tensor"):
+        nt.from_torch(nn.Linear(4, 2), {"input": torch.ones(2, 4)})
