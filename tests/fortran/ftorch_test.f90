@@ -29,6 +29,7 @@ program ftorch_test
   call comparisons_can_fail()
   call torch_delete(model)
   call torch_delete(model)
+  deallocate(path)
 
 contains
 
@@ -61,7 +62,8 @@ contains
     call torch_model_forward(model, inputs, outputs)
     call check(all(abs(y - matmul(x(8:1:-2, :), w)) < 1e-14_real64), "a tensor sees the later values of a section")
     call check(all(abs(z - matmul(x(8:1:-2, :), v)) < 1e-6_real64), "the second result is converted")
-    call check(all([outputs(2)%get_rank() == 2, all(outputs(2)%get_shape() == [4, 2])]), "a tensor has its array's shape")
+    call check(outputs(2)%get_rank() == 2, "a tensor has its array's rank")
+    call check(all(outputs(2)%get_shape() == [4, 2]), "and its shape")
     call check(all(outputs(2)%get_stride() == [1, 4]), "and its strides")
     call check(all([outputs(2)%get_dtype() == torch_kFloat32, outputs(2)%requires_grad()]), "and its type")
     call check(all([outputs(2)%get_device_type() == torch_kCPU, outputs(2)%get_device_index() == -1]), "and its device")
@@ -108,7 +110,8 @@ contains
 
     call torch_tensor_ones(inputs(1), 2, [2_c_int64_t, 3_c_int64_t], torch_kFloat32, torch_kCPU)
     call torch_tensor_zeros(outputs(1), 2, [2_c_int64_t, 3_c_int64_t], torch_kFloat64, torch_kCUDA)
-    call check(all([all(inputs(1)%get_stride() == [3, 1]), outputs(1)%get_device_index() == 0]), "a new tensor is row-major")
+    call check(all(inputs(1)%get_stride() == [3, 1]), "a new tensor is row-major")
+    call check(outputs(1)%get_device_index() == 0, "it has the device that it was given")
     call torch_model_forward(model, inputs, outputs)
     copy = outputs(1)
     call outputs(1)%zero()
