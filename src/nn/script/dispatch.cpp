@@ -122,7 +122,7 @@ Object Interpreter::apply_for_program(const Meaning& meaning, const Arguments& a
   const std::string_view name = meaning.name;
   if (!gives_view(meaning) && !is_one_of(name, {"size", "sym_size", "dim", "dtype"})) {
     any_argument(arguments, true, [&](const Object& one) {
-      if (is_tensor(one) && !(is_tensor(target) && &target.tensor() == &one.tensor()))
+      if (is_tensor(one) && (!is_tensor(target) || &target.tensor() != &one.tensor()))
         tracer_.note_reading(one.tensor(), name);
       return false;
     });
