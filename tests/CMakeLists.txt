@@ -19,7 +19,7 @@ add_library(test_support OBJECT support/gradients.cpp support/harness.cpp suppor
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC neurtran_core GTest::gtest_main)
 
-add_library(operator_rows OBJECT ops/composite_rows.cpp ops/convolution_rows.cpp ops/loop_rows.cpp ops/operator_checks.cpp ops/operator_table.cpp)
+add_library(operator_rows OBJECT ops/composite_rows.cpp ops/convolution_rows.cpp ops/fused_rows.cpp ops/loop_rows.cpp ops/operator_checks.cpp ops/operator_table.cpp)
 target_link_libraries(operator_rows PUBLIC test_support)
 
 add_executable(

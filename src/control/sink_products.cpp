@@ -1,6 +1,5 @@
 #include "control/sink_products.hpp"
 
-#include "control/scan.hpp"
 #include "ops/convolution.hpp"
 #include "ops/shaping.hpp"
 #include "transform/element_views.hpp"
@@ -43,7 +42,7 @@ Values with_product_inside(const ops::Scan& scan, Values operands, std::size_t w
 
 }  // namespace
 
-Graph sink_products(const Graph& graph) {
+Graph sink_products(const Graph& graph, const std::function<bool(const ops::Scan&)>& gains) {
   const std::vector<std::size_t> uses = graph.use_counts();
   const ElementViews views(graph);
   return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
@@ -53,7 +52,7 @@ Graph sink_products(const Graph& graph) {
       const Value sequence = inputs[i];
       if (made_by<ops::Reshape>(sequence) != nullptr && sequence.rank() == 3 && is_widening(sequence.operand()) &&
           sequence.shape()[2] == sequence.operand().shape()[1] && uses[node.inputs[i]] == 1 &&
-          uses[views.behind_reshapes(node.inputs[i])] == 1)
+          uses[views.behind_reshapes(node.inputs[i])] == 1 && (!gains || gains(*scan)))
         return with_product_inside(*scan, inputs, i);
     }
     return {};

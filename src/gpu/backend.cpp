@@ -3,6 +3,7 @@
 #include "base/data_type.hpp"
 #include "gpu/fusion.hpp"
 #include "gpu/lowerings.hpp"
+#include "transform/fuse.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -49,19 +50,35 @@ constexpr std::array kernel_table{
     lower_if<ops::Convolution>,
     lower_if<ops::FusedConvolution>,
 
+    // Several products in one kernel.
+    lower_if<ops::Composite>,
+    lower_if<FusedRows>,
 };
 
 class DeviceBackend final : public Backend {
  public:
-  DeviceBackend(Context& context, bool allows_tf32) : context_(context), allows_tf32_(allows_tf32) {}
+  DeviceBackend(Context& context, bool allows_tf32, bool joins_rows)
+      : context_(context),
+        allows_tf32_(allows_tf32),
+        plain_(joins_rows ? std::make_unique<DeviceBackend>(context, allows_tf32, false) : nullptr) {}
 
   [[nodiscard]] std::int64_t read_integer(const void* address) const override {
     std::int64_t number = 0;
-    context_.transfer(context_.here(ConstView(address, DataType::int64, {})), {&number, DataType::int64, {}});
+    if (!context_.is_rehearsing())
+      context_.transfer(context_.here(ConstView(address, DataType::int64, {})), {&number, DataType::int64, {}});
     return number;
   }
 
  private:
+  [[nodiscard]] bool has_kernel(const ops::Composite& op) const override {
+    return has_attention_kernel(op, context_.traits());
+  }
+
+  [[nodiscard]] Graph rewrite(const Graph& graph, const std::vector<bool>& /*has_steady_input*/) const override {
+    if (!plain_) return fuse(graph);
+    return fuse_chains(fuse_scans(fuse(graph), *plain_, context_.traits()), context_.traits(), allows_tf32_);
+  }
+
   void lower_work(const Node& node, Lowering& lowering) const override {
     if (is_left_to_another(node, lowering)) return;
     const std::optional<Leader> leader = leader_of(node, lowering);
@@ -73,7 +90,7 @@ class DeviceBackend final : public Backend {
 
   void emit(const Node& node, const Epilogue& epilogue, Lowering& lowering) const {
     for (const auto attempt : kernel_table) {
-      if (attempt(node, epilogue, {context_, lowering, allows_tf32_})) return;
+      if (attempt(node, epilogue, {context_, lowering, allows_tf32_, plain_.get()})) return;
     }
     unsupported(context_.name(), " has no kernel for ", node.op->signature());
   }
@@ -81,20 +98,20 @@ class DeviceBackend final : public Backend {
   void copy_bytes(ValueId from, ValueId to, Lowering& lowering) const override {
     const TensorType type = lowering.type_of(from);
     const auto run = [&context = context_, bytes = product(type.shape) * size_of(type.type)](const Call& call) {
-      const Device::Lock lock(context);
-      lock->copy(call.operands[0], call.operands[1], bytes.at(call.symbols));
+      context.copy(call.operands[0], call.operands[1], bytes.at(call.symbols));
     };
     lowering.emit({run}, {from}, {to});
   }
 
   Context& context_;
   bool allows_tf32_;
+  std::unique_ptr<const Backend> plain_;
 };
 
 }  // namespace
 
 std::unique_ptr<const Backend> make_backend(Context& context, bool allows_tf32) {
-  return std::make_unique<DeviceBackend>(context, allows_tf32);
+  return std::make_unique<DeviceBackend>(context, allows_tf32, true);
 }
 
 }  // namespace neurtran::gpu

@@ -1,9 +1,12 @@
 #include "gpu/context.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <exception>
 #include <utility>
 
 #include "base/float_mode.hpp"
+#include "base/team.hpp"
 #include "gpu/disk_cache.hpp"
 #include "gpu/lowerings.hpp"
 
@@ -12,32 +15,43 @@ namespace {
 
 constexpr std::array<std::int64_t, 3> alignments{16, 4, 1};
 
-std::unique_ptr<Driver::Handle> load_or_compile(const Device::Lock& lock, const std::string& text) {
-  const OwnFloatMode mode;
-  const std::string key = cat(lock->traits().compiler, "\n", text);
-  if (const std::optional<std::string> binary = read_cached(key)) {
-    try {
-      return lock->load(*binary);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the driver may have changed more than it says.
-    }
+std::string cache_key(const Driver::Traits& traits, const std::string& text) {
+  return cat(traits.compiler, "\n", text);
+}
+
+/// Null if the disk does not have the kernel.
+KernelHandle load_cached(const Device::Lock& lock, const std::string& text) {
+  const std::optional<std::string> binary = read_cached(cache_key(lock->traits(), text));
+  try {
+    return binary ? lock->load(*binary) : nullptr;
+  } catch (const Error&) {  // The driver may have changed more than it says.
+    return nullptr;
   }
-  const std::string binary = lock->compile(text);
-  write_cached(key, binary);
-  return lock->load(binary);
+}
+
+/// Gives the binaries, and keeps them on the disk. The longest texts should come first, so that the threads end evenly.
+std::vector<std::string> compile_all(const Device::Lock& lock, std::span<const std::string> texts) {
+  std::vector<std::string> binaries(texts.size());
+  std::vector<std::exception_ptr> failures(texts.size());
+  std::atomic<std::size_t> next = 0;
+  run_team(threads_for(std::ssize(texts) * work_per_thread), [&](Share /*share*/) {
+    for (std::size_t i = next++; i < texts.size(); i = next++) {
+      try {
+        binaries[i] = lock->compile(texts[i]);
+        write_cached(cache_key(lock->traits(), texts[i]), binaries[i]);
+      } catch (...) {
+        failures[i] = std::current_exception();
+      }
+    }
+  });
+  if (!texts.empty()) trim_cache();
+  for (const std::exception_ptr& failure : failures) {
+    if (failure) std::rethrow_exception(failure);
+  }
+  return binaries;
 }
 
 }  // namespace
-
-Program::Program(Context& context, Source source) : context_(context), source_(std::move(source)) {
-  const Device::Lock lock(context_);
-  variant(0);
-}
-
-const Driver::Handle& Program::variant(std::size_t index) const {
-  if (!variants_[index])
-    variants_[index] = context_.kernel_for(source_.text(context_.traits().kind, alignments[index]));
-  return *variants_[index];
-}
 
 void Program::launch(std::int64_t groups, std::span<void* const> addresses,
                      std::span<const std::int64_t> numbers) const {
@@ -48,21 +62,64 @@ void Program::launch(std::int64_t groups, std::span<void* const> addresses,
       ++index;
   }
   const Device::Lock lock(context_);
-  lock->launch(variant(index), {groups, source_.group_size}, addresses, numbers);
+  KernelHandle& kernel = variants_[index];
+  const auto text = [&] { return source_.text(context_.traits().kind, alignments[index]); };
+  if (std::optional<Context::Requests>& wanted = context_.wanted_) {
+    if (!kernel && !wanted->contains(&kernel)) wanted->emplace(&kernel, text());
+    return;
+  }
+  if (!kernel) kernel = context_.kernel_for(text());
+  lock->launch(*kernel, {groups, source_.group_size, source_.room_bytes}, addresses, numbers);
 }
 
 Context::Context(std::string name, std::unique_ptr<Driver> driver)
     : Device(std::move(name), std::move(driver)), backends_{make_backend(*this, false), make_backend(*this, true)} {}
 
-std::shared_ptr<const Driver::Handle> Context::kernel_for(const std::string& text) {
+void Context::rehearse(const std::function<void()>& work) {
   const Lock lock(*this);
-  auto found = kernels_.find(text);
-  if (found == kernels_.end()) {
-    forget_idle_kernels();
-    found = kernels_.emplace(text, Kept{load_or_compile(lock, text)}).first;
+  Requests& wanted = wanted_.emplace();
+  try {
+    work();
+    provide(wanted);
+  } catch (...) {
+    wanted_.reset();
+    throw;
   }
-  found->second.last_use = ++requests_;
-  return found->second.kernel;
+  wanted_.reset();
+}
+
+void Context::copy(const void* from, void* to, std::int64_t bytes) {
+  const Lock lock(*this);
+  if (!is_rehearsing()) lock->copy(from, to, bytes);
+}
+
+KernelHandle Context::kernel_for(const std::string& text) {
+  KernelHandle kernel;
+  provide({{&kernel, text}});
+  return kernel;
+}
+
+void Context::provide(const Requests& requests) {
+  const Lock lock(*this);
+  const OwnFloatMode mode;
+  std::vector<std::string> missing;
+  for (const auto& [handle, text] : requests) {
+    if (kernels_.contains(text) || std::ranges::find(missing, text) != missing.end()) continue;
+    if (KernelHandle kernel = load_cached(lock, text)) {
+      kernels_.emplace(text, Kept{std::move(kernel)});
+    } else {
+      missing.push_back(text);
+    }
+  }
+  std::ranges::sort(missing, std::greater(), &std::string::size);
+  const std::vector<std::string> binaries = compile_all(lock, missing);
+  for (std::size_t i = 0; i < missing.size(); ++i) kernels_.emplace(missing[i], Kept{lock->load(binaries[i])});
+  for (const auto& [handle, text] : requests) {
+    Kept& kept = kernels_.at(text);
+    kept.last_use = ++requests_;
+    *handle = kept.kernel;
+  }
+  if (!requests.empty()) forget_idle_kernels();
 }
 
 void Context::forget_idle_kernels() {

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "gpu/source.hpp"
 #include "runtime/device.hpp"
@@ -14,20 +16,21 @@ namespace neurtran::gpu {
 
 class Context;
 
-/// A compiled kernel. Any number of threads may launch it. It must outlive a recording that launches it.
+using KernelHandle = std::shared_ptr<const Driver::Handle>;
+
+/// A kernel, which is compiled when it is first needed. Any number of threads may launch it. It must outlive a
+/// recording or a rehearsal that launches it.
 class Program {
  public:
-  Program(Context& context, Source source);
+  Program(Context& context, Source source) : context_(context), source_(std::move(source)) {}
 
   /// The addresses and the numbers are in the order of the source. No groups mean no launch.
   void launch(std::int64_t groups, std::span<void* const> addresses, std::span<const std::int64_t> numbers = {}) const;
 
  private:
-  const Driver::Handle& variant(std::size_t index) const;
-
   Context& context_;
   Source source_;
-  mutable std::array<std::shared_ptr<const Driver::Handle>, 3> variants_;  ///< By alignment, the widest first.
+  mutable std::array<KernelHandle, 3> variants_;  ///< By alignment, the widest first.
 };
 
 /// A device that runs generated kernels.
@@ -38,15 +41,29 @@ class Context final : public Device {
   [[nodiscard]] const Backend& backend(bool allows_tf32) const override { return *backends_[allows_tf32 ? 1 : 0]; }
   void gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) override;
 
+  void rehearse(const std::function<void()>& work) override;
+
+  /// With the device locked, whether the steps of a plan must leave its memory alone.
+  [[nodiscard]] bool is_rehearsing() const { return wanted_.has_value(); }
+
+  /// `Driver::copy`, for a step of a plan.
+  void copy(const void* from, void* to, std::int64_t bytes);
+
   /// The kernel with this whole text: one that is in use or was lately, or else from the disk, or else compiled.
-  std::shared_ptr<const Driver::Handle> kernel_for(const std::string& text);
+  KernelHandle kernel_for(const std::string& text);
 
  private:
+  friend Program;
+
+  /// The text of the kernel that each of these handles is to get.
+  using Requests = std::map<KernelHandle*, std::string>;
+
   struct Kept {
-    std::shared_ptr<const Driver::Handle> kernel;
+    KernelHandle kernel;
     std::int64_t last_use = 0;  ///< Counted in requests for a kernel.
   };
 
+  void provide(const Requests& requests);
   void forget_idle_kernels();
   void convert(const ConstView& from, const View& to, std::int64_t lowered_by) override;
 
@@ -58,6 +75,7 @@ class Context final : public Device {
   std::array<std::unique_ptr<const Backend>, 2> backends_;
   std::map<std::string, Kept> kernels_;
   std::int64_t requests_ = 0;
+  std::optional<Requests> wanted_;  ///< During a rehearsal.
 };
 
 }  // namespace neurtran::gpu

@@ -5,6 +5,7 @@
 // | GROUP, THREAD               | The group's number, an i64, and the thread's within it      |
 // | GLOBAL, LOCAL               | Qualifiers of pointers to the device's and a group's memory |
 // | SHARED, BARRIER()           | A group's array, at the kernel's top level, and its meeting |
+// | DECLARE_ROOM(name)          | Such an array of u32x4, which may be larger: `room_bytes`   |
 // | FUNCTION                    | The start of a function's definition                        |
 // | as_f32, as_f64, bits_of_... | The same bits as another type                               |
 // | leading_zeros               | Those of 64 bits, as an int                                 |
@@ -18,11 +19,12 @@ namespace {
 constexpr std::string_view cuda = R"(
 typedef unsigned char u8; typedef signed char i8; typedef unsigned short u16; typedef int i32; typedef unsigned u32;
 typedef long i64; typedef unsigned long u64; typedef float f32; typedef double f64;
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP_SIZE)
+#define KERNEL extern "C" __global__ __launch_bounds__(BOUNDS)
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
+#define DECLARE_ROOM(name) extern __shared__ uint4 name[]
 #define RESTRICT __restrict__
 #define BARRIER() __syncthreads()
 #define GROUP ((i64)blockIdx.x)
@@ -50,6 +52,7 @@ typedef double f64;
 #define GLOBAL __global
 #define LOCAL __local
 #define SHARED __local
+#define DECLARE_ROOM(name) __local uint4 name[ROOM_BYTES / 16]
 #define RESTRICT restrict
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define GROUP ((i64)get_group_id(0))

@@ -4,6 +4,7 @@
 // turns it off. A file holds its whole key and a checksum, so one that is another key's, or damaged, is only a miss.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,5 +13,8 @@ namespace neurtran::gpu {
 
 std::optional<std::string> read_cached(std::string_view key);
 void write_cached(std::string_view key, std::string_view binary);
+
+/// Removes the kernels that have been unused for longest, until the files hold at most `most_bytes`.
+void trim_cache(std::uintmax_t most_bytes = 512 << 20);
 
 }  // namespace neurtran::gpu

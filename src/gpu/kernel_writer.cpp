@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::array number_names{"samples", "nodes", "edges", "steps", "all_steps", "first_sample"};
 
-/// A source with either type for `usize`. Each is compiled when a call first needs it.
+/// A source with either type for `usize`.
 class Variants {
  public:
   Variants(Context& context, Source source, std::vector<Extent> counts)
@@ -80,7 +80,6 @@ void KernelWriter::emit(Groups groups, bool in_place) {
   source.has_distinct_buffers = source.has_distinct_buffers && !in_place;
   const Device::Lock lock(context);
   const auto variants = std::make_shared<Variants>(context, source, counts_);
-  variants->at(with_samples(1));
   const auto run = [&context, variants, groups = std::move(groups), count = reads_.size() + writes_.size(),
                     tables = tables_, fault = may_fault_ ? context.fault_cell() : nullptr](const Call& call) {
     ShortList<void*, max_operands + 1> addresses(call.operands, call.operands + count);
@@ -100,7 +99,8 @@ void KernelWriter::emit(Extent items, bool in_place) {
 void KernelWriter::emit_chosen(const std::function<decltype(Kernel::run)(const Source&)>& make) {
   source.buffers.insert(source.buffers.end(), written_.begin(), written_.end());
   source.numbers = {number_names.begin(), number_names.end()};
-  emitter_.lowering.emit({make(source)}, reads_, writes_);
+  for (const Source::Buffer& buffer : source.buffers) require_type(buffer.type, emitter_.context);
+  emitter_.lowering.emit_wide({make(source)}, reads_, writes_);
 }
 
 }  // namespace neurtran::gpu

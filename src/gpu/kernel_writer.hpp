@@ -19,6 +19,7 @@ struct Emitter {
   Context& context;
   Lowering& lowering;
   bool allows_tf32;
+  const Backend* plain;  ///< The same back end without `FusedRows`, unless it is this one.
 };
 
 /// float64 as the i64 of its bits, and any other type as itself.
@@ -61,7 +62,8 @@ class KernelWriter {
   /// Adds `GLOBAL i64* fault`, the device's `Fault`.
   void may_fault() { may_fault_ = true; }
 
-  /// Compiles the source. With `in_place`, what it writes may lie where something of that size did that it reads.
+  /// Adds the kernel to the plan. With `in_place`, what it writes may lie where something of that size did that it
+  /// reads.
   void emit(Groups groups, bool in_place = false);
 
   /// The same, with a thread for each of `items`, and up to a group's worth more.

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "gpu/kernel_writer.hpp"
+#include "gpu/rows/fused_rows.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fourier.hpp"
@@ -35,6 +36,11 @@ void lower(const ops::Fourier& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Noise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Unpool& op, const Node& node, const Emitter& emitter);
+void lower(const FusedRows& op, const Node& node, const Emitter& emitter);
+
+/// The only composites with kernels are an attention and its adjoint.
+bool has_attention_kernel(const ops::Composite& op, const Driver::Traits& traits);
+void lower(const ops::Composite& op, const Node& node, const Emitter& emitter);
 
 void lower(const ops::Pool& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
 void lower(const ops::Matmul& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);

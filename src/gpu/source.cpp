@@ -28,6 +28,13 @@ std::string spelled(Extent extent) {
   return extent.is_fixed() ? cat(extent.factor, "L") : cat("(", extent.factor, "L * ", name_of(extent.symbol), ")");
 }
 
+std::string replaced(std::string_view text, std::string_view mark, std::string_view word) {
+  std::string result(text);
+  for (std::size_t at = result.find(mark); at != std::string::npos; at = result.find(mark, at + word.size()))
+    result.replace(at, mark.size(), word);
+  return result;
+}
+
 std::string Source::text(DeviceKind kind, std::int64_t alignment) const {
   std::string parameters;
   std::string pointers;
@@ -42,8 +49,9 @@ std::string Source::text(DeviceKind kind, std::int64_t alignment) const {
     }
   }
   for (const std::string& number : numbers) parameters += cat(", const i64 ", number);
-  return cat("#define ALIGNMENT ", alignment, "\n#define GROUP_SIZE ", group_size, "\n", dialect(kind), head,
-             "\nKERNEL void run(", parameters.substr(2), ") {\n", pointers, body, "\n}\n");
+  return cat("#define ALIGNMENT ", alignment, "\n#define GROUP_SIZE ", group_size, "\n#define ROOM_BYTES ", room_bytes,
+             "\n#define BOUNDS ", group_size, resident_groups > 0 ? cat(", ", resident_groups) : "", "\n",
+             dialect(kind), head, "\nKERNEL void run(", parameters.substr(2), ") {\n", pointers, body, "\n}\n");
 }
 
 }  // namespace neurtran::gpu

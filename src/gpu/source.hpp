@@ -32,6 +32,9 @@ std::string cat(const Parts&... parts) {
   return (std::string() + ... + spelled(parts));
 }
 
+/// `text`, with `word` in place of each `mark`.
+std::string replaced(std::string_view text, std::string_view mark, std::string_view word);
+
 struct Source {
   /// A `GLOBAL` pointer of this name.
   struct Buffer {
@@ -52,6 +55,8 @@ struct Source {
   std::vector<Buffer> buffers;
   std::vector<std::string> numbers;  ///< The `i64` arguments.
   std::int64_t group_size = 256;     ///< Also the macro `GROUP_SIZE`.
+  std::int64_t room_bytes = 0;       ///< Of the shared memory that `DECLARE_ROOM` declares.
+  std::int64_t resident_groups = 0;  ///< If it is given, CUDA leaves a unit the registers for so many.
   std::string head;                  ///< Macros and `FUNCTION`s.
   std::string body;                  ///< The kernel's statements.
 

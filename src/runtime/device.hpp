@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -53,6 +54,9 @@ class Device {
   [[nodiscard]] const Driver::Traits& traits() const { return driver_->traits(); }
 
   [[nodiscard]] virtual const Backend& backend(bool allows_tf32) const = 0;
+
+  /// Calls `work`, whose kernels do nothing meanwhile, and then compiles all those that it lacked side by side.
+  virtual void rehearse(const std::function<void()>& work) = 0;
 
   /// With the device locked, the address of this device's one `Fault`.
   [[nodiscard]] void* fault_cell();

@@ -29,6 +29,20 @@ Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const Symb
   return {arguments, blocks_.data(), workspace_.reserve(device_, bytes), symbols, fault};
 }
 
+void DeviceRunner::compile_kernels(const Plan::Frame& frame) {
+  constexpr std::size_t most_kept = 1024;
+  if (rehearsed_.contains(frame.symbols)) return;
+  device_.rehearse([&] {
+    plan_.run(Plan::prepare, frame, {});
+    std::int64_t done = 0;
+    for (const std::int64_t step : plan_.host_steps())
+      plan_.run(Plan::main, {std::exchange(done, step + 1), step}, frame, {});
+    plan_.run(Plan::main, {done, static_cast<std::int64_t>(plan_.step_count(Plan::main))}, frame, {});
+  });
+  if (rehearsed_.size() == most_kept) rehearsed_.clear();
+  rehearsed_.insert(frame.symbols);
+}
+
 void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {
   if (prepared_version_ == version) return;
   prepared_version_.reset();
@@ -78,6 +92,7 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
   Plan::Frame frame = frame_for(arguments, symbols, fault);
   frame.host = &relay;
   frame.first_sample = options.first_sample;
+  compile_kernels(frame);
   prepare(frame, version);
   std::int64_t done = 0;
   const auto run_until = [&](std::int64_t end) {

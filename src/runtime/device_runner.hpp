@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -36,6 +37,7 @@ class DeviceRunner {
 
   /// The device must be locked. The frame lasts until the next call.
   Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault);
+  void compile_kernels(const Plan::Frame& frame);
   void prepare(const Plan::Frame& frame, std::uint64_t version);
   void enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame);
 
@@ -46,7 +48,8 @@ class DeviceRunner {
   DeviceMemory workspace_;
   DeviceMemory stand_ins_;
   std::optional<std::uint64_t> prepared_version_;
-  std::vector<Replay> replays_;  ///< The latest first.
+  std::set<SymbolValues> rehearsed_;  ///< The symbols decide which kernels a plan needs.
+  std::vector<Replay> replays_;       ///< The latest first.
   std::vector<std::intptr_t> key_;
 };
 

@@ -19,7 +19,8 @@ class Vendor;
 ///
 /// An address is a number to which offsets in bytes may be added, and which the host never follows. Work runs in the
 /// order of the calls, and a call may return before its work has ended. One thread at a time calls the members after
-/// `traits`, between `enter` and `leave`. Failures are `Error`s that leave the driver usable.
+/// `traits`, between `enter` and `leave`, and only `compile` may have helpers. Failures are `Error`s that leave the
+/// driver usable.
 class Driver {
  public:
   struct Traits {
@@ -33,12 +34,14 @@ class Driver {
     std::int64_t shared_bytes = 32 << 10;  ///< That a group can declare.
     std::int64_t memory_bytes = 0;
     std::int64_t max_allocation = 0;
+    std::int64_t room_bytes = 32 << 10;  ///< The shared memory that a launch can ask for. It is most of a unit's.
   };
 
   /// A row of groups of threads.
   struct Grid {
     std::int64_t groups;
     std::int64_t group_size;
+    std::int64_t room_bytes = 0;  ///< Shared memory that the kernel has not declared. Only CUDA needs to be told.
   };
 
   /// A compiled kernel, or recorded work, which lives no longer than its driver. The device must be locked to destroy
@@ -79,6 +82,7 @@ class Driver {
   virtual void wait() = 0;
 
   /// From a source with one kernel, which is called `run`, to bytes that `load` takes, also in another process.
+  /// Several threads may call it at once.
   virtual std::string compile(const std::string& source) = 0;
   virtual std::unique_ptr<Handle> load(const std::string& binary) = 0;
 

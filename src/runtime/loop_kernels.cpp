@@ -155,4 +155,24 @@ void lower_while(const ops::While& loop, const Node& node, const Backend& backen
   emit_loop(body, usual_steps, {.run = run, .waits = true}, node, lowering);
 }
 
+void lower_body_for_few(const Node& node, Extent rows, std::int64_t limit, const Backend& backend, Lowering& lowering) {
+  const auto body = std::make_shared<const LoopBody>(node, node.inputs.size(), 0, backend, lowering);
+  const auto run = [=](const Call& call) {
+    if (rows.at(call.symbols) >= limit) return;
+    AddressList arguments(body->argument_count());
+    Plan::Nested nested = body->memory(call, arguments);
+    std::copy_n(body->results(call), body->outputs, arguments.data() + body->inputs);
+    body->plan.run_nested(nested, call);
+  };
+  std::vector<ValueId> reads = node.inputs;
+  reads.insert(reads.end(), body->plan.hoisted().begin(), body->plan.hoisted().end());
+  std::vector<ValueId> writes = node.outputs;
+  for (const Extent bytes : body->plan.arena_sizes()) {
+    const std::int64_t most = bytes.is_fixed() ? 1 : (limit - 1) / rows.factor;
+    writes.push_back(lowering.temporary({DataType::uint8, {bytes.factor * most}}));
+  }
+  const std::int64_t launches = body->plan.launch_count(Plan::main, with_samples(1));
+  lowering.emit_wide({.run = run, .name = "for few rows", .launches = launches, .body = &body->plan}, reads, writes);
+}
+
 }  // namespace neurtran

@@ -3,6 +3,7 @@ add_executable(
   cache_test.cpp
   devices_test.cpp
   driver_test.cpp
+  fused_test.cpp
   limits_test.cpp
   network_test.cpp
   nvrtc_test.cpp
@@ -37,13 +38,15 @@ put_plugins_beside(device_tests)
 
 # PoCL takes seconds to compile each case. So of these suites only a sample runs by default, with each kind of kernel,
 # and the rest has the label "exhaustive".
-set(long_suites *EveryOperatorOnADevice.* LinesOnADevice.* EachPoolingKernel.* *Products.* RandomDevicePoolings.* VolumesInNdhwc.*)
+set(long_suites *EveryOperatorOnADevice.* LinesOnADevice.* EachPoolingKernel.* *Products.* RandomDevicePoolings.* *FusedOnADevice.* *RandomRows.*
+                VolumesInNdhwc.*)
 set(sample
     */tanh */select */permute_to_channels_last */sum_middle */sum_all */slice_middle */concatenate_last */gather_middle
     */scatter_max */matmul_batched */softmax_channels_last */max_pool_2d_overlapping_channels_first */unpool
     */average_pool_2d_channels_last */rms_pool_weighted_channels_last */dense_channels_last */convolution_1d_channels_last
     */real_fourier_last */top_k LinesOnADevice.IntegersAreScatteredWithinTheirSamples
     */depthwise_transposed Loop/*/forward EachPoolingKernel.*/0 EachPoolingKernel.*/2 VolumesInNdhwc.*/uint8
+    */FusedOnADevice.*/odd_widths */FusedOnADevice.*/lstm */FusedOnADevice.*/attention_of_a_column
     Products.WideConvolutionsAreRightWithPackedWeights Products.EmptySumsAreZero Products.ANaNReachesOnlyItsWindows)
 list(JOIN long_suites : long_suites)
 list(JOIN sample : sample)

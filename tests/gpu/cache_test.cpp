@@ -2,10 +2,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <fstream>
 #include <map>
+#include <set>
 
+#include "base/team.hpp"
 #include "gpu/disk_cache.hpp"
+#include "ops/softmax.hpp"
+#include "support/graphs.hpp"
 #include "support/harness.hpp"
 #include "support/stand_in.hpp"
 
@@ -149,6 +154,45 @@ TEST_F(KernelCache, ShowsManyProcessesOnlyWholeFiles) {
     EXPECT_EQ(status, 0);
   }
   EXPECT_EQ(files().size(), 1);
+}
+
+TEST_F(KernelCache, LosesWhatWasUnusedForLongestAndNoOtherFile) {
+  for (const char* const text : {"a", "b", "c"}) {
+    must_compile(text);
+    for (const fs::path& file : files()) fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+  }
+  const std::uintmax_t bytes = fs::file_size(files().at(0));
+  const fs::path foreign = files().at(0).parent_path() / "notes";
+  std::ofstream(foreign) << std::string(1000, 'x');
+  EXPECT_FALSE(must_compile("a"));
+  gpu::trim_cache(2 * bytes + bytes / 2);
+  EXPECT_FALSE(must_compile("a") || must_compile("c"));
+  EXPECT_TRUE(must_compile("b"));
+  EXPECT_TRUE(fs::exists(foreign));
+}
+
+// Each compile waits until a second one has begun.
+TEST_F(KernelCache, CompilesThoseOfAPlanSideBySideAndOnce) {
+  if (threads_for(max_elements) < 2) GTEST_SKIP() << "there is only one thread";
+  std::mutex mutex;
+  std::condition_variable arrival;
+  std::multiset<std::string> begun;
+  bool have_met = true;
+  gpu::Context device(
+      "device",
+      std::make_unique<StandInDriver>(Driver::Traits{.kind = DeviceKind::cuda}, [&](const std::string& source) {
+        std::unique_lock lock(mutex);
+        begun.insert(source);
+        arrival.notify_all();
+        have_met &= arrival.wait_for(lock, std::chrono::minutes(1), [&] { return begun.size() > 1; });
+        return source;
+      }));
+  Builder builder;
+  const Value x = builder.input({float32, {sample_count, 9}});
+  const Graph graph = builder.finish({x}, {ops::softmax(ops::softmax(ops::softmax(x, 1), 1), 1, true)});
+  run(graph, {Tensor({2, 9})}, 2, {&device});
+  EXPECT_TRUE(have_met);
+  EXPECT_EQ(begun.size(), 2);
 }
 
 TEST_F(KernelCache, KeepsInMemoryWhatIsInUseOrWasLately) {

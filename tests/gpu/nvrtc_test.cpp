@@ -9,14 +9,21 @@
 namespace neurtran::test {
 namespace {
 
-using Nvrtc = UnderNvrtc;
+class Nvrtc : public UnderNvrtc {
+ protected:
+  static void compile(const Graph& graph, std::int64_t samples) {
+    const std::vector<void*> nowhere(graph.inputs.size() + graph.outputs.size());
+    Memory workspace;
+    Executable(graph, separate_ports(graph), target()).run(nowhere, samples, 0, workspace);
+  }
+};
 
-TEST_F(Nvrtc, CompilesTheDialect) { EXPECT_NO_THROW(Appender{device()}); }
+TEST_F(Nvrtc, CompilesTheDialect) { EXPECT_NO_THROW(Appender(device()).append(1, nullptr, 1)); }
 
 TEST_F(Nvrtc, GivesTheLogOfAFailedCompile) {
   const gpu::Source source{.buffers = {{"y", DataType::int32, true}}, .body = "y[0] = never_declared;"};
-  EXPECT_TRUE(
-      fails([&] { gpu::Program(device(), source); }, Status::device_error, {"cannot compile", "never_declared"}));
+  EXPECT_TRUE(fails([&] { gpu::Program(device(), source).launch(1, {}); }, Status::device_error,
+                    {"cannot compile", "never_declared"}));
 }
 
 TEST_F(Nvrtc, CompilesTheKernelsAlongLines) {
@@ -25,9 +32,16 @@ TEST_F(Nvrtc, CompilesTheKernelsAlongLines) {
   add_element_indexing(rows);
   for (const std::size_t which : {0U, 2U, 3U, 6U}) {
     for (const DataType type : real_types) {
-      const Graph graph = OperatorChecks(rows[which], {}, {}).graph(type);
-      EXPECT_NO_THROW(Executable(graph, separate_ports(graph), target())) << rows[which];
+      EXPECT_NO_THROW(compile(OperatorChecks(rows[which], {}, {}).graph(type), 1)) << rows[which];
     }
+  }
+}
+
+TEST_F(Nvrtc, CompilesTheFusedKernels) {
+  const std::vector<Row> rows{chain_rows()[0], cell_rows()[0], attention_rows()[0]};
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Graph graph = OperatorChecks(rows[i], {}, {}).graph(real_types[i % 2]);
+    EXPECT_NO_THROW(compile(derivative(graph, true), 10000)) << rows[i];
   }
 }
 

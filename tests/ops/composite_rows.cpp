@@ -84,4 +84,10 @@ std::vector<Row> composite_rows() {
           attention_row("with_a_mask_that_trains", {queries, keys, values, {1, 1, 19, 7}}, false, 4)};
 }
 
+std::vector<Row> attention_rows() {
+  return {attention_row("of_a_column", {{n, 2, 60, 24}, {n, 2, 60, 24}, {n, 2, 60, 24}}),
+          attention_row("in_several_blocks", {{1, 2, 203, 8}, {1, 2, 150, 8}, {1, 2, 150, 14}, {1, 2, 203, 150}}),
+          attention_row("causal_in_several_blocks", {{1, 1, 150, 32}, {1, 1, 270, 32}, {1, 1, 270, 4}}, true)};
+}
+
 }  // namespace neurtran::test

@@ -31,7 +31,13 @@ std::vector<Row> convolution_rows();
 
 std::vector<Row> loop_rows();
 
-/// The CPU has kernels for these, and a device uses their definitions.
+/// The CPU has kernels for these. A device has them for the attentions, and uses the definitions of the others.
 std::vector<Row> composite_rows();
+
+// A device has one kernel for each of these, and for each of their derivatives. The attentions have heads of usual
+// sizes.
+std::vector<Row> chain_rows();
+std::vector<Row> cell_rows();
+std::vector<Row> attention_rows();
 
 }  // namespace neurtran::test

@@ -67,7 +67,8 @@ class UnderNvrtc : public testing::Test {
                                      .max_group_size = 1024,
                                      .shared_bytes = 48 << 10,
                                      .memory_bytes = 80L << 30,
-                                     .max_allocation = 80L << 30},
+                                     .max_allocation = 80L << 30,
+                                     .room_bytes = 227 << 10},
                       [](const std::string& source) { return gpu::cuda::compile(source, architecture); }));
     return context;
   }

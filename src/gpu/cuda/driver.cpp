@@ -58,6 +58,7 @@ struct Kernel final : Driver::Handle {
   Driver& driver;
   Owned<CUmodule, cuModuleUnload> code;
   CUfunction function;
+  mutable std::int64_t allowed_room = 0;
 };
 
 struct Recording final : Driver::Handle {
@@ -156,10 +157,16 @@ class CudaDriver final : public StagingDriver {
     arguments_.clear();
     for (void* const& address : addresses) arguments_.push_back(const_cast<void*>(static_cast<const void*>(&address)));
     for (const std::int64_t& number : numbers) arguments_.push_back(const_cast<std::int64_t*>(&number));
-    check(
-        cuLaunchKernel(static_cast<const Kernel&>(kernel).function, static_cast<unsigned>(grid.groups), 1, 1,
-                       static_cast<unsigned>(grid.group_size), 1, 1, 0, streams_.current(), arguments_.data(), nullptr),
-        "launch a kernel");
+    const auto& own = static_cast<const Kernel&>(kernel);
+    if (grid.room_bytes > own.allowed_room) {
+      check(cuFuncSetAttribute(own.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                               static_cast<int>(grid.room_bytes)),
+            "give a kernel its shared memory");
+      own.allowed_room = grid.room_bytes;
+    }
+    check(cuLaunchKernel(own.function, static_cast<unsigned>(grid.groups), 1, 1, static_cast<unsigned>(grid.group_size),
+                         1, 1, static_cast<unsigned>(grid.room_bytes), streams_.current(), arguments_.data(), nullptr),
+          "launch a kernel");
   }
 
   std::unique_ptr<Handle> record(const std::function<void()>& enqueue) override {
@@ -218,7 +225,8 @@ Driver::Traits traits_of(CUdevice device) {
           .max_group_size = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
           .shared_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
           .memory_bytes = memory,
-          .max_allocation = memory};
+          .max_allocation = memory,
+          .room_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
 }
 
 std::unique_ptr<Driver> make_driver(CUdevice device) {

@@ -123,33 +123,46 @@ std::string load(KernelWriter& step, const Emitter& emitter, const std::string& 
 
 }  // namespace
 
-std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter, const Node& node,
-                                     std::optional<std::size_t> given) {
-  const auto& op = dynamic_cast<const ops::FusedElementwise&>(*node.op);
-  const DataType type = emitter.type_of(node.outputs[0]).type;
-  std::vector<std::string> arguments;
+void add_function(Source& source, std::string_view name, const ElementProgram& program, DataType type,
+                  std::span<const std::optional<double>> constants) {
   std::string parameters;
   std::string statements;
   std::size_t slot = 0;
-  for (; slot < node.inputs.size(); ++slot) {
+  for (; slot < program.inputs.size(); ++slot) {
+    if (const std::optional<double> constant = slot < constants.size() ? constants[slot] : std::nullopt) {
+      statements += cat("const ", type, " v", slot, " = ", literal(*constant, type), ";\n");
+    } else {
+      parameters += cat(parameters.empty() ? "" : ", ", type, " v", slot);
+    }
+  }
+  for (const auto& [function, first, second] : program.instructions) {
+    statements += cat("a = v", first, ", b = v", second, "; const ", type, " v", slot++, " = ",
+                      expression_of(function, type), ";\n");
+  }
+  const auto lacks = [&](std::string_view helper) {
+    return statements.find(helper) != std::string::npos && source.head.find(helper) == std::string::npos;
+  };
+  if (lacks("raised(")) source.head += integer_power_function;
+  if (lacks("power_of(")) source.head += cat("typedef ", type, " operand_type;", power_function);
+  source.head += cat("FUNCTION ", type, " ", name, "(", parameters, ") {\n", type, " a, b;\n", statements, "return v",
+                     slot - 1, ";\n}\n");
+}
+
+std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter, const Node& node,
+                                     std::optional<std::size_t> given) {
+  const auto& op = dynamic_cast<const ops::FusedElementwise&>(*node.op);
+  std::vector<std::string> arguments;
+  std::vector<std::optional<double>> constants(node.inputs.size());
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
     if (const auto* constant = operator_of<ops::Constant>(origin_of(node.inputs[slot], emitter.lowering))) {
-      statements += cat("const ", type, " v", slot, " = ", literal(constant->value, type), ";\n");
+      constants[slot] = constant->value;
       continue;
     }
-    parameters += cat(arguments.empty() ? "" : ", ", type, " v", slot);
     arguments.push_back(slot == given ? "(value)"
                                       : load(step, emitter, cat("formula_input", slot), node.inputs[slot], op.shape,
                                              op.program.inputs[slot]));
   }
-  for (const auto& [function, first, second] : op.program.instructions) {
-    statements += cat("a = v", first, ", b = v", second, "; const ", type, " v", slot++, " = ",
-                      expression_of(function, type), ";\n");
-  }
-  if (statements.find("raised") != std::string::npos) step.source.head += integer_power_function;
-  if (statements.find("power_of") != std::string::npos)
-    step.source.head += cat("typedef ", type, " operand_type;", power_function);
-  step.source.head += cat("FUNCTION ", type, " formula(", parameters, ") {\n", type, " a, b;\n", statements, "return v",
-                          slot - 1, ";\n}\n");
+  add_function(step.source, "formula", op.program, emitter.type_of(node.outputs[0]).type, constants);
   return arguments;
 }
 

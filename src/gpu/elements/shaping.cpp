@@ -10,11 +10,8 @@ namespace {
 /// The step may run often, and be recorded, so it copies from the device's own memory.
 void emit_bytes(const ConstView& values, ValueId to, const Emitter& emitter) {
   const std::int64_t bytes = values.size() * size_of(values.type());
-  const auto run = [&context = emitter.context, bytes,
-                    memory = uploaded(emitter.context, values.data(), bytes)](const Call& call) {
-    const Device::Lock lock(context);
-    lock->copy(memory->data(), call.operands[0], bytes);
-  };
+  const auto run = [&context = emitter.context, bytes, memory = uploaded(emitter.context, values.data(), bytes)](
+                       const Call& call) { context.copy(memory->data(), call.operands[0], bytes); };
   emitter.lowering.emit({run}, {}, {to});
 }
 

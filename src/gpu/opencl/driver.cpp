@@ -209,6 +209,7 @@ class OpenClDriver final : public StagingDriver {
 }  // namespace
 
 Driver::Traits traits_of(cl_device_id device) {
+  constexpr std::int64_t kept_by_driver = 256;  // A kernel's local memory may include some that its driver needs.
   const auto number = [&](int name) { return ask<std::int64_t>(clGetDeviceInfo, device, name); };
   return {.kind = DeviceKind::opencl,
           .model = ask<std::string>(clGetDeviceInfo, device, CL_DEVICE_NAME),
@@ -220,7 +221,8 @@ Driver::Traits traits_of(cl_device_id device) {
           .max_group_size = number(CL_DEVICE_MAX_WORK_GROUP_SIZE),
           .shared_bytes = number(CL_DEVICE_LOCAL_MEM_SIZE),
           .memory_bytes = number(CL_DEVICE_GLOBAL_MEM_SIZE),
-          .max_allocation = std::min(number(CL_DEVICE_MAX_MEM_ALLOC_SIZE), Buffers::largest)};
+          .max_allocation = std::min(number(CL_DEVICE_MAX_MEM_ALLOC_SIZE), Buffers::largest),
+          .room_bytes = number(CL_DEVICE_LOCAL_MEM_SIZE) - kept_by_driver};
 }
 
 std::unique_ptr<Driver> make_driver(ContextDevice place) { return std::make_unique<OpenClDriver>(place); }

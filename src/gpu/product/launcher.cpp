@@ -8,6 +8,15 @@
 #include "gpu/product/kernels.hpp"
 
 namespace neurtran::gpu {
+namespace {
+
+/// Stands in for the libraries in a rehearsal.
+struct IdleVendor final : Vendor {
+  bool multiply(const Matrices& /*matrices*/, const Arrays& /*arrays*/) override { return true; }
+  bool convolve(const Convolution& /*convolution*/, const Arrays& /*arrays*/) override { return true; }
+};
+
+}  // namespace
 
 Launcher::Launcher(Context& context, Source source, Product product, Delegation delegation)
     : context_(context), source_(std::move(source)), product_(std::move(product)), delegation_(std::move(delegation)) {}
@@ -29,7 +38,9 @@ bool Launcher::delegate(Vendor& vendor, const Call& call) {
     return call.operands[std::ranges::find(source_.buffers, name, &Source::Buffer::name) - source_.buffers.begin()];
   };
   const std::optional<Product>& reordering = delegation_.reordering;
-  if (!delegation_.attempt(vendor, call.symbols, operand("a"), operand("b"), operand(reordering ? "parts" : "c")))
+  IdleVendor idle;
+  if (!delegation_.attempt(context_.is_rehearsing() ? idle : vendor, call.symbols, operand("a"), operand("b"),
+                           operand(reordering ? "parts" : "c")))
     return false;
   const Driver::Traits& traits = context_.traits();
   if (reordering) {

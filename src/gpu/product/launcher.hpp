@@ -22,7 +22,7 @@ struct Delegation {
   bool needs_finishing = false;  ///< `RESULT` changes the sums.
 };
 
-/// Runs a product. It chooses the kernels for the samples of each call, and compiles them when they are first needed.
+/// Runs a product. It chooses the kernels for the samples of each call.
 class Launcher {
  public:
   /// `source` is as kernels.hpp describes it, with the buffers in the order of a call's operands.

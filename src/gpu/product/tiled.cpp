@@ -6,42 +6,6 @@
 namespace neurtran::gpu {
 namespace {
 
-// A `Pack` is 16 bytes of elements. The `width` of a move is known when it is compiled.
-constexpr std::string_view single_packs = R"(
-typedef float4 Pack;
-FUNCTION void unpack(Real* to, Pack p) { to[0] = p.x; to[1] = p.y; to[2] = p.z; to[3] = p.w; }
-FUNCTION Pack pack(const Real* from) { Pack p; p.x = from[0]; p.y = from[1]; p.z = from[2]; p.w = from[3]; return p; }
-)";
-
-constexpr std::string_view double_packs = R"(
-typedef double2 Pack;
-FUNCTION void unpack(Real* to, Pack p) { to[0] = p.x; to[1] = p.y; }
-FUNCTION Pack pack(const Real* from) { Pack p; p.x = from[0]; p.y = from[1]; return p; }
-)";
-
-constexpr std::string_view moves = R"(
-typedef union { u32x4 bits; Pack values; } Either;
-FUNCTION void read_global(Real* to, GLOBAL const Real* from, int width) {
-  if (width == 1) { to[0] = *from; return; }
-  Either either; either.bits = load16(from); unpack(to, either.values);
-}
-FUNCTION void write_global(GLOBAL Real* to, const Real* from, int width) {
-  if (width == 1) { *to = from[0]; return; }
-  Either either; either.values = pack(from); store16(to, either.bits);
-}
-FUNCTION void read_shared(Real* to, LOCAL const Real* from, int width) {
-  if (width == PACK) { unpack(to, *(LOCAL const Pack*)from); return; }
-  to[0] = from[0];
-  if (width == 2) to[1] = from[1];
-}
-FUNCTION void write_shared(LOCAL Real* to, const Real* from, int width) {
-  if (width == PACK) { *(LOCAL Pack*)to = pack(from); return; }
-  to[0] = from[0];
-  if (width == 2) to[1] = from[1];
-}
-#define LINE_OF(term) ((term) % SPREAD * (DEPTH / SPREAD) + (term) / SPREAD)
-)";
-
 // For each operand, whose name takes the place of the dollar.
 constexpr std::string_view staging_text = R"(
 #define $_SIDE(j) ((($_ALONG_TERMS ? thread / $_TERM_LANES : thread % $_SIDE_LANES) + (j) * $_SIDE_LANES) * ($_ALONG_TERMS ? 1 : $_WIDTH))
@@ -87,7 +51,7 @@ FUNCTION void stash_$(LOCAL Real* tile, const Real* held, u32 thread) {
 //
 // The sums end in shared memory too, a few rows of each thread at a time. There the slices are joined, and the threads
 // line up along the output.
-constexpr std::string_view body = R"(
+constexpr std::string_view tiled_body = R"(
 #define DOWN (a_TILE / THREAD_ROWS)
 #define ACROSS (b_TILE / THREAD_COLUMNS)
 #define ROW_RUN (THREAD_ROWS < PACK ? THREAD_ROWS : PACK)
@@ -192,13 +156,6 @@ for (int done = 0; done < THREAD_ROWS; done += ENDING_ROWS) {
 }
 )";
 
-std::string replaced(std::string_view text, std::string_view mark, std::string_view word) {
-  std::string result(text);
-  for (std::size_t at = result.find(mark); at != std::string::npos; at = result.find(mark, at + word.size()))
-    result.replace(at, mark.size(), word);
-  return result;
-}
-
 bool fits(Extent extent, std::int64_t tile) { return extent.factor % tile == 0; }
 
 void widen(Source& source, std::string_view name) {
@@ -233,7 +190,8 @@ Source tiled_kernel(Source source, const Product& product, const Tiling& tiling,
   const std::int64_t threads = tiling.threads();
   const std::int64_t pack = pack_width(product.type);
   source.group_size = threads;
-  source.define("PACK", pack);
+  add_packs(source, product.type);
+  source.define("LINE_OF(term)", "((term) % SPREAD * (DEPTH / SPREAD) + (term) / SPREAD)");
   source.define("DEPTH", tiling.depth);
   source.define("SLICES", tiling.slices);
   source.define("THREAD_ROWS", tiling.thread_rows);
@@ -261,9 +219,8 @@ Source tiled_kernel(Source source, const Product& product, const Tiling& tiling,
   source.define("c_WIDTH", is_wide ? pack : 1);
   if (is_wide) widen(source, tiling.parts > 1 ? "parts" : "c");
 
-  source.head += cat(product.type == DataType::float32 ? single_packs : double_packs, moves,
-                     replaced(staging_text, "$", "a"), replaced(staging_text, "$", "b"));
-  source.body = replaced(replaced(body, "STEPS", traits.is_gpu ? "" : "1"), "ENDINGS", traits.is_gpu ? "4" : "1");
+  source.head += replaced(staging_text, "$", "a") + replaced(staging_text, "$", "b");
+  source.body = replaced(replaced(tiled_body, "STEPS", traits.is_gpu ? "" : "1"), "ENDINGS", traits.is_gpu ? "4" : "1");
   return source;
 }
 

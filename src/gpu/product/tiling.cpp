@@ -178,8 +178,6 @@ Staging::Staging(const Product::Matrix& matrix, DataType type, std::int64_t side
   term_rounds = ceil_divide(terms, term_lanes);
 }
 
-std::int64_t pack_width(DataType type) { return 16 / size_of(type); }
-
 std::int64_t stage_bytes(const Product& product, const Tiling& tiling) {
   return (Staging(product.a, product.type, tiling.rows, tiling).pitch +
           Staging(product.b, product.type, tiling.columns, tiling).pitch) *

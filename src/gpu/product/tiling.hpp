@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstdint>
 
+#include "gpu/product/packs.hpp"
 #include "gpu/product/product.hpp"
 #include "runtime/driver.hpp"
 
@@ -36,9 +37,6 @@ struct Staging {
   std::int64_t term_rounds;
   std::int64_t pitch;
 };
-
-/// The elements in 16 bytes.
-std::int64_t pack_width(DataType type);
 
 /// The shared memory for one stage of both operands.
 std::int64_t stage_bytes(const Product& product, const Tiling& tiling);

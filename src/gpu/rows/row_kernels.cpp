@@ -1,0 +1,246 @@
+#include "gpu/rows/row_kernels.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "gpu/elements/formula.hpp"
+#include "gpu/elements/loops.hpp"
+
+namespace neurtran::gpu {
+namespace {
+
+std::int64_t part_size_of(const RowProgram::Stage& stage) {
+  return !stage.joins_rows() ? 0 : stage.adds_columns ? 1 : stage.depth * stage.width;
+}
+
+/// In the text, a tile has the rows from `first_row` on, of which `count` exist. The others repeat the last one.
+class RowKernelWriter {
+ public:
+  using Columns = RowProgram::Columns;
+  using Space = Columns::Space;
+  using Stage = RowProgram::Stage;
+
+  RowKernelWriter(Source source, const RowProgram& program, const RowTiling& tiling)
+      : source_(std::move(source)), program_(program), tiling_(tiling) {}
+
+  Source write(const Driver::Traits& traits) {
+    source_.group_size = tiling_.occupancy.threads;
+    source_.resident_groups = tiling_.occupancy.resident_groups;
+    source_.room_bytes = tiling_.room_bytes;
+    source_.define("ROWS", program_.rows);
+    source_.define("TILE", tiling_.tile_rows);
+    add_register_tiles(source_, program_.type);
+    std::string tile;
+    for (std::size_t s = 0; s <= program_.stages.size(); ++s) {
+      if (const std::optional<ops::Scan::Form>& scan = program_.scan) {
+        if (std::cmp_equal(s, program_.loop.begin)) {
+          tile += cat("#pragma unroll 1\nfor (i64 step = 0; step < ", scan->steps,
+                      "; ++step) {\nconst i64 entry = ", scan->is_reversed ? cat(scan->steps, " - 1 - ") : "",
+                      "step;\nBARRIER();\n");
+        }
+        if (std::cmp_equal(s, program_.loop.end)) tile += "}\nBARRIER();\n";
+      }
+      if (s < program_.stages.size())
+        tile += cat(program_.stages[s].meets_first ? "BARRIER();\n" : "", "{\n", stage(s), "}\n");
+    }
+    source_.body =
+        cat("DECLARE_ROOM(bytes);\nLOCAL Real* const room = (LOCAL Real*)bytes;\nDECLARE_THREAD;\n", lasting_,
+            "#pragma unroll 1\nfor (i64 first_row = GROUP * TILE; first_row < ROWS; first_row += ",
+            traits.units * tiling_.occupancy.resident_groups,
+            " * TILE) {\nconst int count = (int)LEAST(ROWS - first_row, TILE);\nBARRIER();\n", tile, "}\n", ending_);
+    return std::move(source_);
+  }
+
+ private:
+  [[nodiscard]] Factor on_chip(const Columns& columns) const {
+    const std::int64_t offset = program_.arrays[columns.index].offset.value_or(0) * tiling_.tile_rows + columns.first;
+    return {cat("room + ", offset), shared_pitch(columns.pitch)};
+  }
+
+  /// The address of the first of `columns` in the thread's `row`.
+  [[nodiscard]] std::string start_of(const Columns& columns) const {
+    if (columns.space == Space::chip) return cat("(", on_chip(columns).start, " + row * ", on_chip(columns).pitch, ")");
+    const bool is_input = columns.space == Space::input;
+    const std::optional<ops::Scan::Form>& scan = program_.scan;
+    const bool has_entries = scan && columns.index >= (is_input ? scan->first_sequence() : scan->carries);
+    const std::string entry = !has_entries ? "0" : columns.has_rows ? "entry * ROWS" : "entry";
+    return cat("(", buffer_of(columns), " + (", entry, columns.has_rows ? " + first_row" : "", ") * ", columns.pitch,
+               " + (",
+               columns.has_rows ? cat(is_input ? "LEAST(row, count - 1)" : "row", " * ", columns.pitch, " + ") : "",
+               columns.first, "))");
+  }
+
+  static std::string buffer_of(const Columns& columns) {
+    return cat(columns.space == Space::input ? "in" : "out", columns.index);
+  }
+
+  void widen(std::string_view name) { std::ranges::find(source_.buffers, name, &Source::Buffer::name)->is_wide = true; }
+
+  /// Whether the quads of these `width` columns can move as a whole. Weights seldom start on a multiple of 16 bytes.
+  bool moves_quads(const Columns& columns, std::int64_t width) {
+    if (!columns.has_rows || !columns.has_columns || columns.first % quad != 0) return false;
+    if (columns.space == Space::chip) return width % quad == 0 || columns.first + width == columns.pitch;
+    if (width % quad != 0 || columns.pitch % quad != 0) return false;
+    widen(buffer_of(columns));
+    return true;
+  }
+
+  static std::string for_quad(std::string_view statement) {
+    return cat("#pragma unroll\nfor (int k = 0; k < 4; ++k) ", statement, ";\n");
+  }
+
+  /// Gives the `k`th element of an operand, and adds to `text` what that needs.
+  std::string element_of(const Columns& operand, std::int64_t width, std::string& text) {
+    if (operand.space == Space::constant) return literal(operand.value, program_.type);
+    if (operand.space == Space::sums) return "sums[at + k]";
+    if (!operand.has_columns) return start_of(operand) + "[0]";
+    if (!moves_quads(operand, width))
+      return cat(start_of(operand), width % quad == 0 ? "[column + k]" : cat("[LEAST(column + k, ", width - 1, ")]"));
+    const std::string name = cat("x", names_++);
+    text += cat("Real ", name, "[4];\n", operand.space == Space::chip ? "read" : "load", "_quad(", name, ", ",
+                start_of(operand), " + column);\n");
+    return name + "[k]";
+  }
+
+  std::string store(const Columns& target, std::string_view values, std::int64_t width) {
+    const bool is_on_chip = target.space == Space::chip;
+    if (is_on_chip && !program_.arrays[target.index].offset) return {};
+    const std::string text =
+        moves_quads(target, width)
+            ? cat(is_on_chip ? "write" : "store", "_quad(", start_of(target), " + column, ", values, ");\n")
+            : for_quad(cat("if (column + k < ", width, ") ", start_of(target), "[column + k] = ", values, "[k]"));
+    return is_on_chip ? text : cat("if (row < count) {\n", text, "}\n");
+  }
+
+  /// For the quad at `row` and `column`. It reads all before it writes, so a result may take an operand's place.
+  std::string assignments(const Stage& stage) {
+    std::string text;
+    std::string stores;
+    for (std::size_t i = 0; i < stage.assignments.size(); ++i) {
+      const auto& [formula, operands, target] = stage.assignments[i];
+      std::string value;
+      for (const Columns& operand : operands) {
+        const std::optional<std::size_t> source = stage.source_of(operand, i);
+        value +=
+            cat(value.empty() ? "" : ", ", source ? cat("y", *source, "[k]") : element_of(operand, stage.width, text));
+      }
+      if (!formula.instructions.empty()) {
+        const std::string name = cat("formula", names_++);
+        add_function(source_, name, formula, program_.type);
+        value = cat(name, "(", value, ")");
+      }
+      text += cat("Real y", i, "[4];\n", for_quad(cat("y", i, "[k] = ", value)));
+      stores += store(target, cat("y", i), stage.width);
+    }
+    return text + stores;
+  }
+
+  /// After the last tile, `stores` put `slices` sums for each element of the stage's output into shared memory.
+  void add_ending(const Stage& stage, std::string_view stores, std::int64_t slices) {
+    const std::int64_t size = part_size_of(stage);
+    ending_ += cat("BARRIER();\n", stores, "BARRIER();\nfor (int at = thread; at < ", size,
+                   "; at += GROUP_SIZE) {\nReal total = 0;\n", "for (int slice = 0; slice < ", slices,
+                   "; ++slice) total += room[slice * ", size, " + at];\nparts[GROUP * ", part_size(program_), " + ",
+                   std::exchange(part_offset_, part_offset_ + size), " + at] = total;\n}\n");
+  }
+
+  std::string stage(std::size_t s) {
+    const Stage& stage = program_.stages[s];
+    const RegisterTile& tile = tiling_.tiles[s];
+    const std::string name = cat("sums", s);
+    if (stage.kind == Stage::Kind::product) {
+      const std::int64_t pitch = round_up(stage.width, quad);
+      const Factor weights{cat("packed + ", std::exchange(weight_offset_, weight_offset_ + stage.depth * pitch)),
+                           pitch};
+      widen("packed");
+      return cat(tile.declare("sums"), tile.multiply("sums", on_chip(stage.factors[0]), weights, cat(stage.depth)),
+                 stage.meets_after_product ? "BARRIER();\n" : "", tile.for_each_quad(assignments(stage)));
+    }
+    if (stage.kind == Stage::Kind::weight_gradient) {
+      lasting_ += tile.declare(name);
+      add_ending(stage,
+                 tile.for_each_sum(
+                     cat("room[(slice * ", stage.depth, " + row) * ", stage.width, " + column] = ", name, "[at];\n")),
+                 tile.slices);
+      return tile.multiply(name, on_chip(stage.factors[0]), on_chip(stage.factors[1]), "count");
+    }
+    if (stage.kind == Stage::Kind::sum) {
+      const std::int64_t slices = source_.group_size / stage.width;
+      const std::string if_working = cat("if (thread < ", slices * stage.width, ") ");
+      lasting_ += cat("Real ", name, " = 0;\n");
+      add_ending(stage, cat(if_working, "room[thread] = ", name, ";\n"),
+                 stage.adds_columns ? slices * stage.width : slices);
+      return cat(if_working, "{\nReal total = 0;\nfor (int row = thread / ", stage.width,
+                 "; row < count; row += ", slices, ") total += ", start_of(stage.factors[0]), "[thread % ", stage.width,
+                 "];\n", name, " += total;\n}\n");
+    }
+    const std::int64_t quads = ceil_divide(stage.width, quad);
+    const std::int64_t items = quads * tiling_.tile_rows;
+    return cat("#pragma unroll 2\nfor (int turn = 0; turn < ", ceil_divide(items, source_.group_size),
+               "; ++turn) {\nconst u32 item = turn * GROUP_SIZE + thread;\nconst int row = item / ", quads,
+               ", column = item % ", quads, " * 4;\nif (", items, " % GROUP_SIZE == 0 || item < ", items, ") {\n",
+               assignments(stage), "}\n}\n");
+  }
+
+  Source source_;
+  const RowProgram& program_;
+  const RowTiling& tiling_;
+  std::string lasting_;  ///< The sums over all of a group's tiles.
+  std::string ending_;
+  std::int64_t weight_offset_ = 0;
+  std::int64_t part_offset_ = 0;
+  int names_ = 0;
+};
+
+}  // namespace
+
+Source weight_packing_kernel(Source source, const RowProgram& program) {
+  source.body = "int at = (int)GROUP * GROUP_SIZE + THREAD;\n";
+  for (const RowProgram::Stage& stage : program.stages) {
+    if (stage.kind != RowProgram::Stage::Kind::product) continue;
+    const std::int64_t pitch = round_up(stage.width, quad);
+    const std::string weight =
+        stage.transposes_weights ? cat("column * ", stage.depth, " + term") : cat("term * ", stage.width, " + column");
+    source.body += cat("if (at >= 0 && at < ", stage.depth * pitch, ") {\nconst int term = at / ", pitch,
+                       ", column = at % ", pitch, ";\npacked[GROUP * GROUP_SIZE + THREAD] = column < ", stage.width,
+                       " ? in", stage.array, "[", weight, "] : 0;\n}\nat -= ", stage.depth * pitch, ";\n");
+  }
+  return source;
+}
+
+Source row_kernel(Source source, const RowProgram& program, const RowTiling& tiling, const Driver::Traits& traits) {
+  std::ranges::find(source.buffers, "packed", &Source::Buffer::name)->is_written = false;
+  return RowKernelWriter(std::move(source), program, tiling).write(traits);
+}
+
+std::int64_t part_size(const RowProgram& program) {
+  std::int64_t size = 0;
+  for (const RowProgram::Stage& stage : program.stages) size += part_size_of(stage);
+  return size;
+}
+
+Source part_joining_kernel(Source source, const RowProgram& program, const RowTiling& tiling,
+                           const Driver::Traits& traits) {
+  source.group_size = group_size_for(traits);
+  source.define("SIZE", part_size(program));
+  source.define("SHARE", part_elements_by_group);
+  source.body = cat("const i64 tiles = (", program.rows, " + ", tiling.tile_rows - 1, ") / ", tiling.tile_rows,
+                    ", most = ", traits.units * tiling.occupancy.resident_groups, ";\nSHARED ", program.type,
+                    " totals[GROUP_SIZE];\n", program.type, R"( total = 0;
+int at = (int)GROUP * SHARE + THREAD % SHARE;
+#pragma unroll 4
+for (i64 part = THREAD / SHARE; at < SIZE && part < (tiles < most ? tiles : most); part += GROUP_SIZE / SHARE) total += parts[part * SIZE + at];
+totals[THREAD] = total;
+BARRIER();
+if (THREAD >= SHARE) return;
+for (int other = SHARE; other < GROUP_SIZE; other += SHARE) total += totals[other + THREAD];
+)");
+  for (const RowProgram::Stage& stage : program.stages) {
+    const std::int64_t size = part_size_of(stage);
+    if (size > 0)
+      source.body += cat("if (at >= 0 && at < ", size, ") out", stage.array, "[at] = total;\nat -= ", size, ";\n");
+  }
+  return source;
+}
+
+}  // namespace neurtran::gpu
