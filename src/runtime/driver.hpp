@@ -81,6 +81,9 @@ class Driver {
   virtual void clear(void* to, std::int64_t bytes) = 0;
   virtual void wait() = 0;
 
+  /// An upload that need not wait for the work before it, none of which may use or allocate `to`.
+  virtual void upload_aside(const void* from, void* to, std::int64_t bytes) { upload(from, to, bytes); }
+
   /// From a source with one kernel, which is called `run`, to bytes that `load` takes, also in another process.
   /// Several threads may call it at once.
   virtual std::string compile(const std::string& source) = 0;

@@ -105,15 +105,12 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
         output.demand.kind != Demand::any_shape && cell_count > 1 && cells_in(spec.extents, axis) == cells_;
     const std::int64_t after =
         has_the_cells ? checked_product(span_of(spec.extents).subspan(std::min(axis, spec.extents.size()))) : 1;
-    with_real_type(target_type(examples, i), [&]<class T>(T) {
-      for (std::int64_t term = 0; term < output.terms && !is_whole; ++term) {
-        if (static_cast<const T*>(batch_.output(i).factors.data)[row * output.terms + term] == 0) continue;
-        is_whole = !has_the_cells;
-        if (has_the_cells)
-          is_scored_[static_cast<std::size_t>(term / (output.terms / cell_count * after) * after + term % after)] =
-              true;
-      }
-    });
+    for (std::int64_t term = 0; term < output.terms && !is_whole; ++term) {
+      if (factors_[i][static_cast<std::size_t>(row * output.terms + term)] == 0) continue;
+      is_whole = !has_the_cells;
+      if (has_the_cells)
+        is_scored_[static_cast<std::size_t>(term / (output.terms / cell_count * after) * after + term % after)] = true;
+    }
   }
   if (is_whole) is_scored_.assign(is_scored_.size(), true);
   return std::ranges::count(is_scored_, true) > 0;
@@ -126,9 +123,13 @@ void FeatureProbe::for_each_value(const Model& model, Reader& reader, std::int64
   for (std::int64_t done = 0; done < samples; done += batch_size_) {
     reader.fill({done, std::min(samples, done + batch_size_)}, batch_);
     if (batch_.size() == 0) continue;
+    factors_.resize(reader.examples().outputs().size());
+    for (std::size_t i = 0; i < factors_.size(); ++i) {
+      if (reader.examples().outputs()[i].is_weighted) factors_[i] = targets_.read_factors(reader.examples(), batch_, i);
+    }
     values_.resize(static_cast<std::size_t>(batch_.size() * size_));
     std::vector<void*> arguments{const_cast<void*>(model.values(device).data()), found_.change(device).mutable_data()};
-    for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments.push_back(batch_.input(i).argument());
+    for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments.push_back(batch_.part(i).argument());
     plan_->run(arguments, batch_.counts(), model.version(), workspace_);
     copy(rows_of(found_.view(), {0, std::ssize(values_)}), {values_.data(), {std::ssize(values_)}});
     for (std::int64_t row = 0; row < batch_.size(); ++row) {

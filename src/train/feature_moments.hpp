@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "train/data/reader.hpp"
+#include "train/data/targets.hpp"
 
 namespace neurtran {
 
@@ -62,6 +63,8 @@ class FeatureProbe {
   std::int64_t batch_size_ = 1;
   Mirror found_;
   Batch batch_;
+  Targets targets_;
+  std::vector<std::vector<double>> factors_;  ///< Of the batch, for each output that is weighted.
   std::vector<bool> is_scored_;
   std::vector<double> values_;
   Memory workspace_;

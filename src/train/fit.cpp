@@ -65,6 +65,8 @@ class Run {
       in_context([&] { take_validation(validation, data); }, "validation");
     }
     require_whole_batches();
+    task_.examples.check_device_arrays();
+    if (validation_) in_context([&] { validation_->task.examples.check_device_arrays(); }, "validation");
     const Ranks& ranks = pupil.host.ranks;
     const bool may_save_within_epoch = !options.checkpoint.empty() && (options.checkpoint_steps || options.callback);
     signature_ =
@@ -202,15 +204,35 @@ class Run {
                    RandomStream(pupil_.model.seed(), RandomStream::Use::shuffling, state_.epochs)});
   }
 
+  [[nodiscard]] Range batch_from(std::int64_t first) const {
+    return {first, first + std::min(options_.batch_size, samples_ - first)};
+  }
+
+  /// A callback may change the data between two batches, so with one nothing is taken ahead.
+  void fill_ahead(std::int64_t first) {
+    if (first == samples_ || options_.callback) return;
+    try {
+      reader_.fill(batch_from(first), next_, true);
+      is_next_ready_ = true;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it comes again in its turn, after the step before it.
+    }
+  }
+
   void take_batch() {
     EpochProgress& place = state_.place;
-    const Range positions{place.done, place.done + std::min(options_.batch_size, samples_ - place.done)};
+    const Range positions = batch_from(place.done);
     // A batch that fails may be mended before the next call, and the epoch is then still to go on.
     place.signature.digest = 0;
-    reader_.fill(positions, pupil_.trainer.batch());
+    if (std::exchange(is_next_ready_, false)) {
+      std::swap(next_, pupil_.trainer.batch());
+    } else {
+      reader_.fill(positions, pupil_.trainer.batch());
+    }
     rate_ = pupil_.trainer.updater().rate(state_);
-    std::ranges::transform(place.tallies, pupil_.trainer.step(pupil_.model, task_, pupil_.host), place.tallies.begin(),
-                           std::plus<>());
+    std::ranges::transform(
+        place.tallies,
+        pupil_.trainer.step(pupil_.model, task_, pupil_.host, [this, &positions] { fill_ahead(positions.end); }),
+        place.tallies.begin(), std::plus<>());
     place.signature = signature_;
     place.done = positions.end;
     unadapted_.reset();
@@ -283,6 +305,8 @@ class Run {
   std::int64_t last_;     ///< The count of epochs at which to end.
   std::unique_ptr<Validation> validation_;
   double rate_ = pupil_.trainer.updater().rate(state_);  ///< Of the last batch.
+  Batch next_;                                           ///< What the host has filled while the device worked.
+  bool is_next_ready_ = false;
   std::vector<double> losses_;
   DataSignature signature_;
   DataSignature watched_;

@@ -4,28 +4,23 @@
 #include <optional>
 #include <string_view>
 
-#include "neurtran/view.hpp"
+#include "graph/builder.hpp"
 
 namespace neurtran {
 
-/// A batch of one output beside its targets. The arrays are dense, and have one real type.
+/// An output beside its targets.
 struct Comparison {
-  ConstView output;
-  ConstView target;                       ///< Of the output's shape: labels are one-hot.
-  std::optional<ConstView> weights;       ///< Of that shape without `class_axis`. Where one is 0, nothing counts.
+  Value output;
+  Value target;                           ///< Of the output's shape and type: labels are one-hot.
   std::optional<std::size_t> class_axis;  ///< As the loss has it.
   double threshold;                       ///< Without a class axis, an output above this means "yes".
+  DataType type;                          ///< Of the scores.
 };
 
-/// The parts of a weighted mean.
-struct Tally {
-  double sum = 0;
-  double weight = 0;
-};
-
+/// A metric is a function of the weighted mean of its scores.
 struct MetricKind {
   std::string_view name;
-  Tally (*count)(const Comparison&);
+  Value (*scores)(const Comparison&);  ///< They have the output's shape without the class axis, as the weights do.
   double (*finish)(double mean);
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
@@ -19,12 +20,8 @@
 namespace neurtran {
 namespace {
 
-// The argument `numbers` holds float64: the count of samples, that on all the ranks, and the activity penalty; and then
-// for each output the scale and the sum of its loss.
 constexpr std::size_t place_of_total = 1;
 constexpr std::size_t place_of_activity = 2;
-constexpr std::size_t place_of_scale(std::size_t output) { return 3 + 2 * output; }
-constexpr std::size_t place_of_sum(std::size_t output) { return 4 + 2 * output; }
 constexpr std::int64_t bytes_before(std::size_t place) { return static_cast<std::int64_t>(place * sizeof(double)); }
 
 bool sums_over_ranks(const Node& node) {
@@ -63,8 +60,29 @@ Value with_zeros_after(Value gradient, std::int64_t count) {
   return ops::concatenate({ops::slice(flat, 0, {0, count}), ops::zeros_like(ops::slice(flat, 0, {count, size}))}, 0);
 }
 
+/// In float64. A term whose factor is 0 may be anything. Without `factors`, they are all 1.
+Value weighted_sum(Value terms, Value factors) {
+  if (factors) {
+    factors = ops::cast(factors, terms.type());
+    terms = ops::apply(Function::keep, terms, factors) * factors;
+  }
+  return ops::cast(ops::sum(terms, 0, terms.rank()), DataType::float64);
+}
+
 void clear(const View& dense) {
   std::fill_n(static_cast<std::byte*>(dense.mutable_data()), dense.size() * size_of(dense.type()), std::byte{0});
+}
+
+/// As bytes, which need no float64 of a device.
+View bytes_of(std::vector<double>& figures) {
+  return {figures.data(), DataType::uint8, std::array{bytes_before(figures.size())}};
+}
+
+/// Gives where a plan finds a dense array of the host's: on a device, that is `room`.
+void* sent(const View& own, Device* device, DeviceMemory& room) {
+  if (device == nullptr) return own.mutable_data();
+  device->transfer(own, device->here(View(room.reserve(*device, reach_of(own).end), own.type(), own.extents())));
+  return room.data();
 }
 
 /// Calls the host's loss on `outputs`, and scales the gradient that it gives. Gives the weighted sum of the losses.
@@ -76,10 +94,10 @@ double call_own_loss(const LossFunction& function, const Examples& examples, con
   for (std::size_t sample = 0; sample < samples; ++sample) {
     for (std::size_t i = 0; i < examples.outputs().size(); ++i) {
       const Examples::Output& output = examples.outputs()[i];
-      if (output.is_weighted) factors = static_cast<const double*>(batch.output(i).factors.data);
+      if (output.weights) factors = static_cast<const double*>(batch.part(*output.weights).data);
       if (!output.target) continue;
       const auto size = static_cast<std::size_t>(examples.fields()[*output.target].row_size());
-      const double* const row = static_cast<const double*>(batch.output(i).target.data) + sample * size;
+      const double* const row = static_cast<const double*>(batch.part(*output.target).data) + sample * size;
       room.insert(room.end(), row, row + size);
     }
   }
@@ -107,11 +125,11 @@ Objective::Objective(const Model& model, std::span<const ConstView> x, const Cri
     : wants_(std::move(wants)),
       shapes_(graph_for_loss(model, x, wants_.is_training)),
       demands_(shapes_->outputs.size()),
-      thresholds_(demands_.size()) {
+      metric_count_(criterion.metrics().size()) {
   compile(model, criterion);
 }
 
-Graph Objective::loss_graph(const Criterion& criterion, std::vector<Port>& ports) {
+Graph Objective::loss_graph(const Criterion& criterion, DataType tally, std::vector<Port>& ports) {
   Builder builder;
   Values inputs = builder.inputs_like(shapes_->graph);
   const Values outputs = builder.include(shapes_->graph, inputs);
@@ -137,13 +155,14 @@ Graph Objective::loss_graph(const Criterion& criterion, std::vector<Port>& ports
     auto [terms, class_axis, threshold] =
         kind.build({y, target, shapes_->outputs[i].channels, criterion.huber_delta()});
     demands_[i] = {kind.takes_probabilities ? Demand::probabilities : Demand::values, class_axis};
-    thresholds_[i] = threshold;
+    Value factors;
     if (wants_.losses[i] == Wants::weighted) {
       if (class_axis) terms = ops::sum(terms, *class_axis, *class_axis + 1);
-      const Value factors = take(terms.tensor_type(), argument_of(i) + 1);
-      terms = ops::apply(Function::keep, terms, factors) * factors;
+      factors = take(terms.tensor_type(), argument_of(i) + 1);
     }
-    losses.push_back(ops::cast(ops::sum(terms, 0, terms.rank()), DataType::float64));
+    losses.push_back(weighted_sum(terms, factors));
+    for (const MetricKind* metric : criterion.metrics())
+      losses.push_back(weighted_sum(metric->scores({y, target, class_axis, threshold, tally}), factors));
   }
   if (criterion.is_custom()) losses = {ops::concatenate(losses, 1)};
   const auto first = outputs.begin() + (wants_.gives_outputs ? 0 : std::ssize(demands_));
@@ -164,7 +183,7 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
   const bool has_activity = has_activity_penalty(architecture);
   if (ports.inputs.size() < shapes_->graph.inputs.size()) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
-  const Graph forward = loss_graph(criterion, ports.inputs);
+  const Graph forward = loss_graph(criterion, tally_type(model.target()), ports.inputs);
 
   Builder builder;
   Values inputs = builder.inputs_like(forward);
@@ -180,13 +199,14 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
   if (criterion.is_custom()) {
     scales.push_back(make_node<ops::HostCall>({losses.emplace_back(*result++)}, ops::HostCall::differentiate));
     // Nothing reads this, but a graph keeps only the nodes that lead to an output.
-    if (!wants_.is_training) give(ops::sum(scales[0], 0, 2), {numbers, bytes_before(place_of_sum(0))});
+    if (!wants_.is_training) give(ops::sum(scales[0], 0, 2), {numbers, bytes_before(place_of_sums(0))});
   }
   for (std::size_t i = 0; i < demands_.size() && !criterion.is_custom(); ++i) {
     if (wants_.losses[i] == Wants::none) continue;
-    give(losses.emplace_back(*result++), {numbers, bytes_before(place_of_sum(i))});
+    give(losses.emplace_back(*result++), {numbers, bytes_before(place_of_sums(i))});
+    for (std::size_t k = 1; k <= metric_count_; ++k) give(*result++, {numbers, bytes_before(place_of_sums(i) + k)});
     scales.push_back(inputs.emplace_back(builder.input({DataType::float64, {}})));
-    ports.inputs.push_back({numbers, bytes_before(place_of_scale(i))});
+    ports.inputs.push_back({numbers, bytes_before(place_of_figures(i) + Targets::scale)});
   }
   for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i) give(*result++, {argument_of(i) + 2});
   const std::int64_t bytes = size_of(architecture.type);
@@ -225,48 +245,67 @@ ConstView Objective::output(std::size_t index, const SymbolValues& counts, const
   return {scratch.outputs[index].data(), shapes_->outputs[index].type, span_of(extents)};
 }
 
-void Objective::count_metrics(const Criterion& criterion, const Batch& batch, const Scratch& scratch,
-                              Tallies& tallies) const {
-  for (std::size_t i = 0; i < demands_.size() && !criterion.metrics().empty(); ++i) {
-    if (wants_.losses[i] == Wants::none) continue;
-    const ConstView y = output(i, batch.counts(), scratch);
-    const std::optional<std::size_t> class_axis = demands_[i].class_axis;
-    const Fetched target(batch.output(i).target.view(y.type(), y.extents()));
-    Comparison comparison{y, *target, {}, class_axis, thresholds_[i]};
-    if (wants_.losses[i] == Wants::weighted) {
-      Extents extents(y.extents().begin(), y.extents().end());
-      if (class_axis) extents.erase(extents.begin() + static_cast<std::ptrdiff_t>(*class_axis));
-      comparison.weights.emplace(batch.output(i).factors.data, y.type(), span_of(extents));
-    }
-    std::size_t place = criterion.place_of(i) + 2;
-    for (const MetricKind* metric : criterion.metrics()) {
-      const Tally tally = metric->count(comparison);
-      tallies[place++] = tally.sum;
-      tallies[place++] = tally.weight;
-    }
+void Objective::fetch_figures(const Examples& examples, const Batch& batch, Scratch& scratch) const {
+  if (Device* const device = examples.device()) {
+    const View figures = bytes_of(scratch.figures);
+    device->transfer(device->here(ConstView(scratch.copies[0].data(), figures.type(), figures.extents())), figures);
+  }
+  for (const std::size_t i : scratch.prepared) {
+    if (batch.size() > 0 && scratch.figures[place_of_figures(i) + Targets::faults] != 0)
+      scratch.targets[i].refuse(examples, batch, i);
   }
 }
 
-void Objective::run_on_device(const Model& model, const SymbolValues& rows, const RunOptions& options,
-                              Scratch& scratch) const {
-  const Target& target = model.target();
-  scratch.copies.resize(2 + demands_.size());
-  const auto stand_in = [&](std::size_t copy, std::size_t argument, const ConstView& own) {
-    scratch.arguments[argument] = scratch.copies[copy].reserve(*target.device, reach_of(own).end);
-    return target.device->here(View(scratch.arguments[argument], own.type(), own.extents()));
+// A rank that is alone does not wait for the weights of its terms: their plan leaves the scale where the main one reads
+// it.
+void Objective::prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples,
+                                const Batch& batch, const Host& host, bool is_training, Scratch& scratch) const {
+  std::vector<double>& figures = scratch.figures;
+  const auto own_weight = [&](std::size_t i) -> double& { return figures[place_of_figures(i) + Targets::weight]; };
+  const auto set_scale = [&](std::size_t i, double weight) {
+    figures[place_of_figures(i) + Targets::scale] = weight == 0 ? 0 : criterion.loss_weight(i) / weight;
   };
-  const View figures(scratch.numbers.data(), DataType::uint8,
-                     std::array{bytes_before(place_of_scale(demands_.size()))});
-  const ConstView own_keys(scratch.keys.data(), {std::ssize(scratch.keys)});
-  target.copy(figures, stand_in(0, numbers, figures));
-  if (draws_noise_) target.copy(own_keys, stand_in(1, keys, own_keys));
-  scratch.arguments[keys] = scratch.copies[1].data();
-  std::vector<View> outputs;
-  for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i)
-    outputs.push_back(stand_in(2 + i, argument_of(i) + 2, output(i, rows, scratch)));
-  plan_->run(scratch.arguments, rows, model.version(), scratch.workspace, options);
-  target.copy(stand_in(0, numbers, figures), figures);
-  for (std::size_t i = 0; i < outputs.size(); ++i) target.copy(outputs[i], writable(output(i, rows, scratch)));
+  for (std::size_t i = 0; i < demands_.size(); ++i) {
+    const Examples::Output& output = examples.outputs()[i];
+    if (wants_.losses[i] == Wants::none || batch.size() == 0) continue;
+    const std::int64_t rows = batch.counts()[index_of(shapes_->outputs[i].rows)];
+    own_weight(i) = static_cast<double>(rows * output.terms);
+    if (criterion.is_custom() && output.weights) {
+      const auto* const weights = static_cast<const double*>(batch.part(*output.weights).data);
+      own_weight(i) = std::accumulate(weights, weights + rows, 0.0);
+    }
+    if (criterion.is_custom()) own_weight(0) = own_weight(i);
+    set_scale(criterion.is_custom() ? 0 : i, own_weight(i));
+  }
+  Device* const device = model.target().device;
+  void* const there = scratch.arguments[numbers] = sent(bytes_of(figures), device, scratch.copies[0]);
+  scratch.prepared.clear();
+  for (std::size_t i = 0; i < demands_.size(); ++i) {
+    Targets& targets = scratch.targets[i];
+    if (targets.prepare(examples, batch, i, criterion.loss_weight(i),
+                        advance(there, bytes_before(place_of_figures(i)), 1)))
+      scratch.prepared.push_back(i);
+    scratch.arguments[argument_of(i)] = targets.targets();
+    scratch.arguments[argument_of(i) + 1] = targets.factors();
+  }
+  if (device != nullptr && host.ranks.is_alone()) return;
+  if (!scratch.prepared.empty()) fetch_figures(examples, batch, scratch);
+  if (host.ranks.is_alone() || !is_training) return;
+  std::vector<double> weights;
+  for (std::size_t i = 0; i < demands_.size(); ++i) weights.push_back(batch.size() > 0 ? own_weight(i) : 0);
+  host.ranks.sum({weights.data(), {std::ssize(weights)}});
+  for (std::size_t i = 0; i < demands_.size(); ++i) set_scale(i, weights[i]);
+  sent(bytes_of(figures), device, scratch.copies[0]);
+}
+
+void Objective::draw_keys(const RandomStream& noise, const Batch& batch, Device* device, Scratch& scratch) {
+  scratch.keys.clear();
+  for (const Pick& pick : batch.picks()) {
+    for (std::int64_t i = 0; i < pick.count; ++i)
+      scratch.keys.push_back(static_cast<std::int64_t>(noise.bits(pick.place + i)));
+  }
+  scratch.keys.resize(static_cast<std::size_t>(sample_count.at(batch.counts())));
+  scratch.arguments[keys] = sent({scratch.keys.data(), {std::ssize(scratch.keys)}}, device, scratch.copies[1]);
 }
 
 Tallies Objective::run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
@@ -274,42 +313,29 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
   if (!shapes_->has_samples && batch.size() > 1)
     unsupported("this model works across its batch, so a step can take only one whole input");
   const SymbolValues& rows = batch.counts();
-  Tallies tallies = criterion.no_tallies();
-  for (std::size_t i = 0; i < demands_.size(); ++i) {
-    if (wants_.losses[i] != Wants::none)
-      tallies[criterion.place_of(criterion.is_custom() ? 0 : i) + 1] = batch.output(i).weight;
-  }
-  Tallies weights = tallies;
-  if (training) host.ranks.sum({weights.data(), {std::ssize(weights)}});
-
-  auto* const figures =
-      reinterpret_cast<double*>(scratch.numbers.reserve(bytes_before(place_of_scale(demands_.size()))));
+  Device* const device = model.target().device;
+  std::vector<double>& figures = scratch.figures;
+  figures.assign(place_of_figures(demands_.size()), 0);
   figures[0] = static_cast<double>(sample_count.at(rows));
   figures[place_of_total] = static_cast<double>(batch.total());
-  figures[place_of_activity] = 0;
-  scratch.keys.assign(static_cast<std::size_t>(sample_count.at(rows)), 0);
-  if (draws_noise_) {
-    const RandomStream noise = training ? training->noise : model.noise(true);
-    std::ranges::transform(batch.places(), scratch.keys.begin(),
-                           [&](std::int64_t place) { return static_cast<std::int64_t>(noise.bits(place)); });
-  }
+  scratch.targets.resize(demands_.size());
+  scratch.outputs.resize(demands_.size());
+  scratch.copies.resize(2 + demands_.size());
   std::vector<void*>& arguments = scratch.arguments;
-  Device* const device = model.target().device;
   arguments = {const_cast<void*>(model.values(device).data()),
                training ? training->gradient->change(device).mutable_data() : nullptr,
-               training ? training->statistics.mutable_data() : nullptr, figures, scratch.keys.data()};
-  for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments.push_back(batch.input(i).argument());
-  scratch.outputs.resize(demands_.size());
-  for (std::size_t i = 0; i < demands_.size(); ++i) {
-    const double weight = weights[criterion.place_of(i) + 1];
-    figures[place_of_scale(i)] = weight == 0 ? 0 : criterion.loss_weight(i) / weight;
-    figures[place_of_sum(i)] = 0;
-    if (wants_.gives_outputs)
-      scratch.outputs[i].reserve(output(i, rows, scratch).size() * size_of(shapes_->outputs[i].type));
-    arguments.insert(arguments.end(), {batch.output(i).target.argument(), batch.output(i).factors.argument(),
-                                       scratch.outputs[i].data()});
+               training ? training->statistics.mutable_data() : nullptr};
+  arguments.resize(argument_of(demands_.size()));
+  for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments[first_input + i] = batch.part(i).argument();
+  for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i) {
+    const std::int64_t bytes = output(i, rows, scratch).size() * size_of(shapes_->outputs[i].type);
+    void* const own = scratch.outputs[i].reserve(bytes);
+    arguments[argument_of(i) + 2] = device != nullptr ? scratch.copies[2 + i].reserve(*device, bytes) : own;
   }
+  if (draws_noise_) draw_keys(training ? training->noise : model.noise(true), batch, device, scratch);
+  prepare_targets(model, criterion, examples, batch, host, training.has_value(), scratch);
 
+  double own_loss = 0;
   // A rank with no samples goes through the plan only to join in its sums, to which it adds zeros.
   const bool is_idle = batch.size() == 0;
   const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
@@ -318,21 +344,31 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
       if (!is_idle) copy(from, to);
       host.ranks.sum(to);
     } else if (!is_idle) {
-      tallies[0] = call_own_loss(host.loss, examples, batch, from, to, figures[place_of_scale(0)], scratch.own_loss);
+      own_loss = call_own_loss(host.loss, examples, batch, from, to, figures[place_of_figures(0) + Targets::scale],
+                               scratch.own_loss);
     }
   };
   if (in_parts_ && in_parts_->pays(batch.size())) {
     in_parts_->run(*plan_, arguments, batch.size(), model.version(), scratch.rooms);
   } else if (!is_idle || calls_ranks_) {
-    device != nullptr ? run_on_device(model, rows, {&answer, is_idle}, scratch)
-                      : plan_->run(arguments, rows, model.version(), scratch.workspace, {&answer, is_idle});
+    plan_->run(arguments, rows, model.version(), scratch.workspace, {&answer, is_idle});
   }
-  if (!is_idle) {
-    for (std::size_t i = 0; i < demands_.size() && !criterion.is_custom(); ++i)
-      tallies[criterion.place_of(i)] = figures[place_of_sum(i)];
-    tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
-    count_metrics(criterion, batch, scratch, tallies);
+  if (device != nullptr) {
+    if (training && training->meanwhile) training->meanwhile();
+    fetch_figures(examples, batch, scratch);
+    for (std::size_t i = 0; i < demands_.size() && wants_.gives_outputs; ++i) {
+      const ConstView own = output(i, rows, scratch);
+      device->transfer(device->here(ConstView(scratch.copies[2 + i].data(), own.type(), own.extents())), writable(own));
+    }
   }
+  Tallies tallies = criterion.no_tallies();
+  for (std::size_t i = 0; i < (criterion.is_custom() ? 1 : demands_.size()) && !is_idle; ++i) {
+    for (std::size_t k = 0; k <= metric_count_; ++k) {
+      tallies[criterion.place_of(i) + 2 * k] = criterion.is_custom() ? own_loss : figures[place_of_sums(i) + k];
+      tallies[criterion.place_of(i) + 2 * k + 1] = figures[place_of_figures(i) + Targets::weight];
+    }
+  }
+  if (!is_idle) tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
   scratch.is_own_loss_finite = std::isfinite(criterion.total_loss(tallies));
   host.ranks.sum({tallies.data(), {std::ssize(tallies)}});
   if (training && is_idle) clear(training->gradient->change());

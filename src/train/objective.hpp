@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,7 +10,7 @@
 #include "nn/model/model.hpp"
 #include "runtime/parted_sum.hpp"
 #include "train/criterion.hpp"
-#include "train/data/batch.hpp"
+#include "train/data/targets.hpp"
 #include "train/distributed/ranks.hpp"
 
 namespace neurtran {
@@ -37,11 +38,13 @@ class Objective {
   struct Scratch {
     Memory workspace;
     std::vector<PartedSum::Room> rooms;
-    Memory numbers;
+    std::vector<double> figures;  ///< The argument `numbers`.
+    std::vector<Targets> targets;
+    std::vector<std::size_t> prepared;  ///< The outputs whose targets have come from a plan.
     std::vector<Memory> outputs;
     std::vector<std::int64_t> keys;
     std::vector<void*> arguments;
-    std::vector<DeviceMemory> copies;  ///< Of the numbers, the keys and the outputs.
+    std::vector<DeviceMemory> copies;  ///< Of the figures, the keys and the outputs.
     std::vector<double> own_loss;
     bool is_own_loss_finite = true;  ///< On this rank, in the last run.
   };
@@ -51,6 +54,7 @@ class Objective {
     RandomStream noise;
     Mirror* gradient;  ///< Like `Model::parameters()`. The frozen parts are left as they are.
     View statistics;   ///< Like the rest of `Model::values()`, as are those that no layer follows. On the device.
+    std::function<void()> meanwhile;  ///< If it is set, the host calls it while a device works.
   };
 
   Objective(const Model& model, std::span<const ConstView> x, const Criterion& criterion, Wants wants);
@@ -68,14 +72,27 @@ class Objective {
   [[nodiscard]] ConstView output(std::size_t index, const SymbolValues& counts, const Scratch& scratch) const;
 
  private:
-  /// The forward pass, from the inputs of `shapes_->graph` and then the targets and the factors, to a sum for each
-  /// loss, or else to the rows for the host's; and then to the outputs of `shapes_->graph`.
-  Graph loss_graph(const Criterion& criterion, std::vector<Port>& ports);
+  /// The forward pass, from the inputs of `shapes_->graph` and then the targets and the factors, to a sum for each loss
+  /// and for each of its metrics, or else to the rows for the host's loss; and then to the outputs of `shapes_->graph`.
+  Graph loss_graph(const Criterion& criterion, DataType tally, std::vector<Port>& ports);
   void compile(const Model& model, const Criterion& criterion);
 
-  /// Runs the plan on `scratch.arguments`, through copies on the device of those that the host reads or writes.
-  void run_on_device(const Model& model, const SymbolValues& rows, const RunOptions& options, Scratch& scratch) const;
-  void count_metrics(const Criterion& criterion, const Batch& batch, const Scratch& scratch, Tallies& tallies) const;
+  /// Fills the figures of each output, and sends them to the device.
+  void prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
+                       const Host& host, bool is_training, Scratch& scratch) const;
+  static void draw_keys(const RandomStream& noise, const Batch& batch, Device* device, Scratch& scratch);
+
+  /// Brings the figures to the host, and refuses the targets if their plans have found a fault.
+  void fetch_figures(const Examples& examples, const Batch& batch, Scratch& scratch) const;
+
+  /// The argument `numbers` holds float64: the count of samples, that on all the ranks, and the activity penalty; and
+  /// then for each output the figures of its `Targets`, the sum of its loss, and that of each metric.
+  [[nodiscard]] std::size_t place_of_figures(std::size_t output) const {
+    return 3 + output * (Targets::figure_count + 1 + metric_count_);
+  }
+  [[nodiscard]] std::size_t place_of_sums(std::size_t output) const {
+    return place_of_figures(output) + Targets::figure_count;
+  }
 
   /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.
   enum Argument : std::uint8_t { values, gradient, statistics, numbers, keys, first_input };
@@ -86,7 +103,7 @@ class Objective {
   Wants wants_;
   std::shared_ptr<const Specialization> shapes_;
   std::vector<Demand> demands_;
-  std::vector<double> thresholds_;
+  std::size_t metric_count_;
   std::unique_ptr<const Executable> plan_;
   std::optional<PartedSum> in_parts_;
   bool calls_ranks_ = false;

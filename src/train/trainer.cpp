@@ -19,10 +19,7 @@ constexpr std::size_t max_cached_objectives = 16;
 
 Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, const Ranks& ranks) {
   using Wants = Objective::Wants;
-  Wants wants{{},
-              mode != Trainer::Mode::evaluation,
-              mode == Trainer::Mode::training_with_outputs || !criterion.metrics().empty(),
-              ranks.is_alone()};
+  Wants wants{{}, mode != Trainer::Mode::evaluation, mode == Trainer::Mode::training_with_outputs, ranks.is_alone()};
   const bool has_targets = std::ranges::any_of(feeds.outputs, [](const auto& one) { return one.target.has_value(); });
   if (!has_targets && !criterion.is_custom()) invalid("the loss needs a target, but y has no array");
   for (const Feeds::Output& output : feeds.outputs) {
@@ -121,13 +118,14 @@ void Trainer::move_statistics(Model& model) const {
   target.copy(statistics_.view(target.device), model.change_statistics(target.device));
 }
 
-Tallies Trainer::measure(const Model& model, const Task& task, const Host& host) {
+Tallies Trainer::measure(const Model& model, const Task& task, const Host& host,
+                         const std::function<void()>& meanwhile) {
   const FlagGuard running(scratch_.is_running);
   const Target& target = model.target();
   std::optional<Objective::Training> training;
   if (task.objective->wants().is_training) {
     const RandomStream noise(model.seed(), RandomStream::Use::noise, state_.steps);
-    training = {noise.branch(state_.pending), &gradient_, statistics_.change(target.device)};
+    training = {noise.branch(state_.pending), &gradient_, statistics_.change(target.device), meanwhile};
     target.copy(model.statistics(target.device), training->statistics);
   }
   Tallies tallies = task.objective->run(model, criterion_, task.examples, scratch_.batch, host, training, scratch_.run);
@@ -149,10 +147,11 @@ bool Trainer::is_gradient_usable(const Target& target) const {
                     : updater_.vectors().has_finite_squares(values, target);
 }
 
-Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host& host) {
+Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host& host,
+                                const std::function<void()>& meanwhile) {
   has_gradient_ = false;
   gradient_source_ = GradientSource::applied_batch;
-  Tallies tallies = measure(model, task, host);
+  Tallies tallies = measure(model, task, host, meanwhile);
   const double loss = criterion_.total_loss(tallies);
   const Target& target = model.target();
   const char* const culprit = !std::isfinite(loss)          ? "the loss"
@@ -211,11 +210,11 @@ void Trainer::apply_gradient(Model& model, const Host& host) {
   if (gradient_source_ == GradientSource::waiting_batch) gradient_source_ = GradientSource::applied_batch;
 }
 
-Tallies Trainer::step(Model& model, const Task& task, const Host& host) {
+Tallies Trainer::step(Model& model, const Task& task, const Host& host, const std::function<void()>& meanwhile) {
   const int available = threads_for(max_elements);
   const TeamLimit limit(scratch_.tuner.limit(available));
   const auto start = std::chrono::steady_clock::now();
-  Tallies tallies = measure_finite(model, task, host);
+  Tallies tallies = measure_finite(model, task, host, meanwhile);
   if (is_batch_void_) return tallies;
   if (updater_.rule().is_lbfgs()) {
     // The statistics and the outputs are to be those of the first pass.

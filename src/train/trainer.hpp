@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -57,8 +58,9 @@ class Trainer {
 
   void apply_gradient(Model& model, const Host& host);
 
-  /// Both of those. The tallies are from before the update.
-  Tallies step(Model& model, const Task& task, const Host& host);
+  /// Both of those. The tallies are from before the update. While a device works on the batch, the host calls
+  /// `meanwhile`.
+  Tallies step(Model& model, const Task& task, const Host& host, const std::function<void()>& meanwhile = {});
 
   /// What the network gave for the batch of the last call, if its task has outputs.
   [[nodiscard]] ConstView output(const Task& task, std::size_t index) const;
@@ -83,8 +85,9 @@ class Trainer {
   enum class GradientSource : std::uint8_t { waiting_batch, applied_batch, caller };
 
   /// Adds the penalties to a run. In training, the gradient and the statistics are then in the trainer.
-  Tallies measure(const Model& model, const Task& task, const Host& host);
-  Tallies measure_finite(const Model& model, const Task& task, const Host& host);
+  Tallies measure(const Model& model, const Task& task, const Host& host, const std::function<void()>& meanwhile = {});
+  Tallies measure_finite(const Model& model, const Task& task, const Host& host,
+                         const std::function<void()>& meanwhile = {});
   [[nodiscard]] bool is_gradient_usable(const Target& target) const;
   void move_statistics(Model& model) const;
 

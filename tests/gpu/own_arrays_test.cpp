@@ -101,6 +101,35 @@ TEST_F(OwnArrays, HoldLabelsThatAreChecked) {
                     {"sample 9 has the label 3"}));
 }
 
+TEST_F(OwnArrays, HoldMasksAndWeightsThatAreChecked) {
+  Network copied = make({input({2, 4}), conv1d(3, 1)});
+  copied.compile("cross_entropy", sgd(), {.metrics = "accuracy"});
+  Network own = copied;
+  const Tensor fields = random.tensor({6, 2, 4});
+  Tensor weights = random.tensor({6}, 0, 2);
+  Tensor labels({6, 4});
+  Tensor mask({6, 4});
+  for (std::size_t i = 0; i < mask.values.size(); ++i) {
+    mask.values[i] = i % 5 == 0 ? 0 : 7;
+    labels.values[i] = i % 5 == 0 ? -99 : static_cast<double>(i % 3);
+  }
+  const auto data = [&] {
+    return Data{{there(fields)}, {there(labels, DataType::int32)}, {there(weights)}, {there(mask, DataType::int32)}};
+  };
+  Buffer own_labels(DataType::int32, labels);
+  Buffer own_mask(DataType::int32, mask);
+  const FitOptions options{.epochs = 2, .batch_size = 4};
+  own.fit(data(), options);
+  copied.fit({{view(fields)}, {own_labels.view()}, {view(weights)}, {own_mask.view()}}, options);
+  EXPECT_EQ(own.history(), copied.history());
+
+  labels.values[13] = -1;
+  EXPECT_TRUE(fails([&] { own.train_step(data()); }, Status::invalid_argument, {"sample 3 has the label -1"}));
+  weights.values[4] = -2;
+  EXPECT_TRUE(fails([&] { own.train_step(data()); }, Status::invalid_argument, {"weights", "-2", "sample 4"}));
+  EXPECT_TRUE(has_same_bits(values_of(own), values_of(copied)));
+}
+
 TEST_F(OwnArrays, MustShareAStreamAndNotTheirMemory) {
   const Network network = make({input({3}), dense(3)});
   const View given = there(y);

@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "support/devices.hpp"
+#include "support/lending.hpp"
+#include "train/fit.hpp"
 
 namespace neurtran::test {
 namespace {
@@ -88,6 +90,40 @@ TEST_F(DeviceTraining, ANaNLeavesTheWeightsAsTheyWere) {
   EXPECT_TRUE(fails([&] { network.train_step(view(spoilt), view(y)); }, Status::not_finite, {"at step 2"}));
   EXPECT_EQ(network.train_step(view(x), view(y)), spared.train_step(view(x), view(y)));
   EXPECT_TRUE(has_same_bits(values_of(network), values_of(spared)));
+}
+
+// With a callback, `fit` takes nothing ahead.
+TEST_F(DeviceTraining, TakesTheNextBatchAheadWithoutChangingABit) {
+  Network ahead = make(mlp(), true);
+  ahead.compile("mse", adam(0.01));
+  Network in_turn = ahead;
+  ahead.fit(view(x), view(y), {.epochs = 2, .batch_size = 2});
+  in_turn.fit(view(x), view(y),
+              {.epochs = 2, .batch_size = 2, .callback = [](const Progress& /*progress*/) { return false; }});
+  EXPECT_TRUE(has_same_bits(values_of(ahead), values_of(in_turn)));
+}
+
+TEST_F(DeviceTraining, LeavesLabelsMasksAndMetricsOnTheDevice) {
+  int waits = 0;
+  auto driver = std::make_unique<LendingDriver>(device(), device().traits(), waits);
+  const LendingDriver& counter = *driver;
+  gpu::Context lender(device().name(), std::move(driver));
+  Model model(mlp(), float64, 2);
+  model.move_to({&lender});
+  Trainer trainer(model, "cross_entropy", sgd(), {.metrics = "accuracy mae"});
+  constexpr std::int64_t samples = 1000;
+  std::array<DeviceMemory, 3> memory;
+  const auto there = [&](std::size_t which, const Tensor& values, DataType type) {
+    const View array = lender.here(View(memory[which].reserve(lender, samples * 40), type, values.shape));
+    lender.transfer(Buffer(type, values).view(), array);
+    return std::vector<Feed>{{array}};
+  };
+  const FeedLists data{there(0, random.tensor({samples, 5}), float64),
+                       there(1, Tensor({samples}), DataType::int32),
+                       {},
+                       there(2, random.tensor({samples}, 0, 1), float64)};
+  EXPECT_GT(train_step({model, trainer, {}}, data, {}), 0);
+  EXPECT_LT(counter.downloaded_bytes, 200);
 }
 
 TEST_F(DeviceTraining, RestartsWithTheSameBitsAndMovesToTheCpuAndBack) {

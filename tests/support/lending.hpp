@@ -23,7 +23,10 @@ class LendingDriver final : public Driver {
   void* borrow(void* handle, Range /*bytes*/) override { return handle; }
   void give_back(void* /*address*/) noexcept override {}
   void upload(const void* from, void* to, std::int64_t bytes) override { waiting()->upload(from, to, bytes); }
-  void download(const void* from, void* to, std::int64_t bytes) override { waiting()->download(from, to, bytes); }
+  void download(const void* from, void* to, std::int64_t bytes) override {
+    downloaded_bytes += bytes;
+    waiting()->download(from, to, bytes);
+  }
   void copy(const void* from, void* to, std::int64_t bytes) override { lock()->copy(from, to, bytes); }
   void clear(void* to, std::int64_t bytes) override { lock()->clear(to, bytes); }
   void wait() override { waiting()->wait(); }
@@ -38,6 +41,8 @@ class LendingDriver final : public Driver {
   std::unique_ptr<Handle> record(const std::function<void()>& /*enqueue*/) override { return nullptr; }
   void replay(const Handle& /*recording*/) override {}
   Vendor* vendor() override { return nullptr; }
+
+  std::int64_t downloaded_bytes = 0;
 
  private:
   struct Kernel final : Handle {

@@ -141,39 +141,41 @@ TEST(Loss, RefusesWhatMakesNoSense) {
   EXPECT_TRUE(fails([] { find_metric("f1"); }, Status::unsupported, {"'f1'", "accuracy"}));
 }
 
-double score(std::string_view name, const Comparison& given) {
-  const MetricKind& metric = find_metric(name);
-  const Tally tally = metric.count(given);
-  return metric.finish(tally.sum / tally.weight);
+struct Scored {
+  Tensor output;
+  Tensor target;
+  std::optional<std::size_t> class_axis;
+  double threshold = 0.5;
+  DataType type = float64;
+};
+
+Tensor scores(std::string_view name, const Scored& given) {
+  Builder builder;
+  const TensorType type{given.type, shape_of(given.output.shape)};
+  const Values x{builder.input(type), builder.input(type)};
+  const Value found = find_metric(name).scores({x[0], x[1], given.class_axis, given.threshold, float64});
+  return run(builder.finish(x, {found}), {given.output, given.target}, 1)[0];
 }
 
-TEST(Metric, IsAWeightedMeanOfElements) {
+TEST(Metric, ScoresEachElement) {
   for (const DataType type : real_types) {
-    Buffer output(type, row({1, -2, nan, 0.25}));
-    Buffer target(type, row({0, 0, 1, 1}));
-    Buffer weights(type, row({1, 3, 0, 4}));
-    Comparison given{output.view(), target.view(), weights.view(), std::nullopt, 0.5};
-    EXPECT_EQ(score("mse", given), 15.25 / 8);
-    EXPECT_EQ(score("rmse", given), std::sqrt(15.25 / 8));
-    EXPECT_EQ(score("mae", given), 10.0 / 8);
-    EXPECT_EQ(score("accuracy", given), 3.0 / 8);
+    Scored given{row({1, -2, 0x1p100, 0.25}), row({0, 0, 0, 1}), std::nullopt, 0.5, type};
+    EXPECT_EQ(scores("mse", given).values, (std::vector<double>{1, 4, 0x1p200, 0.5625}));
+    EXPECT_EQ(scores("mae", given).values, (std::vector<double>{1, 2, 0x1p100, 0.75}));
+    given.output.values[2] = nan;
+    EXPECT_EQ(scores("accuracy", given).values, (std::vector<double>{0, 1, 0, 0}));
     given.threshold = 0;
-    EXPECT_EQ(score("accuracy", given), 7.0 / 8);
-    given.weights.reset();
-    EXPECT_EQ(score("accuracy", given), 0.5);
-    EXPECT_TRUE(std::isnan(score("mae", given)));
+    EXPECT_EQ(scores("accuracy", given).values, (std::vector<double>{0, 1, 0, 1}));
   }
+  EXPECT_EQ(find_metric("rmse").finish(6.25), 2.5);
 }
 
 TEST(Metric, ComparesTheFirstOfTheLargestAlongTheClasses) {
   const Tensor output({2, 3, 2}, {5, 0, 5, 1, 1, 2, 0, 3, 4, 3, 1, 0});  // Chooses 0, 2, 1 and 0.
   const Tensor target({2, 3, 2}, {1, 0, 0, 1, 0, 0, 0, 0, 1, 1, 0, 0});  // Has 0, 1, 1 and 1.
-  const Tensor weights({2, 2}, {1, 2, 4, 8});
-  EXPECT_EQ(score("accuracy", {view(output), view(target), view(weights), 1, 0}), 5.0 / 15);
-  EXPECT_DOUBLE_EQ(score("mae", {view(output), view(target), view(weights), 1, 0}),
-                   (10 + 2 * 2 + 4 * 4 + 8 * 5) / 45.0);
-  const Tensor none({0, 3});
-  EXPECT_EQ(find_metric("accuracy").count({view(none), view(none), std::nullopt, 1, 0}).weight, 0);
+  EXPECT_EQ(scores("accuracy", {output, target, 1}).values, (std::vector<double>{1, 0, 1, 0}));
+  EXPECT_TRUE(
+      is_close(scores("mae", {output, target, 1}), Tensor({2, 2}, {10 / 3.0, 2 / 3.0, 4 / 3.0, 5 / 3.0}), 1e-15));
 }
 
 }  // namespace

@@ -147,6 +147,11 @@ class CudaDriver final : public StagingDriver {
 
   void wait() override { check(cuStreamSynchronize(streams_.current()), "finish its work"); }
 
+  void upload_aside(const void* from, void* to, std::int64_t bytes) override {
+    check(cuMemcpyHtoDAsync(on_device(to), from, size(bytes), aside_.get()), "copy to the device");
+    check(cuStreamSynchronize(aside_.get()), "copy to the device");
+  }
+
   std::string compile(const std::string& source) override { return cuda::compile(source, architecture_of(device_)); }
   std::unique_ptr<Handle> load(const std::string& binary) override { return std::make_unique<Kernel>(*this, binary); }
 
@@ -205,6 +210,7 @@ class CudaDriver final : public StagingDriver {
   CUcontext context_;
   std::optional<Current> current_;
   Streams streams_;
+  OwnedStream aside_ = make_stream();
   Libraries libraries_{*this, streams_};
   Owned<void*, cuMemFreeHost> ring_;
   std::array<OwnedEvent, chunks> marks_;

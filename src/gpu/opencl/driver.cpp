@@ -37,6 +37,7 @@ class OpenClDriver final : public StagingDriver {
       place_.context = own_context_.get();
     }
     own_queue_.reset(create("make a command queue", clCreateCommandQueue, place_.context, place_.device, 0U));
+    aside_.reset(create("make a command queue", clCreateCommandQueue, place_.context, place_.device, 0U));
     queue_ = own_queue_.get();
   }
 
@@ -54,8 +55,12 @@ class OpenClDriver final : public StagingDriver {
     held_queue_.reset(queue_ = next);
   }
 
+  /// A CPU's driver compiles a kernel as it starts it, and crashes if the process ends meanwhile. As it shares the
+  /// host's cores, waiting for it costs nothing. The host answers for a queue of its own.
   void leave() noexcept override {
-    if (std::exchange(has_launched_, false)) clFlush(queue_);
+    if (!std::exchange(has_launched_, false)) return;
+    if (!traits_.is_gpu && queue_ == own_queue_.get()) clFinish(queue_);
+    else clFlush(queue_);
   }
 
   void* allocate(std::int64_t bytes) override {
@@ -119,6 +124,14 @@ class OpenClDriver final : public StagingDriver {
 
   void wait() override { check(clFinish(queue_), "finish its work"); }
 
+  void upload_aside(const void* from, void* to, std::int64_t bytes) override {
+    const Buffers::BufferOffset target = buffers_.find(to);
+    check(clEnqueueWriteBuffer(aside_.get(), target.buffer, CL_TRUE, target.offset, size(bytes), from, 0, nullptr,
+                               nullptr),
+          "copy to the device");
+    check(clFinish(aside_.get()), "copy to the device");
+  }
+
   std::string compile(const std::string& source) override { return opencl::compile(place_, source); }
 
   std::unique_ptr<Handle> load(const std::string& binary) override {
@@ -157,9 +170,8 @@ class OpenClDriver final : public StagingDriver {
     if (ring_ != nullptr) return ring_;
     ring_buffer_.reset(
         create(task, clCreateBuffer, place_.context, cl_mem_flags{CL_MEM_ALLOC_HOST_PTR}, ring_bytes, nullptr));
-    const OwnedQueue idle(create(task, clCreateCommandQueue, place_.context, place_.device, 0U));
     ring_ =
-        static_cast<std::byte*>(create(task, clEnqueueMapBuffer, idle.get(), ring_buffer_.get(), cl_bool{CL_TRUE},
+        static_cast<std::byte*>(create(task, clEnqueueMapBuffer, aside_.get(), ring_buffer_.get(), cl_bool{CL_TRUE},
                                        cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}, 0U, ring_bytes, 0U, nullptr, nullptr));
     return ring_;
   }
@@ -197,6 +209,7 @@ class OpenClDriver final : public StagingDriver {
   ContextDevice place_;
   OwnedContext own_context_;
   OwnedQueue own_queue_;
+  OwnedQueue aside_;
   OwnedQueue held_queue_;  ///< The latest, which the host may release after a call.
   cl_command_queue queue_ = nullptr;
   bool has_launched_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -9,14 +10,15 @@
 
 namespace neurtran {
 
-/// A sample of a batch that this rank holds.
+/// Consecutive samples of a batch that this rank holds. The first three numbers are those of the first of them.
 struct Pick {
   std::int64_t place;   ///< In the batch of all the ranks.
   std::int64_t sample;  ///< Among this rank's.
   std::int64_t row;     ///< In the part of the sources that is in memory.
+  std::int64_t count = 1;
 };
 
-/// This rank's samples of one batch, as the dense arrays that a plan takes. Labels become one-hot targets.
+/// This rank's samples of one batch, as a dense array for each field of the examples.
 ///
 /// If the rank has none, the arrays hold one sample of zeros, so that the rank can still go through the plan.
 class Batch {
@@ -26,21 +28,11 @@ class Batch {
     /// Where a plan finds it.
     [[nodiscard]] void* argument() const { return const_cast<void*>(on_device != nullptr ? on_device : data); }
 
-    /// In the host's memory if it is there.
-    [[nodiscard]] ConstView view(DataType type, std::span<const std::int64_t> extents) const;
-
     const void* data = nullptr;  ///< Null if the caller's array lies on the device.
     const void* on_device = nullptr;
-    DeviceKind kind = DeviceKind::host;
     std::int64_t bytes = 0;
     Memory memory;
     DeviceMemory device_memory;
-  };
-
-  struct Output {
-    Part target;
-    Part factors;       ///< Of its terms, if they are weighted.
-    double weight = 0;  ///< Of all its terms.
   };
 
   /// Makes room for the samples `picks`, out of `total` on all the ranks.
@@ -49,48 +41,36 @@ class Batch {
   /// The next samples. `window` has the rows in memory of each field that has a source.
   void add(const Examples& examples, std::span<const Pick> picks, std::span<const ConstView> window);
 
-  /// After the last of them. The device, if there is one, gets what it lacks.
-  void send();
+  /// After the last of them. The device, if there is one, gets what it lacks. With `is_ahead` it gets that while it
+  /// works on another batch, and must have ended its work on this one's earlier samples.
+  void send(bool is_ahead);
 
-  [[nodiscard]] std::int64_t size() const { return std::ssize(places_); }
+  [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::int64_t total() const { return total_; }
 
   /// Of the rows in the arrays, with that of a rank that has none.
   [[nodiscard]] const SymbolValues& counts() const { return counts_; }
-  [[nodiscard]] std::span<const std::int64_t> places() const { return places_; }
-  [[nodiscard]] const Part& input(std::size_t index) const { return inputs_[index]; }
-  [[nodiscard]] const Output& output(std::size_t index) const { return outputs_[index]; }
+
+  /// The samples, or the nodes or the edges of the graphs.
+  [[nodiscard]] std::span<const Pick> picks(Symbol symbol = Symbol::samples) const { return picks_[index_of(symbol)]; }
+
+  /// In the type that `Examples::batch_type` gives. The inputs come first.
+  [[nodiscard]] const Part& part(std::size_t field) const { return parts_[field]; }
 
  private:
-  /// Where a field's rows are, and which of a pick's numbers counts them.
-  struct Rows {
-    [[nodiscard]] ConstView of(const Pick& pick, std::int64_t count = 1) const;
-
-    const ConstView& view;
-    const Examples::Field& field;
-  };
-
-  void gather(const Rows& rows, std::span<const Pick> picks, DataType type, Part& part) const;
-  void gather_on_device(const Rows& rows, std::span<const Pick> picks, DataType type, Part& part) const;
+  void gather(const Examples::Field& field, const ConstView& rows, std::span<const Pick> picks, DataType type,
+              Part& part) const;
+  void gather_on_device(const Examples::Field& field, std::span<const Pick> picks, DataType type, Part& part) const;
 
   /// The numbers in an edge list, or the graphs of the nodes, within this batch.
-  void renumber(const Examples& examples, std::size_t input, std::span<const Pick> picks);
+  void renumber(const Examples& examples, std::size_t input);
 
-  template <class T>
-  void add_target(const Examples& examples, std::size_t index, std::span<const Pick> picks,
-                  std::span<const ConstView> window);
-
-  std::vector<Part> inputs_;
-  std::vector<Output> outputs_;
-  std::vector<std::int64_t> places_;
-  std::vector<double> values_;
+  std::vector<Part> parts_;
+  std::array<std::vector<Pick>, symbol_count> picks_;
   Device* device_ = nullptr;
   SymbolValues counts_{};
-  std::array<std::vector<Pick>, symbol_count> members_;  ///< The nodes and the edges of the graphs.
+  std::int64_t size_ = 0;
   std::int64_t total_ = 0;
 };
-
-/// That of an output's targets and factors in a batch.
-DataType target_type(const Examples& examples, std::size_t output);
 
 }  // namespace neurtran

@@ -62,8 +62,23 @@ Examples::Examples(const Model& model, std::shared_ptr<const Specialization> sha
   }
   // A target counts for nothing where its weight is zero, so weighted targets are checked as they are used.
   for (const Field& field : fields_) {
-    if (!field.source && field.role != Field::input) check(field, field.rows, 0);
+    if (!field.source && field.role != Field::input && field.rows.device() == DeviceKind::host)
+      check(field, field.rows, 0);
   }
+}
+
+void Examples::check_device_arrays() const {
+  for (const Field& field : fields_) {
+    if (field.role == Field::input || field.rows.device() == DeviceKind::host) continue;
+    if (field.role != Field::target || outputs_[field.spec].demand.kind == Demand::probabilities)
+      check(field, *Fetched(field.rows), 0);
+  }
+}
+
+DataType Examples::batch_type(const Field& field) const {
+  if (field.role == Field::input) return shapes_->inputs[field.spec].type;
+  if (field.role == Field::labels) return DataType::int64;
+  return outputs_[field.spec].demand.kind == Demand::any_shape ? DataType::float64 : shapes_->outputs[field.spec].type;
 }
 
 std::string Examples::name_of(Field::Role role, std::size_t spec) const {
@@ -112,8 +127,7 @@ std::size_t Examples::add(Field::Role role, std::size_t spec, const Feed& feed, 
 bool Examples::can_stay_on_device(const Field& field) const {
   if (field.role == Field::input)
     return !field.is_shared && field.rows.origin() == 0 && shapes_->inputs[field.spec].points_to == Symbol::one;
-  const Output& output = outputs_[field.spec];
-  return field.role == Field::target && output.demand.kind == Demand::values && !output.is_weighted;
+  return outputs_[field.spec].demand.kind != Demand::any_shape;
 }
 
 void Examples::add_inputs(const Feeds& feeds) {
@@ -190,10 +204,7 @@ void Examples::add_target(std::size_t spec, const Feed& feed) {
   }
   const auto [terms, terms_axis] = terms_of(shape, class_axis);
   output.terms = checked_product(span_of(terms));
-  if (class_axis) {
-    output.classes = shape.extents[*class_axis - 1];
-    output.class_stride = checked_product(span_of(shape.extents).subspan(*class_axis));
-  }
+  if (class_axis) output.classes = shape.extents[*class_axis - 1];
   const bool has_integers = is_integer(feed.view.type());
   const bool has_labels = class_axis && has_integers;
   const Extents sample = has_labels ? terms : squeezed(shape.extents, feed.view);
@@ -249,12 +260,12 @@ void Examples::check(const Field& field, const ConstView& rows, std::int64_t fir
   const Range allowed =
       field.role == Field::labels ? Range{rows.origin(), rows.origin() + output.classes} : Range{0, 2};
   for_each_value(rows, false, [&](std::int64_t sample, double value) {
-    if (value < static_cast<double>(allowed.begin) || value > static_cast<double>(allowed.end - 1))
-      refuse_target(field.role == Field::labels, allowed, first + sample, value);
+    require_within(allowed, field.role == Field::labels, first + sample, value);
   });
 }
 
-void refuse_target(bool is_label, Range allowed, std::int64_t sample, double value) {
+void require_within(Range allowed, bool is_label, std::int64_t sample, double value) {
+  if (!(value < static_cast<double>(allowed.begin)) && !(value > static_cast<double>(allowed.end - 1))) return;
   invalid(is_label ? "class labels" : "the targets of this loss", " must be from ", allowed.begin, " to ",
           allowed.end - 1, ", but sample ", Position{sample}, " has the ", is_label ? "label " : "target ", value);
 }

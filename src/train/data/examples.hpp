@@ -26,7 +26,8 @@ struct Demand {
 };
 
 /// The caller's arrays, checked, and seen with their samples first. Those in memory are checked in full at once, and
-/// sources a part at a time, as they are read. Arrays on the device stay there, unless the host has to read them.
+/// sources a part at a time, as they are read. Arrays on the device stay there, unless the host has to read them, and
+/// are checked batch by batch.
 class Examples {
  public:
   struct Field {
@@ -50,7 +51,6 @@ class Examples {
     std::optional<std::size_t> weights = std::nullopt;
     std::optional<std::size_t> mask = std::nullopt;
     std::int64_t classes = 1;
-    std::int64_t class_stride = 1;
     std::int64_t terms = 1;    ///< Of a sample's loss.
     bool is_weighted = false;  ///< The terms differ in their weight.
   };
@@ -71,6 +71,12 @@ class Examples {
   /// The inputs come first.
   [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
+
+  /// The type in which a batch holds a field.
+  [[nodiscard]] DataType batch_type(const Field& field) const;
+
+  /// Copies the labels, weights and masks on the device to the host, to check them in full.
+  void check_device_arrays() const;
 
   /// Refuses bad values in `rows` of a field, which start at its sample `first`.
   void check(const Field& field, const ConstView& rows, std::int64_t first) const;
@@ -100,6 +106,7 @@ class Examples {
 /// Whether the terms of this output's loss will differ in their weight.
 bool is_weighted(const Feeds::Output& output);
 
-[[noreturn]] void refuse_target(bool is_label, Range allowed, std::int64_t sample, double value);
+/// Refuses a label or a probability that lies outside `allowed`.
+void require_within(Range allowed, bool is_label, std::int64_t sample, double value);
 
 }  // namespace neurtran

@@ -97,16 +97,26 @@ void Reader::hold(Range places) {
                      order_.window_of(places.end), std::move(old));
 }
 
-void Reader::fill(Range positions, Batch& batch) {
+void Reader::pick(Range positions) {
   picks_.clear();
   places_.clear();
-  for (std::int64_t position = positions.begin; position < positions.end; ++position) {
+  for (std::int64_t position = positions.begin, count = 1; position < positions.end; position += count) {
     const std::int64_t place = order_.place_at(position);
-    const std::int64_t sample = order_.sample_at(place);
-    if (!census_.own.contains(sample)) continue;
-    picks_.push_back({position - positions.begin, sample - census_.own.begin, sample});
+    const std::int64_t first = order_.sample_at(place);
+    if (!order_.is_shuffled) {
+      const std::int64_t block = order_.grouping.block;
+      count = std::min(positions.end - position, has_sources_ ? block - place % block : positions.size());
+    }
+    const Range own = intersect({first, first + count}, census_.own);
+    if (own.empty()) continue;
+    picks_.push_back(
+        {position - positions.begin + own.begin - first, own.begin - census_.own.begin, own.begin, own.size()});
     places_.push_back(place);
   }
+}
+
+void Reader::fill(Range positions, Batch& batch, bool is_ahead) {
+  pick(positions);
   batch.start(examples_, picks_, positions.size());
   if (!has_sources_) batch.add(examples_, picks_, {});
   for (std::size_t first = 0, end = 0; has_sources_ && first < picks_.size(); first = end) {
@@ -117,7 +127,7 @@ void Reader::fill(Range positions, Batch& batch) {
     }
     batch.add(examples_, std::span(picks_).subspan(first, end - first), current_.views);
   }
-  batch.send();
+  batch.send(is_ahead);
 }
 
 }  // namespace neurtran

@@ -41,8 +41,8 @@ class Reader {
   /// on a rank that has no sample in the last window.
   void finish() { next_ = {}; }
 
-  /// The samples at these positions of the pass. Calls in their order are fastest.
-  void fill(Range positions, Batch& batch);
+  /// The samples at these positions of the pass. Calls in their order are fastest. `is_ahead` is for `Batch::send`.
+  void fill(Range positions, Batch& batch, bool is_ahead = false);
 
  private:
   /// The rows that this rank holds of one window.
@@ -56,6 +56,9 @@ class Reader {
 
   [[nodiscard]] Window load(const Order& order, Range places, Window window) const;
   void hold(Range places);
+
+  /// Without shuffling, one pick takes all that lies in a row.
+  void pick(Range positions);
 
   const Examples& examples_;
   Ranks::Census census_;
