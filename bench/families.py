@@ -14,7 +14,6 @@ method and skipped zeros can take it past 100%. If PyTorch is held to AVX2, so a
 has no such switch, and then stays out.
 """
 
-import copy
 import ctypes
 import os
 import sys
@@ -31,51 +30,24 @@ import onnx
 import openvino
 import torch
 from c_abi import AVX512, call, describe, disable_targets
+from family_case import LEARNING_RATE, FamilyCase
 from family_networks import FAMILIES, Family
 from inference import Array, best_call, load, our_side, their_sides, view_of
 from torch import nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
 ROUNDS = 2
 IS_AVX2 = os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
 DOUBLE = "neurtran in float64"
 CHECKED_STEPS = 2
-LEARNING_RATE = 1e-5  # Adam's first steps are as long for a gradient that is only rounding error, so they are short.
 TOLERANCE = 1e-3  # Of the largest result.
 
 Side = tuple[str, Callable[[], object], Array]  # An engine, a call, and its results.
 
 
-def in_each_layout(family: Family, module: nn.Module, x: torch.Tensor) -> Iterator[tuple[nn.Module, torch.Tensor]]:
-    yield copy.deepcopy(module), x
-    if family.is_image:
-        order = torch.channels_last if x.ndim == 4 else torch.channels_last_3d
-        yield copy.deepcopy(module).to(memory_format=order), x.contiguous(memory_format=order)
-
-
-class Case:
-    """One network, with its data and its exports."""
-
+class Case(FamilyCase):
     def __init__(self, library: ctypes.CDLL, family: Family, folder: Path) -> None:
-        torch.manual_seed(0)
-        self.library, self.family = library, family
-        self.path = folder / ("model.pt2" if family.is_complex else "model.onnx")
-        self.module, self.x = family.build().eval(), torch.randn(family.shape)
-        self.x_in_float64 = self.x.double().numpy()
-        plain = torch.backends.mkldnn.flags(enabled=False)  # The counter does not know the fused kernels.
-        with torch.no_grad(), plain, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-            self.y = torch.randn_like(self.module(self.x))
-        self.operations = counter.get_total_flops()
-
-    def export(self, work: str) -> None:
-        """For training, the weights must stay as they are, and not be folded into others."""
-        if self.family.is_complex:
-            torch.export.save(torch.export.export(self.module, (self.x,)), self.path)
-        elif work == "inference":
-            torch.onnx.export(self.module, (self.x,), self.path, external_data=False, verbose=False)
-        else:
-            torch.onnx.export(self.module, (self.x,), self.path, dynamo=False, do_constant_folding=False)
+        super().__init__(family, family.shape[0], folder)
+        self.library, self.x_in_float64 = library, self.x.double().numpy()
 
     def inference(self, threads: int, stack: ExitStack) -> Iterator[Side]:
         x = self.x.numpy()
@@ -93,7 +65,7 @@ class Case:
             request = openvino.Core().compile_model(self.path, "CPU", hints).create_infer_request()
             infer = partial(request.infer, [x], share_inputs=True, share_outputs=True)
             yield "OpenVINO", infer, infer()[0]
-        for module, batch in in_each_layout(self.family, self.module, self.x):
+        for module, batch in self.in_each_layout():
             predict = partial(torch.inference_mode()(module), batch)
             yield "PyTorch", predict, predict().numpy()
 
@@ -116,7 +88,7 @@ class Case:
             return float(found.item())
 
         steps: list[tuple[str, Callable[[], float]]] = [("neurtran", our_step)]
-        for module, batch in in_each_layout(self.family, self.module, self.x):
+        for module, batch in self.in_each_layout():
             optimizer = torch.optim.Adam(module.parameters(), LEARNING_RATE, fused=not self.family.is_complex)
             steps.append(("PyTorch", partial(their_step, module, batch, optimizer)))
         for name, step in steps:
@@ -156,12 +128,12 @@ def main(library_path: str, peak_path: str, *wanted: str) -> None:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
             case = Case(library, FAMILIES[name], Path(folder))
             for work in works:
-                case.export(work)
+                case.export(folds_weights=work == "inference")
                 for threads, peak in peaks.items():
                     peers = case.seconds(work, threads)
                     ours, double = peers.pop("neurtran"), peers.pop(DOUBLE, None)
                     peer = min(peers, key=peers.__getitem__)
-                    share = case.operations * (3 if work == "training" else 1) / ours / peak
+                    share = case.operations(work) / ours / peak
                     ratios.setdefault((work, threads), []).append(peers[peer] / ours)
                     cells = f"{ours * 1e3:.2f} | {peer} | {peers[peer] * 1e3:.2f} | {peers[peer] / ours:.2f}"
                     slower = f"{ours / double:.2f}" if double else ""

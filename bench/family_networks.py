@@ -111,8 +111,8 @@ class SpectralConvolution(nn.Module):  # type: ignore[misc]
         self.weights = nn.ParameterList(torch.randn(shape, dtype=torch.cfloat) / width**0.5 for _ in self.corners)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        spectrum = torch.fft.rfftn(x, dim=self.axes)
-        mixed = torch.zeros(spectrum.shape, dtype=spectrum.dtype)
+        spectrum = torch.fft.rfftn(x.float(), dim=self.axes)
+        mixed = torch.zeros(spectrum.shape, dtype=spectrum.dtype, device=x.device)
         for corner, weights in zip(self.corners, self.weights, strict=True):
             mixed[(..., *corner)] = torch.einsum(self.rule, spectrum[(..., *corner)], weights)
         return torch.fft.irfftn(mixed, x.shape[2:], dim=self.axes)
@@ -139,28 +139,29 @@ class FourierOperator(nn.Module):  # type: ignore[misc]
 @dataclass(frozen=True)
 class Family:
     build: Callable[[], nn.Module]
-    shape: tuple[int, ...]  # Of a batch.
+    shape: tuple[int, ...]  # Of a batch on a CPU.
+    gpu_batch: int = 0  # With none, it is not measured on a GPU.
     is_image: bool = False  # PyTorch then also tries it with the channels last.
     is_complex: bool = False  # ONNX has no complex weights, so neurtran then reads PyTorch's own file.
 
 
 FAMILIES = {
-    "narrow": Family(partial(mlp, nn.Tanh, 27, 48, 48, 48, 48, 8), (16384, 27)),
-    "wide": Family(partial(mlp, nn.GELU, 124, 1024, 1024, 1024, 128), (512, 124)),
-    "wide-4096": Family(partial(mlp, nn.GELU, 124, 4096, 4096, 4096, 128), (512, 124)),
-    "column-lstm": Family(partial(Column, nn.LSTM, 16, 128), (96, 60, 16)),
-    "column-gru": Family(partial(Column, nn.GRU, 16, 128), (96, 60, 16)),
-    "column-attention": Family(partial(transformer, 4, 96, 4), (48, 60, 16)),
-    "field-attention": Family(partial(transformer, 2, 192, 6), (1, 4096, 16)),
-    "unet-1d": Family(partial(UNet, 1, 16, 32), (96, 16, 60)),
-    "unet-2d": Family(partial(UNet, 2, 8, 32), (1, 8, 128, 192), is_image=True),
-    "unet-3d": Family(partial(UNet, 3, 4, 16), (1, 4, 48, 48, 48), is_image=True),
-    "resnet50": Family(torchvision.models.resnet50, (1, 3, 224, 224), is_image=True),
+    "narrow": Family(partial(mlp, nn.Tanh, 27, 48, 48, 48, 48, 8), (16384, 27), 1 << 20),
+    "wide": Family(partial(mlp, nn.GELU, 124, 1024, 1024, 1024, 128), (512, 124), 32768),
+    "wide-4096": Family(partial(mlp, nn.GELU, 124, 4096, 4096, 4096, 128), (512, 124), 32768),
+    "column-lstm": Family(partial(Column, nn.LSTM, 16, 128), (96, 60, 16), 4096),
+    "column-gru": Family(partial(Column, nn.GRU, 16, 128), (96, 60, 16), 4096),
+    "column-attention": Family(partial(transformer, 4, 96, 4), (48, 60, 16), 1024),
+    "field-attention": Family(partial(transformer, 2, 192, 6), (1, 4096, 16), 4),
+    "unet-1d": Family(partial(UNet, 1, 16, 32), (96, 16, 60), 2048),
+    "unet-2d": Family(partial(UNet, 2, 8, 32), (1, 8, 128, 192), 16, is_image=True),
+    "unet-3d": Family(partial(UNet, 3, 4, 16), (1, 4, 48, 48, 48), 4, is_image=True),
+    "resnet50": Family(torchvision.models.resnet50, (1, 3, 224, 224), 64, is_image=True),
     "resnet50-8": Family(torchvision.models.resnet50, (8, 3, 224, 224), is_image=True),
-    "mobilenet": Family(torchvision.models.mobilenet_v2, (1, 3, 224, 224), is_image=True),
-    "convnext": Family(torchvision.models.convnext_tiny, (1, 3, 224, 224), is_image=True),
-    "fourier": Family(partial(FourierOperator, 2, 3, 32, 16), (1, 3, 256, 256), is_image=True, is_complex=True),
+    "mobilenet": Family(torchvision.models.mobilenet_v2, (1, 3, 224, 224), 64, is_image=True),
+    "convnext": Family(torchvision.models.convnext_tiny, (1, 3, 224, 224), 64, is_image=True),
+    "fourier": Family(partial(FourierOperator, 2, 3, 32, 16), (1, 3, 256, 256), 8, is_image=True, is_complex=True),
     "fourier-1d": Family(partial(FourierOperator, 1, 2, 64, 16), (20, 2, 1000), is_complex=True),
     "fourier-3d": Family(partial(FourierOperator, 3, 4, 20, 8), (2, 4, 48, 48, 30), is_complex=True),
-    "mesh": Family(partial(Mesh, 20000, 8, 64, 3), (20000, 8)),
+    "mesh": Family(partial(Mesh, 20000, 8, 64, 3), (20000, 8), 20000),
 }

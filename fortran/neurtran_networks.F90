@@ -58,7 +58,7 @@ module neurtran_networks
     type(c_ptr) :: owner = c_null_ptr  ! The address of the one variable that may free the handle.
   contains
     procedure, private :: init_from_list, init_from_graph
-    !> `init(layers, seed, dtype, device, tf32)`, from a list of layers or a `layer_graph`.
+    !> `init(layers, seed, dtype, device, tf32, bfloat16)`, from a list of layers or a `layer_graph`.
     generic :: init => init_from_list, init_from_graph
     procedure :: load, load_weights, save, freeze, unfreeze, destroy
     procedure :: input_names, output_names, input_shape, output_shape, parameter_count, device => device_name
@@ -155,11 +155,11 @@ contains
   !> Builds the network from `layers`, which start with `input`. `dtype` is "float32" (the default) or "float64", or
   !> the kind `real32` or `real64`. `seed` fixes the first weights and the shuffling; without one, each further network
   !> differs, and every run gives the same ones. `device` is "cpu" (the default), "cuda", "opencl" or a name that
-  !> `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32 products to 10 bits.
-  recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
+  !> `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32 products to 10 bits, and `bfloat16` to 7.
+  recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
     class(network), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
-    class(*), intent(in), optional :: seed, dtype, tf32
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -172,7 +172,7 @@ contains
     integer(c_int32_t) :: status
     integer :: i
 
-    options = network_options(seed, dtype, device, tf32)
+    options = network_options(seed, dtype, device, tf32, bfloat16)
     if (is_refused(options, "init", stat, errmsg)) return
     allocate (descriptions(size(layers)), attributes(max_attributes, 0:size(layers)), c_layers(size(layers)))
     do i = 1, size(layers)
@@ -186,26 +186,26 @@ contains
     call report(status, stat, errmsg)
   end subroutine init_from_list
 
-  recursive subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg)
+  recursive subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg, bfloat16)
     class(network), intent(inout) :: self
     type(layer_graph), intent(in) :: graph
-    class(*), intent(in), optional :: seed, dtype, tf32
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_layer), allocatable :: layers(:)
 
-    if (has_layers(graph, layers, stat, errmsg)) call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg)
+    if (has_layers(graph, layers, stat, errmsg)) call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
   end subroutine init_from_graph
 
   !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
   !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives
   !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
   !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
-  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs)
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs, bfloat16)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32, sample_axis, input_shapes(..), random_inputs
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, sample_axis, input_shapes(..), random_inputs
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -214,7 +214,7 @@ contains
     integer(c_int64_t) :: created
     integer(c_int32_t) :: status
 
-    options = network_options(seed, dtype, device, tf32)
+    options = network_options(seed, dtype, device, tf32, bfloat16)
     call set_axis(options, "sample_axis", sample_axis, "sample_axis")
     call set_shapes(options, "input_shapes", input_shapes)
     call set_scalar(options, "random_inputs", random_inputs)
@@ -425,8 +425,8 @@ contains
     self%owner = c_loc(self%handle)
   end subroutine adopt
 
-  recursive function network_options(seed, dtype, device, tf32) result(options)
-    class(*), intent(in), optional :: seed, dtype, tf32
+  recursive function network_options(seed, dtype, device, tf32, bfloat16) result(options)
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
     character(*), intent(in), optional :: device
     type(description) :: options
 
@@ -434,6 +434,7 @@ contains
     call set_scalar(options, "seed", seed)
     call set_text(options, "device", device)
     call set_scalar(options, "tf32", tf32)
+    call set_scalar(options, "bfloat16", bfloat16)
     if (.not. present(dtype)) return
     select type (dtype)
     type is (integer(int32))

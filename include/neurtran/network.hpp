@@ -33,6 +33,8 @@ struct NetworkOptions {
   /// network takes its shapes from each call.
   std::vector<std::vector<std::int64_t>> input_shapes{};  // NOLINT(readability-redundant-member-init): it is optional.
   bool random_inputs = false;  ///< Makes each draw of random numbers in a PyTorch model a further input.
+  /// Lets float32 products round their factors to bfloat16, on a CUDA device's tensor cores. It overrides `tf32`.
+  bool bfloat16 = false;
 };
 
 /// The shapes in a text such as "-1,3,64,64 -1,5" or "(-1, 5) ()". A question mark stands for -1.
@@ -79,6 +81,7 @@ class NEURTRAN_API Network {
   /// "cpu", or a name such as "cuda:0".
   [[nodiscard]] std::string device() const;
   [[nodiscard]] bool tf32() const;
+  [[nodiscard]] bool bfloat16() const;
 
   /// Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically, and replaces
   /// only a file of its own kind or an empty one.

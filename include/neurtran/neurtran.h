@@ -193,8 +193,9 @@ NEURTRAN_API neurtran_status neurtran_network_device(neurtran_network network, c
 /// Copies between two arrays in the host's memory, which have one shape and do not overlap, and converts the type.
 NEURTRAN_API neurtran_status neurtran_copy(const neurtran_view* from, const neurtran_view* to);
 
-/// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed", "device" and "tf32". To load, they
-/// are also "sample_axis", "random_inputs" and "input_shapes". That is the numbers of one shape, or a text such as
+/// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed", "device", "tf32" and "bfloat16". To
+/// load, they are also "sample_axis", "random_inputs" and "input_shapes". That is the numbers of one shape, or a text
+/// such as
 /// "(-1, 40) (-1, 1)".
 NEURTRAN_API neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,
                                                      const neurtran_description* options, neurtran_network* created);

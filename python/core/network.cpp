@@ -6,8 +6,12 @@ namespace {
 using Path = std::filesystem::path;
 
 NetworkOptions options_of(const std::optional<std::string>& dtype, std::optional<std::int64_t> seed, std::string device,
-                          bool tf32) {
-  return {dtype ? std::optional(type_called(*dtype)) : std::nullopt, seed, std::move(device), tf32};
+                          bool tf32, bool bfloat16) {
+  return {.dtype = dtype ? std::optional(type_called(*dtype)) : std::nullopt,
+          .seed = seed,
+          .device = std::move(device),
+          .tf32 = tf32,
+          .bfloat16 = bfloat16};
 }
 
 std::vector<ConstView> in(const Arrays& arrays) { return views_of<ConstView>(arrays); }
@@ -129,29 +133,31 @@ void bind_network(const nb::module_& module) {
   network
       .def_static(
           "create",
-          [](const std::vector<Description>& described, Type dtype, Seed seed, const std::string& device, bool tf32) {
-            return SharedNetwork(Network(layers_from(described), options_of(dtype, seed, device, tf32)));
+          [](const std::vector<Description>& described, Type dtype, Seed seed, const std::string& device, bool tf32,
+             bool bfloat16) {
+            return SharedNetwork(Network(layers_from(described), options_of(dtype, seed, device, tf32, bfloat16)));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), Released())
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), Released())
       .def_static(
           "load",
-          [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32,
+          [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32, bool bfloat16,
              std::optional<std::int64_t> sample_axis, std::vector<std::vector<std::int64_t>> input_shapes,
              bool random_inputs) {
-            NetworkOptions options = options_of(dtype, seed, device, tf32);
+            NetworkOptions options = options_of(dtype, seed, device, tf32, bfloat16);
             options.sample_axis = sample_axis;
             options.input_shapes = std::move(input_shapes);
             options.random_inputs = random_inputs;
             return SharedNetwork(Network::load(path, options));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
-          Released())
-      .def_static("from_bytes",
-                  [](const nb::bytes& given, const std::string& device, bool tf32) {
-                    std::string bytes(given.c_str(), given.size());
-                    const nb::gil_scoped_release released;
-                    return SharedNetwork(Network::from_bytes(std::move(bytes), {.device = device, .tf32 = tf32}));
-                  })
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
+          nb::arg(), Released())
+      .def_static(
+          "from_bytes",
+          [](const nb::bytes& given, const std::string& device, bool tf32, bool bfloat16) {
+            std::string bytes(given.c_str(), given.size());
+            const nb::gil_scoped_release released;
+            return SharedNetwork(Network::from_bytes(std::move(bytes), options_of({}, {}, device, tf32, bfloat16)));
+          })
       .def("to_bytes",
            [](SharedNetwork& self) {
              const std::string bytes = asked<&Network::to_bytes>(self);
@@ -162,6 +168,7 @@ void bind_network(const nb::module_& module) {
            [](SharedNetwork& self, const Path& path) { self.read([&](const Network& net) { net.save(path); }); })
       .def("device", asked<&Network::device>)
       .def("tf32", asked<&Network::tf32>)
+      .def("bfloat16", asked<&Network::bfloat16>)
       .def("summary", asked<&Network::summary>)
       .def("outline",
            [](SharedNetwork& self) {

@@ -31,11 +31,11 @@ class Network(Derivatives, Training):
         seed: int | None = None,
         device: str = "cpu",
         tf32: bool = False,
+        bfloat16: bool = False,
     ) -> None:
         described = layers._graph.layers() if isinstance(layers, LayerGraph) else [pair(one, Layer) for one in layers]
-        super().__init__(
-            _core.Network.create(described, None if dtype is None else dtype_name(dtype), seed, str(device), tf32)
-        )
+        kind = None if dtype is None else dtype_name(dtype)
+        super().__init__(_core.Network.create(described, kind, seed, str(device), tf32, bfloat16))
 
     def copy(self) -> Network:
         """An independent copy, with the optimiser's state."""
@@ -50,7 +50,8 @@ class Network(Derivatives, Training):
 
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds a checkpoint, the device, and any function that is the loss."""
-        return unpickled, (self._native.to_bytes(), self.device, self._native.tf32(), self._own_loss)
+        native = self._native
+        return unpickled, (native.to_bytes(), self.device, native.tf32(), self._own_loss, native.bfloat16())
 
     def __repr__(self) -> str:
         return f"<neurtran.Network from {self.input_names} to {self.output_names}, {self.dtype}>"
@@ -62,8 +63,8 @@ def adopted(native: _core.Network) -> Network:
     return network
 
 
-def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | None) -> Network:
-    network = adopted(_core.Network.from_bytes(checkpoint, device, tf32))
+def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | None, bfloat16: bool = False) -> Network:
+    network = adopted(_core.Network.from_bytes(checkpoint, device, tf32, bfloat16))
     if loss is not None:
         network.set_loss(loss)
     return network
@@ -86,6 +87,7 @@ def load(
     seed: int | None = None,
     device: str = "cpu",
     tf32: bool = False,
+    bfloat16: bool = False,
     sample_axis: int | None = None,
     input_shapes: Sequence[int | None] | Sequence[Sequence[int | None]] | None = None,
     random_inputs: bool = False,
@@ -98,4 +100,4 @@ def load(
     """
     kind = None if dtype is None else dtype_name(dtype)
     shapes = [] if input_shapes is None else shapes_in(input_shapes)
-    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, sample_axis, shapes, random_inputs))
+    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, bfloat16, sample_axis, shapes, random_inputs))

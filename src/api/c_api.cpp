@@ -31,10 +31,11 @@ std::vector<std::vector<std::int64_t>> read_shapes(const Attributes& attributes,
 }
 
 NetworkOptions network_options(const neurtran_description* given) {
-  constexpr std::array<AttributeRule, 7> rules{{{"dtype", AttributeRule::text},
+  constexpr std::array<AttributeRule, 8> rules{{{"dtype", AttributeRule::text},
                                                 {"seed", AttributeRule::integer},
                                                 {"device", AttributeRule::text},
                                                 {"tf32", AttributeRule::flag},
+                                                {"bfloat16", AttributeRule::flag},
                                                 {"sample_axis", AttributeRule::integer},
                                                 {"input_shapes", AttributeRule::text},
                                                 {"random_inputs", AttributeRule::flag}}};
@@ -46,6 +47,7 @@ NetworkOptions network_options(const neurtran_description* given) {
   options.device = read_text(attributes, "device").value_or("cpu");
   options.sample_axis = read_integer(attributes, "sample_axis");
   options.tf32 = read_flag(attributes, "tf32").value_or(options.tf32);
+  options.bfloat16 = read_flag(attributes, "bfloat16").value_or(options.bfloat16);
   options.input_shapes = read_shapes(attributes, "input_shapes");
   options.random_inputs = read_flag(attributes, "random_inputs").value_or(false);
   return options;

@@ -14,7 +14,10 @@
 namespace neurtran {
 namespace {
 
-Target target_of(const NetworkOptions& options) { return {gpu::open_device(options.device), options.tf32}; }
+Target target_of(const NetworkOptions& options) {
+  const Precision finer = options.tf32 ? Precision::tf32 : Precision::full;
+  return {gpu::open_device(options.device), options.bfloat16 ? Precision::bfloat16 : finer};
+}
 
 void require_place(std::size_t index, std::size_t count, std::string_view kind) {
   if (index >= count)
@@ -113,7 +116,8 @@ const std::shared_ptr<Network::State>& Network::shared_state() const {
 
 std::string Network::device() const { return state().device() == nullptr ? "cpu" : state().device()->name(); }
 
-bool Network::tf32() const { return state().model.target().allows_tf32; }
+bool Network::tf32() const { return state().model.target().precision == Precision::tf32; }
+bool Network::bfloat16() const { return state().model.target().precision == Precision::bfloat16; }
 
 void Network::save(const std::filesystem::path& path) const {
   const OwnFloatMode mode;

@@ -57,10 +57,10 @@ constexpr std::array kernel_table{
 
 class DeviceBackend final : public Backend {
  public:
-  DeviceBackend(Context& context, bool allows_tf32, bool joins_rows)
+  DeviceBackend(Context& context, Precision precision, bool joins_rows)
       : context_(context),
-        allows_tf32_(allows_tf32),
-        plain_(joins_rows ? std::make_unique<DeviceBackend>(context, allows_tf32, false) : nullptr) {}
+        precision_(precision),
+        plain_(joins_rows ? std::make_unique<DeviceBackend>(context, precision, false) : nullptr) {}
 
   [[nodiscard]] std::int64_t read_integer(const void* address) const override {
     std::int64_t number = 0;
@@ -76,7 +76,7 @@ class DeviceBackend final : public Backend {
 
   [[nodiscard]] Graph rewrite(const Graph& graph, const std::vector<bool>& /*has_steady_input*/) const override {
     if (!plain_) return fuse(graph);
-    return fuse_chains(fuse_scans(fuse(graph), *plain_, context_.traits()), context_.traits(), allows_tf32_);
+    return fuse_chains(fuse_scans(fuse(graph), *plain_, context_.traits(), precision_), context_.traits(), precision_);
   }
 
   void lower_work(const Node& node, Lowering& lowering) const override {
@@ -90,7 +90,7 @@ class DeviceBackend final : public Backend {
 
   void emit(const Node& node, const Epilogue& epilogue, Lowering& lowering) const {
     for (const auto attempt : kernel_table) {
-      if (attempt(node, epilogue, {context_, lowering, allows_tf32_, plain_.get()})) return;
+      if (attempt(node, epilogue, {context_, lowering, precision_, plain_.get()})) return;
     }
     unsupported(context_.name(), " has no kernel for ", node.op->signature());
   }
@@ -104,14 +104,14 @@ class DeviceBackend final : public Backend {
   }
 
   Context& context_;
-  bool allows_tf32_;
+  Precision precision_;
   std::unique_ptr<const Backend> plain_;
 };
 
 }  // namespace
 
-std::unique_ptr<const Backend> make_backend(Context& context, bool allows_tf32) {
-  return std::make_unique<DeviceBackend>(context, allows_tf32, true);
+std::unique_ptr<const Backend> make_backend(Context& context, Precision precision) {
+  return std::make_unique<DeviceBackend>(context, precision, true);
 }
 
 }  // namespace neurtran::gpu

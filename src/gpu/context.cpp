@@ -73,7 +73,9 @@ void Program::launch(std::int64_t groups, std::span<void* const> addresses,
 }
 
 Context::Context(std::string name, std::unique_ptr<Driver> driver)
-    : Device(std::move(name), std::move(driver)), backends_{make_backend(*this, false), make_backend(*this, true)} {}
+    : Device(std::move(name), std::move(driver)),
+      backends_{make_backend(*this, Precision::full), make_backend(*this, Precision::tf32),
+                make_backend(*this, Precision::bfloat16)} {}
 
 void Context::rehearse(const std::function<void()>& work) {
   const Lock lock(*this);

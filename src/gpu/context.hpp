@@ -38,7 +38,9 @@ class Context final : public Device {
  public:
   Context(std::string name, std::unique_ptr<Driver> driver);
 
-  [[nodiscard]] const Backend& backend(bool allows_tf32) const override { return *backends_[allows_tf32 ? 1 : 0]; }
+  [[nodiscard]] const Backend& backend(Precision precision) const override {
+    return *backends_[static_cast<std::size_t>(precision)];
+  }
   void gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) override;
 
   void rehearse(const std::function<void()>& work) override;
@@ -72,7 +74,7 @@ class Context final : public Device {
 
   std::map<std::array<std::int64_t, 5>, Program> copiers_;
   DeviceMemory rows_;
-  std::array<std::unique_ptr<const Backend>, 2> backends_;
+  std::array<std::unique_ptr<const Backend>, 3> backends_;
   std::map<std::string, Kept> kernels_;
   std::int64_t requests_ = 0;
   std::optional<Requests> wanted_;  ///< During a rehearsal.

@@ -18,7 +18,7 @@ struct Emitter {
 
   Context& context;
   Lowering& lowering;
-  bool allows_tf32;
+  Precision precision;
   const Backend* plain;  ///< The same back end without `FusedRows`, unless it is this one.
 };
 

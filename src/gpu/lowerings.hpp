@@ -17,7 +17,7 @@
 
 namespace neurtran::gpu {
 
-std::unique_ptr<const Backend> make_backend(Context& context, bool allows_tf32);
+std::unique_ptr<const Backend> make_backend(Context& context, Precision precision);
 
 void lower(const ops::Constant& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Literal& op, const Node& node, const Emitter& emitter);

@@ -21,6 +21,7 @@ class Vendor {
     const void* a;
     const void* b;
     void* c;
+    bool has_bfloat16_factors = false;  ///< Only matrices can, whose `c` is float32.
   };
 
   /// Dense matrices in row-major order: (rows, terms) times (terms, columns), unless they are stored transposed.

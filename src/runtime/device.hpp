@@ -16,6 +16,9 @@
 
 namespace neurtran {
 
+/// What the factors of float32 products may be rounded to. The sums are always float32.
+enum class Precision : std::uint8_t { full, tf32, bfloat16 };
+
 /// A GPU, or whatever else a driver runs kernels on. It lives until the process ends, and threads take turns on it.
 class Device {
  public:
@@ -53,7 +56,7 @@ class Device {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const Driver::Traits& traits() const { return driver_->traits(); }
 
-  [[nodiscard]] virtual const Backend& backend(bool allows_tf32) const = 0;
+  [[nodiscard]] virtual const Backend& backend(Precision precision) const = 0;
 
   /// Calls `work`, whose kernels do nothing meanwhile, and then compiles all those that it lacked side by side.
   virtual void rehearse(const std::function<void()>& work) = 0;
@@ -108,7 +111,7 @@ struct Target {
   }
 
   Device* device = nullptr;
-  bool allows_tf32 = false;
+  Precision precision = Precision::full;
 };
 
 /// Bytes on a device, with any contents at first.

@@ -35,6 +35,7 @@ class Driver {
     std::int64_t memory_bytes = 0;
     std::int64_t max_allocation = 0;
     std::int64_t room_bytes = 32 << 10;  ///< The shared memory that a launch can ask for. It is most of a unit's.
+    bool has_bfloat16_cores = false;     ///< It has the instructions of gpu/product/tensor_cores.hpp.
   };
 
   /// A row of groups of threads.

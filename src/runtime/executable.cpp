@@ -42,7 +42,7 @@ std::int64_t evened(std::int64_t tile, std::int64_t samples) {
 
 Executable::Executable(const Graph& graph, const Ports& ports, const Target& target,
                        std::shared_ptr<PreparedStore> store)
-    : plan_(graph, ports, target.device == nullptr ? cpu_backend() : target.device->backend(target.allows_tf32)),
+    : plan_(graph, ports, target.device == nullptr ? cpu_backend() : target.device->backend(target.precision)),
       output_count_(graph.outputs.size()),
       on_device_(target.device == nullptr ? nullptr : std::make_unique<DeviceRunner>(*target.device, plan_)),
       prepared_(on_device_ ? nullptr : std::make_unique<PreparedBlocks>(plan_, std::move(store))) {

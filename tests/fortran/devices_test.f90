@@ -8,7 +8,7 @@ program devices_test
   use own_device, only: test_device
   implicit none(type, external)
 
-  integer, parameter :: invalid_argument = 1, not_finite = 6, device_error = 8
+  integer, parameter :: invalid_argument = 1, unsupported = 2, not_finite = 6, device_error = 8
   integer(int32), parameter :: labels(6) = int([1, 3, 2, 2, 3, 1], int32)
   real(real32) :: x(4, 6)
   character(64) :: device
@@ -145,6 +145,8 @@ contains
     call check_error(stat, device_error, errmsg, "there is no device 'cuda:9999'")
     call net%init([input([4]), dense(2)], device=device, tf32="perhaps", stat=stat, errmsg=errmsg)
     call check_error(stat, invalid_argument, errmsg, "tf32")
+    call net%init([input([4]), dense(2)], bfloat16=.true., stat=stat, errmsg=errmsg)
+    call check_error(stat, unsupported, errmsg, "bfloat16 needs the tensor cores")
     call net%predict(x(:3, :), y, stat, errmsg)
     call check_error(stat, invalid_argument, errmsg, "(3, 6)")
     call net%train_step(x, labels + 1_int32, stat=stat, errmsg=errmsg)

@@ -11,10 +11,10 @@ namespace {
 
 class Nvrtc : public UnderNvrtc {
  protected:
-  static void compile(const Graph& graph, std::int64_t samples) {
+  static void compile(const Graph& graph, std::int64_t samples, Precision precision = Precision::full) {
     const std::vector<void*> nowhere(graph.inputs.size() + graph.outputs.size());
     Memory workspace;
-    Executable(graph, separate_ports(graph), target()).run(nowhere, samples, 0, workspace);
+    Executable(graph, separate_ports(graph), {&device(), precision}).run(nowhere, samples, 0, workspace);
   }
 };
 
@@ -42,6 +42,8 @@ TEST_F(Nvrtc, CompilesTheFusedKernels) {
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Graph graph = OperatorChecks(rows[i], {}, {}).graph(real_types[i % 2]);
     EXPECT_NO_THROW(compile(derivative(graph, true), 10000)) << rows[i];
+    const Graph single = OperatorChecks(rows[i], {}, {}).graph(float32);
+    EXPECT_NO_THROW(compile(derivative(single, true), 100, Precision::bfloat16)) << rows[i];
   }
 }
 

@@ -21,10 +21,10 @@ class Libraries : public OnDevice {
     const Graph graph = make(DataType::float32);
     const Tensors inputs = random_inputs(graph, samples);
     const Tensor exact = run(graph, inputs, samples, target())[0];
-    const Tensor rounded = run(graph, inputs, samples, {&device(), true})[0];
+    const Tensor rounded = run(graph, inputs, samples, {&device(), Precision::tf32})[0];
     EXPECT_TRUE(is_close(rounded, exact, 3e-3)) << description_of(graph, samples);
     EXPECT_FALSE(is_close(rounded, exact, sum_tolerance(DataType::float32))) << description_of(graph, samples);
-    EXPECT_TRUE(has_same_bits(run(graph, inputs, samples, {&device(), true})[0], rounded));
+    EXPECT_TRUE(has_same_bits(run(graph, inputs, samples, {&device(), Precision::tf32})[0], rounded));
   }
 
   static void expect_tf32_only_by_choice(const ConvolutionCase& each, std::int64_t samples) {
@@ -55,7 +55,7 @@ TEST_F(Libraries, ServeVolumes) {
 }
 
 TEST_F(Libraries, LeaveUnevenPadsToOurKernels) {
-  expect_as_on_cpu({{40, 44}, {{3, 1, 1, 0, 2}, padded3}, 64, 96}, DataType::float32, 4, {&device(), true});
+  expect_as_on_cpu({{40, 44}, {{3, 1, 1, 0, 2}, padded3}, 64, 96}, DataType::float32, 4, {&device(), Precision::tf32});
 }
 
 TEST_F(Libraries, AreReplayedInATrainingStep) {

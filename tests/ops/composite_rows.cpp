@@ -87,7 +87,9 @@ std::vector<Row> composite_rows() {
 std::vector<Row> attention_rows() {
   return {attention_row("of_a_column", {{n, 2, 60, 24}, {n, 2, 60, 24}, {n, 2, 60, 24}}),
           attention_row("in_several_blocks", {{1, 2, 203, 8}, {1, 2, 150, 8}, {1, 2, 150, 14}, {1, 2, 203, 150}}),
-          attention_row("causal_in_several_blocks", {{1, 1, 150, 32}, {1, 1, 270, 32}, {1, 1, 270, 4}}, true)};
+          attention_row("causal_in_several_blocks", {{1, 1, 150, 32}, {1, 1, 270, 32}, {1, 1, 270, 4}}, true),
+          attention_row("of_a_field", {{1, 1, 530, 20}, {1, 1, 520, 20}, {1, 1, 520, 16}}),
+          attention_row("of_deep_tokens", {{n, 1, 9, 75}, {n, 1, 37, 75}, {n, 1, 37, 100}})};
 }
 
 }  // namespace neurtran::test

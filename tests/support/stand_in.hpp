@@ -68,7 +68,8 @@ class UnderNvrtc : public testing::Test {
                                      .shared_bytes = 48 << 10,
                                      .memory_bytes = 80L << 30,
                                      .max_allocation = 80L << 30,
-                                     .room_bytes = 227 << 10},
+                                     .room_bytes = 227 << 10,
+                                     .has_bfloat16_cores = true},
                       [](const std::string& source) { return gpu::cuda::compile(source, architecture); }));
     return context;
   }

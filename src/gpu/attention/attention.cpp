@@ -6,6 +6,7 @@
 #include "gpu/elements/lanes.hpp"
 #include "gpu/elements/loops.hpp"
 #include "gpu/lowerings.hpp"
+#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -79,7 +80,9 @@ void emit_pass(KernelWriter& step, AttentionPass pass, const ops::Composite& op,
   step.source.define(
       "MASK(head, query, key)",
       has_mask ? mask_element(heads, emitter.type_of(node.inputs[mask_operand]).shape) : literal(-0.0, shape.type));
-  const std::optional<AttentionTiling> tiling = AttentionTiling::best(shape, pass, emitter.traits());
+  std::optional<AttentionTiling> tiling;
+  if (uses_tensor_cores(emitter.precision, shape.type)) tiling = AttentionTiling::for_tensor_cores(shape, pass);
+  if (!tiling) tiling = AttentionTiling::best(shape, pass, emitter.traits());
   if (!tiling) fail(Status::internal_error, "an attention does not fit ", emitter.context.name());
   add_attention(step.source, shape, pass, *tiling);
   step.emit([groups = product(heads) * tiling->blocks](const SymbolValues& symbols) { return groups.at(symbols); });

@@ -6,21 +6,21 @@
 namespace neurtran::gpu {
 namespace {
 
-// Tokens beyond the last are zeros in shared memory, and their weights are zeros too.
+// Shared memory holds tokens as the type `Kept`. Those beyond the last are zeros, and their weights are zeros too.
 constexpr std::string_view token_moves = R"(
-FUNCTION void fetch_tokens(LOCAL Real* to, int pitch, int block, GLOBAL const Real* from, i64 first, i64 count, int width) {
-  const u32 quads = (width + 3) / 4;
+FUNCTION void fetch_tokens(LOCAL Kept* to, int pitch, int block, GLOBAL const Real* from, i64 first, i64 count, int width) {
+  const u32 quads = KEPT_WIDTH(width) / 4;
 #pragma unroll 4
   for (u32 item = THREAD; item < block * quads; item += GROUP_SIZE) {
     const int row = item / quads, column = item % quads * 4;
     Real x[4] = {0, 0, 0, 0};
     GLOBAL const Real* const source = from + (first + row) * width + column;
-    if (width % 4 == 0 && first + row < count) load_quad(x, source);
+    if (width % 4 == 0 && first + row < count && (KEPT_WIDTH(width) == width || column < width)) load_quad(x, source);
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
       if (width % 4 != 0 && first + row < count && column + k < width) x[k] = source[k];
     }
-    write_quad(to + row * pitch + column, x);
+    KEEP_QUAD(to + row * pitch + column, x);
   }
 }
 FUNCTION void store_token(GLOBAL Real* to, const Real* from, Real factor, int column, int width) {
@@ -32,18 +32,10 @@ FUNCTION void store_token(GLOBAL Real* to, const Real* from, Real factor, int co
   }
   if (width % 4 == 0) store_quad(to + column, x);
 }
-#define IS_SEEN(query, key) ((KEYS_FIT || (key) < KEYS) && (QUERIES_FIT || (query) < QUERIES) && (!IS_CAUSAL || (key) <= (query)))
 )";
 
 // The blocks with the most keys to see come first.
 constexpr std::string_view attention_start = R"(
-DECLARE_ROOM(bytes);
-LOCAL Real* const own_tokens = (LOCAL Real*)bytes;
-LOCAL Real* const other_tokens = own_tokens + OWN * PITCH;
-LOCAL Real* const other_values = other_tokens + OTHER * PITCH;
-LOCAL Real* const weights = other_values + OTHER * VALUE_PITCH;
-LOCAL Real* const rest = weights + OWN * WEIGHT_PITCH;
-DECLARE_THREAD;
 const i64 head = GROUP / BLOCKS, own = (OWNS_KEYS ? GROUP % BLOCKS : BLOCKS - 1 - GROUP % BLOCKS) * OWN;
 const i64 begin = IS_CAUSAL && OWNS_KEYS ? own / OTHER * OTHER : 0;
 const i64 end = OWNS_KEYS ? QUERIES : IS_CAUSAL ? LEAST(own + OWN, KEYS) : KEYS;
@@ -51,6 +43,17 @@ queries += head * QUERIES * DEPTH;
 keys += head * KEYS * DEPTH;
 values += head * KEYS * VALUE_DEPTH;
 notes += head * 2 * QUERIES;
+#define IS_SEEN(query, key) ((KEYS_FIT || (key) < KEYS) && (QUERIES_FIT || (query) < QUERIES) && (!IS_CAUSAL || (key) <= (query)))
+DECLARE_ROOM(bytes);
+DECLARE_THREAD;
+)";
+
+constexpr std::string_view token_places = R"(
+LOCAL Real* const own_tokens = (LOCAL Real*)bytes;
+LOCAL Real* const other_tokens = own_tokens + OWN * PITCH;
+LOCAL Real* const other_values = other_tokens + OTHER * PITCH;
+LOCAL Real* const weights = other_values + OTHER * VALUE_PITCH;
+LOCAL Real* const rest = weights + OWN * WEIGHT_PITCH;
 )";
 
 // A thread takes the scores of one query to their exponentials, and leaves in `rest` what the earlier sums shrink by. A
@@ -170,7 +173,6 @@ struct AttentionText {
 
 void add_attention(Source& source, const AttentionShape& shape, AttentionPass pass, const AttentionTiling& tiling) {
   const bool owns_keys = pass == AttentionPass::key_adjoint;
-  const AttentionText text{shape, tiling, owns_keys};
   source.group_size = tiling.occupancy.threads;
   source.resident_groups = tiling.occupancy.resident_groups;
   source.room_bytes = tiling.room_bytes;
@@ -178,9 +180,6 @@ void add_attention(Source& source, const AttentionShape& shape, AttentionPass pa
   source.define("KEYS", Extent(shape.keys));
   source.define("DEPTH", shape.depth);
   source.define("VALUE_DEPTH", shape.value_depth);
-  source.define("PITCH", text.other_tokens.pitch);
-  source.define("VALUE_PITCH", text.other_values.pitch);
-  source.define("WEIGHT_PITCH", text.weights.pitch);
   source.define("OWN", tiling.own);
   source.define("OTHER", tiling.other);
   source.define("BLOCKS", tiling.blocks);
@@ -189,8 +188,19 @@ void add_attention(Source& source, const AttentionShape& shape, AttentionPass pa
   source.define("QUERIES_FIT", shape.queries % (owns_keys ? tiling.other : tiling.own) == 0);
   source.define("KEYS_FIT", shape.keys % (owns_keys ? tiling.own : tiling.other) == 0);
   add_register_tiles(source, shape.type);
+  source.body = attention_start;
+  if (tiling.on_tensor_cores) {
+    add_tensor_attention(source, shape, pass);
+  } else {
+    const AttentionText text{shape, tiling, owns_keys};
+    source.define("PITCH", text.other_tokens.pitch);
+    source.define("VALUE_PITCH", text.other_values.pitch);
+    source.define("WEIGHT_PITCH", text.weights.pitch);
+    source.head +=
+        "typedef Real Kept;\n#define KEPT_WIDTH(width) (((width) + 3) / 4 * 4)\n#define KEEP_QUAD write_quad\n";
+    source.body += cat(token_places, pass == AttentionPass::value ? text.value() : text.adjoint());
+  }
   source.head += token_moves;
-  source.body = cat(attention_start, pass == AttentionPass::value ? text.value() : text.adjoint());
 }
 
 }  // namespace neurtran::gpu

@@ -31,6 +31,9 @@ struct AttentionTiling {
   static std::optional<AttentionTiling> best(const AttentionShape& shape, AttentionPass pass,
                                              const Driver::Traits& traits);
 
+  /// For float32, unless the tokens are too long for a thread's registers. It has no `RegisterTile`s.
+  static std::optional<AttentionTiling> for_tensor_cores(const AttentionShape& shape, AttentionPass pass);
+
   std::int64_t own;
   std::int64_t other;
   Occupancy occupancy;
@@ -39,6 +42,7 @@ struct AttentionTiling {
   RegisterTile scores{};          // NOLINT(readability-redundant-member-init): so that it can be left out.
   RegisterTile by_depth{};        // NOLINT(readability-redundant-member-init): (own, depth).
   RegisterTile by_value_depth{};  // NOLINT(readability-redundant-member-init): (own, value_depth).
+  bool on_tensor_cores = false;
 };
 
 /// Adds the kernel to a source that has the macro `MASK(head, query, key)`, and the buffers `queries`, `keys`, `values`
@@ -46,5 +50,8 @@ struct AttentionTiling {
 /// adjoints also read `d_result`, and `dots`: the product of each row of that with the result's. A result is written
 /// only if there is a macro such as `HAS_d_keys` for it.
 void add_attention(Source& source, const AttentionShape& shape, AttentionPass pass, const AttentionTiling& tiling);
+
+/// The part of that which is only for tensor cores.
+void add_tensor_attention(Source& source, const AttentionShape& shape, AttentionPass pass);
 
 }  // namespace neurtran::gpu

@@ -36,7 +36,7 @@ std::optional<double> complete(AttentionTiling& tiling, const AttentionShape& sh
     return std::nullopt;
 
   const auto times = [&](const RegisterTile& one, std::int64_t terms) {
-    return one.cycles(shape.type, tiling.occupancy) * static_cast<double>(terms);
+    return one.cycles(shape.type, tiling.occupancy, terms);
   };
   const double products = times(*scores, shape.depth + (is_value ? 0 : shape.value_depth)) +
                           (is_value ? 0 : times(*by_depth, tiling.other)) +

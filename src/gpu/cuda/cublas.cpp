@@ -45,6 +45,7 @@ Multiplier load_cublas(Driver& driver) {
     require(NEURTRAN_ENTRY(library, cublasSetWorkspace_v2)(handle, workspace, workspace_bytes));
     const bool is_single = arrays.type == DataType::float32;
     const cudaDataType type = is_single ? CUDA_R_32F : CUDA_R_64F;
+    const cudaDataType factor_type = arrays.has_bfloat16_factors ? CUDA_R_16BF : type;
     const cublasComputeType_t single = arrays.allows_tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     const auto operation = [](bool is_transposed) { return is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
     const auto count = [](std::int64_t value) { return static_cast<int>(value); };
@@ -53,8 +54,8 @@ Multiplier load_cublas(Driver& driver) {
     // Its matrices are column-major, so it computes the transpose: that of b times that of a.
     const cublasStatus_t status = library.entry<Gemm>("cublasGemmStridedBatchedEx")(
         handle, operation(is_b_transposed), operation(is_a_transposed), count(columns), count(rows), count(terms),
-        factors.one, arrays.b, type, count(is_b_transposed ? terms : columns), terms * columns, arrays.a, type,
-        count(is_a_transposed ? rows : terms), rows * terms, factors.zero, arrays.c, type, count(columns),
+        factors.one, arrays.b, factor_type, count(is_b_transposed ? terms : columns), terms * columns, arrays.a,
+        factor_type, count(is_a_transposed ? rows : terms), rows * terms, factors.zero, arrays.c, type, count(columns),
         rows * columns, count(batches), is_single ? single : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT);
     if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
     require(status);

@@ -232,7 +232,8 @@ Driver::Traits traits_of(CUdevice device) {
           .shared_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
           .memory_bytes = memory,
           .max_allocation = memory,
-          .room_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+          .room_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+          .has_bfloat16_cores = architecture_of(device) >= 80};
 }
 
 std::unique_ptr<Driver> make_driver(CUdevice device) {

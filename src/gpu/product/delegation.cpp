@@ -1,6 +1,7 @@
 #include "gpu/product/delegation.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace neurtran::gpu {
 namespace {
@@ -8,8 +9,8 @@ namespace {
 bool has_vendor(const Emitter& emitter) { return Device::Lock(emitter.context)->vendor() != nullptr; }
 
 /// The libraries need a second kernel for the bias and the activation, and take long to load.
-bool is_worth_delegating(const Product& product, bool uses_tf32, const SymbolValues& symbols) {
-  const double fewest_multiply_adds = uses_tf32 ? 1 << 26 : 1 << 28;
+bool is_worth_delegating(const Product& product, bool is_rounded, const SymbolValues& symbols) {
+  const double fewest_multiply_adds = is_rounded ? 1 << 26 : 1 << 28;
   constexpr std::int64_t shortest_side = 16;
   const std::int64_t terms = product.terms.at(symbols);
   return std::min({product.rows.at(symbols), product.columns.at(symbols), terms}) >= shortest_side &&
@@ -17,7 +18,7 @@ bool is_worth_delegating(const Product& product, bool uses_tf32, const SymbolVal
 }
 
 bool uses_tf32(const Product& product, const Emitter& emitter) {
-  return emitter.allows_tf32 && product.type == DataType::float32;
+  return emitter.precision == Precision::tf32 && product.type == DataType::float32;
 }
 
 /// cuDNN is faster than the generated kernels only on its tensor cores, and those need many channels.
@@ -28,15 +29,24 @@ bool suits_cudnn(const ConvolutionShape& shape) {
          std::ranges::all_of(shape.placement, &PlacedAxis::is_plain);
 }
 
+/// The generated kernels round their factors as they read them. For the libraries that takes a pass of its own, which
+/// only products with long sides repay.
+bool repays_rounding(const Product& product) {
+  constexpr std::int64_t shortest_side = 512;
+  return std::ranges::all_of(std::array{product.rows, product.columns, product.terms},
+                             [](Extent side) { return !side.is_fixed() || side.factor >= shortest_side; });
+}
+
 Delegation delegate_dense(const Product& product, bool is_a_transposed, bool is_b_transposed, const Emitter& emitter) {
-  if (!has_vendor(emitter)) return {};
-  return {[=, tf32 = uses_tf32(product, emitter)](Vendor& vendor, const SymbolValues& symbols, const void* a,
-                                                  const void* b, void* c) {
-    return is_worth_delegating(product, tf32, symbols) &&
+  if (!has_vendor(emitter) || (product.may_round && !repays_rounding(product))) return {};
+  const auto attempt = [=, tf32 = uses_tf32(product, emitter)](Vendor& vendor, const SymbolValues& symbols,
+                                                               const void* a, const void* b, void* c) {
+    return is_worth_delegating(product, tf32 || product.may_round, symbols) &&
            vendor.multiply({product.batches.at(symbols), product.rows.at(symbols), product.columns.at(symbols),
                             product.terms.at(symbols), is_a_transposed, is_b_transposed},
-                           {product.type, tf32, a, b, c});
-  }};
+                           {product.type, tf32, a, b, c, product.may_round});
+  };
+  return {.attempt = attempt, .takes_bfloat16 = product.may_round};
 }
 
 }  // namespace

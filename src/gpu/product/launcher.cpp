@@ -39,7 +39,10 @@ bool Launcher::delegate(Vendor& vendor, const Call& call) {
   };
   const std::optional<Product>& reordering = delegation_.reordering;
   IdleVendor idle;
-  if (!delegation_.attempt(context_.is_rehearsing() ? idle : vendor, call.symbols, operand("a"), operand("b"),
+  const auto factor = [&](std::string_view name) {
+    return operand(cat(delegation_.takes_bfloat16 ? "rounded_" : "", name));
+  };
+  if (!delegation_.attempt(context_.is_rehearsing() ? idle : vendor, call.symbols, factor("a"), factor("b"),
                            operand(reordering ? "parts" : "c")))
     return false;
   const Driver::Traits& traits = context_.traits();

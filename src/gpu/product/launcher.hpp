@@ -20,6 +20,7 @@ struct Delegation {
   std::optional<Product> reordering;
 
   bool needs_finishing = false;  ///< `RESULT` changes the sums.
+  bool takes_bfloat16 = false;   ///< The libraries read the buffers `rounded_a` and `rounded_b`.
 };
 
 /// Runs a product. It chooses the kernels for the samples of each call.

@@ -4,9 +4,11 @@
 #include <ranges>
 #include <utility>
 
+#include "gpu/elements/loops.hpp"
 #include "gpu/lowerings.hpp"
 #include "gpu/product/delegation.hpp"
 #include "gpu/product/kernels.hpp"
+#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -44,11 +46,25 @@ struct Ending {
   std::optional<Function> activation;
 };
 
+ValueId rounded(ValueId factor, const Emitter& emitter) {
+  const Extent count = product(emitter.type_of(factor).shape);
+  const ValueId result = emitter.lowering.temporary({DataType::bfloat16, {count}});
+  KernelWriter step(emitter);
+  step.read("in", factor);
+  step.write("out", result);
+  emit_elements(step, emitter, count, DataType::float32, std::array{cat("in[at]")}, "to_bf16(x0[k])");
+  return result;
+}
+
 void emit_product(const Product& product, Delegation delegation, ValueId a, ValueId b, const Ending& ending,
                   const Emitter& emitter) {
   KernelWriter step(emitter);
   step.read("a", a);
   step.read("b", b);
+  if (delegation.takes_bfloat16) {
+    step.read("rounded_a", rounded(a, emitter));
+    step.read("rounded_b", rounded(b, emitter));
+  }
   ending.add_to(step, emitter);
   const std::int64_t room =
       std::max(room_for_parts(product, emitter.traits()), delegation.reordering ? product.c.size.fixed() : 0);
@@ -97,6 +113,7 @@ void emit_convolution(ConvolutionShape shape, ValueId a, ValueId b, const Ending
     product = transposed(product, shape.group_inputs());
     std::swap(a, b);
   }
+  product.may_round = uses_tensor_cores(emitter.precision, product.type);
   emit_product(product, delegate_convolution(shape, product, emitter), a, b, ending, emitter);
 }
 
@@ -169,8 +186,10 @@ void lower(const ops::Matmul& /*op*/, const Node& node, const Epilogue& epilogue
   const ValueId source = emitter.lowering.repeated_matrices(node.inputs[0]).value_or(node.inputs[0]);
   const bool shares_a =
       batch_axes > 0 && emitter.type_of(source).shape.size() == 2 && std::min(rows, terms) <= most_thin;
-  const Product matrices = matrix_product(output.type, product(output.shape, 0, batch_axes), rows,
-                                          output.shape.back().fixed(), terms, shares_a);
+  Product matrices = matrix_product(output.type, product(output.shape, 0, batch_axes), rows,
+                                    output.shape.back().fixed(), terms, shares_a);
+  // Such a matrix is a Fourier transform's or an interpolation's, which wait for memory and should keep their digits.
+  matrices.may_round = !shares_a && uses_tensor_cores(emitter.precision, output.type);
   emit_product(matrices, shares_a ? Delegation{} : delegate_matrices(matrices, emitter),
                shares_a ? source : node.inputs[0], node.inputs[1], {epilogue.output(), &epilogue}, emitter);
 }

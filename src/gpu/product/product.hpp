@@ -38,6 +38,7 @@ struct Product {
   Matrix b;
   Matrix c;
   bool has_narrow_batches = false;  ///< Each has only a few columns, and those of the next follow them in memory.
+  bool may_round = false;           ///< Tensor cores may take its factors as bfloat16.
 };
 
 /// A convolution, with the meaning of `ops::Convolution`.

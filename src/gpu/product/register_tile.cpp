@@ -5,11 +5,12 @@
 
 #include "base/data_type.hpp"
 #include "gpu/product/packs.hpp"
+#include "gpu/product/tensor_cores.hpp"
+#include "gpu/product/tensor_tile.hpp"
 
 namespace neurtran::gpu {
 namespace {
 
-constexpr std::int64_t modelled_warp = 32;
 constexpr std::int64_t modelled_schedulers = 4;
 
 // A thread's rows and columns lie `downs` and `acrosses` apart, singly or in quads. Where they pass the end of a factor
@@ -96,14 +97,15 @@ for (int i = 0; i < own_rows; ++i) {
 /// Opens a block for the threads that have a tile, with their `slice`, `down` and `across`. Four threads in a row take
 /// two by two tiles where they can, as those of the tiled kernel do.
 std::string own_block(const RegisterTile& tile) {
+  const std::string opening = cat("if (", tile.threads(), " == GROUP_SIZE || thread < ", tile.threads(), ") {\n");
+  if (tile.on_tensor_cores) return opening + tensor_lanes(tile);
   const std::int64_t across = tile.across();
   const std::string position = tile.down() % 2 == 0 && across % 2 == 0
                                    ? cat("across = lane % 2 + lane / 4 % ", across / 2,
                                          " * 2, down = lane / 2 % 2 + lane / ", 2 * across, " * 2")
                                    : cat("across = lane % ", across, ", down = lane / ", across);
   const std::int64_t lanes = tile.down() * across;
-  return cat("if (", tile.threads(), " == GROUP_SIZE || thread < ", tile.threads(),
-             ") {\nconst u32 lane = (u32)thread % ", lanes,
+  return cat(opening, "const u32 lane = (u32)thread % ", lanes,
              ";\nconst int slice = ", tile.slices == 1 ? "0" : cat("(u32)thread / ", lanes), ", ", position, ";\n");
 }
 
@@ -112,15 +114,18 @@ std::string for_each_own(const RegisterTile& tile, std::int64_t step, std::strin
     return in_quads ? cat("4 * (", lane, " + ", own, " / 4 * ", lanes, ") + ", own, " % 4")
                     : cat(lane, " + ", own, " * ", lanes);
   };
-  const bool rows_fit = tile.rows % tile.thread_rows == 0;
-  const bool columns_fit = tile.columns % tile.thread_columns == 0;
+  const std::string place =
+      tile.on_tensor_cores
+          ? tensor_place(tile)
+          : cat("row = ", index("i", "down", tile.down(), tile.form == RegisterTile::Form::left_transposed),
+                ", column = ", index("j", "across", tile.across(), tile.form != RegisterTile::Form::right_transposed));
+  const bool rows_fit = tile.rows == tile.down() * tile.thread_rows;
+  const bool columns_fit = tile.columns == tile.across() * tile.thread_columns;
   return cat(own_block(tile), "#pragma unroll\nfor (int i = 0; i < ", tile.thread_rows,
              "; ++i) {\n#pragma unroll\nfor (int j = 0; j < ", tile.thread_columns, "; j += ", step,
-             ") {\nconst int at = i * ", tile.thread_columns,
-             " + j, row = ", index("i", "down", tile.down(), tile.form == RegisterTile::Form::left_transposed),
-             ", column = ", index("j", "across", tile.across(), tile.form != RegisterTile::Form::right_transposed),
-             ";\nif (", rows_fit ? "1" : cat("row < ", tile.rows), " && ",
-             columns_fit ? "1" : cat("column < ", tile.columns), ") {\n", statements, "}\n}\n}\n}\n");
+             ") {\nconst int at = i * ", tile.thread_columns, " + j, ", place, ";\nif (",
+             rows_fit ? "1" : cat("row < ", tile.rows), " && ", columns_fit ? "1" : cat("column < ", tile.columns),
+             ") {\n", statements, "}\n}\n}\n}\n");
 }
 
 }  // namespace
@@ -132,19 +137,19 @@ void add_register_tiles(Source& source, DataType type) {
 }
 
 std::optional<RegisterTile> RegisterTile::best(Form form, DataType type, std::int64_t rows, std::int64_t columns,
-                                               Occupancy occupancy, std::int64_t most_sums) {
+                                               Occupancy occupancy, std::int64_t most_sums, bool on_tensor_cores) {
   const std::int64_t threads = occupancy.threads;
   std::optional<RegisterTile> best;
   double least = std::numeric_limits<double>::infinity();
   for (const std::int64_t thread_rows : {1, 2, 3, 4, 6, 8, 12, 16}) {
     for (const std::int64_t thread_columns : {4, 8, 12, 16}) {
-      RegisterTile tile{form, rows, columns, thread_rows, thread_columns};
+      RegisterTile tile{form, rows, columns, thread_rows, thread_columns, 1, on_tensor_cores};
       if (tile.sums() > most_sums || tile.threads() > threads) continue;
-      if (form == Form::left_transposed) {
-        if (thread_rows % quad != 0) continue;
-        tile.slices = threads / tile.threads();
-      }
-      if (const double cycles = tile.cycles(type, occupancy); cycles < least) {
+      if (thread_rows % (on_tensor_cores ? 2 : form == Form::left_transposed ? quad : 1) != 0) continue;
+      if (form == Form::left_transposed) tile.slices = threads / tile.threads();
+      if (const double cycles =
+              tile.cycles(type, occupancy, block_side * tile.slices) / static_cast<double>(tile.slices);
+          cycles < least) {
         least = cycles;
         best = tile;
       }
@@ -154,20 +159,27 @@ std::optional<RegisterTile> RegisterTile::best(Form form, DataType type, std::in
 }
 
 std::int64_t RegisterTile::held_factors() const {
+  if (on_tensor_cores) return quad * thread_rows + thread_columns + 2 * quad;
   return form == Form::left_transposed ? 2 * (thread_rows + thread_columns) : quad * thread_rows + 2 * thread_columns;
 }
 
 // In a cycle, each scheduler issues one instruction of a warp, and shared memory serves two words to each of its
 // threads. The first-level cache serves one.
-double RegisterTile::cycles(DataType type, Occupancy occupancy) const {
+double RegisterTile::cycles(DataType type, Occupancy occupancy, std::int64_t terms) const {
   const auto words = static_cast<double>(size_of(type) / 4);
   const double left = static_cast<double>(thread_rows) * words;
   const double right = static_cast<double>(thread_columns) * words;
-  const double issue = (static_cast<double>(sums()) * words + (left + right) / 4 + 0.5) / modelled_schedulers;
-  const double memory = left / 2 + (form == Form::global ? right : right / 2);
-  const auto warps = static_cast<double>(ceil_divide(threads(), modelled_warp));
-  const double busy = (std::max(issue, memory) + std::min(issue, memory) / 4) * warps / static_cast<double>(slices);
-  return Occupancy{round_up(threads(), modelled_warp), occupancy.resident_groups}.cycles(busy, 0);
+  double issue = static_cast<double>(sums()) * words + (left + right) / 4 + 0.5;
+  double memory = left / 2 + (form == Form::global ? right : right / 2);
+  if (on_tensor_cores) {  // These are for a block of terms, in which a thread has four sums for each three cycles.
+    issue = 0.75 * left * right + (form == Form::global ? 3 * left + right / 4 : 4 * left + 2 * right) + 4;
+    memory = 4 * left + (form == Form::global ? right : 2 * right);
+  }
+  issue /= modelled_schedulers;
+  const std::int64_t turns = ceil_divide(terms, slices * (on_tensor_cores ? block_side : 1));
+  const double busy = (std::max(issue, memory) + std::min(issue, memory) / 4) *
+                      static_cast<double>(ceil_divide(threads(), warp_size) * turns);
+  return Occupancy{round_up(threads(), warp_size), occupancy.resident_groups}.cycles(busy, 0);
 }
 
 std::string RegisterTile::declare(std::string_view name) const {
@@ -178,7 +190,9 @@ std::string RegisterTile::declare(std::string_view name) const {
 std::string RegisterTile::multiply(std::string_view name, const Factor& left, const Factor& right,
                                    std::string_view terms) const {
   std::string loops;
-  if (form == Form::left_transposed) {
+  if (on_tensor_cores) {
+    loops = tensor_loop(*this, terms);
+  } else if (form == Form::left_transposed) {
     loops = cat("#pragma unroll 4\nfor (int term = slice; term < ", terms, "; term += ", slices, ") {",
                 left_transposed_term, "}\n");
   } else {
@@ -219,8 +233,7 @@ std::int64_t Occupancy::room_bytes(const Driver::Traits& traits) const {
 double Occupancy::cycles(double busy, std::int64_t waits) const {
   constexpr double wait = 200;
   const auto groups = static_cast<double>(resident_groups);
-  const double warps =
-      groups * static_cast<double>(threads) / (modelled_warp * modelled_schedulers);  // Of a scheduler.
+  const double warps = groups * static_cast<double>(threads) / (warp_size * modelled_schedulers);  // Of a scheduler.
   return busy * (std::max(1.0, warps) + 1) / warps + static_cast<double>(waits) * wait / groups;
 }
 

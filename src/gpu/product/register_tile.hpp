@@ -55,18 +55,21 @@ struct RegisterTile {
 
   /// The fastest tile with at most `most_sums` in a thread, if there is one.
   static std::optional<RegisterTile> best(Form form, DataType type, std::int64_t rows, std::int64_t columns,
-                                          Occupancy occupancy, std::int64_t most_sums);
+                                          Occupancy occupancy, std::int64_t most_sums, bool on_tensor_cores = false);
 
-  [[nodiscard]] std::int64_t down() const { return ceil_divide(rows, thread_rows); }
-  [[nodiscard]] std::int64_t across() const { return ceil_divide(columns, thread_columns); }
+  /// On tensor cores, the threads of a warp stand eight down and four across.
+  [[nodiscard]] std::int64_t down() const { return round_up(ceil_divide(rows, thread_rows), on_tensor_cores ? 8 : 1); }
+  [[nodiscard]] std::int64_t across() const {
+    return round_up(ceil_divide(columns, thread_columns), on_tensor_cores ? 4 : 1);
+  }
   [[nodiscard]] std::int64_t threads() const { return down() * across() * slices; }
   [[nodiscard]] std::int64_t sums() const { return thread_rows * thread_columns; }
 
   /// The elements of the factors that a thread holds beside its sums.
   [[nodiscard]] std::int64_t held_factors() const;
 
-  /// The cycles for which one term holds a multiprocessor.
-  [[nodiscard]] double cycles(DataType type, Occupancy occupancy) const;
+  /// The cycles for which so many terms hold a multiprocessor.
+  [[nodiscard]] double cycles(DataType type, Occupancy occupancy, std::int64_t terms) const;
 
   /// Declares the array `name`, and sets it to zero.
   [[nodiscard]] std::string declare(std::string_view name) const;
@@ -89,6 +92,10 @@ struct RegisterTile {
   std::int64_t thread_rows = 1;
   std::int64_t thread_columns = quad;
   std::int64_t slices = 1;  ///< The threads that share each sum, in the form `left_transposed`.
+
+  /// Only for the forms `global`, whose right factor is then as `pack_for_tensor_cores` leaves it, and
+  /// `left_transposed`.
+  bool on_tensor_cores = false;
 };
 
 }  // namespace neurtran::gpu

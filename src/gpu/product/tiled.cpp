@@ -2,6 +2,7 @@
 
 #include "base/data_type.hpp"
 #include "gpu/product/kernels.hpp"
+#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -34,34 +35,78 @@ FUNCTION void stash_$(LOCAL Real* tile, const Real* held, u32 thread) {
 #pragma unroll
     for (int j = 0; j < $_SIDE_ROUNDS; ++j) {
       const Real* const values = held + (i * $_SIDE_ROUNDS + j) * $_WIDTH;
-      LOCAL Real* const to = tile + LINE_OF($_TERM(i)) * $_PITCH + $_SIDE(j);
-#if $_ALONG_TERMS
+#if ON_TENSOR_CORES
+      write_rounded((u16*)tile + ($_ALONG_TERMS ? $_SIDE(j) * $_PITCH + $_TERM(i) : $_TERM(i) * $_PITCH + $_SIDE(j)), values, $_WIDTH);
+#elif $_ALONG_TERMS
 #pragma unroll
-      for (int k = 0; k < $_WIDTH; ++k) to[LINE_OF(k) * $_PITCH] = values[k];
+      for (int k = 0; k < $_WIDTH; ++k) tile[(LINE_OF($_TERM(i)) + LINE_OF(k)) * $_PITCH + $_SIDE(j)] = values[k];
 #else
-      write_shared(to, values, $_WIDTH);
+      write_shared(tile + LINE_OF($_TERM(i)) * $_PITCH + $_SIDE(j), values, $_WIDTH);
 #endif
     }
   }
 }
+#define LOAD_BLOCKS_$(to, side, term) load_blocks(to, (const u16*)$_tile + \
+  ($_ALONG_TERMS ? ((side) + thread % 8) * $_PITCH + (term) : ((term) + thread % 8) * $_PITCH + (side)), !$_ALONG_TERMS)
+)";
+
+constexpr std::string_view plain_steps = R"(
+  for (int step = 0; step < DEPTH / SLICES; ++step) {
+    const u32 line = step * SLICES + slice;
+    Real x[THREAD_ROWS], y[THREAD_COLUMNS];
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; i += ROW_RUN)
+      read_shared(x + i, a_tile + line * a_PITCH + i * DOWN + down * ROW_RUN, ROW_RUN);
+#pragma unroll
+    for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN)
+      read_shared(y + j, b_tile + line * b_PITCH + j * ACROSS + across * COLUMN_RUN, COLUMN_RUN);
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; ++i) {
+#pragma unroll
+      for (int j = 0; j < THREAD_COLUMNS; ++j) sums[i * THREAD_COLUMNS + j] = fma(x[i], y[j], sums[i * THREAD_COLUMNS + j]);
+    }
+  }
+)";
+
+constexpr std::string_view tensor_steps = R"(
+  for (int step = 0; step < DEPTH / SLICES / 16; ++step) {
+    const u32 line = (step * SLICES + slice) * 16, low = thread / 8 % 2, high = thread / 16 % 2;
+    u32 x[2 * THREAD_ROWS], y[4];
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; i += 2) LOAD_BLOCKS_a(x + 2 * i, (i + low) * DOWN + down / 8 * 8, line + 8 * high);
+#pragma unroll
+    for (int j = 0; j < THREAD_COLUMNS; j += 4) {
+      LOAD_BLOCKS_b(y, (j + 2 * high) * ACROSS + across / 4 * 8, line + 8 * low);
+#pragma unroll
+      for (int i = 0; i < THREAD_ROWS; i += 2) {
+        Real* const upper = sums + i * THREAD_COLUMNS + j;
+        mma(upper, upper + THREAD_COLUMNS, 1, x + 2 * i, y);
+        mma(upper + 2, upper + THREAD_COLUMNS + 2, 1, x + 2 * i, y + 2);
+      }
+    }
+  }
 )";
 
 // A thread's rows and columns come in runs of a pack, between which lie those of the other threads. Four threads in a
-// row take two by two tiles, which lets shared memory serve a warp's packs in half the time.
+// row take two by two tiles, which lets shared memory serve a warp's packs in half the time. On tensor cores, the runs
+// are single rows and pairs of columns.
 //
 // The sums end in shared memory too, a few rows of each thread at a time. There the slices are joined, and the threads
-// line up along the output.
+// line up along the output. `SKEW` keeps the rows of a warp's blocks in different banks.
 constexpr std::string_view tiled_body = R"(
 #define DOWN (a_TILE / THREAD_ROWS)
 #define ACROSS (b_TILE / THREAD_COLUMNS)
-#define ROW_RUN (THREAD_ROWS < PACK ? THREAD_ROWS : PACK)
-#define COLUMN_RUN (THREAD_COLUMNS < PACK ? THREAD_COLUMNS : PACK)
-#define STAGE (DEPTH * (a_PITCH + b_PITCH))
+#define ROW_RUN (ON_TENSOR_CORES ? 1 : THREAD_ROWS < PACK ? THREAD_ROWS : PACK)
+#define COLUMN_RUN (ON_TENSOR_CORES ? 2 : THREAD_COLUMNS < PACK ? THREAD_COLUMNS : PACK)
+#define SKEW(down) (ON_TENSOR_CORES ? (down) % 4 * 8 % b_TILE : 0)
+#define STAGE (a_ROOM + b_ROOM)
 SHARED Pack room[ROOM / PACK];
 LOCAL Real* const tiles = (LOCAL Real*)room;
 const u32 thread = THREAD;
 const u32 slice = SLICES == 1 ? 0 : thread / (DOWN * ACROSS), lane = thread % (DOWN * ACROSS);
-#if DOWN > 1 && ACROSS > 1
+#if ON_TENSOR_CORES
+const u32 across = lane % 4 + lane / 32 % (ACROSS / 4) * 4, down = lane / 4 % 8 + lane / (8 * ACROSS) * 8;
+#elif DOWN > 1 && ACROSS > 1
 const u32 across = lane % 2 + lane / 4 % (ACROSS / 2) * 2, down = lane / 2 % 2 + lane / (2 * ACROSS) * 2;
 #else
 const u32 across = lane % ACROSS, down = lane / ACROSS;
@@ -88,7 +133,7 @@ u32 stage = 0;
 #pragma unroll 1
 for (usize term = begin; term < end; term += DEPTH) {
   LOCAL Real* const a_tile = tiles + stage;
-  LOCAL Real* const b_tile = a_tile + DEPTH * a_PITCH;
+  LOCAL Real* const b_tile = a_tile + a_ROOM;
   stash_a(a_tile, a_held, thread);
   stash_b(b_tile, b_held, thread);
   BARRIER();
@@ -96,22 +141,7 @@ for (usize term = begin; term < end; term += DEPTH) {
     fetch_a(a_held, a, thread, batch, first_row, ROWS, term + DEPTH, end);
     fetch_b(b_held, b, thread, batch, first_column, COLUMNS, term + DEPTH, end);
   }
-#pragma unroll STEPS
-  for (int step = 0; step < DEPTH / SLICES; ++step) {
-    const u32 line = step * SLICES + slice;
-    Real x[THREAD_ROWS], y[THREAD_COLUMNS];
-#pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i += ROW_RUN)
-      read_shared(x + i, a_tile + line * a_PITCH + i * DOWN + down * ROW_RUN, ROW_RUN);
-#pragma unroll
-    for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN)
-      read_shared(y + j, b_tile + line * b_PITCH + j * ACROSS + across * COLUMN_RUN, COLUMN_RUN);
-#pragma unroll
-    for (int i = 0; i < THREAD_ROWS; ++i) {
-#pragma unroll
-      for (int j = 0; j < THREAD_COLUMNS; ++j) sums[i * THREAD_COLUMNS + j] = fma(x[i], y[j], sums[i * THREAD_COLUMNS + j]);
-    }
-  }
+#pragma unroll $STEPS
 #if ROOM >= 2 * STAGE
   stage = STAGE - stage;
 #else
@@ -127,7 +157,7 @@ for (int done = 0; done < THREAD_ROWS; done += ENDING_ROWS) {
   for (int i = 0; i < ENDING_ROWS; ++i) {
 #pragma unroll
     for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN) {
-      write_shared(tiles + slice * SHEET + (down * ENDING_ROWS + i) * b_TILE + j * ACROSS + across * COLUMN_RUN,
+      write_shared(tiles + slice * SHEET + (down * ENDING_ROWS + i) * b_TILE + ((j * ACROSS + across * COLUMN_RUN) ^ SKEW(down)),
                    sums + (done + i) * THREAD_COLUMNS + j, COLUMN_RUN);
     }
   }
@@ -137,7 +167,7 @@ for (int done = 0; done < THREAD_ROWS; done += ENDING_ROWS) {
     const u32 place = (turn * GROUP_SIZE + thread) * c_WIDTH;
     const u32 owner = place / b_TILE / ENDING_ROWS, i = done + place / b_TILE % ENDING_ROWS;
     const usize row = first_row + (i / ROW_RUN * DOWN + owner) * ROW_RUN + i % ROW_RUN;
-    const usize column = first_column + place % b_TILE;
+    const usize column = first_column + (place % b_TILE ^ SKEW(owner));
     usize at;
     if (locate_sum(part, batch, row, column, BATCHES, ROWS, &at) & (SHEET >= GROUP_SIZE * c_WIDTH || place < SHEET) &
         (a_FITS || row < ROWS) & (b_FITS || column < COLUMNS)) {
@@ -179,6 +209,7 @@ bool add_operand(Source& source, std::string_view name, const Product& product, 
   define("SIDE_ROUNDS", plan.side_rounds);
   define("TERM_ROUNDS", plan.term_rounds);
   define("PITCH", plan.pitch);
+  define("ROOM", plan.room);
   if (plan.width > 1) widen(source, name);
   return matrix.lies_along_terms && plan.width > 1;
 }
@@ -191,6 +222,8 @@ Source tiled_kernel(Source source, const Product& product, const Tiling& tiling,
   const std::int64_t pack = pack_width(product.type);
   source.group_size = threads;
   add_packs(source, product.type);
+  if (tiling.on_tensor_cores) source.head += cat(tensor_core_words, rounded_writes);
+  source.define("ON_TENSOR_CORES", tiling.on_tensor_cores);
   source.define("LINE_OF(term)", "((term) % SPREAD * (DEPTH / SPREAD) + (term) / SPREAD)");
   source.define("DEPTH", tiling.depth);
   source.define("SLICES", tiling.slices);
@@ -220,7 +253,8 @@ Source tiled_kernel(Source source, const Product& product, const Tiling& tiling,
   if (is_wide) widen(source, tiling.parts > 1 ? "parts" : "c");
 
   source.head += replaced(staging_text, "$", "a") + replaced(staging_text, "$", "b");
-  source.body = replaced(replaced(tiled_body, "STEPS", traits.is_gpu ? "" : "1"), "ENDINGS", traits.is_gpu ? "4" : "1");
+  const std::string steps = cat(traits.is_gpu ? "" : "1", tiling.on_tensor_cores ? tensor_steps : plain_steps);
+  source.body = replaced(replaced(tiled_body, "$STEPS", steps), "ENDINGS", traits.is_gpu ? "4" : "1");
   return source;
 }
 

@@ -24,9 +24,13 @@ struct Tiling {
   std::int64_t slices = 1;  ///< The threads of a group that share each sum.
   std::int64_t parts = 1;   ///< The groups that share each sum. A second kernel joins their results, in order.
   bool has_long_indices = false;
+
+  /// A warp's threads then stand eight down and four across, and a slice takes a block of terms at a time.
+  bool on_tensor_cores = false;
 };
 
-/// How a group takes an operand from the device's memory into shared memory, where it is (terms, side).
+/// How a group takes an operand from the device's memory into shared memory, where it is (terms, side). For tensor
+/// cores it is bfloat16 there, and keeps the order that it had.
 struct Staging {
   Staging(const Product::Matrix& matrix, DataType type, std::int64_t side, const Tiling& tiling);
 
@@ -36,6 +40,7 @@ struct Staging {
   std::int64_t side_rounds;
   std::int64_t term_rounds;
   std::int64_t pitch;
+  std::int64_t room;  ///< In elements of the product's type.
 };
 
 /// The shared memory for one stage of both operands.

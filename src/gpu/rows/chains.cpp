@@ -16,10 +16,12 @@ namespace {
 
 class ChainFinder {
  public:
-  ChainFinder(const Graph& graph, const Driver::Traits& traits, std::int64_t widest)
+  ChainFinder(const Graph& graph, const Driver::Traits& traits, Precision precision)
       : graph_(graph),
         traits_(traits),
-        widest_(widest),
+        precision_(precision),
+        // Wider layers wait for arithmetic and not for memory, so that TF32 gains more than a chain does.
+        widest_(precision == Precision::tf32 && traits.kind == DeviceKind::cuda ? 64 : 256),
         nodes_(graph.nodes.begin(), graph.nodes.end()),
         uses_(graph.use_counts()) {
     for (auto at = nodes_.begin(); at != nodes_.end(); ++at) producers_[at->outputs[0]] = at;
@@ -168,7 +170,7 @@ class ChainFinder {
       node.outputs.push_back(id);
       outputs.push_back(inside[id]);
     }
-    node.op = FusedRows::of(builder.finish(inputs, outputs), chain.rows, std::nullopt, traits_);
+    node.op = FusedRows::of(builder.finish(inputs, outputs), chain.rows, std::nullopt, traits_, precision_);
     return node.op ? std::optional(node) : std::nullopt;
   }
 
@@ -206,6 +208,7 @@ class ChainFinder {
 
   const Graph& graph_;
   const Driver::Traits& traits_;
+  Precision precision_;
   std::int64_t widest_;
   std::list<Node> nodes_;
   std::vector<std::size_t> uses_;
@@ -214,10 +217,8 @@ class ChainFinder {
 
 }  // namespace
 
-Graph fuse_chains(const Graph& graph, const Driver::Traits& traits, bool allows_tf32) {
-  // Wider layers wait for arithmetic and not for memory, so that TF32 gains more than a chain does.
-  const bool has_tensor_cores = allows_tf32 && traits.kind == DeviceKind::cuda;
-  return ChainFinder(graph, traits, has_tensor_cores ? 64 : 256).fused();
+Graph fuse_chains(const Graph& graph, const Driver::Traits& traits, Precision precision) {
+  return ChainFinder(graph, traits, precision).fused();
 }
 
 }  // namespace neurtran::gpu

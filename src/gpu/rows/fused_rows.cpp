@@ -8,6 +8,7 @@
 #include "control/sink_products.hpp"
 #include "gpu/elements/loops.hpp"
 #include "gpu/lowerings.hpp"
+#include "gpu/product/tensor_cores.hpp"
 #include "gpu/product/tiling.hpp"
 #include "gpu/rows/row_form.hpp"
 #include "gpu/rows/row_kernels.hpp"
@@ -66,8 +67,8 @@ class RowLauncher {
 };
 
 /// The rows are those of the body's first product, or else the first axis of a carry.
-std::shared_ptr<const FusedRows> on_the_chip(const ops::Scan& scan, const Backend& plain,
-                                             const Driver::Traits& traits) {
+std::shared_ptr<const FusedRows> on_the_chip(const ops::Scan& scan, const Backend& plain, const Driver::Traits& traits,
+                                             Precision precision) {
   // Each group reads all the weights in each step. Beyond this, the groups of a product had better share them out.
   constexpr std::int64_t most_weight_bytes = 512 << 10;
   constexpr std::int64_t widest = 1024;
@@ -76,7 +77,7 @@ std::shared_ptr<const FusedRows> on_the_chip(const ops::Scan& scan, const Backen
   std::optional<Extent> rows;
   for (const Node& node : body.nodes) rows = rows ? rows : rows_of_product(node, body.types);
   const Extent count = rows.value_or(product(body.types[body.outputs[0]].shape, 0, 1));
-  const std::shared_ptr<const FusedRows> fused = FusedRows::of(std::move(body), count, scan.form, traits);
+  const std::shared_ptr<const FusedRows> fused = FusedRows::of(std::move(body), count, scan.form, traits, precision);
   const bool suits = fused && fused->program.weight_count() * size_of(fused->program.type) <= most_weight_bytes &&
                      std::ranges::max(fused->program.stages, {}, &RowProgram::Stage::width).width <= widest;
   return suits ? fused : nullptr;
@@ -85,12 +86,14 @@ std::shared_ptr<const FusedRows> on_the_chip(const ops::Scan& scan, const Backen
 }  // namespace
 
 std::shared_ptr<const FusedRows> FusedRows::of(Graph body, Extent rows, const std::optional<ops::Scan::Form>& scan,
-                                               const Driver::Traits& traits) {
+                                               const Driver::Traits& traits, Precision precision) {
   constexpr std::size_t most_arrays = 58;  // OpenCL promises a kernel 1,024 bytes of arguments.
   constexpr std::size_t most_nodes = 256;
   if (body.inputs.size() + body.outputs.size() > most_arrays || body.nodes.size() > most_nodes) return nullptr;
   std::optional<RowProgram> program = RowProgram::of(body, rows, scan);
-  if (!program || !RowTiling::best(*program, traits, 1)) return nullptr;
+  if (!program) return nullptr;
+  program->on_tensor_cores = uses_tensor_cores(precision, program->type);
+  if (!RowTiling::best(*program, traits, 1)) return nullptr;
   return std::make_shared<const FusedRows>(std::move(body), std::move(*program));
 }
 
@@ -112,12 +115,12 @@ std::vector<TensorType> FusedRows::output_types(const Values& /*inputs*/) const 
   return types;
 }
 
-Graph fuse_scans(const Graph& graph, const Backend& plain, const Driver::Traits& traits) {
+Graph fuse_scans(const Graph& graph, const Backend& plain, const Driver::Traits& traits, Precision precision) {
   const auto is_scan = [](const Node& node) { return operator_of<ops::Scan>(node) != nullptr; };
   if (std::ranges::none_of(graph.nodes, is_scan)) return graph;
-  const auto fits = [&](const ops::Scan& scan) { return on_the_chip(scan, plain, traits) != nullptr; };
+  const auto fits = [&](const ops::Scan& scan) { return on_the_chip(scan, plain, traits, precision) != nullptr; };
   return rewritten(sink_products(graph, fits), [&](const Node& node, const Values& inputs) {
-    const auto fused = is_scan(node) ? on_the_chip(*operator_of<ops::Scan>(node), plain, traits) : nullptr;
+    const auto fused = is_scan(node) ? on_the_chip(*operator_of<ops::Scan>(node), plain, traits, precision) : nullptr;
     return fused ? inputs[0].builder().apply(fused, inputs) : Values{};
   });
 }

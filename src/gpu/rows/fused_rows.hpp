@@ -9,8 +9,7 @@
 
 #include "gpu/rows/row_program.hpp"
 #include "ops/primitive.hpp"
-#include "runtime/backend.hpp"
-#include "runtime/driver.hpp"
+#include "runtime/device.hpp"
 
 namespace neurtran::gpu {
 
@@ -18,7 +17,7 @@ class FusedRows final : public ops::FusedOperator {
  public:
   /// Null if the graph is no `RowProgram`, or if that does not fit the device.
   static std::shared_ptr<const FusedRows> of(Graph body, Extent rows, const std::optional<ops::Scan::Form>& scan,
-                                             const Driver::Traits& traits);
+                                             const Driver::Traits& traits, Precision precision);
 
   FusedRows(Graph body, RowProgram stages) : program(std::move(stages)), body_(std::move(body)) {}
   [[nodiscard]] Text signature() const override;
@@ -40,7 +39,7 @@ inline std::int64_t fewest_chained_rows(const Driver::Traits& traits) { return t
 // These take a graph that `fuse` has made.
 
 /// `plain` prepares the bodies.
-Graph fuse_scans(const Graph& graph, const Backend& plain, const Driver::Traits& traits);
-Graph fuse_chains(const Graph& graph, const Driver::Traits& traits, bool allows_tf32);
+Graph fuse_scans(const Graph& graph, const Backend& plain, const Driver::Traits& traits, Precision precision);
+Graph fuse_chains(const Graph& graph, const Driver::Traits& traits, Precision precision);
 
 }  // namespace neurtran::gpu

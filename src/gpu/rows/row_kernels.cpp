@@ -5,6 +5,8 @@
 
 #include "gpu/elements/formula.hpp"
 #include "gpu/elements/loops.hpp"
+#include "gpu/product/tensor_cores.hpp"
+#include "gpu/product/tensor_tile.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -30,6 +32,7 @@ class RowKernelWriter {
     source_.define("ROWS", program_.rows);
     source_.define("TILE", tiling_.tile_rows);
     add_register_tiles(source_, program_.type);
+    if (program_.on_tensor_cores) source_.head += tensor_core_words;
     std::string tile;
     for (std::size_t s = 0; s <= program_.stages.size(); ++s) {
       if (const std::optional<ops::Scan::Form>& scan = program_.scan) {
@@ -149,9 +152,8 @@ class RowKernelWriter {
     const RegisterTile& tile = tiling_.tiles[s];
     const std::string name = cat("sums", s);
     if (stage.kind == Stage::Kind::product) {
-      const std::int64_t pitch = round_up(stage.width, quad);
-      const Factor weights{cat("packed + ", std::exchange(weight_offset_, weight_offset_ + stage.depth * pitch)),
-                           pitch};
+      const Factor weights{cat("packed + ", weight_offset_), round_up(stage.width, quad)};
+      weight_offset_ += program_.weight_count(stage);
       widen("packed");
       return cat(tile.declare("sums"), tile.multiply("sums", on_chip(stage.factors[0]), weights, cat(stage.depth)),
                  stage.meets_after_product ? "BARRIER();\n" : "", tile.for_each_quad(assignments(stage)));
@@ -195,15 +197,20 @@ class RowKernelWriter {
 }  // namespace
 
 Source weight_packing_kernel(Source source, const RowProgram& program) {
+  constexpr std::string_view target = "packed[GROUP * GROUP_SIZE + THREAD]";
+  if (program.on_tensor_cores) source.head += tensor_core_words;
   source.body = "int at = (int)GROUP * GROUP_SIZE + THREAD;\n";
   for (const RowProgram::Stage& stage : program.stages) {
-    if (stage.kind != RowProgram::Stage::Kind::product) continue;
+    const std::int64_t count = program.weight_count(stage);
+    if (count == 0) continue;
     const std::int64_t pitch = round_up(stage.width, quad);
-    const std::string weight =
-        stage.transposes_weights ? cat("column * ", stage.depth, " + term") : cat("term * ", stage.width, " + column");
-    source.body += cat("if (at >= 0 && at < ", stage.depth * pitch, ") {\nconst int term = at / ", pitch,
-                       ", column = at % ", pitch, ";\npacked[GROUP * GROUP_SIZE + THREAD] = column < ", stage.width,
-                       " ? in", stage.array, "[", weight, "] : 0;\n}\nat -= ", stage.depth * pitch, ";\n");
+    const std::string place = stage.transposes_weights ? cat("(column) * ", stage.depth, " + (term)")
+                                                       : cat("(term) * ", stage.width, " + (column)");
+    source.body += cat("#define WEIGHT(term, column) ((term) < ", stage.depth, " && (column) < ", stage.width, " ? in",
+                       stage.array, "[", place, "] : 0)\nif (at >= 0 && at < ", count, ") {\n",
+                       program.on_tensor_cores ? pack_for_tensor_cores(target, stage.width)
+                                               : cat(target, " = WEIGHT(at / ", pitch, ", at % ", pitch, ");\n"),
+                       "}\nat -= ", count, ";\n#undef WEIGHT\n");
   }
   return source;
 }

@@ -9,7 +9,8 @@
 
 namespace neurtran::gpu {
 
-/// Writes the weights of each product as (depth, width), in whole quads. A thread takes one element.
+/// Writes the weights of each product as (depth, width) in whole quads, or for tensor cores. A thread takes one
+/// element.
 Source weight_packing_kernel(Source source, const RowProgram& program);
 
 Source row_kernel(Source source, const RowProgram& program, const RowTiling& tiling, const Driver::Traits& traits);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "gpu/product/register_tile.hpp"
+#include "gpu/product/tensor_tile.hpp"
 #include "gpu/rows/row_form.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
@@ -260,10 +261,15 @@ std::optional<RowProgram> RowProgram::of(const Graph& graph, Extent rows, const 
   return StageWriter(graph, rows, scan).write();
 }
 
+std::int64_t RowProgram::weight_count(const Stage& stage) const {
+  if (stage.kind != Stage::Kind::product) return 0;
+  return on_tensor_cores ? packed_for_tensor_cores(stage.depth, stage.width)
+                         : stage.depth * round_up(stage.width, quad);
+}
+
 std::int64_t RowProgram::weight_count() const {
-  return std::transform_reduce(stages.begin(), stages.end(), std::int64_t{0}, std::plus<>(), [](const Stage& stage) {
-    return stage.kind == Stage::Kind::product ? stage.depth * round_up(stage.width, quad) : 0;
-  });
+  return std::transform_reduce(stages.begin(), stages.end(), std::int64_t{0}, std::plus<>(),
+                               [&](const Stage& stage) { return weight_count(stage); });
 }
 
 }  // namespace neurtran::gpu

@@ -74,7 +74,8 @@ struct RowProgram {
   /// For a graph of nodes that all have a `RowForm`. With `scan`, the graph is the body of such a scan.
   static std::optional<RowProgram> of(const Graph& graph, Extent rows, const std::optional<ops::Scan::Form>& scan);
 
-  /// The elements of all its weights.
+  /// The elements that the weights of a stage take up once they are packed, and those of all the stages.
+  [[nodiscard]] std::int64_t weight_count(const Stage& stage) const;
   [[nodiscard]] std::int64_t weight_count() const;
 
   DataType type = DataType::float32;
@@ -84,6 +85,7 @@ struct RowProgram {
   std::vector<Stage> stages;
   Range loop;             ///< The stages of a scan's step.
   std::int64_t room = 0;  ///< In elements for each row of the tile.
+  bool on_tensor_cores = false;
 };
 
 /// Gives the arrays their places, and the stages their meetings. `RowProgram::of` ends with it.

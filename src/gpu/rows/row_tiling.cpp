@@ -45,12 +45,13 @@ std::optional<double> add_tiles(RowTiling& tiling, const RowProgram& program, co
     if (stage.kind != StageKind::weight_gradient) continue;
     std::optional<RegisterTile> tile;
     for (std::int64_t sums = gradient_sums; !tile && sums <= most_sums; sums *= 2)
-      tile = RegisterTile::best(Form::left_transposed, program.type, stage.depth, stage.width, tiling.occupancy, sums);
+      tile = RegisterTile::best(Form::left_transposed, program.type, stage.depth, stage.width, tiling.occupancy, sums,
+                                program.on_tensor_cores);
     if (!tile) return std::nullopt;
     tiling.tiles[s] = *tile;
     registers -= tile->sums();
     room = std::max(room, stage.depth * stage.width * tile->slices);
-    cycles += tile->cycles(program.type, tiling.occupancy) * static_cast<double>(tiling.tile_rows);
+    cycles += tile->cycles(program.type, tiling.occupancy, tiling.tile_rows);
   }
   tiling.room_bytes = round_up(room, quad) * size_of(program.type);
   if (tiling.room_bytes > tiling.occupancy.room_bytes(traits) || registers < 8 * quad) return std::nullopt;
@@ -60,11 +61,12 @@ std::optional<double> add_tiles(RowTiling& tiling, const RowProgram& program, co
     std::optional<RegisterTile> tile;
     for (std::int64_t sums = most_sums; !tile || tile->sums() + tile->held_factors() > registers;
          sums = tile->sums() - 1) {
-      tile = RegisterTile::best(Form::global, program.type, tiling.tile_rows, stage.width, tiling.occupancy, sums);
+      tile = RegisterTile::best(Form::global, program.type, tiling.tile_rows, stage.width, tiling.occupancy, sums,
+                                program.on_tensor_cores);
       if (!tile) return std::nullopt;
     }
     tiling.tiles[s] = *tile;
-    cycles += tile->cycles(program.type, tiling.occupancy) * static_cast<double>(stage.depth);
+    cycles += tile->cycles(program.type, tiling.occupancy, stage.depth);
   }
   return cycles;
 }

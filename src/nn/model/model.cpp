@@ -40,6 +40,15 @@ Model::Model(std::vector<Layer> layers, DataType type, std::int64_t seed, Stored
 }
 
 void Model::move_to(const Target& target) {
+  if (target.precision == Precision::bfloat16) {
+    if (target.device == nullptr || !target.device->traits().has_bfloat16_cores) {
+      unsupported(
+          "bfloat16 needs the tensor cores of a CUDA device of compute capability 8.0 or later, but the device is ",
+          target.device == nullptr ? "cpu" : target.device->name() + " (" + target.device->traits().model + ")");
+    }
+    if (architecture_->type != DataType::float32)
+      invalid("bfloat16 serves only float32 networks, but this one is ", architecture_->type);
+  }
   if (target.device == nullptr) return;
   if (architecture_->type == DataType::float64 && !target.device->traits().has_float64)
     unsupported(target.device->name(), " (", target.device->traits().model, ") has no float64, so choose float32");
