@@ -9,10 +9,10 @@ module neurtran_layers
   public :: input, dense, conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d, locally_connected, &
       upsample_layer, pad_layer, maxpool1d, maxpool2d, maxpool3d, avgpool1d, avgpool2d, avgpool3d, window_pool, adaptive_pool, &
       global_pool, max_unpool, flatten, reshape_layer, permute_layer, activation, add_layer, multiply_layer, concatenate_layer, &
-      expression_layer, parameter_layer, batch_norm, dropout, drop_block, standardize, embedding, rnn, lstm, gru, last_state, &
-      multi_head_attention, layer_norm, group_norm, instance_norm, node_input, edge_input, edge_list, node_graphs, graph_gather, &
-      graph_scatter, kipf_conv, duvenaud_conv, message_passing, graph_kernel, fourier_operator, deeponet, mean_field_operator, &
-      cosine_filter, laplace_operator, orthogonal_attention
+      expression_layer, parameter_layer, batch_norm, dropout, gaussian_noise, drop_block, standardize, destandardize, embedding, &
+      rnn, lstm, gru, last_state, multi_head_attention, layer_norm, group_norm, instance_norm, node_input, edge_input, &
+      edge_list, node_graphs, graph_gather, graph_scatter, kipf_conv, duvenaud_conv, message_passing, graph_kernel, &
+      fourier_operator, deeponet, mean_field_operator, cosine_filter, laplace_operator, orthogonal_attention
 
 contains
 
@@ -642,6 +642,19 @@ contains
     layer = layer_from(is)
   end function dropout
 
+  !> In training and in `sample`, it adds normal numbers with this standard deviation.
+  recursive function gaussian_noise(deviation, name) result(layer)
+    class(*), intent(in) :: deviation
+    character(*), intent(in), optional :: name
+    type(neurtran_layer) :: layer
+    type(description) :: is
+
+    is = described("GaussianNoise")
+    call set_scalar(is, "deviation", deviation)
+    call set_text(is, "name", name)
+    layer = layer_from(is)
+  end function gaussian_noise
+
   !> A dropout of blocks of `block_size` cells along each spatial axis.
   recursive function drop_block(rate, block_size, name) result(layer)
     class(*), intent(in) :: rate, block_size
@@ -670,6 +683,21 @@ contains
     call set_text(is, "name", name)
     layer = layer_from(is)
   end function standardize
+
+  !> Ends a network. It multiplies each element, or each channel, by the standard deviation of its targets, and adds their mean.
+  !> The loss is taken in its units. `adapt` finds those, or else the first call that trains.
+  recursive function destandardize(per_element, name) result(layer)
+    class(*), intent(in), optional :: per_element
+    character(*), intent(in), optional :: name
+    type(neurtran_layer) :: layer
+    type(description) :: is
+
+    is = described("Destandardize")
+    call set_scalar(is, "per_element", per_element)
+    if (.not. present(per_element)) call set_scalar(is, "per_element", .true.)
+    call set_text(is, "name", name)
+    layer = layer_from(is)
+  end function destandardize
 
   !> A vector of `features` numbers for each id. Ids count from 1 in Fortran, and else from 0. It comes straight after an input.
   recursive function embedding(id_count, features, init, name) result(layer)

@@ -1,9 +1,10 @@
-// Arrays in files: NumPy's, HDF5, NetCDF-4 and text tables. docs/program.md describes them.
+// Arrays in files: NumPy's, HDF5, NetCDF and text tables. docs/program.md describes them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "neurtran/export.h"
+#include "neurtran/network.hpp"
 #include "neurtran/table_options.hpp"
 #include "neurtran/view.hpp"
 
@@ -39,6 +41,28 @@ NEURTRAN_API ArrayFormat array_format(const std::filesystem::path& path);
 /// as float64.
 NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part,
                                    std::optional<DataType> type, const TableOptions& options = {});
+
+/// The files that a `Dataset` stands for, in their order.
+NEURTRAN_API std::vector<std::filesystem::path> files_of(const Dataset& dataset);
+
+/// Gives the samples of datasets as training sees them, a part at a time.
+class NEURTRAN_API DatasetReader {
+ public:
+  /// `data` must hold only datasets. A `network` arranges joined variables as its arrays need them.
+  explicit DatasetReader(const Data& data, const Network* network = nullptr);
+
+  /// These take a place among `data.x` and then `data.y`. The shape is that of all the samples.
+  [[nodiscard]] std::vector<std::int64_t> shape(std::size_t place) const;
+  [[nodiscard]] const std::vector<Provenance::Variable>& variables(std::size_t place) const;
+
+  /// As float32, float64 or int64. A missing value is a NaN, and makes integers come as float64.
+  [[nodiscard]] OwnedArray read(std::size_t place, std::int64_t first, std::int64_t count) const;
+
+ private:
+  struct Sources;
+
+  std::shared_ptr<const Sources> sources_;
+};
 
 /// Writes atomically, in the format that the name ends in: ".npy", a table (".csv", ".tsv", ".txt", ".dat") or HDF5
 /// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by their names. It replaces only a file that it could have

@@ -185,6 +185,9 @@ inline Layer dropout(double rate, bool per_channel = false) {
   return {"Dropout", {{"rate", rate}, {"per_channel", std::int64_t{per_channel ? 1 : 0}}}};
 }
 
+/// In training and in `sample`, it adds normal numbers with this standard deviation.
+inline Layer gaussian_noise(double deviation) { return {"GaussianNoise", {{"deviation", deviation}}}; }
+
 /// A dropout of blocks of `block_size` cells along each spatial axis.
 inline Layer drop_block(double rate, std::int64_t block_size) {
   return {"DropBlock", {{"rate", rate}, {"block_size", block_size}}};
@@ -194,6 +197,12 @@ inline Layer drop_block(double rate, std::int64_t block_size) {
 /// or else the first call that trains.
 inline Layer standardize(bool per_element = false) {
   return {"Standardize", {{"per_element", std::int64_t{per_element ? 1 : 0}}}};
+}
+
+/// Ends a network. It multiplies each element, or each channel, by the standard deviation of its targets, and adds
+/// their mean. The loss is taken in its units. `adapt` finds those, or else the first call that trains.
+inline Layer destandardize(bool per_element = true) {
+  return {"Destandardize", {{"per_element", std::int64_t{per_element ? 1 : 0}}}};
 }
 
 /// A vector of `features` numbers for each id. Ids count from 1 in Fortran, and else from 0. It comes straight after an

@@ -102,7 +102,8 @@ class NEURTRAN_API Network {
   void unfreeze(std::string_view name);
 
   /// Chooses how to train, and starts the optimiser afresh. A checkpoint of a compiled network loads compiled. `loss`
-  /// is one name for all the outputs or, with blanks between, one for each; or "custom", for that of `set_loss`.
+  /// is one name for all the outputs or, with blanks between, one for each; or "custom", for that of `set_loss`;
+  /// or "adjoint", for one that only `accumulate_gradients` knows.
   void compile(std::string_view loss, const Optimizer& optimizer, const CompileOptions& options = {});
 
   /// Empty until the network is compiled.
@@ -129,9 +130,18 @@ class NEURTRAN_API Network {
   /// The loss and the metrics, with the layers as they are in `predict`.
   Scores evaluate(const Data& data, std::int64_t batch_size = 32);
 
-  /// Fits each `standardize` layer to `data.x`, without the samples that the rest of `data` leaves out of the loss.
-  /// Training does that by itself for a layer that was never fitted.
-  void adapt(const Data& data);
+  /// The same data, scored for each element of a sample, or for each place along its `axis`. It needs no `compile`.
+  ScoresByElement evaluate_elements(const Data& data, std::optional<std::int64_t> axis = {},
+                                    std::int64_t batch_size = 256);
+
+  /// Fits each `standardize` layer to `data.x`, and each `destandardize` layer to `data.y`, without the samples that
+  /// the rest of `data` leaves out of the loss. Training does that by itself for a layer that was never fitted. If it
+  /// `accumulates`, the data of the earlier calls count too. It also widens the ranges that `extrapolation` looks at.
+  void adapt(const Data& data, bool accumulates = false);
+
+  /// As `adjoint`, and it also adds the adjoint of the parameters to a sum. `apply_gradients` adds up those sums over
+  /// the ranks, makes an update, and clears them. Any number of threads may call it at once. `dx` may be empty.
+  void accumulate_gradients(std::span<const ConstView> x, std::span<const ConstView> dy, std::span<const View> dx = {});
 
   [[nodiscard]] const History& history() const;
 
@@ -158,6 +168,18 @@ class NEURTRAN_API Network {
   /// For several inputs or outputs. An array goes by its name if it has one, and else by its place. Where outputs have
   /// names, those that are not wanted may be left out.
   void predict(std::span<const ConstView> x, std::span<const View> y) const;
+
+  /// As `predict`, but with dropout and noise as in training. A sample's random numbers follow from `draw` alone.
+  void sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const;
+
+  /// For each sample, how far its inputs lie outside the ranges that `fit` and `adapt` have seen: the greatest distance
+  /// of an element from its range, in widths of that. It is 0 within them, and the largest float32 for a NaN.
+  void extrapolation(std::span<const ConstView> x, const View& distances) const;
+
+  /// Predicts a part at a time, and writes a NetCDF file on the grid of the inputs. It is written atomically, and
+  /// replaces only a file that this call could have written. With no `outputs`, it has them all.
+  void predict_to_file(const std::vector<Samples>& x, const std::filesystem::path& path,
+                       const std::vector<OutputVariable>& outputs = {}) const;
 
   /// The tangent-linear model at `x`: `dy` is the Jacobian times `dx`.
   void tangent(const ConstView& x, const ConstView& dx, const View& dy) const;

@@ -93,12 +93,14 @@ typedef struct neurtran_cells {
   double fill;
 } neurtran_cells;
 
-/// An array or, if that is null, a variable of an HDF5 or NetCDF-4 file.
+/// An array or, if that is null, variables of NetCDF or HDF5 files, as in C++'s `Dataset`.
 typedef struct neurtran_samples {
   const neurtran_view* array;
-  const char* path;
+  const char* path;  ///< A file or a pattern; or several, with a newline between them.
   const char* variable;
-  const neurtran_description* options;  ///< Of the variable: "name", "fill", "first", "count", "origin". May be null.
+
+  /// It may be null, or have "name", "fill", "first", "count", "origin", "sample_dims" and "skip_missing".
+  const neurtran_description* options;
 } neurtran_samples;
 
 typedef struct neurtran_list {
@@ -336,13 +338,44 @@ NEURTRAN_API neurtran_status neurtran_network_train_step_many(neurtran_network n
                                                               double* loss, void* stream);
 NEURTRAN_API neurtran_status neurtran_network_compute_gradients(neurtran_network network, const neurtran_data* data,
                                                                 double* loss, void* stream);
+
+/// As `neurtran_network_adjoint_many`, and it adds the adjoint of the parameters to what the next call applies.
+NEURTRAN_API neurtran_status neurtran_network_accumulate_gradients(neurtran_network network, const neurtran_view* x,
+                                                                   size_t x_count, const neurtran_view* dy,
+                                                                   size_t dy_count, const neurtran_view* dx,
+                                                                   size_t dx_count, void* stream);
 NEURTRAN_API neurtran_status neurtran_network_apply_gradients(neurtran_network network, void* stream);
 
-/// The one option is "batch_size". What `scores` points to lasts until this thread evaluates again.
+/// The options are "batch_size", "per_element" and "axis". With one of the last two, `scores` has each metric's name
+/// once for each element, or for each place along that axis of a sample. What it points to lasts until this thread
+/// evaluates again.
 NEURTRAN_API neurtran_status neurtran_network_evaluate(neurtran_network network, const neurtran_data* data,
                                                        const neurtran_description* options, neurtran_scores* scores,
                                                        void* stream);
 NEURTRAN_API neurtran_status neurtran_network_adapt(neurtran_network network, const neurtran_data* data, void* stream);
+
+/// The one option is "accumulate".
+NEURTRAN_API neurtran_status neurtran_network_adapt_with(neurtran_network network, const neurtran_data* data,
+                                                         const neurtran_description* options, void* stream);
+
+/// A prediction with dropout and noise, which follow from the seed, the `step` and each sample's number in `columns`. A
+/// null `seed` stands for the network's.
+NEURTRAN_API neurtran_status neurtran_network_sample(neurtran_network network, const neurtran_view* x, size_t x_count,
+                                                     const neurtran_view* y, size_t y_count, int64_t step,
+                                                     const neurtran_view* columns, const int64_t* seed, void* stream);
+
+/// For each sample, how far its inputs lie outside the ranges that the network was trained on.
+NEURTRAN_API neurtran_status neurtran_network_extrapolation(neurtran_network network, const neurtran_view* x,
+                                                            size_t x_count, const neurtran_view* distances,
+                                                            void* stream);
+
+/// Writes the predictions for `data->x` as NetCDF, like the variables `data->y`, of which there may be none. `names`
+/// may be null, or renames the variables of a single output.
+NEURTRAN_API neurtran_status neurtran_network_predict_to_file(neurtran_network network, const neurtran_data* data,
+                                                              const char* path, const char* names);
+
+/// A copy of `text` that lasts until the process ends. Equal texts share one. Fortran keeps its lists of files so.
+NEURTRAN_API neurtran_status neurtran_keep_text(const char* text, const char** kept);
 
 /// A figure of each epoch. Before the first has ended, any `name` gives none. `values` lasts until the network is
 /// changed or destroyed.

@@ -11,6 +11,33 @@
 
 namespace neurtran {
 
+/// What a network remembers of the data for one of its inputs or outputs.
+struct Provenance {
+  /// A variable of a file. Its elements are `first`, `first + step` and so on among those of a sample.
+  struct Variable {
+    [[nodiscard]] std::int64_t size() const {
+      std::int64_t count = 1;
+      for (const std::int64_t extent : shape) count *= extent < 0 ? 1 : extent;
+      return count;
+    }
+
+    std::string name;
+    std::string units;
+    std::vector<std::string> dimensions;
+    std::vector<std::int64_t> shape;  ///< With -1 for the dimensions that count samples.
+    std::int64_t first = 0;
+    std::int64_t step = 1;
+  };
+
+  std::vector<Variable> variables;
+  std::vector<std::string> sample_dims;  ///< Empty unless they were named.
+
+  /// The range of each element in `fit` and `adapt`; or of each channel, if a sample is large or has a free extent.
+  /// An entry that has seen no value has `least` above `most`.
+  std::vector<double> least;
+  std::vector<double> most;
+};
+
 /// In its shapes, an extent that may differ from call to call is -1.
 struct Outline {
   /// An input or an output. An input without a shape takes that, and whether it holds integers, from each call.
@@ -22,6 +49,7 @@ struct Outline {
     std::optional<std::size_t> sample_axis;          ///< None if one array serves the whole batch.
     std::string counts = "samples";                  ///< What that axis counts; or "nodes", or "edges".
     std::vector<std::string> columns;                ///< The names of a sample's elements, if they are known.
+    Provenance trained_on;
   };
 
   /// A layer that depends on the values of an input. The weights of the others count for their first user.

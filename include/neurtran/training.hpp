@@ -19,9 +19,12 @@ namespace neurtran {
 
 // NOLINTBEGIN(readability-redundant-member-init): so that members can be left out without a warning.
 
-/// A variable of an HDF5 or NetCDF-4 file, with the samples on its first axis. It is read a part at a time.
+/// Variables of NetCDF or HDF5 files, which are read a part at a time. docs/datasets.md describes them.
 struct Dataset {
-  std::filesystem::path path;
+  std::filesystem::path path;  ///< A file, or a pattern such as "day*.nc".
+
+  /// One name, or several to join, as in "T Q grid.nc:height". If it is empty, they are those that the network was
+  /// trained on.
   std::string variable;
   std::string name{};  ///< Of the network's input or output that it is for; empty if its place says so.
 
@@ -31,6 +34,21 @@ struct Dataset {
   std::int64_t first = 0;  ///< With `count`, the samples to use.
   std::optional<std::int64_t> count{};
   std::optional<std::int64_t> origin{};  ///< What class labels count from, by default 0. Ids need it stated.
+
+  /// The dimensions that count samples, as in "time lat lon". By default it is the first.
+  std::string sample_dims{};
+
+  /// Leaves the samples with a missing input out of all the datasets of a call.
+  bool skip_missing = false;
+  std::vector<std::filesystem::path> more_paths{};  ///< Further files or patterns, whose samples follow.
+};
+
+/// Where `predict_to_file` puts an output.
+struct OutputVariable {
+  /// The variables whose dimensions, coordinates and attributes it takes. Without a path, it takes the dimensions and
+  /// the units that the network was trained on. Its `name` is that of the output.
+  Dataset like{};
+  std::string names{};  ///< Of the new variables, with blanks between. By default they are those of `like`.
 };
 
 using Samples = std::variant<ConstView, Dataset>;
@@ -60,7 +78,7 @@ struct CompileOptions {
   std::int64_t accumulate = 1;         ///< An update takes the mean gradient of so many batches.
   double huber_delta = 1;
   std::vector<double> loss_weights{};  ///< A factor for the loss of each output.
-  std::string metrics{};               ///< Any of "mse", "mae", "rmse" and "accuracy", with blanks between.
+  std::string metrics{};  ///< Any of "mse", "mae", "rmse", "bias", "r2" and "accuracy", with blanks between.
 };
 
 /// What `compile` was given, with the defaults filled in and with any later `set_learning_rate`.
@@ -119,6 +137,16 @@ struct FitOptions {
 
   /// Is called after each batch, and stops `fit` by giving true. It may use the network, but not train or replace it.
   std::function<bool(const Progress&)> callback{};
+
+  /// Promises that `callback` changes no data, and calls neither NetCDF nor HDF5, so that reading may go on meanwhile.
+  bool is_callback_passive = false;
+};
+
+/// What decides the random numbers of `Network::sample`.
+struct Draw {
+  std::int64_t step = 0;
+  ConstView columns;                   ///< An int32 or int64 for each sample: its number in the host's whole domain.
+  std::optional<std::int64_t> seed{};  ///< By default that of the network.
 };
 
 // NOLINTEND(readability-redundant-member-init)
@@ -126,7 +154,16 @@ struct FitOptions {
 /// "loss" and each metric. With several outputs, also "NAME.loss" for each, and the metrics are "NAME.mae" and so on.
 using Scores = std::map<std::string, double, std::less<>>;
 
-/// The same for each epoch since `compile`, with "learning_rate", and with "val_" in front for the validation. An
+/// A metric of an output for each element of a sample, or for each place along one of its axes.
+struct ElementScores {
+  std::vector<std::int64_t> shape;
+  std::vector<double> values;  ///< In row-major order. One that had no target is a NaN.
+};
+
+/// "mse", "mae", "rmse", "bias" and "r2". With several outputs they are "NAME.mse" and so on.
+using ScoresByElement = std::map<std::string, ElementScores, std::less<>>;
+
+/// `Scores` for each epoch since `compile`, with "learning_rate", and with "val_" in front for the validation. An
 /// epoch that lacked a figure has a NaN.
 using History = std::map<std::string, std::vector<double>, std::less<>>;
 

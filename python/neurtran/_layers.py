@@ -7,13 +7,13 @@ from ._layer_options import Layer, PerAxis, batch_axis, first_of_last, init_text
 __all__ = [
     "activation", "adaptive_pool", "add_layer", "avgpool1d", "avgpool2d", "avgpool3d", "batch_norm",
     "concatenate_layer", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d",
-    "cosine_filter", "deeponet", "dense", "drop_block", "dropout", "duvenaud_conv", "edge_input", "edge_list",
-    "embedding", "expression_layer", "flatten", "fourier_operator", "global_pool", "graph_gather", "graph_kernel",
-    "graph_scatter", "group_norm", "gru", "input", "instance_norm", "kipf_conv", "laplace_operator", "last_state",
-    "layer_norm", "locally_connected", "lstm", "max_unpool", "maxpool1d", "maxpool2d", "maxpool3d",
-    "mean_field_operator", "message_passing", "multi_head_attention", "multiply_layer", "node_graphs", "node_input",
-    "orthogonal_attention", "pad_layer", "parameter_layer", "permute_layer", "reshape_layer", "rnn", "standardize",
-    "upsample_layer", "window_pool",
+    "cosine_filter", "deeponet", "dense", "destandardize", "drop_block", "dropout", "duvenaud_conv", "edge_input",
+    "edge_list", "embedding", "expression_layer", "flatten", "fourier_operator", "gaussian_noise", "global_pool",
+    "graph_gather", "graph_kernel", "graph_scatter", "group_norm", "gru", "input", "instance_norm", "kipf_conv",
+    "laplace_operator", "last_state", "layer_norm", "locally_connected", "lstm", "max_unpool", "maxpool1d", "maxpool2d",
+    "maxpool3d", "mean_field_operator", "message_passing", "multi_head_attention", "multiply_layer", "node_graphs",
+    "node_input", "orthogonal_attention", "pad_layer", "parameter_layer", "permute_layer", "reshape_layer", "rnn",
+    "standardize", "upsample_layer", "window_pool",
 ]
 
 
@@ -332,6 +332,11 @@ def dropout(rate: float, per_channel: bool = False, name: str | None = None) -> 
     return Layer("Dropout", rate=rate, per_channel=per_channel, name=name)
 
 
+def gaussian_noise(deviation: float, name: str | None = None) -> Layer:
+    """In training and in `sample`, it adds normal numbers with this standard deviation."""
+    return Layer("GaussianNoise", deviation=deviation, name=name)
+
+
 def drop_block(rate: float, block_size: int, name: str | None = None) -> Layer:
     """A dropout of blocks of `block_size` cells along each spatial axis."""
     return Layer("DropBlock", rate=rate, block_size=block_size, name=name)
@@ -341,6 +346,12 @@ def standardize(per_element: bool = False, name: str | None = None) -> Layer:
     """Subtracts the mean of each channel, or of each element, and divides by its standard deviation. `adapt` finds
     those, or else the first call that trains."""
     return Layer("Standardize", per_element=per_element, name=name)
+
+
+def destandardize(per_element: bool = True, name: str | None = None) -> Layer:
+    """Ends a network. It multiplies each element, or each channel, by the standard deviation of its targets, and adds
+    their mean. The loss is taken in its units. `adapt` finds those, or else the first call that trains."""
+    return Layer("Destandardize", per_element=per_element, name=name)
 
 
 def embedding(id_count: int, features: int, init: str | float | None = None, name: str | None = None) -> Layer:

@@ -60,6 +60,37 @@ neurtran_status neurtran_network_adjoint_many(neurtran_network network, const ne
   });
 }
 
+neurtran_status neurtran_network_accumulate_gradients(neurtran_network network, const neurtran_view* x, size_t x_count,
+                                                      const neurtran_view* dy, size_t dy_count, const neurtran_view* dx,
+                                                      size_t dx_count, void* stream) {
+  return guarded([&] {
+    const List<ConstView> x_list(x, x_count, "x", stream);
+    const List<ConstView> dy_list(dy, dy_count, "dy", stream);
+    const List<View> dx_list(dx, dx_count, "dx", stream);
+    on_stream(network, stream).accumulate_gradients(*x_list, *dy_list, *dx_list);
+  });
+}
+
+neurtran_status neurtran_network_sample(neurtran_network network, const neurtran_view* x, size_t x_count,
+                                        const neurtran_view* y, size_t y_count, int64_t step,
+                                        const neurtran_view* columns, const int64_t* seed, void* stream) {
+  return guarded([&] {
+    const List<ConstView> x_list(x, x_count, "x", stream);
+    const List<View> y_list(y, y_count, "y", stream);
+    on_stream(network, stream)
+        .sample(*x_list, *y_list,
+                {step, c::view_of(columns, "columns", stream), seed != nullptr ? std::optional(*seed) : std::nullopt});
+  });
+}
+
+neurtran_status neurtran_network_extrapolation(neurtran_network network, const neurtran_view* x, size_t x_count,
+                                               const neurtran_view* distances, void* stream) {
+  return guarded([&] {
+    on_stream(network, stream)
+        .extrapolation(*List<ConstView>(x, x_count, "x", stream), c::view_of(distances, "distances", stream));
+  });
+}
+
 neurtran_status neurtran_network_hessian_product(neurtran_network network, const neurtran_view* x, size_t x_count,
                                                  const neurtran_view* dy, size_t dy_count, const neurtran_view* dx,
                                                  size_t dx_count, const neurtran_view* product, size_t product_count,

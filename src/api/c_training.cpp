@@ -1,5 +1,8 @@
 #include <array>
 #include <limits>
+#include <mutex>
+#include <set>
+#include <sstream>
 #include <utility>
 
 #include "api/c_boundary.hpp"
@@ -24,19 +27,31 @@ Attributes options_of(const neurtran_description* given, std::span<const Rule> r
 Samples samples_of(const neurtran_samples& given, std::string_view name, void* stream) {
   if (given.array != nullptr) return view_of(given.array, name, stream);
   if (given.path == nullptr || given.variable == nullptr) invalid(name, " needs an array, or a path and a variable");
-  constexpr std::array<Rule, 5> rules{{{"name", Rule::text},
+  constexpr std::array<Rule, 7> rules{{{"name", Rule::text},
+                                       {"sample_dims", Rule::text},
+                                       {"skip_missing", Rule::flag},
                                        {"fill", Rule::real},
                                        {"first", Rule::integer},
                                        {"count", Rule::integer},
                                        {"origin", Rule::integer}}};
   const Attributes options = options_of(given.options, rules, "a dataset");
-  return Dataset{.path = given.path,
+  std::vector<std::filesystem::path> paths;
+  std::istringstream lines(given.path);
+  if (std::error_code error; std::filesystem::exists(given.path, error)) lines.str("");
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.empty()) paths.emplace_back(line);
+  }
+  if (paths.empty()) paths.emplace_back(given.path);
+  return Dataset{.path = paths[0],
                  .variable = given.variable,
                  .name = std::string(read_text(options, "name").value_or("")),
                  .fill = read_real(options, "fill"),
                  .first = read_integer(options, "first").value_or(0),
                  .count = read_integer(options, "count"),
-                 .origin = read_integer(options, "origin")};
+                 .origin = read_integer(options, "origin"),
+                 .sample_dims = std::string(read_text(options, "sample_dims").value_or("")),
+                 .skip_missing = read_flag(options, "skip_missing").value_or(false),
+                 .more_paths = {paths.begin() + 1, paths.end()}};
 }
 
 std::vector<Samples> list_of(const neurtran_list& given, std::string_view name, void* stream) {
@@ -164,19 +179,25 @@ class Pair {
 };
 
 struct LastScores {
-  Scores owner;
+  ScoresByElement owner;
   std::vector<const char*> names;
   std::vector<double> values;
 };
 
-neurtran_scores kept(Scores scores) {
+neurtran_scores kept(ScoresByElement scores) {
   thread_local LastScores last;
   last = {std::move(scores)};
-  for (const auto& [name, value] : last.owner) {
-    last.names.push_back(name.c_str());
-    last.values.push_back(value);
+  for (const auto& [name, found] : last.owner) {
+    last.names.insert(last.names.end(), found.values.size(), name.c_str());
+    last.values.insert(last.values.end(), found.values.begin(), found.values.end());
   }
   return {last.names.data(), last.values.data(), last.values.size()};
+}
+
+neurtran_scores kept(const Scores& scores) {
+  ScoresByElement all;
+  for (const auto& [name, value] : scores) all[name].values = {value};
+  return kept(std::move(all));
 }
 
 std::span<const double> figures_in(const History& history, std::string_view name) {
@@ -267,22 +288,70 @@ neurtran_status neurtran_network_apply_gradients(neurtran_network network, void*
 neurtran_status neurtran_network_evaluate(neurtran_network network, const neurtran_data* data,
                                           const neurtran_description* options, neurtran_scores* scores, void* stream) {
   Data examples;
-  std::optional<std::int64_t> batch_size;
+  Attributes chosen;
   const auto convert = [&] {
-    constexpr std::array<Rule, 1> rules{{{"batch_size", Rule::integer}}};
+    constexpr std::array<Rule, 3> rules{
+        {{"batch_size", Rule::integer}, {"per_element", Rule::flag}, {"axis", Rule::integer}}};
     pointee(scores, "the place for the scores");
     examples = data_of(data, stream);
-    batch_size = read_integer(options_of(options, rules, "evaluate"), "batch_size");
+    chosen = options_of(options, rules, "evaluate");
   };
   return together(network, stream, convert, [&](Network& found) {
-    *scores = kept(batch_size ? found.evaluate(examples, *batch_size) : found.evaluate(examples));
+    const std::optional<std::int64_t> batch_size = read_integer(chosen, "batch_size");
+    const std::optional<std::int64_t> axis = read_integer(chosen, "axis");
+    if (axis || read_flag(chosen, "per_element").value_or(false)) {
+      *scores = kept(batch_size ? found.evaluate_elements(examples, axis, *batch_size)
+                                : found.evaluate_elements(examples, axis));
+    } else {
+      *scores = kept(batch_size ? found.evaluate(examples, *batch_size) : found.evaluate(examples));
+    }
   });
 }
 
 neurtran_status neurtran_network_adapt(neurtran_network network, const neurtran_data* data, void* stream) {
+  return neurtran_network_adapt_with(network, data, nullptr, stream);
+}
+
+neurtran_status neurtran_network_adapt_with(neurtran_network network, const neurtran_data* data,
+                                            const neurtran_description* options, void* stream) {
   Data examples;
-  return together(
-      network, stream, [&] { examples = data_of(data, stream); }, [&](Network& found) { found.adapt(examples); });
+  bool accumulates = false;
+  const auto convert = [&] {
+    constexpr std::array<Rule, 1> rules{{{"accumulate", Rule::flag}}};
+    examples = data_of(data, stream);
+    accumulates = read_flag(options_of(options, rules, "adapt"), "accumulate").value_or(false);
+  };
+  return together(network, stream, convert, [&](Network& found) { found.adapt(examples, accumulates); });
+}
+
+neurtran_status neurtran_network_predict_to_file(neurtran_network network, const neurtran_data* data, const char* path,
+                                                 const char* names) {
+  return guarded([&] {
+    const OwnFloatMode mode;
+    const Network& found = handles::get(network);
+    const Data given = data_of(data, nullptr);
+    std::vector<OutputVariable> outputs;
+    for (const Samples& like : given.y) {
+      if (!std::holds_alternative<Dataset>(like)) invalid("like must be a dataset, and not an array");
+      outputs.push_back({std::get<Dataset>(like)});
+    }
+    if (names != nullptr && *names != '\0') {
+      if ((outputs.empty() ? found.output_names().size() : outputs.size()) != 1)
+        invalid("names serves only a single output");
+      outputs.resize(1);
+      outputs[0].names = names;
+    }
+    found.predict_to_file(given.x, &pointee(path, "the path"), outputs);
+  });
+}
+
+neurtran_status neurtran_keep_text(const char* text, const char** kept) {
+  return guarded([&] {
+    static std::mutex turns;
+    static std::set<std::string, std::less<>> texts;
+    const std::scoped_lock lock(turns);
+    pointee(kept, "the place for the text") = texts.emplace(&pointee(text, "the text")).first->c_str();
+  });
 }
 
 neurtran_status neurtran_network_history(neurtran_network network, const char* name, const double** values,

@@ -48,7 +48,7 @@ std::shared_ptr<State> with_model(const State& state, Model model) {
   state.require_idle();
   model.move_to(state.model.target());
   model.set_draws(state.model.draws());
-  Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns};
+  Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns, state.record};
   if (const Trainer* trainer = state.trainer.get()) {
     changed.trainer = std::make_unique<Trainer>(changed.model, trainer->criterion().name(),
                                                 trainer->updater().rule().description(), trainer->options());
@@ -94,7 +94,7 @@ Network::Network(const Network& other) {
   const State& original = other.state();
   state_ = std::make_shared<State>(
       Learner{original.model, original.trainer ? std::make_unique<Trainer>(*original.trainer) : nullptr,
-              original.input_columns, original.output_columns},
+              original.input_columns, original.output_columns, original.record},
       original.host);
 }
 
@@ -118,6 +118,22 @@ std::string Network::device() const { return state().device() == nullptr ? "cpu"
 
 bool Network::tf32() const { return state().model.target().precision == Precision::tf32; }
 bool Network::bfloat16() const { return state().model.target().precision == Precision::bfloat16; }
+
+void Network::sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const {
+  const OwnFloatMode mode;
+  CallScope scope(state().device());
+  std::vector<ConstView> inputs;
+  std::vector<View> outputs;
+  state().model.sample(admit_all(scope, x, "x", inputs), admit_all(scope, y, "y", outputs),
+                       {draw.step, scope.admit(draw.columns, "columns"), draw.seed});
+}
+
+void Network::extrapolation(std::span<const ConstView> x, const View& distances) const {
+  const OwnFloatMode mode;
+  CallScope scope(state().device());
+  std::vector<ConstView> inputs;
+  state().record.extrapolation(state().model, admit_all(scope, x, "x", inputs), scope.admit(distances, "distances"));
+}
 
 void Network::save(const std::filesystem::path& path) const {
   const OwnFloatMode mode;

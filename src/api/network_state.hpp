@@ -35,6 +35,8 @@ struct NetworkInternals {
   /// For its shortest way, which makes no views.
   static const Model& model_of(const Network& network) { return network.state_->model; }
 
+  static const Learner& learner_of(const Network& network) { return network.state(); }
+
   /// With `by_columns`, each matrix lies as Fortran stores it.
   static void jacobian(const Network& network, std::span<const ConstView> x, const View& matrices,
                        const JacobianOptions& options, bool by_columns);

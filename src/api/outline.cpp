@@ -42,6 +42,9 @@ Outline Network::outline() const {
   for (std::size_t i = 0; i < state().input_columns.size(); ++i) outline.inputs[i].columns = state().input_columns[i];
   for (std::size_t i = 0; i < state().output_columns.size(); ++i)
     outline.outputs[i].columns = state().output_columns[i];
+  const DataRecord& record = state().record;
+  for (std::size_t i = 0; i < record.inputs.size(); ++i) outline.inputs[i].trained_on = record.inputs[i];
+  for (std::size_t i = 0; i < record.outputs.size(); ++i) outline.outputs[i].trained_on = record.outputs[i];
   return outline;
 }
 

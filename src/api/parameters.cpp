@@ -5,6 +5,7 @@
 #include "api/network_state.hpp"
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
+#include "nn/layers/table.hpp"
 #include "nn/model/summary.hpp"
 #include "nn/model/weight_names.hpp"
 
@@ -43,8 +44,12 @@ class Selection {
     require(values, [](double value) { return std::isfinite(value); }, Text::of("finite numbers of ", type));
     if (is_statistic() && weight_->name == "input_var")
       require(values, [](double value) { return value >= 0; }, "no negative number");
-    if (is_statistic() && weight_->name == "deviation")
-      require(values, [](double value) { return value > 0; }, "positive numbers");
+    if (is_statistic() && weight_->name == "deviation") {
+      model.architecture().layer(weight_->layer).as<layers::Destandardize>() != nullptr
+          ? require(
+                values, [](double value) { return value >= 0; }, "no negative number")
+          : require(values, [](double value) { return value > 0; }, "positive numbers");
+    }
     return values;
   }
 

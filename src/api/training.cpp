@@ -1,43 +1,15 @@
 // The members of `Network` that train.
+#include "api/datasets.hpp"
 #include "api/network_state.hpp"
 #include "base/flag_guard.hpp"
 #include "base/float_mode.hpp"
 #include "io/checkpoint/checkpoint.hpp"
-#include "io/data/dataset.hpp"
 #include "io/model_file.hpp"
 #include "train/adapt.hpp"
 #include "train/fit.hpp"
 
 namespace neurtran {
 namespace {
-
-std::vector<Feed> feeds_of(const std::vector<Samples>& list, std::string_view name, CallScope& scope) {
-  std::vector<Feed> feeds;
-  for (const Samples& samples : list) {
-    if (const auto* view = std::get_if<ConstView>(&samples)) {
-      feeds.push_back({scope.admit(*view, name)});
-      continue;
-    }
-    const auto& dataset = std::get<Dataset>(samples);
-    const std::shared_ptr<const Source> source = io::open_dataset(dataset);
-    ConstView view(nullptr, source->form().type, span_of(source->form().extents));
-    view.set_name(dataset.name);
-    view.set_origin(dataset.origin.value_or(0));
-    feeds.push_back({view, source, dataset.origin.has_value()});
-    if (!dataset.fill) continue;
-    feeds.back().open_unfilled = [&dataset] {
-      Dataset unfilled = dataset;
-      unfilled.fill.reset();
-      return io::open_dataset(unfilled);
-    };
-  }
-  return feeds;
-}
-
-FeedLists feeds_of(const Data& data, CallScope& scope) {
-  return {feeds_of(data.x, "x", scope), feeds_of(data.y, "y", scope), feeds_of(data.weights, "weights", scope),
-          feeds_of(data.mask, "mask", scope)};
-}
 
 Trainer& trainer_of(const Learner& learner) {
   if (!learner.trainer) invalid("the network has no loss and no optimizer: call compile before training");
@@ -52,11 +24,26 @@ void in_training(const std::shared_ptr<State> state, std::string_view call, bool
     if (call != "evaluate") state->require_idle();
     const FlagGuard busy(state->is_busy);
     Trainer& trainer = trainer_of(*state);
-    // The host's functions may use HDF5 themselves.
-    const bool calls_host = has_callback || trainer.criterion().is_custom();
     CallScope scope(state->device());
-    body(Pupil{state->model, trainer, state->host, !calls_host || io::can_read_in_background()}, scope);
+    const auto feeds = [&](const Data& data) { return feeds_of(data, *state, state->host.ranks, scope); };
+    body(Pupil{state->model, trainer, state->host, state->record, has_callback || trainer.criterion().is_custom()},
+         scope, feeds);
   });
+}
+
+/// What the losses ask of the outputs in `adapt`. Without a loss that takes targets, those are shaped like the outputs.
+std::vector<Demand> demands_for(const Learner& learner, const Host& host, const FeedLists& lists) {
+  const std::size_t count = learner.model.architecture().output_names.size();
+  // Without targets, the weights of the samples are taken as for a loss that needs none.
+  if (lists.y.empty() && lists.masks.empty()) return {lists.weights.empty() ? 0 : count, {Demand::any_shape}};
+  if (learner.trainer && !learner.trainer->criterion().is_adjoint()) {
+    const Task task = learner.trainer->prepare(learner.model, lists, host, Trainer::Mode::evaluation);
+    return {task.objective->demands().begin(), task.objective->demands().end()};
+  }
+  std::vector<Demand> demands;
+  for (const Feeds::Output& output : Feeds(learner.model.architecture(), lists).outputs)
+    demands.push_back({output.target ? Demand::values : Demand::nothing});
+  return demands;
 }
 
 }  // namespace
@@ -100,10 +87,15 @@ std::vector<double> Network::fit(const Data& data, const FitOptions& options) {
     };
   }
   std::vector<double> losses;
-  in_training(shared_state(), "fit", options.callback != nullptr, [&](const Pupil& pupil, CallScope& scope) {
-    if (!options.checkpoint.empty() && held.host.ranks.is_first()) io::require_checkpoint_path(options.checkpoint);
-    losses = neurtran::fit(pupil, feeds_of(data, scope), feeds_of(options.validation, scope), guarded, save);
-  });
+  in_training(shared_state(), "fit", options.callback && !options.is_callback_passive,
+              [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
+                if (!options.checkpoint.empty() && held.host.ranks.is_first())
+                  io::require_checkpoint_path(options.checkpoint);
+                const FeedLists training = feeds(data);
+                losses =
+                    neurtran::fit(pupil, training, in_context([&] { return feeds(options.validation); }, "validation"),
+                                  guarded, save);
+              });
   return losses;
 }
 
@@ -111,50 +103,86 @@ double Network::train_step(const ConstView& x, const ConstView& y) { return trai
 
 double Network::train_step(const Data& data, std::span<const View> outputs) {
   double loss = 0;
-  in_training(shared_state(), "train_step", false, [&](const Pupil& pupil, CallScope& scope) {
+  in_training(shared_state(), "train_step", false, [&](const Pupil& pupil, CallScope& scope, const auto& feeds) {
     std::vector<View> admitted;
     for (const View& output : outputs) admitted.push_back(scope.admit(output, "an output"));
-    loss = neurtran::train_step(pupil, feeds_of(data, scope), admitted);
+    loss = neurtran::train_step(pupil, feeds(data), admitted);
   });
   return loss;
 }
 
 double Network::compute_gradients(const Data& data) {
   double loss = 0;
-  in_training(shared_state(), "compute_gradients", false, [&](const Pupil& pupil, CallScope& scope) {
-    loss = neurtran::compute_gradients(pupil, feeds_of(data, scope));
-  });
+  in_training(shared_state(), "compute_gradients", false,
+              [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
+                loss = neurtran::compute_gradients(pupil, feeds(data));
+              });
   return loss;
 }
 
 void Network::apply_gradients() {
   in_training(shared_state(), "apply_gradients", false,
-              [](const Pupil& pupil, CallScope& /*visit*/) { pupil.trainer.apply_gradient(pupil.model, pupil.host); });
+              [](const Pupil& pupil, CallScope& /*scope*/, const auto& /*feeds*/) {
+                pupil.trainer.apply_gradient(pupil.model, pupil.host);
+              });
 }
 
 Scores Network::evaluate(const Data& data, std::int64_t batch_size) {
   Scores scores;
-  in_training(shared_state(), "evaluate", false, [&](const Pupil& pupil, CallScope& scope) {
-    scores = neurtran::evaluate(pupil, feeds_of(data, scope), batch_size);
+  in_training(shared_state(), "evaluate", false, [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
+    scores = neurtran::evaluate(pupil, feeds(data), batch_size);
   });
   return scores;
 }
 
-void Network::adapt(const Data& data) {
+ScoresByElement Network::evaluate_elements(const Data& data, std::optional<std::int64_t> axis,
+                                           std::int64_t batch_size) {
+  const OwnFloatMode mode;
+  State& held = state();
+  ScoresByElement scores;
+  held.host.ranks.together("evaluate_elements", [&] {
+    std::optional<Trainer> plain;
+    Trainer& trainer = held.trainer && !held.trainer->criterion().is_custom()
+                           ? *held.trainer
+                           : plain.emplace(held.model, "mse", Optimizer{"sgd"});
+    CallScope scope(held.device());
+    scores = neurtran::evaluate_elements({held.model, trainer, held.host, held.record},
+                                         feeds_of(data, held, held.host.ranks, scope), axis, batch_size);
+  });
+  return scores;
+}
+
+void Network::adapt(const Data& data, bool accumulates) {
   const OwnFloatMode mode;
   State& held = state();
   held.host.ranks.together("adapt", [&] {
     held.require_idle();
+    held.host.ranks.require_same("options of adapt", accumulates ? "accumulate" : "");
     CallScope scope(held.device());
-    const FeedLists lists = feeds_of(data, scope);
-    // Without targets, the weights of the samples are taken as for a loss that needs none.
-    std::vector<Demand> demands(lists.weights.empty() ? 0 : output_names().size(), {Demand::any_shape});
-    if (!lists.y.empty() || !lists.masks.empty()) {
-      const Task task = trainer_of(held).prepare(held.model, lists, held.host, Trainer::Mode::evaluation);
-      demands.assign(task.objective->demands().begin(), task.objective->demands().end());
-    }
-    Adapter().adapt(held.model, {lists, demands, held.host.ranks, {}}, Adapter::Occasion::request);
+    const FeedLists lists = feeds_of(data, held, held.host.ranks, scope);
+    const std::vector<Demand> demands = demands_for(held, held.host, lists);
+    DataRecord record = held.record;
+    if (!accumulates) record.moments.clear();
+    Adapter().adapt_on_request(held.model, {lists, demands, held.host.ranks, {}}, record);
+    held.record = std::move(record);
   });
+}
+
+void Network::accumulate_gradients(std::span<const ConstView> x, std::span<const ConstView> dy,
+                                   std::span<const View> dx) {
+  const OwnFloatMode mode;
+  state().require_idle();
+  Trainer& trainer = trainer_of(state());
+  thread_local std::vector<double> slopes;
+  slopes.resize(static_cast<std::size_t>(parameter_count()));
+  ShortList<View, max_inputs_and_outputs + 1> wanted;
+  if (dx.size() > input_names().size())
+    invalid("this network has ", input_names().size(), " inputs, but dx has ", dx.size(), " arrays");
+  for (const View& one : dx) wanted.push_back(one);
+  wanted.push_back({slopes.data(), {std::ssize(slopes)}});
+  wanted.back().set_name("parameters");
+  adjoint(x, dy, {wanted.data(), wanted.size()});
+  trainer.add_adjoint(slopes);
 }
 
 const History& Network::history() const { return trainer_of(state()).state().history; }

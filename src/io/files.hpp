@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -52,5 +53,9 @@ bool is_stream(const std::filesystem::path& path);
 /// A stream gets `contents` after what it has already.
 void write_atomically(const std::filesystem::path& path, const FileImage& contents);
 void write_atomically(const std::filesystem::path& path, std::string_view contents);
+
+/// The same for a library that writes a file by its name. `write` gets that of an empty one. It refuses a stream.
+void write_atomically_by(const std::filesystem::path& path,
+                         const std::function<void(const std::filesystem::path&)>& write);
 
 }  // namespace neurtran::io

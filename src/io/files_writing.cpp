@@ -54,15 +54,17 @@ void remove_leftovers(const fs::path& folder, std::string_view stem) {
   }
 }
 
+using Writer = std::function<void(int descriptor, const fs::path& name)>;
+
 /// Writes a new file, whose name starts with `stem`, and renames it. Gives false if somebody has removed it meanwhile.
-bool replace(const fs::path& target, std::string_view stem, const mode_t* mode, const FileImage& contents) {
+bool replace(const fs::path& target, std::string_view stem, const mode_t* mode, const Writer& write) {
   std::random_device random;
   const fs::path temporary = target.parent_path() / Text::of(stem, random(), "-", random(), ".tmp").str();
   Descriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   if (file.number() < 0) fail_with_errno("create a file in its folder");
   try {
     if (mode != nullptr) ::fchmod(file.number(), *mode & 0777U);
-    write_all(file.number(), contents);
+    write(file.number(), temporary);
     if (::fsync(file.number()) != 0 || !file.close()) fail_with_errno("write it");
     if (::rename(temporary.c_str(), target.c_str()) != 0) fail_with_errno("move the new file into place");
   } catch (...) {
@@ -129,13 +131,7 @@ bool has_been_replaced(const Destination& before) {
   return !before.status || now.st_ino != before.status->st_ino || now.st_mtime != before.status->st_mtime;
 }
 
-}  // namespace
-
-bool is_stream(const fs::path& path) { return destination_of(path).is_stream; }
-
-void write_atomically(const fs::path& path, const FileImage& contents) {
-  const Destination target = destination_of(path);
-  if (target.is_stream) return write_to_stream(target, contents);
+void replace_whole(const Destination& target, const Writer& write) {
   if (target.status && !S_ISREG(target.status->st_mode)) bad_file("it exists, and is not a regular file");
   if (target.status && ::access(target.path.c_str(), W_OK) != 0) fail_with_errno("replace it");
 
@@ -145,14 +141,29 @@ void write_atomically(const fs::path& path, const FileImage& contents) {
   constexpr int most_tries = 1000;
   const std::string stem = Text::of(".neurtran-", std::hash<std::string>()(target.path.filename()), "-").str();
   remove_leftovers(target.path.parent_path(), stem);
-  for (int tries = 1; !replace(target.path, stem, target.status ? &target.status->st_mode : nullptr, contents);
-       ++tries) {
+  for (int tries = 1; !replace(target.path, stem, target.status ? &target.status->st_mode : nullptr, write); ++tries) {
     if (tries >= patient_tries && has_been_replaced(target)) return;
     if (tries == most_tries) bad_file("the new file was removed while it was being written");
   }
   // The new file is in place, and some file systems cannot sync a folder, so a failure here is no error.
   const Descriptor folder(::open(target.path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.number() >= 0) ::fsync(folder.number());
+}
+
+}  // namespace
+
+bool is_stream(const fs::path& path) { return destination_of(path).is_stream; }
+
+void write_atomically(const fs::path& path, const FileImage& contents) {
+  const Destination target = destination_of(path);
+  if (target.is_stream) return write_to_stream(target, contents);
+  replace_whole(target, [&](int descriptor, const fs::path& /*name*/) { write_all(descriptor, contents); });
+}
+
+void write_atomically_by(const fs::path& path, const std::function<void(const fs::path&)>& write) {
+  const Destination target = destination_of(path);
+  if (target.is_stream) bad_file("it must be a regular file, and is a stream");
+  replace_whole(target, [&](int /*descriptor*/, const fs::path& name) { write(name); });
 }
 
 void write_atomically(const fs::path& path, std::string_view contents) {

@@ -51,8 +51,8 @@ Criterion::Criterion(const Architecture& architecture, std::string_view loss, co
     if (const MetricKind* metric = &find_metric(word); std::ranges::count(metrics_, metric) == 0)
       metrics_.push_back(metric);
   }
-  if (is_one_of(loss, {"custom"})) {
-    name_ = "custom";
+  if (is_one_of(loss, {"custom", "adjoint"})) {
+    name_ = is_one_of(loss, {"custom"}) ? "custom" : "adjoint";
     if (!metrics_.empty() || !loss_weights_.empty()) unsupported("a custom loss takes no metrics and no loss_weights");
   } else {
     for (const std::string_view word : is_formula(loss) ? entries_in(loss) : words_in(loss))
@@ -90,15 +90,52 @@ double Criterion::total_loss(const Tallies& tallies) const {
   return total;
 }
 
-Scores Criterion::scores(const Tallies& tallies) const {
+bool Criterion::needs_element_sums() const { return std::ranges::count(metrics_, nullptr, &MetricKind::finish) > 0; }
+
+std::vector<std::optional<ElementSums>> Criterion::element_sums(const Tallies& tallies,
+                                                                std::span<const std::optional<Extents>> summed) const {
+  std::vector<std::optional<ElementSums>> all(names_.size());
+  std::span<const double> rest = std::span(tallies).subspan(place_of_penalty() + 2);
+  for (std::size_t i = 0; i < summed.size(); ++i) {
+    const std::optional<Extents>& sample = summed[i];
+    if (!sample) continue;
+    const auto count = static_cast<std::size_t>(ElementSums::row_count * checked_product(span_of(*sample)));
+    all[i].emplace(rest.first(count), *sample);
+    rest = rest.subspan(count);
+  }
+  return all;
+}
+
+ScoresByElement Criterion::element_scores(const Tallies& tallies, std::span<const std::optional<Extents>> summed,
+                                          std::optional<std::int64_t> axis) const {
+  ScoresByElement all;
+  for (std::size_t i = 0; const std::optional<ElementSums>& sums : element_sums(tallies, summed)) {
+    const std::size_t output = i++;
+    if (!sums) continue;
+    const auto rank = std::ssize(summed[output].value_or(Extents()));
+    if (axis && (*axis < -rank || *axis >= rank)) invalid("there is no such axis: a sample of the target has ", rank);
+    const auto place = axis ? std::optional(static_cast<std::size_t>((*axis + rank) % rank)) : std::nullopt;
+    for (auto& [name, scores] : sums->scores(place))
+      all[(names_.size() == 1 ? "" : names_[output] + ".") + name] = std::move(scores);
+  }
+  return all;
+}
+
+Scores Criterion::scores(const Tallies& tallies, std::span<const std::optional<Extents>> summed) const {
+  const std::vector<std::optional<ElementSums>> sums = element_sums(tallies, summed);
   Scores scores{{"loss", total_loss(tallies)}};
   for (std::size_t i = 0; i < names_.size() && !is_custom(); ++i) {
     std::size_t place = place_of(i);
     if (tallies[place + 1] == 0) continue;
     const std::string prefix = names_.size() == 1 ? "" : names_[i] + ".";
     scores.try_emplace(prefix + "loss", mean_at(tallies, place));
-    for (const MetricKind* metric : metrics_)
-      scores.try_emplace(prefix + std::string(metric->name), metric->finish(mean_at(tallies, place += 2)));
+    const std::optional<ElementSums>& elements = sums[i];
+    for (const MetricKind* metric : metrics_) {
+      const double mean = mean_at(tallies, place += 2);
+      if (metric->finish != nullptr || elements)
+        scores.try_emplace(prefix + std::string(metric->name),
+                           metric->finish != nullptr ? metric->finish(mean) : elements->mean_r2());
+    }
   }
   return scores;
 }

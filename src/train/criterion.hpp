@@ -11,7 +11,8 @@
 
 namespace neurtran {
 
-/// The sum and the weight of each score, one after another. Those of batches, and of ranks, add up.
+/// The sum and the weight of each score, one after another. The `ElementSums` of the outputs may follow. Those of
+/// batches, and of ranks, add up.
 using Tallies = std::vector<double>;
 
 /// What training minimises and what it measures, for one network.
@@ -24,10 +25,14 @@ class Criterion {
 
   /// The host's own loss, on all the outputs at once. It is tallied as that of the first.
   [[nodiscard]] bool is_custom() const { return losses_.empty(); }
+
+  /// It is custom, and has no function either: the host brings the adjoint.
+  [[nodiscard]] bool is_adjoint() const { return name_ == "adjoint"; }
   [[nodiscard]] const LossKind& loss(std::size_t output) const { return losses_[output]; }
   [[nodiscard]] double loss_weight(std::size_t output) const { return loss_weights_[output]; }
   [[nodiscard]] double huber_delta() const { return huber_delta_; }
   [[nodiscard]] std::span<const MetricKind* const> metrics() const { return metrics_; }
+  [[nodiscard]] bool needs_element_sums() const;
 
   [[nodiscard]] Tallies no_tallies() const { return Tallies(place_of_penalty() + 2); }
 
@@ -42,9 +47,16 @@ class Criterion {
   void require_terms(const Tallies& tallies) const;
 
   [[nodiscard]] double total_loss(const Tallies& tallies) const;
-  [[nodiscard]] Scores scores(const Tallies& tallies) const;
+
+  /// `summed` has the sample of each output whose elements the tallies have sums for.
+  [[nodiscard]] Scores scores(const Tallies& tallies, std::span<const std::optional<Extents>> summed) const;
+  [[nodiscard]] ScoresByElement element_scores(const Tallies& tallies, std::span<const std::optional<Extents>> summed,
+                                               std::optional<std::int64_t> axis) const;
 
  private:
+  [[nodiscard]] std::vector<std::optional<ElementSums>> element_sums(
+      const Tallies& tallies, std::span<const std::optional<Extents>> summed) const;
+
   std::string name_;
   std::vector<std::string> names_;  ///< Of the outputs.
   std::vector<LossKind> losses_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/data_type.hpp"
 #include "transform/layouts.hpp"
@@ -42,15 +41,6 @@ bool uncover_gaps(Feeds& feeds, const Specialization& shapes) {
   return has_gaps;
 }
 
-/// The moments of two sets of values together.
-Moments joined(const Moments& a, const Moments& b) {
-  if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
-  const double share = b.count / (a.count + b.count);
-  const double distance = b.mean - a.mean;
-  return {a.count + b.count, a.mean + share * distance,
-          (1 - share) * (a.variance + share * distance * distance) + share * b.variance};
-}
-
 /// The extents of a sample without those of its `channels`, which is an axis of the batch.
 Extents cells_in(Extents sample, std::size_t channels) {
   if (channels >= 1 && channels <= sample.size())
@@ -59,13 +49,6 @@ Extents cells_in(Extents sample, std::size_t channels) {
 }
 
 }  // namespace
-
-bool varies(const Moments& moments, DataType type) {
-  const bool is_narrow = type == DataType::float32;
-  const double rounding = std::max(is_narrow ? 0x1p-24 : 0, std::max(16.0, moments.count) * 0x1p-53);
-  const double least = is_narrow ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  return !(std::sqrt(moments.variance) <= std::max(least, rounding * std::abs(moments.mean)));
-}
 
 FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specialization> shapes, std::size_t finding)
     : shapes_(std::move(shapes)), found_(Array(model.architecture().type, std::array<std::int64_t, 1>{})) {
@@ -97,16 +80,16 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
   is_scored_.assign(static_cast<std::size_t>(cell_count), false);
   for (std::size_t i = 0; i < examples.outputs().size() && !is_whole; ++i) {
     const Examples::Output& output = examples.outputs()[i];
-    const TensorSpec& spec = shapes_->outputs[i];
+    const TensorSpec spec = examples.target_spec(i);
     if (output.demand.kind == Demand::nothing) continue;
-    is_whole = !output.is_weighted || spec.rows != Symbol::samples;
+    is_whole = terms_.factors(i).empty() || spec.rows != Symbol::samples;
     const std::size_t axis = output.demand.class_axis.value_or(spec.channels);
     const bool has_the_cells =
         output.demand.kind != Demand::any_shape && cell_count > 1 && cells_in(spec.extents, axis) == cells_;
     const std::int64_t after =
         has_the_cells ? checked_product(span_of(spec.extents).subspan(std::min(axis, spec.extents.size()))) : 1;
     for (std::int64_t term = 0; term < output.terms && !is_whole; ++term) {
-      if (factors_[i][static_cast<std::size_t>(row * output.terms + term)] == 0) continue;
+      if (terms_.factors(i)[static_cast<std::size_t>(row * output.terms + term)] == 0) continue;
       is_whole = !has_the_cells;
       if (has_the_cells)
         is_scored_[static_cast<std::size_t>(term / (output.terms / cell_count * after) * after + term % after)] = true;
@@ -117,21 +100,23 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
 }
 
 template <class Visitor>
-void FeatureProbe::for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visitor& visit) {
+void FeatureProbe::for_each_value(const Model& model, Reader& reader, std::int64_t samples, bool skips_nans,
+                                  const Visitor& visit) {
   Device* const device = model.target().device;
   reader.start({{0, samples}, reader.grouping(samples, false)});
   for (std::int64_t done = 0; done < samples; done += batch_size_) {
     reader.fill({done, std::min(samples, done + batch_size_)}, batch_);
     if (batch_.size() == 0) continue;
-    factors_.resize(reader.examples().outputs().size());
-    for (std::size_t i = 0; i < factors_.size(); ++i) {
-      if (reader.examples().outputs()[i].is_weighted) factors_[i] = targets_.read_factors(reader.examples(), batch_, i);
-    }
+    terms_.find(reader.examples(), batch_);
     values_.resize(static_cast<std::size_t>(batch_.size() * size_));
     std::vector<void*> arguments{const_cast<void*>(model.values(device).data()), found_.change(device).mutable_data()};
     for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) arguments.push_back(batch_.part(i).argument());
     plan_->run(arguments, batch_.counts(), model.version(), workspace_);
     copy(rows_of(found_.view(), {0, std::ssize(values_)}), {values_.data(), {std::ssize(values_)}});
+    if (!skips_nans && !std::ranges::all_of(values_, [](double value) { return std::isfinite(value); })) {
+      if (const Text place = place_of_non_finite(reader.examples(), batch_); first_fault_.str().empty())
+        first_fault_ = place;
+    }
     for (std::int64_t row = 0; row < batch_.size(); ++row) {
       if (!mark_scored_cells(reader.examples(), row)) continue;
       const bool is_whole = std::ranges::count(is_scored_, false) == 0;
@@ -158,25 +143,15 @@ std::vector<Moments> FeatureProbe::measure(const Model& model, const Feeds& feed
   if (samples == 0) invalid("adapting needs at least one sample, but x has none");
 
   const auto features = static_cast<std::size_t>(features_);
-  const std::size_t bins = 2 * features;
-  const auto sums_of = [&](const auto& term) {  // Their counts follow them.
-    std::vector<double> sums(2 * bins);
-    for_each_value(model, reader, samples, [&](std::size_t bin, double value) {
-      if (skips_nans && std::isnan(value)) return;
-      sums[bin] += term(bin, value);
-      ++sums[bins + bin];
-    });
-    data.ranks.sum({sums.data(), {std::ssize(sums)}});
-    for (std::size_t bin = 0; bin < bins; ++bin) sums[bin] /= std::max(1.0, sums[bins + bin]);
-    return sums;
-  };
-  const std::vector<double> means = sums_of([](std::size_t /*bin*/, double value) { return value; });
-  const std::vector<double> variances =
-      sums_of([&](std::size_t bin, double value) { return (value - means[bin]) * (value - means[bin]); });
+  MomentSums sums(2 * features);
+  for_each_value(model, reader, samples, skips_nans, [&](std::size_t bin, double value) {
+    if (!skips_nans || !std::isnan(value)) sums.add(bin, value);
+  });
+  const std::vector<Moments> bins = sums.moments(data.ranks);
   std::vector<Moments> all;
   for (std::size_t i = 0; i < features; ++i) {
-    const Moments scored{means[bins + i], means[i], variances[i]};
-    const Moments masked{means[bins + features + i], means[features + i], variances[features + i]};
+    const Moments& scored = bins[i];
+    const Moments& masked = bins[features + i];
     all.push_back(scored.count > 0 && !varies(masked, found_.type()) ? scored : joined(scored, masked));
   }
   return all;
@@ -185,6 +160,7 @@ std::vector<Moments> FeatureProbe::measure(const Model& model, const Feeds& feed
 std::vector<Moments> FeatureProbe::measure(const Model& model, const FittingData& data) {
   const Feeds feeds(model.architecture(), data.lists);
   Feeds uncovered = feeds;
+  first_fault_ = {};
   const bool has_gaps = data.ranks.maximum(uncover_gaps(uncovered, *shapes_) ? 1 : 0) != 0;
   std::vector<Moments> valid = measure(model, uncovered, data, has_gaps);
   if (!has_gaps || std::ranges::count(valid, 0, &Moments::count) == 0) return valid;

@@ -7,20 +7,11 @@
 #include <span>
 #include <vector>
 
+#include "train/data/batch_values.hpp"
 #include "train/data/reader.hpp"
-#include "train/data/targets.hpp"
+#include "train/moments.hpp"
 
 namespace neurtran {
-
-/// Of one feature. With a count of zero, the rest means nothing.
-struct Moments {
-  double count = 0;
-  double mean = 0;
-  double variance = 0;
-};
-
-/// Whether the feature differs from its mean by more than rounding in `type` could make it.
-bool varies(const Moments& moments, DataType type);
 
 /// The data that a layer is fitted to.
 struct FittingData {
@@ -42,13 +33,16 @@ class FeatureProbe {
   /// counts its fill values after all.
   std::vector<Moments> measure(const Model& model, const FittingData& data);
 
+  /// Where the data of that held a NaN or an infinity, if they did.
+  [[nodiscard]] const Text& first_fault() const { return first_fault_; }
+
  private:
   std::vector<Moments> measure(const Model& model, const Feeds& feeds, const FittingData& data, bool skips_nans);
 
   /// Calls `visit(bin, value)` for each value that counts. The bin is the feature or, in a masked cell, that plus the
   /// number of features.
   template <class Visitor>
-  void for_each_value(const Model& model, Reader& reader, std::int64_t samples, const Visitor& visit);
+  void for_each_value(const Model& model, Reader& reader, std::int64_t samples, bool skips_nans, const Visitor& visit);
 
   /// Sets `is_scored_` for this row of the batch. Gives whether any of its cells is.
   bool mark_scored_cells(const Examples& examples, std::int64_t row);
@@ -63,11 +57,11 @@ class FeatureProbe {
   std::int64_t batch_size_ = 1;
   Mirror found_;
   Batch batch_;
-  Targets targets_;
-  std::vector<std::vector<double>> factors_;  ///< Of the batch, for each output that is weighted.
+  ScoredTerms terms_;
   std::vector<bool> is_scored_;
   std::vector<double> values_;
   Memory workspace_;
+  Text first_fault_;
 };
 
 }  // namespace neurtran

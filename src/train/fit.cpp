@@ -8,6 +8,7 @@
 #include "base/messages.hpp"
 #include "train/adapt.hpp"
 #include "train/reporter.hpp"
+#include "train/target_scale.hpp"
 
 namespace neurtran {
 namespace {
@@ -79,6 +80,8 @@ class Run {
     }
     if (!options.patience) watched_.digest = 0;  // A checkpoint then does not depend on how often it was saved.
     if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(pupil.model.values()));
+    if (state_.epochs < last_ && state_.steps == 0)
+      require_trainable_targets(pupil.model, pupil.trainer, task_.examples, ranks);
     if (state_.epochs < last_ && needs_adapting(pupil.model)) {
       Array before = copy_of_statistics(pupil.model);
       pupil.trainer.adapter().adapt(pupil.model, {data, task_.objective->demands(), ranks, buffering(), samples_},
@@ -115,8 +118,9 @@ class Run {
       is_started = !is_epoch_over;
       is_stopped = asks_to_stop(epoch, scores);
       if (pupil_.host.ranks.is_first()) {
-        reporter.report(epoch, done, is_stopped || is_over(),
-                        [&] { return is_epoch_over ? scores : criterion().scores(state_.place.tallies); });
+        reporter.report(epoch, done, is_stopped || is_over(), [&] {
+          return is_epoch_over ? scores : criterion().scores(state_.place.tallies, task_.objective->summed());
+        });
       }
       const std::optional<std::int64_t> period = options_.checkpoint_steps;
       is_saved = period ? state_.steps > steps && state_.steps % *period == 0 : is_epoch_over;
@@ -151,7 +155,9 @@ class Run {
   };
 
   [[nodiscard]] const Criterion& criterion() const { return pupil_.trainer.criterion(); }
-  [[nodiscard]] Buffering buffering() const { return {options_.buffer_bytes, pupil_.reads_ahead}; }
+  [[nodiscard]] Buffering buffering() const {
+    return {.bytes = options_.buffer_bytes, .calls_host = pupil_.calls_host};
+  }
 
   void take_validation(const FeedLists& validation, const FeedLists& data) {
     const auto is_mask_shared = [&](std::size_t output) {
@@ -183,8 +189,9 @@ class Run {
   void forget_foreign_place() {
     const EpochProgress& place = state_.place;
     const bool fits = !options_.shuffle || place.grouping.window / 4 <= reader_.grouping(samples_, true).window;
-    if (place.done == 0 || (place.samples == samples_ && place.signature.matches(signature_) &&
-                            place.is_shuffled == options_.shuffle && fits))
+    if (place.done == 0 ||
+        (place.samples == samples_ && place.signature.matches(signature_) && place.is_shuffled == options_.shuffle &&
+         fits && place.tallies.size() == task_.objective->no_tallies(criterion()).size()))
       return;
     if (pupil_.host.ranks.is_first()) {
       warn("epoch ", state_.epochs + 1, " starts again: it was left after ", place.done, " of ", place.samples,
@@ -196,7 +203,9 @@ class Run {
   void start_epoch() {
     EpochProgress& place = state_.place;
     const Grouping grouping = reader_.grouping(samples_, options_.shuffle);
-    if (place.done == 0) place = {0, samples_, signature_, options_.shuffle, grouping, criterion().no_tallies()};
+    if (place.done == 0)
+      place = {0, samples_, signature_, options_.shuffle, grouping, task_.objective->no_tallies(criterion())};
+    notes_ranges_ = !std::exchange(has_begun_epoch_, has_begun_epoch_ || place.done == 0);
     place.signature = signature_;
     reader_.start({{0, samples_},
                    options_.shuffle ? place.grouping : grouping,
@@ -210,7 +219,7 @@ class Run {
 
   /// A callback may change the data between two batches, so with one nothing is taken ahead.
   void fill_ahead(std::int64_t first) {
-    if (first == samples_ || options_.callback) return;
+    if (first == samples_ || (options_.callback && !options_.is_callback_passive)) return;
     try {
       reader_.fill(batch_from(first), next_, true);
       is_next_ready_ = true;
@@ -233,6 +242,8 @@ class Run {
         place.tallies,
         pupil_.trainer.step(pupil_.model, task_, pupil_.host, [this, &positions] { fill_ahead(positions.end); }),
         place.tallies.begin(), std::plus<>());
+    if (notes_ranges_)
+      pupil_.record.note(pupil_.model.architecture(), task_.examples, pupil_.trainer.batch(), pupil_.host.ranks, false);
     place.signature = signature_;
     place.done = positions.end;
     unadapted_.reset();
@@ -242,10 +253,12 @@ class Run {
     reader_.finish();
     if (!criterion().has_terms(state_.place.tallies))
       criterion().require_terms(std::exchange(state_.place, {}).tallies);
-    Scores scores = criterion().scores(state_.place.tallies);
+    Scores scores = criterion().scores(state_.place.tallies, task_.objective->summed());
     if (validation_) {
       const auto validate = [&] {
-        return evaluate(pupil_, validation_->task, validation_->reader, validation_->samples, options_.batch_size);
+        return criterion().scores(
+            tally(pupil_, validation_->task, validation_->reader, validation_->samples, options_.batch_size),
+            validation_->task.objective->summed());
       };
       for (const auto& [name, value] : in_context(validate, "validation")) scores.try_emplace("val_" + name, value);
     }
@@ -307,6 +320,8 @@ class Run {
   double rate_ = pupil_.trainer.updater().rate(state_);  ///< Of the last batch.
   Batch next_;                                           ///< What the host has filled while the device worked.
   bool is_next_ready_ = false;
+  bool has_begun_epoch_ = false;  ///< From its first sample on.
+  bool notes_ranges_ = true;      ///< After one whole epoch, the samples hold nothing new.
   std::vector<double> losses_;
   DataSignature signature_;
   DataSignature watched_;

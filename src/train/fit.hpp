@@ -16,7 +16,8 @@ struct Pupil {
   Model& model;
   Trainer& trainer;
   const Host& host;
-  bool reads_ahead = true;
+  DataRecord& record;
+  bool calls_host = false;  ///< The host's own functions run meanwhile, and may use NetCDF or HDF5.
 };
 
 /// Trains epoch after epoch, and gives the mean loss of each that has ended. `validation` and `save`, which writes the
@@ -31,8 +32,11 @@ double compute_gradients(const Pupil& pupil, const FeedLists& data);
 
 Scores evaluate(const Pupil& pupil, const FeedLists& data, std::int64_t batch_size);
 
-/// The scores of a task of evaluation on these samples of all the ranks.
-Scores evaluate(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size);
+ScoresByElement evaluate_elements(const Pupil& pupil, const FeedLists& data, std::optional<std::int64_t> axis,
+                                  std::int64_t batch_size);
+
+/// The tallies of a task of evaluation on these samples of all the ranks.
+Tallies tally(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size);
 
 void require_batch_size(std::int64_t batch_size);
 

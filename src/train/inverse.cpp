@@ -29,6 +29,7 @@ std::unique_ptr<const Executable> compile(const Model& model, const Specializati
   Values means;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (targets[i] == nullptr) continue;
+    if (criterion.loss(i).has_spread) unsupported("optimize_input does not take the loss ", criterion.loss(i).name);
     ports.inputs.push_back({argument++});
     const Value target = inputs.emplace_back(builder.input(outputs[i].tensor_type()));
     const LossTerms loss =

@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "base/attributes.hpp"
 #include "nn/formula/formula.hpp"
 #include "ops/elementwise.hpp"
+#include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
 #include "ops/softmax.hpp"
 
@@ -27,6 +29,38 @@ LossTerms huber(const LossOperands& given) {
   const Value size = ops::apply(Function::abs, given.output - given.target);
   const Value slope = ops::apply(Function::minimum, size, ops::constant(size.builder(), size.type(), delta));
   return {slope * (size - 0.5 * slope), std::nullopt};
+}
+
+Value half_of(Value output, std::size_t channels, std::int64_t which) {
+  const std::int64_t count = output.rank() < 2 ? 1 : output.shape()[channels].fixed();
+  if (count % 2 != 0)
+    invalid(
+        "this loss needs a mean and then the logarithm of a standard deviation for each channel of the target, but the "
+        "output has the shape ",
+        output.shape());
+  return ops::slice(output, channels, {which * count / 2, (which + 1) * count / 2});
+}
+
+/// The error of the mean in standard deviations, and the logarithm of those.
+std::pair<Value, Value> standard_score(const LossOperands& given) {
+  const Value log_spread = half_of(given.output, given.channels, 1);
+  return {(given.target - half_of(given.output, given.channels, 0)) * ops::apply(Function::exp, -log_spread),
+          log_spread};
+}
+
+LossTerms gaussian_likelihood(const LossOperands& given) {
+  const auto [score, log_spread] = standard_score(given);
+  return {0.5 * score * score + log_spread + 0.5 * std::log(2 * std::numbers::pi), std::nullopt};
+}
+
+/// The continuous ranked probability score of a normal distribution, in its closed form.
+LossTerms gaussian_crps(const LossOperands& given) {
+  using std::numbers::inv_sqrtpi, std::numbers::sqrt2;
+  const auto [score, log_spread] = standard_score(given);
+  const Value density = ops::apply(Function::exp, -0.5 * score * score);
+  return {ops::apply(Function::exp, log_spread) *
+              (score * ops::apply(Function::erf, score / sqrt2) + sqrt2 * inv_sqrtpi * density - inv_sqrtpi),
+          std::nullopt};
 }
 
 /// The product, in which a probability of zero outweighs an infinity.
@@ -101,17 +135,25 @@ struct NamedLoss {
   std::string_view name;
   LossTerms (*build)(const LossOperands&);
   bool takes_probabilities = false;
+  bool has_spread = false;
+  int degree = 0;
 };
 
-constexpr std::array<NamedLoss, 7> named_losses{{{"mse", mean_squared_error},
-                                                 {"mae", mean_absolute_error},
-                                                 {"huber", huber},
+constexpr std::array<NamedLoss, 9> named_losses{{{"mse", mean_squared_error, false, false, 2},
+                                                 {"mae", mean_absolute_error, false, false, 1},
+                                                 {"huber", huber, false, false, 2},
+                                                 {"gaussian_nll", gaussian_likelihood, false, true},
+                                                 {"crps", gaussian_crps, false, true, 1},
                                                  {"binary_cross_entropy", binary_cross_entropy, true},
                                                  {"cross_entropy", cross_entropy},
                                                  {"categorical_cross_entropy", cross_entropy},
                                                  {"nll", negative_log_likelihood}}};
 
 }  // namespace
+
+Value LossKind::estimate(Value output, std::size_t channels) const {
+  return has_spread ? half_of(output, channels, 0) : output;
+}
 
 LossKind find_loss(std::string_view name) {
   if (is_formula(name) || is_one_of(name, {"y"})) {
@@ -121,7 +163,8 @@ LossKind find_loss(std::string_view name) {
     return {std::string(name), std::bind_front(from_formula, formula)};
   }
   for (const NamedLoss& loss : named_losses) {
-    if (is_one_of(name, {loss.name})) return {std::string(loss.name), loss.build, loss.takes_probabilities};
+    if (is_one_of(name, {loss.name}))
+      return {std::string(loss.name), loss.build, loss.takes_probabilities, loss.has_spread, loss.degree};
   }
   unsupported("the loss must be one of ", names_in(named_losses), " or a formula, but is ", Quoted{name});
 }

@@ -12,6 +12,7 @@
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
 #include "ops/training.hpp"
+#include "train/target_scale.hpp"
 #include "transform/differentiate.hpp"
 #include "transform/fold.hpp"
 #include "transform/layouts.hpp"
@@ -67,6 +68,19 @@ Value weighted_sum(Value terms, Value factors) {
     terms = ops::apply(Function::keep, terms, factors) * factors;
   }
   return ops::cast(ops::sum(terms, 0, terms.rank()), DataType::float64);
+}
+
+Values sums_by_element(const Comparison& given, Value factors) {
+  Values rows = ElementSums::terms(given);
+  if (factors) {
+    if (given.class_axis)
+      factors = ops::broadcast(factors, *given.class_axis, {given.target.shape()[*given.class_axis]});
+    factors = ops::cast(factors, given.type);
+    for (Value& row : rows) row = ops::apply(Function::keep, row, factors) * factors;
+    rows.insert(rows.begin(), factors);
+  }
+  for (Value& row : rows) row = ops::cast(ops::sum(row, 0, 1), DataType::float64);
+  return rows;
 }
 
 void clear(const View& dense) {
@@ -125,11 +139,13 @@ Objective::Objective(const Model& model, std::span<const ConstView> x, const Cri
     : wants_(std::move(wants)),
       shapes_(graph_for_loss(model, x, wants_.is_training)),
       demands_(shapes_->outputs.size()),
+      summed_(demands_.size()),
       metric_count_(criterion.metrics().size()) {
   compile(model, criterion);
 }
 
-Graph Objective::loss_graph(const Criterion& criterion, DataType tally, std::vector<Port>& ports) {
+Graph Objective::loss_graph(const Architecture& architecture, const Criterion& criterion, DataType tally,
+                            std::vector<Port>& ports) {
   Builder builder;
   Values inputs = builder.inputs_like(shapes_->graph);
   const Values outputs = builder.include(shapes_->graph, inputs);
@@ -151,18 +167,34 @@ Graph Objective::loss_graph(const Criterion& criterion, DataType tally, std::vec
       continue;
     }
     const LossKind& kind = criterion.loss(i);
-    const Value target = take(y.tensor_type(), argument_of(i));
-    auto [terms, class_axis, threshold] =
-        kind.build({y, target, shapes_->outputs[i].channels, criterion.huber_delta()});
-    demands_[i] = {kind.takes_probabilities ? Demand::probabilities : Demand::values, class_axis};
+    const std::size_t channels = shapes_->outputs[i].channels;
+    const Value estimate = kind.estimate(y, channels);
+    const Value target = take(estimate.tensor_type(), argument_of(i));
+    const std::optional<std::size_t> spread_axis = kind.has_spread ? std::optional(channels) : std::nullopt;
+    LossOperands operands{y, target, channels, criterion.huber_delta()};
+    const std::optional<std::size_t> last = destandardize_of(architecture, i);
+    if (last) {
+      const OutputUnits units(architecture, *shapes_, *last, y,
+                              part_of(inputs, shapes_->inputs.size(), architecture.weights.size()));
+      operands.output = units.of_output(y);
+      operands.target = units.of_target(target, spread_axis);
+    }
+    auto [terms, class_axis, threshold] = kind.build(operands);
+    if (last && (class_axis || kind.takes_probabilities))
+      invalid("the loss ", kind.name, " cannot follow destandardize, which serves regression");
+    demands_[i] = {kind.takes_probabilities ? Demand::probabilities : Demand::values, class_axis, spread_axis};
     Value factors;
     if (wants_.losses[i] == Wants::weighted) {
       if (class_axis) terms = ops::sum(terms, *class_axis, *class_axis + 1);
       factors = take(terms.tensor_type(), argument_of(i) + 1);
     }
     losses.push_back(weighted_sum(terms, factors));
+    const Comparison comparison{estimate, target, class_axis, threshold, tally};
     for (const MetricKind* metric : criterion.metrics())
-      losses.push_back(weighted_sum(metric->scores({y, target, class_axis, threshold, tally}), factors));
+      losses.push_back(weighted_sum(metric->scores(comparison), factors));
+    if (!wants_.sums_elements) continue;
+    summed_[i] = fixed_extents(axes_of(target.shape(), 1));
+    losses = joined(losses, sums_by_element(comparison, factors));
   }
   if (criterion.is_custom()) losses = {ops::concatenate(losses, 1)};
   const auto first = outputs.begin() + (wants_.gives_outputs ? 0 : std::ssize(demands_));
@@ -183,7 +215,7 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
   std::ranges::copy(model.weight_ports(values), std::back_inserter(ports.inputs));
   const bool has_activity = has_activity_penalty(architecture);
   if (ports.inputs.size() < shapes_->graph.inputs.size()) ports.inputs.insert(ports.inputs.end(), {{keys}, {numbers}});
-  const Graph forward = loss_graph(criterion, tally_type(model.target()), ports.inputs);
+  const Graph forward = loss_graph(architecture, criterion, tally_type(model.target()), ports.inputs);
 
   Builder builder;
   Values inputs = builder.inputs_like(forward);
@@ -205,6 +237,11 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
     if (wants_.losses[i] == Wants::none) continue;
     give(losses.emplace_back(*result++), {numbers, bytes_before(place_of_sums(i))});
     for (std::size_t k = 1; k <= metric_count_; ++k) give(*result++, {numbers, bytes_before(place_of_sums(i) + k)});
+    const std::size_t first = place_of_figures(demands_.size()) + element_sum_count(i);
+    const std::size_t size = (element_sum_count(i + 1) - element_sum_count(i)) / ElementSums::row_count;
+    for (std::size_t row = wants_.losses[i] == Wants::weighted ? 0 : 1; summed_[i] && row < ElementSums::row_count;
+         ++row)
+      give(*result++, {numbers, bytes_before(first + row * size)});
     scales.push_back(inputs.emplace_back(builder.input({DataType::float64, {}})));
     ports.inputs.push_back({numbers, bytes_before(place_of_figures(i) + Targets::scale)});
   }
@@ -237,6 +274,24 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
   plan_ = std::make_unique<Executable>(graph, ports, model.target());
   if (model.target().device == nullptr && !criterion.is_custom() && keeps_samples_apart(*shapes_))
     in_parts_.emplace(graph, ports, plan_->plan());
+}
+
+std::size_t Objective::element_sum_count(std::size_t end) const {
+  std::int64_t count = 0;
+  for (const std::optional<Extents>& sample : std::span(summed_).first(std::min(end, summed_.size())))
+    count += sample ? ElementSums::row_count * checked_product(span_of(*sample)) : 0;
+  return static_cast<std::size_t>(count);
+}
+
+void Objective::add_element_sums(const Batch& batch, std::span<const double> figures, Tallies& tallies) const {
+  const std::span sums = std::span(tallies).last(element_sum_count());
+  std::ranges::copy(figures.last(sums.size()), sums.begin());
+  for (std::size_t i = 0; i < summed_.size() && !sums.empty(); ++i) {
+    if (wants_.losses[i] == Wants::weighted) continue;
+    std::ranges::fill(
+        sums.subspan(element_sum_count(i), (element_sum_count(i + 1) - element_sum_count(i)) / ElementSums::row_count),
+        static_cast<double>(batch.counts()[index_of(shapes_->outputs[i].rows)]));
+  }
 }
 
 ConstView Objective::output(std::size_t index, const SymbolValues& counts, const Scratch& scratch) const {
@@ -315,7 +370,7 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
   const SymbolValues& rows = batch.counts();
   Device* const device = model.target().device;
   std::vector<double>& figures = scratch.figures;
-  figures.assign(place_of_figures(demands_.size()), 0);
+  figures.assign(place_of_figures(demands_.size()) + element_sum_count(), 0);
   figures[0] = static_cast<double>(sample_count.at(rows));
   figures[place_of_total] = static_cast<double>(batch.total());
   scratch.targets.resize(demands_.size());
@@ -361,7 +416,8 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
       device->transfer(device->here(ConstView(scratch.copies[2 + i].data(), own.type(), own.extents())), writable(own));
     }
   }
-  Tallies tallies = criterion.no_tallies();
+  Tallies tallies = no_tallies(criterion);
+  if (!is_idle) add_element_sums(batch, figures, tallies);
   for (std::size_t i = 0; i < (criterion.is_custom() ? 1 : demands_.size()) && !is_idle; ++i) {
     for (std::size_t k = 0; k <= metric_count_; ++k) {
       tallies[criterion.place_of(i) + 2 * k] = criterion.is_custom() ? own_loss : figures[place_of_sums(i) + k];

@@ -31,6 +31,7 @@ class Objective {
     bool is_training;
     bool gives_outputs;
     bool is_alone;
+    bool sums_elements;
 
     friend bool operator==(const Wants&, const Wants&) = default;
   };
@@ -63,6 +64,12 @@ class Objective {
   [[nodiscard]] const std::shared_ptr<const Specialization>& shapes() const { return shapes_; }
   [[nodiscard]] std::span<const Demand> demands() const { return demands_; }
 
+  /// By output, the shape of a sample of its target, if the tallies have `ElementSums` for it.
+  [[nodiscard]] std::span<const std::optional<Extents>> summed() const { return summed_; }
+  [[nodiscard]] Tallies no_tallies(const Criterion& criterion) const {
+    return Tallies(criterion.no_tallies().size() + element_sum_count());
+  }
+
   /// All the ranks run it together, and get the same tallies, gradient and statistics. Of the penalties, those hold
   /// only the ones on activity, whose tally has no weight yet.
   Tallies run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
@@ -74,7 +81,9 @@ class Objective {
  private:
   /// The forward pass, from the inputs of `shapes_->graph` and then the targets and the factors, to a sum for each loss
   /// and for each of its metrics, or else to the rows for the host's loss; and then to the outputs of `shapes_->graph`.
-  Graph loss_graph(const Criterion& criterion, DataType tally, std::vector<Port>& ports);
+  /// The `ElementSums` of an output, but for an unweighted one's first row, follow its metrics.
+  Graph loss_graph(const Architecture& architecture, const Criterion& criterion, DataType tally,
+                   std::vector<Port>& ports);
   void compile(const Model& model, const Criterion& criterion);
 
   /// Fills the figures of each output, and sends them to the device.
@@ -86,13 +95,18 @@ class Objective {
   void fetch_figures(const Examples& examples, const Batch& batch, Scratch& scratch) const;
 
   /// The argument `numbers` holds float64: the count of samples, that on all the ranks, and the activity penalty; and
-  /// then for each output the figures of its `Targets`, the sum of its loss, and that of each metric.
+  /// then for each output the figures of its `Targets`, the sum of its loss, and that of each metric. The
+  /// `ElementSums` come last.
   [[nodiscard]] std::size_t place_of_figures(std::size_t output) const {
     return 3 + output * (Targets::figure_count + 1 + metric_count_);
   }
   [[nodiscard]] std::size_t place_of_sums(std::size_t output) const {
     return place_of_figures(output) + Targets::figure_count;
   }
+
+  /// Those of the outputs before `end`.
+  [[nodiscard]] std::size_t element_sum_count(std::size_t end = max_inputs_and_outputs) const;
+  void add_element_sums(const Batch& batch, std::span<const double> figures, Tallies& tallies) const;
 
   /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.
   enum Argument : std::uint8_t { values, gradient, statistics, numbers, keys, first_input };
@@ -103,6 +117,7 @@ class Objective {
   Wants wants_;
   std::shared_ptr<const Specialization> shapes_;
   std::vector<Demand> demands_;
+  std::vector<std::optional<Extents>> summed_;
   std::size_t metric_count_;
   std::unique_ptr<const Executable> plan_;
   std::optional<PartedSum> in_parts_;

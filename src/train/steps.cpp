@@ -6,6 +6,7 @@
 #include "nn/model/batches.hpp"
 #include "train/adapt.hpp"
 #include "train/fit.hpp"
+#include "train/target_scale.hpp"
 
 namespace neurtran {
 namespace {
@@ -52,6 +53,14 @@ Tallies when_adapted(const Pupil& pupil, const Task& task, const FeedLists& data
   }
 }
 
+Tallies tally_all(const Pupil& pupil, const Task& task, std::int64_t batch_size) {
+  require_batch_size(batch_size);
+  pupil.host.ranks.require_same("batch_size", std::to_string(batch_size));
+  Reader reader(task.examples, pupil.host.ranks, {.calls_host = pupil.calls_host});
+  if (reader.total() == 0) invalid("evaluating needs at least one sample, but x has none");
+  return tally(pupil, task, reader, {0, reader.total()}, batch_size);
+}
+
 }  // namespace
 
 void require_batch_size(std::int64_t batch_size) {
@@ -63,6 +72,7 @@ double train_step(const Pupil& pupil, const FeedLists& data, std::span<const Vie
   const Task task = trainer.prepare(pupil.model, data, pupil.host,
                                     outputs.empty() ? Trainer::Mode::training : Trainer::Mode::training_with_outputs);
   const auto batches = output_batches(pupil.model.architecture(), task.examples, outputs);
+  if (trainer.state().steps == 0) require_trainable_targets(pupil.model, trainer, task.examples, pupil.host.ranks);
   take_all(pupil, task);
   const Tallies tallies = when_adapted(pupil, task, data, [&] { return trainer.step(pupil.model, task, pupil.host); });
   for (const auto& [place, view] : batches) pupil.model.target().copy(trainer.output(task, place), view);
@@ -77,32 +87,37 @@ double compute_gradients(const Pupil& pupil, const FeedLists& data) {
       when_adapted(pupil, task, data, [&] { return trainer.differentiate(pupil.model, task, pupil.host); }));
 }
 
-Scores evaluate(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size) {
+Tallies tally(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size) {
   const Criterion& criterion = pupil.trainer.criterion();
-  Tallies sums = criterion.no_tallies();
+  Tallies sums = task.objective->no_tallies(criterion);
   reader.start({samples, reader.grouping(samples.size(), false)});
   for (std::int64_t done = 0; done < samples.size();) {
     const Range positions{done, done + std::min(batch_size, samples.size() - done)};
     reader.fill(positions, pupil.trainer.batch());
     std::ranges::transform(sums, pupil.trainer.evaluate(pupil.model, task, pupil.host), sums.begin(), std::plus<>());
     if (!std::isfinite(criterion.total_loss(sums))) {
+      const Text place = place_of_non_finite(task.examples, pupil.trainer.batch());
+      const bool is_found = !place.str().empty();
+      if (pupil.host.ranks.maximum(is_found ? 1 : 0) != 0 && !is_found) pupil.host.ranks.require_same("faults", {});
       fail(Status::not_finite, "the loss is not finite on the samples from ", Position{samples.begin + done}, " to ",
-           Position{samples.begin + positions.end - 1}, "; look for NaNs in the data");
+           Position{samples.begin + positions.end - 1}, is_found ? ": " : "", place);
     }
     done = positions.end;
   }
   reader.finish();
   criterion.require_terms(sums);
-  return criterion.scores(sums);
+  return sums;
 }
 
 Scores evaluate(const Pupil& pupil, const FeedLists& data, std::int64_t batch_size) {
-  require_batch_size(batch_size);
-  pupil.host.ranks.require_same("batch_size", std::to_string(batch_size));
   const Task task = pupil.trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::evaluation);
-  Reader reader(task.examples, pupil.host.ranks, {.reads_ahead = pupil.reads_ahead});
-  if (reader.total() == 0) invalid("evaluating needs at least one sample, but x has none");
-  return evaluate(pupil, task, reader, {0, reader.total()}, batch_size);
+  return pupil.trainer.criterion().scores(tally_all(pupil, task, batch_size), task.objective->summed());
+}
+
+ScoresByElement evaluate_elements(const Pupil& pupil, const FeedLists& data, std::optional<std::int64_t> axis,
+                                  std::int64_t batch_size) {
+  const Task task = pupil.trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::evaluation_by_element);
+  return pupil.trainer.criterion().element_scores(tally_all(pupil, task, batch_size), task.objective->summed(), axis);
 }
 
 }  // namespace neurtran

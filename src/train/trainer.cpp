@@ -19,7 +19,12 @@ constexpr std::size_t max_cached_objectives = 16;
 
 Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, const Ranks& ranks) {
   using Wants = Objective::Wants;
-  Wants wants{{}, mode != Trainer::Mode::evaluation, mode == Trainer::Mode::training_with_outputs, ranks.is_alone()};
+  using enum Trainer::Mode;
+  Wants wants{{},
+              mode >= training,
+              mode == training_with_outputs,
+              ranks.is_alone(),
+              mode == evaluation_by_element || criterion.needs_element_sums()};
   const bool has_targets = std::ranges::any_of(feeds.outputs, [](const auto& one) { return one.target.has_value(); });
   if (!has_targets && !criterion.is_custom()) invalid("the loss needs a target, but y has no array");
   for (const Feeds::Output& output : feeds.outputs) {
@@ -67,8 +72,8 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
     Builder builder;
     const Value y = builder.include(own->graph, builder.inputs_like(own->graph))[0];
     try {
-      if (!criterion_.is_custom())
-        criterion_.loss(0).build({y, builder.input(y.tensor_type()), shapes->outputs[0].channels});
+      if (const std::size_t channels = shapes->outputs[0].channels; !criterion_.is_custom())
+        criterion_.loss(0).build({y, builder.input(criterion_.loss(0).estimate(y, channels).tensor_type()), channels});
     } catch (const Error&) {
       if (!own->sizes->lacked_number) throw;  // Otherwise the first call tells.
     }
@@ -78,6 +83,7 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
 
 void Trainer::take_over(const Trainer& other) {
   state_ = other.state_;
+  adjoints_.sum = other.adjoints_.sum;
   state_.lbfgs.clear();
   state_.watch = {};
   // The moments of a weight that starts to train are zero, and their correction for that must start too.
@@ -91,6 +97,8 @@ void Trainer::take_over(const Trainer& other) {
 
 Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& host, Mode mode) {
   if (scratch_.is_running) invalid("a loss cannot train or evaluate the network that has called it");
+  if (criterion_.is_adjoint())
+    invalid("the loss is \"adjoint\", so only accumulate_gradients and apply_gradients can train the network");
   if (criterion_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
   const Feeds feeds(model.architecture(), lists);
   const std::vector<ConstView> x = feeds.input_views();
@@ -149,7 +157,7 @@ bool Trainer::is_gradient_usable(const Target& target) const {
 
 Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host& host,
                                 const std::function<void()>& meanwhile) {
-  has_gradient_ = false;
+  has_gradient_ = is_gradient_new_ = false;
   gradient_source_ = GradientSource::applied_batch;
   Tallies tallies = measure(model, task, host, meanwhile);
   const double loss = criterion_.total_loss(tallies);
@@ -162,8 +170,10 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
   if (culprit != nullptr) {
     gradient_ = Array(gradient_.type(), span_of(gradient_.extents()));
     if (scratch_.run.is_own_loss_finite) host.ranks.require_same("faults", {});  // The error then names the rank.
-    fail(Status::not_finite, culprit, " is not finite at step ", state_.steps + 1,
-         ", so that step was not taken; look for NaNs in the data, or lower the learning rate");
+    const Text place = place_of_non_finite(task.examples, scratch_.batch);
+    fail(Status::not_finite, culprit, " is not finite at step ", state_.steps + 1, ", so that step was not taken",
+         place.str().empty() ? Text::of("; the data are finite, so lower the learning rate, or scale them")
+                             : Text::of(": ", place));
   }
   loss_ = loss;
   has_gradient_ = true;
@@ -171,13 +181,36 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
   return tallies;
 }
 
+void Trainer::add_adjoint(std::span<const double> adjoint) {
+  const std::scoped_lock lock(adjoints_.adding);
+  if (!adjoints_.sum) adjoints_.sum.emplace(DataType::float64, span_of(gradient_.extents()));
+  auto* const sum = static_cast<double*>(adjoints_.sum->view().mutable_data());
+  for (std::size_t i = 0; i < adjoint.size(); ++i) sum[i] += adjoint[i];
+}
+
+void Trainer::collect_adjoints(const Ranks& ranks) {
+  Array sum =
+      std::exchange(adjoints_.sum, std::nullopt).value_or(Array(DataType::float64, span_of(gradient_.extents())));
+  ranks.sum(sum.view());
+  if (is_gradient_new_ && !is_batch_void_) {
+    const Array waiting = Array::from(gradient_.view(), DataType::float64);
+    auto* const total = static_cast<double*>(sum.view().mutable_data());
+    for (std::int64_t i = 0; i < sum.view().size(); ++i) total[i] += static_cast<const double*>(waiting.data())[i];
+  } else {
+    gradient_source_ = GradientSource::caller;
+  }
+  copy(sum.view(), gradient_.change());
+  is_batch_void_ = false;
+}
+
 View Trainer::change_gradient() {
+  if (adjoints_.sum) return adjoints_.sum->view();
   if (gradient_source_ == GradientSource::applied_batch) {
     // What the caller does not replace would hold the penalties already.
     if (updater_.penalties().has_gradient()) gradient_ = Array(gradient_.type(), span_of(gradient_.extents()));
     gradient_source_ = GradientSource::caller;
   }
-  has_gradient_ = true;
+  has_gradient_ = is_gradient_new_ = true;
   is_batch_void_ = false;
   return gradient_.change();
 }
@@ -185,13 +218,18 @@ View Trainer::change_gradient() {
 Tallies Trainer::differentiate(Model& model, const Task& task, const Host& host) {
   Tallies tallies = measure_finite(model, task, host);
   gradient_source_ = GradientSource::waiting_batch;
+  is_gradient_new_ = true;
   if (!is_batch_void_) move_statistics(model);
   return tallies;
 }
 
 void Trainer::apply_gradient(Model& model, const Host& host) {
+  const bool has_adjoints = host.ranks.maximum(adjoints_.sum ? 1 : 0) != 0;
+  if (has_adjoints) collect_adjoints(host.ranks);
   if (gradient_source_ == GradientSource::caller) require_settled(model.architecture());
-  if (!has_gradient_) invalid("there is no gradient to apply: call compute_gradients or set_gradients first");
+  if (!has_gradient_ && !has_adjoints)
+    invalid("there is no gradient to apply: call compute_gradients, accumulate_gradients or set_gradients first");
+  if (has_adjoints) has_gradient_ = is_gradient_new_ = false;  // They serve one update.
   if (!is_gradient_usable(model.target())) fail(Status::not_finite, "the gradient, or its square, is not finite");
   if (updater_.parts().empty()) invalid("all the weights of this network are frozen");
   require_adapted(model);
@@ -207,6 +245,7 @@ void Trainer::apply_gradient(Model& model, const Host& host) {
   }
   updater_.apply(model, (penalized ? *penalized : gradient_).view(target.device), loss_, state_,
                  scratch_.run.workspace);
+  is_gradient_new_ = false;
   if (gradient_source_ == GradientSource::waiting_batch) gradient_source_ = GradientSource::applied_batch;
 }
 

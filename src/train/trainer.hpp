@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -22,7 +24,7 @@ struct Task {
 /// call the members that take a `Host` together.
 class Trainer {
  public:
-  enum class Mode : std::uint8_t { evaluation, training, training_with_outputs };
+  enum class Mode : std::uint8_t { evaluation, evaluation_by_element, training, training_with_outputs };
 
   Trainer(const Model& model, std::string_view loss, const Optimizer& optimizer, const CompileOptions& options = {});
 
@@ -49,12 +51,16 @@ class Trainer {
   /// Finds the gradient, and moves the running statistics. It changes nothing if anything is not finite.
   Tallies differentiate(Model& model, const Task& task, const Host& host);
 
-  /// Like `Model::parameters()`: of the loss and the penalties, before clipping.
-  [[nodiscard]] ConstView gradient() const { return gradient_.view(); }
+  /// Like `Model::parameters()`: of the loss and the penalties, before clipping. While adjoints wait for an
+  /// update, it is their sum on this rank, here and in the next call.
+  [[nodiscard]] ConstView gradient() const { return adjoints_.sum ? adjoints_.sum->view() : gradient_.view(); }
 
   /// Between `differentiate` and the update, this is that gradient. At other times it is the gradient of a loss of the
   /// caller's, to which `apply_gradient` adds the penalties.
   [[nodiscard]] View change_gradient();
+
+  /// Adds a vector like the parameters to the sum that the next `apply_gradient` takes. Threads may call it at once.
+  void add_adjoint(std::span<const double> adjoint);
 
   void apply_gradient(Model& model, const Host& host);
 
@@ -81,6 +87,16 @@ class Trainer {
     std::vector<std::shared_ptr<const Objective>> objectives;  ///< The latest first.
   };
 
+  struct Adjoints {
+    Adjoints() = default;
+    Adjoints(const Adjoints& other) : sum(other.sum) {}
+    Adjoints& operator=(const Adjoints&) = delete;
+    ~Adjoints() = default;
+
+    std::optional<Array> sum;  ///< In float64.
+    std::mutex adding;
+  };
+
   /// The gradient of a batch holds the penalties, also once the caller has changed it. The caller's own does not.
   enum class GradientSource : std::uint8_t { waiting_batch, applied_batch, caller };
 
@@ -89,6 +105,9 @@ class Trainer {
   Tallies measure_finite(const Model& model, const Task& task, const Host& host,
                          const std::function<void()>& meanwhile = {});
   [[nodiscard]] bool is_gradient_usable(const Target& target) const;
+
+  /// Makes the adjoints of all the ranks the gradient, with any that has not been applied yet.
+  void collect_adjoints(const Ranks& ranks);
   void move_statistics(Model& model) const;
 
   Criterion criterion_;
@@ -97,8 +116,10 @@ class Trainer {
   TrainingState state_;
   Mirror gradient_;
   Mirror statistics_;  ///< As the last batch would leave them.
+  Adjoints adjoints_;
   bool has_gradient_ = false;
-  bool is_batch_void_ = false;  ///< The batch of the gradient had no target that counts, so it makes no update.
+  bool is_gradient_new_ = false;  ///< It has not been applied.
+  bool is_batch_void_ = false;    ///< The batch of the gradient had no target that counts, so it makes no update.
   GradientSource gradient_source_ = GradientSource::applied_batch;
   double loss_ = 0;  ///< That which belongs to the gradient.
   Scratch scratch_;
@@ -114,6 +135,7 @@ struct Learner {
   std::unique_ptr<Trainer> trainer;
   ColumnNames input_columns{};   // NOLINT(readability-redundant-member-init): so that it can be left out.
   ColumnNames output_columns{};  // NOLINT(readability-redundant-member-init): as above.
+  DataRecord record{};           // NOLINT(readability-redundant-member-init): as above.
 };
 
 }  // namespace neurtran

@@ -9,6 +9,7 @@
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
 #include "io/checkpoint/arrays.hpp"
+#include "io/checkpoint/data_record.hpp"
 #include "io/checkpoint/training.hpp"
 #include "io/files.hpp"
 #include "io/hdf5/hdf5.hpp"
@@ -22,7 +23,7 @@ using hdf5::Object;
 
 constexpr std::int64_t format_version = 2;
 
-constexpr std::array<AttributeRule, 12> header_rules{{{"format", AttributeRule::text},
+constexpr std::array<AttributeRule, 13> header_rules{{{"format", AttributeRule::text},
                                                       {"format_version", AttributeRule::integer},
                                                       {"dtype", AttributeRule::text},
                                                       {"seed", AttributeRule::integer},
@@ -33,7 +34,8 @@ constexpr std::array<AttributeRule, 12> header_rules{{{"format", AttributeRule::
                                                       {"steps", AttributeRule::integer},
                                                       {"epochs", AttributeRule::integer},
                                                       {"has_training", AttributeRule::flag},
-                                                      {"has_columns", AttributeRule::flag}}};
+                                                      {"has_columns", AttributeRule::flag},
+                                                      {"has_data", AttributeRule::flag}}};
 
 void write_layers(const Object& root, const Model& model) {
   const Architecture& architecture = model.architecture();
@@ -188,6 +190,8 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
     };
     in_context(read, "the names of the columns");
   }
+  if (header.contains("has_data"))
+    learner.record = in_context([&] { return read_record(root.child("data"), learner.model.architecture()); }, "/data");
   return learner;
 }
 
@@ -220,6 +224,10 @@ FileImage checkpoint_image(const Learner& learner) {
     if (learner.model.draws() > 0) root.write_attributes({{"draws", learner.model.draws()}});
     write_layers(root, learner.model);
     if (learner.trainer) write_trainer(root, *learner.trainer);
+    if (!learner.record.inputs.empty() || !learner.record.moments.empty()) {
+      root.write_attributes({{"has_data", std::int64_t{1}}});
+      write_record(root.create_group("data"), learner.record);
+    }
     if (learner.input_columns.empty() && learner.output_columns.empty()) return;
     root.write_attributes({{"has_columns", std::int64_t{1}}});
     const Object columns = root.create_group("columns");
@@ -241,8 +249,9 @@ Learner read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
 void require_only_checkpoint(const std::filesystem::path& path) {
   const hdf5::Session session;
   const Object root = Object::open_file(path);
-  require_children_among(root, "/", {"layers", "optimizer", "training", "columns"});
   const Attributes header = root.attributes();
+  require_children_among(
+      root, "/", {"layers", "optimizer", "training", "columns", header.contains("has_data") ? "data" : "layers"});
   check_format(root, header);
   require_attributes_among(header, header_rules, "/");
   const Object layers = root.child("layers");

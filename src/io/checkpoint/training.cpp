@@ -118,14 +118,15 @@ void read_state(const Object& group, const Model& model, Trainer& trainer) {
   if (state.pending > 0) state.pending_gradient = read_vector(group, "pending_gradient", model.parameters());
   if (count_in(attributes, "has_best_values") > 0)
     state.watch.best_values = read_vector(group, "best_values", model.values());
-  if (const Tallies none = trainer.criterion().no_tallies(); place.done > 0)
-    state.place.tallies = numbers_in(read_vector(group, "epoch_tallies", {none.data(), {std::ssize(none)}}));
+  if (place.done > 0) state.place.tallies = numbers_in(read_array(group, "epoch_tallies"));
+  if (place.done > 0 && state.place.tallies.size() < trainer.criterion().no_tallies().size())
+    bad_file("epoch_tallies is too short for the metrics");
   state.lbfgs = read_vectors(group.child("lbfgs"));
   if (const UpdateRule& rule = trainer.updater().rule(); rule.is_lbfgs())
     Lbfgs(rule.description().attributes).check(state.lbfgs, model.parameters().size());
 }
 
-Attributes attributes_of(const CompileOptions& options) {
+Attributes compile_attributes(const CompileOptions& options) {
   Attributes attributes{
       {"l1", options.l1}, {"l2", options.l2}, {"accumulate", options.accumulate}, {"huber_delta", options.huber_delta}};
   if (options.clip_norm) attributes["clip_norm"] = *options.clip_norm;
@@ -171,7 +172,7 @@ void write_trainer(const Object& root, const Trainer& trainer) {
   for (const std::string_view slot : rule.slots()) write_array(optimizer, slot, slot_of(state.slots.view(), index++));
 
   const Object training = root.create_group("training");
-  training.write_attributes(attributes_of(trainer.options()));
+  training.write_attributes(compile_attributes(trainer.options()));
   write_description(training.create_group("schedule"), trainer.updater().schedule().description());
   write_state(training.create_group("state"), state);
   write_vectors(training.create_group("history"), state.history);

@@ -1,7 +1,6 @@
 #include "io/data/array_files.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/attributes.hpp"
 #include "base/data_type.hpp"
@@ -14,11 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> variables_in(const fs::path& path) {
-  const hdf5::Session session;
-  return hdf5::Object::open_file(path).child_names();
-}
-
 Text listed(const std::vector<std::string>& names) {
   constexpr std::size_t most = 30;
   Text text;
@@ -28,15 +22,7 @@ Text listed(const std::vector<std::string>& names) {
 
 Array read_variable(const fs::path& path, std::string_view variable) {
   const auto source = open_dataset({path, std::string(variable)});
-  const Source::Form& form = source->form();
-  Array array(form.type, span_of(form.extents));
-  source->read({0, form.extents[0]}, array.view());
-  if (form.type != DataType::int64 || !form.has_gaps) return array;
-  Array reals = Array::from(array.view(), DataType::float64);
-  const std::span values(static_cast<double*>(reals.view().mutable_data()),
-                         static_cast<std::size_t>(reals.view().size()));
-  std::ranges::replace(values, static_cast<double>(missing_integer), std::numeric_limits<double>::quiet_NaN());
-  return reals;
+  return read_rows(*source, {0, source->form().extents[0]});
 }
 
 /// In one of the types that all the formats hold.
@@ -115,8 +101,7 @@ NamedArray read_array(const fs::path& path, std::string_view part, const TableOp
       return NamedArray{read_npy(file.read(0, file.size())), {}};
     }
     if (!holds_variables(file)) return read_table(file.read(0, file.size()), part, options);
-    if (part.empty() && is_hdf5(file))
-      invalid("say which variable to read, as in FILE:VARIABLE; it holds ", listed(variables_in(path)));
+    if (part.empty()) invalid("say which variable to read, as in FILE:VARIABLE; it holds ", DataFile(path).listing());
     return std::nullopt;
   };
   std::optional<NamedArray> array = in_context(read_other, "reading ", Quoted{path.native()});

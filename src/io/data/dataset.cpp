@@ -1,158 +1,185 @@
 #include "io/data/dataset.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
+#include <utility>
 
-#include "base/data_type.hpp"
 #include "base/float_mode.hpp"
-#include "io/data/dataset_coding.hpp"
-#include "io/data/dataset_netcdf.hpp"
-#include "io/data/dataset_storage.hpp"
-#include "io/files.hpp"
+#include "io/data/kept_samples.hpp"
 #include "io/hdf5/calls.hpp"
 
 namespace neurtran::io {
 namespace {
 
-using hdf5::Id;
-
-/// The limits of one call of HDF5, during which other threads wait. It takes some kilobytes for each chunk.
-constexpr std::int64_t max_tile_elements = std::int64_t{1} << 18;
-constexpr std::int64_t max_tile_chunks = 256;
-
-Id open_file(const std::filesystem::path& path) {
-  InputFile file(path);
-  if (file.size() >= 4 && file.read(0, 3) == "CDF")
-    unsupported("the file is in a classic NetCDF format; convert it with nccopy -k nc4 OLD.nc NEW.nc");
-  const auto open = [&] { return open_data_file(std::filesystem::absolute(path)); };
-  return in_context(open, "as an HDF5 or NetCDF-4 file");
+bool is_hdf5_thread_safe() {
+  const hdf5::Session session;
+  hbool_t is_thread_safe = false;
+  return H5is_library_threadsafe(&is_thread_safe) >= 0 && is_thread_safe;
 }
 
-/// The extents of a block of whole chunks, which grows from the last axis.
-Extents choose_tile(const Storage& storage) {
-  Extents tile = storage.chunk;
-  const std::int64_t chunk_size = checked_product(span_of(tile));
-  std::int64_t room = storage.has_holes ? 1 : max_tile_elements / chunk_size;
-  if (chunk_size > 1) room = std::min(room, max_tile_chunks);
-  for (std::size_t axis = tile.size(); axis-- > 0;) {
-    const std::int64_t chunks =
-        std::max<std::int64_t>(1, std::min(room, ceil_divide(storage.extents[axis], tile[axis])));
-    tile[axis] *= chunks;
-    room /= chunks;
-  }
-  return tile;
-}
-
-/// Calls `visit` with each piece that a grid of `tile`s cuts from `box`.
-template <class Visitor>
-void for_each_tile(Box box, const Extents& tile, const Visitor& visit, std::size_t axis = 0) {
-  if (axis == box.size()) return visit(box);
-  const Range whole = box[axis];
-  for (std::int64_t at = whole.begin; at < whole.end; at = box[axis].end) {
-    box[axis] = {at, std::min(whole.end, round_up(at + 1, tile[axis]))};
-    for_each_tile(box, tile, visit, axis + 1);
-  }
-}
-
-Range chosen_samples(const Dataset& dataset, std::int64_t samples) {
-  if (dataset.first < 0 || dataset.first > samples)
-    invalid("it has ", samples, " samples, so the first cannot be number ", Position{dataset.first});
-  const std::int64_t count = dataset.count.value_or(samples - dataset.first);
-  if (count < 0 || count > samples - dataset.first)
-    invalid("it has ", samples, " samples, so there are not ", count, " from number ", Position{dataset.first}, " on");
-  return {dataset.first, dataset.first + count};
-}
-
-class Variable final : public Source {
+class SeriesSource final : public Source {
  public:
-  Variable(const Dataset& dataset, const std::string& title) {
-    const Id file = open_file(dataset.path);
-    const std::string path = locate_variable(file, dataset.variable);
-    const bool is_netcdf = describe(open_object(file, path), dataset.fill);
-    if (!storage_) storage_ = open_plain_storage(file, path, !is_netcdf);
-    tile_ = choose_tile(*storage_);
-    is_ragged_ = storage_->has_holes || storage_->extents != form_.extents;
-    const Range samples = chosen_samples(dataset, form_.extents[0]);
-    first_ = samples.begin;
-    form_.extents[0] = samples.size();
-    form_.chunk = storage_->chunk[0];
-    form_.has_gaps = !dataset.fill && (coding_->marks_gaps() || is_ragged_);
-    form_.title = title;
-  }
-
-  Variable(const Variable&) = delete;
-  Variable& operator=(const Variable&) = delete;
-
-  ~Variable() override {
-    const hdf5::Session session;
-    storage_.reset();
-    coding_.reset();
+  /// The `kept` samples count from the position `first`.
+  SeriesSource(const std::shared_ptr<const FileSeries>& series, std::optional<double> fill, std::int64_t first,
+               std::shared_ptr<const KeptSamples> kept, bool is_whole)
+      : reader_(series, fill),
+        first_(first),
+        kept_(std::move(kept)),
+        form_{.type = reader_.type(),
+              .extents = series->sample,
+              .chunk = series->chunk,
+              .has_gaps = series->has_gaps && !fill && !is_whole,
+              .title = series->title,
+              .needs_host_idle = series->is_netcdf || !is_hdf5_thread_safe(),
+              .provenance = series->provenance()} {
+    if (form_.extents.size() >= max_rank) unsupported(form_.title, ": an array can have at most ", max_rank, " axes");
+    form_.extents.insert(form_.extents.begin(), kept_->size());
   }
 
   [[nodiscard]] const Form& form() const override { return form_; }
 
   void read(Range samples, const View& to) const override {
     const OwnFloatMode mode;
-    const Range rows{first_ + samples.begin, first_ + samples.end};
-    Box stored;
-    for (const std::int64_t extent : storage_->extents) stored.push_back({0, extent});
-    stored[0] = intersect(stored[0], rows);
-    if (is_ragged_) coding_->clear(to);
-    in_context([&] { for_each_tile(stored, tile_, [&](const Box& box) { read_tile(box, rows.begin, to); }); },
-               form_.title);
+    reader_.read(kept_->runs(samples, first_), to);
+  }
+
+  [[nodiscard]] Text place_of(std::int64_t sample, std::int64_t element) const override {
+    return reader_.series().place_of(kept_->runs({sample, sample + 1}, first_).at(0).positions.begin, element);
   }
 
  private:
-  /// Sets the type, the extents, and the storage of a virtual dataset. Gives whether it is a NetCDF variable.
-  bool describe(const Id& dataset, std::optional<double> fill) {
-    const bool is_netcdf = is_netcdf_variable(dataset);
-    if (H5Pget_layout(Id(H5Dget_create_plist(dataset), "read its properties")) == H5D_VIRTUAL)
-      storage_ = open_virtual_storage(dataset);
-    coding_ = Coding::of(dataset, is_netcdf || (storage_ && storage_->has_netcdf_source), fill);
-    number_bytes_ = static_cast<std::int64_t>(H5Tget_size(coding_->memory_type()));
-    form_.type = coding_->type();
-    form_.extents =
-        is_netcdf ? dimension_lengths(dataset) : hdf5::extents_of({H5Dget_space(dataset), "read its shape"});
-    if (form_.extents.empty()) bad_file("it has no axis for the samples");
-    return is_netcdf;
-  }
-
-  void read_tile(const Box& box, std::int64_t first_row, const View& to) const {
-    const Extents extents = sizes_of(box);
-    std::int64_t offset = -first_row * to.strides()[0];
-    for (std::size_t axis = 0; axis < box.size(); ++axis) offset += box[axis].begin * to.strides()[axis];
-    const View part(advance(to.mutable_data(), offset, size_of(to.type())), to.type(), span_of(extents), to.strides());
-    std::byte* numbers = scratch_.reserve(part.size() * number_bytes_);
-    if (const hdf5::Session session;
-        !storage_->read(box, coding_->memory_type(), hdf5::space_of(span_of(extents)), numbers))
-      return;
-    coding_->decode(numbers, part);
-  }
-
-  Form form_{};
-  std::unique_ptr<const Coding> coding_;
-  std::unique_ptr<Storage> storage_;
-  Extents tile_;
-  std::int64_t first_ = 0;
-  std::int64_t number_bytes_ = 0;
-  bool is_ragged_ = false;  ///< The file holds no number for some of the values.
-  mutable Memory scratch_;
+  mutable SeriesReader reader_;
+  std::int64_t first_;
+  std::shared_ptr<const KeptSamples> kept_;
+  Form form_;
 };
+
+/// Pages start with an entry of the first dimension, so that those of different entries can be equal.
+std::int64_t end_of_page(const SampleGrid& grid, std::int64_t position) {
+  constexpr std::int64_t longest = 1 << 16;
+  const std::size_t file = grid.file_at(position);
+  const std::int64_t entry = grid.stride(file, 0);
+  const std::int64_t local = position - grid.positions(file).begin;
+  const std::int64_t left = entry <= longest ? longest / entry * entry - local % entry
+                                             : std::min(entry - local % entry, longest - local % entry % longest);
+  return std::min(position + left, grid.positions(file).end);
+}
 
 }  // namespace
 
-std::shared_ptr<const Source> open_dataset(const Dataset& dataset) {
+DatasetGroup::DatasetGroup(std::vector<Member> listed) : members(std::move(listed)) {
   const OwnFloatMode mode;
-  const hdf5::Session session;
-  const std::string title =
-      Text::of("variable ", Quoted{dataset.variable}, " of ", Quoted{dataset.path.native()}).str();
-  return in_context([&] { return std::make_shared<const Variable>(dataset, title); }, title);
+  for (const Member& member : members) {
+    const FileSeries& added = *series_.emplace_back(std::make_shared<FileSeries>(*member.dataset, member.expected));
+    if (member.is_input && member.dataset->fill && member.dataset->skip_missing)
+      invalid(added.title, ": fill and skip_missing cannot be given together");
+  }
+  std::vector<const FileSeries*> leads;
+  for (const bool spans : {true, false}) {
+    for (const std::shared_ptr<FileSeries>& one : series_) {
+      if (one->spans_samples() != spans) continue;
+      const auto lead =
+          std::ranges::find_if(leads, [&](const FileSeries* other) { return one->has_dimensions_of(*other); });
+      one->survey(lead == leads.end() ? nullptr : *lead);
+      leads.push_back(one.get());
+    }
+  }
 }
 
-bool can_read_in_background() {
-  const hdf5::Session session;
-  hbool_t is_thread_safe = false;
-  return H5is_library_threadsafe(&is_thread_safe) >= 0 && is_thread_safe;
+Range DatasetGroup::chosen(std::size_t member) const {
+  const Dataset& dataset = *members[member].dataset;
+  const std::string& title = series_[member]->title;
+  const std::int64_t samples = series_[member]->grid.size();
+  if (dataset.first < 0 || dataset.first > samples)
+    invalid(title, ": it has ", samples, " samples, so the first cannot be number ", Position{dataset.first});
+  const std::int64_t count = dataset.count.value_or(samples - dataset.first);
+  if (count < 0 || count > samples - dataset.first)
+    invalid(title, ": it has ", samples, " samples, so there are not ", count, " from number ", Position{dataset.first},
+            " on");
+  return {dataset.first, dataset.first + count};
+}
+
+std::string DatasetGroup::stamp() const {
+  std::string all;
+  for (const std::shared_ptr<FileSeries>& one : series_) all.append(one->stamp).append("\n\n");
+  return all;
+}
+
+bool DatasetGroup::decides_skipping(std::size_t member) const {
+  const auto asks = [](const Member& one) { return one.dataset->skip_missing; };
+  const bool is_asked_by_input =
+      std::ranges::any_of(members, [&](const Member& one) { return one.is_input && asks(one); });
+  const Member& own = members[member];
+  return own.is_input && !own.is_shared && !own.dataset->fill &&
+         (is_asked_by_input ? asks(own) : std::ranges::any_of(members, asks));
+}
+
+void DatasetGroup::narrow(Share share) {
+  const OwnFloatMode mode;
+  std::vector<std::size_t> counting;
+  std::vector<std::pair<SeriesReader, std::int64_t>> deciding;  // With the position of the first sample.
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (!members[i].is_shared) counting.push_back(i);
+    if (decides_skipping(i)) deciding.emplace_back(SeriesReader(series_[i], std::nullopt), chosen(i).begin);
+  }
+  if (counting.empty() || (deciding.empty() && share.count == 1)) return;
+  const std::int64_t samples = chosen(counting[0]).size();
+  for (const std::size_t i : counting) {
+    if (chosen(i).size() != samples)
+      invalid(series_[i]->title, " must have as many samples as ", series_[counting[0]]->title, ", which has ", samples,
+              ", but has ", chosen(i).size());
+  }
+  const Range own = share.of(samples);
+  const auto kept = std::make_shared<KeptSamples>(own.begin);
+  if (deciding.empty()) kept->add_all(own.size());
+  std::vector<std::uint8_t> is_whole;
+  for (std::int64_t at = own.begin; !deciding.empty() && at < own.end; at += std::ssize(is_whole)) {
+    const auto& [first_reader, shift] = deciding[0];
+    const std::int64_t end = std::min(own.end, end_of_page(first_reader.series().grid, shift + at) - shift);
+    is_whole.assign(static_cast<std::size_t>(end - at), 1);
+    for (auto& [reader, first] : deciding) reader.find_gaps({first + at, first + end}, is_whole);
+    kept->add_page(is_whole);
+  }
+  if (!deciding.empty() && kept->size() == 0 && samples > 0 && share.count == 1)
+    invalid(deciding[0].first.series().title,
+            ": skip_missing leaves no sample, since each lacks a value of an input; fill keeps such samples");
+  kept_ = kept;
+}
+
+std::shared_ptr<const Source> DatasetGroup::source(std::size_t member, bool with_fill) const {
+  const OwnFloatMode mode;
+  std::shared_ptr<const KeptSamples> kept = kept_;
+  if (!kept || members[member].is_shared) {
+    const auto all = std::make_shared<KeptSamples>(0);
+    all->add_all(chosen(member).size());
+    kept = all;
+  }
+  return std::make_shared<SeriesSource>(series_[member], with_fill ? members[member].dataset->fill : std::nullopt,
+                                        chosen(member).begin, kept, kept_ && decides_skipping(member));
+}
+
+Array read_rows(const Source& source, Range rows) {
+  Extents extents = source.form().extents;
+  extents[0] = rows.size();
+  Array array(source.form().type, span_of(extents));
+  source.read(rows, array.view());
+  if (source.form().type != DataType::int64 ||
+      std::ranges::count(
+          std::span(static_cast<const std::int64_t*>(array.data()), static_cast<std::size_t>(array.view().size())),
+          missing_integer) == 0)
+    return array;
+  Array reals = Array::from(array.view(), DataType::float64);
+  const std::span values(static_cast<double*>(reals.view().mutable_data()),
+                         static_cast<std::size_t>(reals.view().size()));
+  std::ranges::replace(values, static_cast<double>(missing_integer), std::numeric_limits<double>::quiet_NaN());
+  return reals;
+}
+
+std::shared_ptr<const Source> open_dataset(const Dataset& dataset) {
+  DatasetGroup group({{&dataset}});
+  group.narrow({});
+  return group.source(0);
 }
 
 }  // namespace neurtran::io

@@ -8,19 +8,15 @@
 #include <vector>
 
 #include "base/data_type.hpp"
-#include "io/data/dataset_conventions.hpp"
 #include "io/files.hpp"
-#include "io/hdf5/calls.hpp"
 #include "train/data/source.hpp"
 
 namespace neurtran::io {
 namespace {
 
-using cf::Exact;
-using hdf5::Id;
-
 struct Rules : cf::Conventions {
   std::optional<double> fill;
+  bool needs_reals;
 };
 
 /// The nearest number of the type.
@@ -34,9 +30,8 @@ T nearest(Exact value) {
 template <class Stored, class Value>
 class TypedCoding final : public Coding {
  public:
-  TypedCoding(Id memory_type, const Rules& rules)
-      : Coding(std::move(memory_type)),
-        doubts_(rules.doubts),
+  explicit TypedCoding(const Rules& rules)
+      : doubts_(rules.doubts),
         least_(nearest<Stored>(is_whole ? std::ceil(rules.stored.least) : rules.stored.least)),
         most_(nearest<Stored>(is_whole ? std::floor(rules.stored.most) : rules.stored.most)),
         least_value_(nearest<Value>(rules.unpacked.least)),
@@ -112,45 +107,34 @@ class TypedCoding final : public Coding {
 };
 
 template <class Stored>
-std::unique_ptr<const Coding> make(Id memory_type, const Rules& rules) {
+std::unique_ptr<const Coding> make(const Rules& rules) {
   if constexpr (std::is_integral_v<Stored>) {
-    const double fill = rules.fill.value_or(0);
-    if (!rules.unpacked_type && fill == std::trunc(fill) && std::abs(fill) < 0x1p63)
-      return std::make_unique<TypedCoding<Stored, std::int64_t>>(std::move(memory_type), rules);
+    if (!rules.unpacked_type && !rules.needs_reals) return std::make_unique<TypedCoding<Stored, std::int64_t>>(rules);
   }
   if constexpr (sizeof(Stored) <= 2 || std::is_same_v<Stored, float>) {
     const DataType plain = std::is_integral_v<Stored> ? DataType::float64 : DataType::float32;
     if (rules.unpacked_type.value_or(plain) == DataType::float32)
-      return std::make_unique<TypedCoding<Stored, float>>(std::move(memory_type), rules);
+      return std::make_unique<TypedCoding<Stored, float>>(rules);
   }
-  return std::make_unique<TypedCoding<Stored, double>>(std::move(memory_type), rules);
+  return std::make_unique<TypedCoding<Stored, double>>(rules);
 }
 
 template <class Signed>
-std::unique_ptr<const Coding> make_whole(Id memory_type, bool is_signed, const Rules& rules) {
-  return is_signed ? make<Signed>(std::move(memory_type), rules)
-                   : make<std::make_unsigned_t<Signed>>(std::move(memory_type), rules);
+std::unique_ptr<const Coding> make_whole(bool is_signed, const Rules& rules) {
+  return is_signed ? make<Signed>(rules) : make<std::make_unsigned_t<Signed>>(rules);
 }
 
 }  // namespace
 
-std::unique_ptr<const Coding> Coding::of(const Id& dataset, bool is_netcdf, std::optional<double> fill) {
-  const Id type(H5Dget_type(dataset), "read its type");
-  const Rules rules{cf::conventions_of(dataset, is_netcdf), fill};
-  const cf::NumberType stored = rules.type;
-  if (stored.is_real) {
-    return stored.bits <= 32 ? make<float>({H5Tcopy(H5T_NATIVE_FLOAT), "make a type"}, rules)
-                             : make<double>({H5Tcopy(H5T_NATIVE_DOUBLE), "make a type"}, rules);
-  }
-  if (stored.bits > 64) unsupported("it holds integers of ", stored.bits, " bits");
-  Id native(H5Tget_native_type(type, H5T_DIR_ASCEND), "read its type");
-  const bool is_signed = stored.is_signed;
-  switch (H5Tget_size(native)) {
-    case 1: return make_whole<std::int8_t>(std::move(native), is_signed, rules);
-    case 2: return make_whole<std::int16_t>(std::move(native), is_signed, rules);
-    case 4: return make_whole<std::int32_t>(std::move(native), is_signed, rules);
-    default: return make_whole<std::int64_t>(std::move(native), is_signed, rules);
-  }
+std::unique_ptr<const Coding> Coding::of(const cf::Conventions& conventions, std::optional<double> fill,
+                                         bool needs_reals) {
+  const Rules rules{conventions, fill, needs_reals};
+  const auto [is_real, is_signed, bits] = rules.type;
+  if (is_real) return bits <= 32 ? make<float>(rules) : make<double>(rules);
+  if (bits > 64) unsupported("it holds integers of ", bits, " bits");
+  if (bits <= 8) return make_whole<std::int8_t>(is_signed, rules);
+  if (bits <= 16) return make_whole<std::int16_t>(is_signed, rules);
+  return bits <= 32 ? make_whole<std::int32_t>(is_signed, rules) : make_whole<std::int64_t>(is_signed, rules);
 }
 
 }  // namespace neurtran::io

@@ -4,39 +4,33 @@
 #include <memory>
 #include <optional>
 
-#include "io/hdf5/hdf5.hpp"
+#include "io/data/dataset_conventions.hpp"
 
 namespace neurtran::io {
 
-/// Turns stored numbers into the values of a `Source`. Only making and destroying it need a `Session`.
+/// Turns stored numbers into the values of a `Source`.
 class Coding {
  public:
-  /// `fill` stands for the values that are missing.
-  static std::unique_ptr<const Coding> of(const hdf5::Id& dataset, bool is_netcdf, std::optional<double> fill);
+  /// `fill` stands for the values that are missing. Unless it `needs_reals`, plain integers come as int64.
+  static std::unique_ptr<const Coding> of(const cf::Conventions& conventions, std::optional<double> fill,
+                                          bool needs_reals);
 
+  Coding() = default;
   Coding(const Coding&) = delete;
   Coding& operator=(const Coding&) = delete;
   virtual ~Coding() = default;
-
-  /// The HDF5 type in which to read the numbers.
-  [[nodiscard]] const hdf5::Id& memory_type() const { return memory_type_; }
 
   [[nodiscard]] virtual DataType type() const = 0;
 
   /// Whether any stored number means that a value is missing.
   [[nodiscard]] virtual bool marks_gaps() const = 0;
 
-  /// `stored` is dense. `to` may have any strides.
+  /// `stored` is dense, and holds reals of fewer than 32 bits as float32, and of more than 64 as float64. `to` may have
+  /// any strides.
   virtual void decode(const void* stored, const View& to) const = 0;
 
   /// Makes every value missing.
   virtual void clear(const View& to) const = 0;
-
- protected:
-  explicit Coding(hdf5::Id memory_type) : memory_type_(std::move(memory_type)) {}
-
- private:
-  hdf5::Id memory_type_;
 };
 
 }  // namespace neurtran::io

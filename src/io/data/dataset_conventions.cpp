@@ -11,46 +11,19 @@
 #include "base/data_type.hpp"
 #include "io/data/table_cells.hpp"
 #include "io/files.hpp"
-#include "io/hdf5/calls.hpp"
 
 namespace neurtran::io::cf {
 namespace {
-
-using hdf5::checked;
-using hdf5::Id;
 
 struct Numbers {
   std::vector<Exact> values;
   NumberType type;
 };
 
-NumberType number_type(const Id& type) {
-  const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_ENUM) return number_type({H5Tget_super(type), "read a type"});
-  if (kind != H5T_INTEGER && kind != H5T_FLOAT) {
-    const char* other = kind == H5T_COMPOUND ? "records of a compound type" : "neither integers nor reals";
-    bad_file("it must hold numbers, but holds ", kind == H5T_STRING ? "text" : other);
-  }
-  return {kind == H5T_FLOAT, kind == H5T_FLOAT || H5Tget_sign(type) == H5T_SGN_2,
-          static_cast<int>(8 * H5Tget_size(type))};
-}
-
 /// The integers of so many bits.
 Bounds integers_of(int bits, bool is_signed) {
   const Exact count = std::ldexp(Exact{1}, bits);
   return is_signed ? Bounds{-count / 2, count / 2 - 1} : Bounds{0, count - 1};
-}
-
-/// The texts of an attribute, with blanks between. Gives nothing if it holds something else.
-std::optional<std::string> text_in(const Id& attribute) {
-  const Id type(H5Aget_type(attribute), "read a type");
-  if (H5Tget_class(type) != H5T_STRING) return std::nullopt;
-  std::string all;
-  if (const std::size_t count = hdf5::element_count(attribute); count > 0) {
-    for (const std::string& text : hdf5::read_strings(attribute, type, count))
-      all.append(all.empty() ? "" : " ").append(text);
-  }
-  return all;
 }
 
 /// Some writers give numbers as text, such as "-999" or "1.e+20f". Words alone, such as "none", name no number.
@@ -72,18 +45,14 @@ Numbers numbers_in_text(std::string text) {
 }
 
 /// An attribute of `count` numbers, or of any count if that is 0. It has no values if it is absent.
-Numbers numbers(const Id& dataset, const char* name, std::size_t count, bool may_be_text = true) {
-  if (!hdf5::has_attribute(dataset, name)) return {};
+Numbers numbers(const AttributeFinder& find, const char* name, std::size_t count, bool may_be_text = true) {
   const auto read = [&] {
-    const Id attribute(H5Aopen(dataset, name, H5P_DEFAULT), "open it");
-    Numbers result;
-    if (const std::optional<std::string> text = may_be_text ? text_in(attribute) : std::nullopt) {
+    const StoredAttribute attribute = find(name).value_or(StoredAttribute{});
+    Numbers result{attribute.values, attribute.type};
+    if (const std::optional<std::string>& text = attribute.text) {
+      if (!may_be_text) bad_file("it must hold numbers, but holds text");
       result = numbers_in_text(*text);
       if (count > 0 && result.values.empty()) bad_file("it must hold numbers, but holds ", Quoted{*text});
-    } else {
-      result = {std::vector<Exact>(hdf5::element_count(attribute)),
-                number_type({H5Aget_type(attribute), "read a type"})};
-      if (!result.values.empty()) checked(H5Aread(attribute, H5T_NATIVE_LDOUBLE, result.values.data()), "read it");
     }
     if (count > 0 && !result.values.empty() && result.values.size() != count)
       bad_file("it must hold ", count == 1 ? "one number" : "two numbers", ", but holds ", result.values.size());
@@ -93,10 +62,11 @@ Numbers numbers(const Id& dataset, const char* name, std::size_t count, bool may
 }
 
 /// What `_Unsigned` says, or else the older `signedness`.
-std::optional<bool> says_unsigned(const Id& dataset) {
+std::optional<bool> says_unsigned(const AttributeFinder& find) {
   for (const auto& [name, yes, no] : {std::array{"_Unsigned", "true", "false"}, {"signedness", "unsigned", "signed"}}) {
-    if (!hdf5::has_attribute(dataset, name)) continue;
-    const std::string text = text_in({H5Aopen(dataset, name, H5P_DEFAULT), "open an attribute"}).value_or("");
+    const std::optional<StoredAttribute> attribute = find(name);
+    if (!attribute) continue;
+    const std::string text = attribute->text.value_or("");
     if (!is_one_of(text, {yes, no})) bad_file("attribute ", name, ": it must be the text '", yes, "' or '", no, "'");
     return is_one_of(text, {yes});
   }
@@ -122,8 +92,7 @@ Exact with_same_digits(Exact single) {
 
 class AttributeReader {
  public:
-  explicit AttributeReader(const Id& dataset)
-      : dataset_(dataset), stored_(number_type({H5Dget_type(dataset), "read its type"})) {
+  AttributeReader(const AttributeFinder& attributes, NumberType stored) : attributes_(attributes), stored_(stored) {
     result_.type = stored_;
   }
 
@@ -131,11 +100,11 @@ class AttributeReader {
     read_packing();
     read_range();
     if (!stored_.is_real && stored_.is_signed) read_sign();
-    const Numbers fill_value = numbers(dataset_, "_FillValue", 1);
+    const Numbers fill_value = numbers(attributes_, "_FillValue", 1);
     add_markers(fill_value, "_FillValue");
     if (const std::optional<Exact> usual = default_fill(stored_); usual && is_netcdf && fill_value.values.empty())
       result_.markers.push_back(as_stored(*usual));
-    add_markers(numbers(dataset_, "missing_value", 0), "missing_value");
+    add_markers(numbers(attributes_, "missing_value", 0), "missing_value");
     apply_range();
     if (result_.stored.least > result_.stored.most || result_.unpacked.least > result_.unpacked.most)
       bad_file("its valid range is empty");
@@ -170,7 +139,7 @@ class AttributeReader {
     bool is_single = stored_.bits <= (stored_.is_real ? 32 : 16);
     for (const auto& [name, value] :
          {std::pair("scale_factor", &result_.scale), std::pair("add_offset", &result_.offset)}) {
-      const Numbers given = numbers(dataset_, name, 1, false);
+      const Numbers given = numbers(attributes_, name, 1, false);
       if (given.values.empty()) continue;
       *value = given.values[0];
       if (!std::isfinite(*value)) bad_file("attribute ", name, ": it is not finite");
@@ -180,9 +149,10 @@ class AttributeReader {
   }
 
   void read_range() {
-    const Numbers both = numbers(dataset_, "valid_range", 2);
+    const Numbers both = numbers(attributes_, "valid_range", 2);
     const auto limit = [&](const char* name, std::size_t side, Exact& bound) {
-      const Numbers given = both.values.empty() ? numbers(dataset_, name, 1) : Numbers{{both.values[side]}, both.type};
+      const Numbers given =
+          both.values.empty() ? numbers(attributes_, name, 1) : Numbers{{both.values[side]}, both.type};
       if (given.values.empty() || std::isnan(given.values[0])) return;
       bound = given.values[0];
       if (const Exact other = is_narrower(given.type) ? with_same_digits(bound) : bound; (other < bound) == (side == 0))
@@ -196,7 +166,7 @@ class AttributeReader {
   /// The classic format has no unsigned types, so a range such as 0 to 255 declares one. In the variable's own type,
   /// that range reads 0 to -1.
   void read_sign() {
-    const std::optional<bool> stated = says_unsigned(dataset_);
+    const std::optional<bool> stated = says_unsigned(attributes_);
     result_.type.is_signed = !stated.value_or(false);
     if (!result_.type.is_signed) return;
     const bool reaches_unsigned = range_.most > integers().most && range_.most <= integers_of(stored_.bits, false).most;
@@ -257,7 +227,7 @@ class AttributeReader {
   /// The conventions want a range of stored numbers, but older files give that of the unpacked values, in reals.
   void apply_range() {
     const Bounds stored{as_stored(range_.least), as_stored(range_.most)};
-    const Numbers stated = numbers(dataset_, "unpacked_valid_range", 2);
+    const Numbers stated = numbers(attributes_, "unpacked_valid_range", 2);
     if (!stated.values.empty() && !range_.is_limited()) result_.unpacked = {stated.values[0], stated.values[1]};
     if (!range_.is_limited()) return;
     if (!is_packed_integer() || !stated.values.empty()) {
@@ -278,14 +248,14 @@ class AttributeReader {
 
   /// Whether `actual_range`, which is that of the valid unpacked values, lies in the range only if that is unpacked.
   [[nodiscard]] bool has_values_beyond(Bounds stored) const {
-    const std::vector<Exact> actual = numbers(dataset_, "actual_range", 0).values;
+    const std::vector<Exact> actual = numbers(attributes_, "actual_range", 0).values;
     if (actual.size() != 2 || !range_.holds(actual[0]) || !range_.holds(actual[1])) return false;
     const Bounds numbers = packed({actual[0], actual[1]});
     return integers().holds(numbers.least) && integers().holds(numbers.most) &&
            (!stored.holds(numbers.least) || !stored.holds(numbers.most));
   }
 
-  const Id& dataset_;
+  const AttributeFinder& attributes_;
   NumberType stored_;
   Bounds range_;  ///< It is the valid range as the file gives it.
   bool has_real_range_ = false;
@@ -294,9 +264,11 @@ class AttributeReader {
 
 }  // namespace
 
-Conventions conventions_of(const Id& dataset, bool is_netcdf) { return AttributeReader(dataset).read(is_netcdf); }
+Conventions conventions_of(const AttributeFinder& attributes, NumberType stored, bool is_netcdf) {
+  return AttributeReader(attributes, stored).read(is_netcdf);
+}
 
-void require_same_conventions(const Id& source, const Id& whole) {
+void require_same_conventions(const AttributeFinder& source, const AttributeFinder& whole) {
   const auto refuse = [](const char* name) {
     bad_file("its attribute ", name, " is not that of the virtual dataset, which alone counts; give the virtual ",
              "dataset the same one, or unpack the sources");

@@ -1,5 +1,4 @@
-// What the attributes of a variable say about its stored numbers, by the NetCDF and CF conventions. All of this needs
-// a `Session`.
+// What the attributes of a variable say about its stored numbers, by the NetCDF and CF conventions.
 #pragma once
 
 #include <limits>
@@ -7,20 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "io/hdf5/hdf5.hpp"
+#include "io/stored_numbers.hpp"
+#include "neurtran/view.hpp"
 
 namespace neurtran::io::cf {
 
-/// Holds every number of 64 bits, whole or not.
-using Exact = long double;
-
 constexpr Exact infinity = std::numeric_limits<Exact>::infinity();
-
-struct NumberType {
-  bool is_real = false;
-  bool is_signed = false;
-  int bits = 0;
-};
 
 struct Bounds {
   [[nodiscard]] bool holds(Exact value) const { return value >= least && value <= most; }
@@ -50,9 +41,9 @@ struct Conventions {
   std::vector<Doubt> doubts;
 };
 
-Conventions conventions_of(const hdf5::Id& dataset, bool is_netcdf);
+Conventions conventions_of(const AttributeFinder& attributes, NumberType stored, bool is_netcdf);
 
 /// Refuses the `source` of a virtual dataset if its numbers mean something else than those of the `whole`.
-void require_same_conventions(const hdf5::Id& source, const hdf5::Id& whole);
+void require_same_conventions(const AttributeFinder& source, const AttributeFinder& whole);
 
 }  // namespace neurtran::io::cf

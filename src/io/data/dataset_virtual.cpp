@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "io/data/dataset_conventions.hpp"
-#include "io/data/dataset_netcdf.hpp"
+#include "io/data/dataset_hdf5.hpp"
 #include "io/data/dataset_storage.hpp"
 #include "io/files.hpp"
 #include "io/hdf5/calls.hpp"
@@ -149,8 +149,8 @@ class VirtualStorage final : public Storage {
     const auto link = [&] {
       {
         const Id original = open_object(open_file(part.file), part.path);
-        cf::require_same_conventions(original, dataset);
-        has_netcdf_source = has_netcdf_source || is_netcdf_variable(original);
+        cf::require_same_conventions(attributes_of(original), attributes_of(dataset));
+        has_netcdf_source = has_netcdf_source || is_from_netcdf(original);
       }
       const Storage& storage = source(parts_.size() - 1);
       part.from = box_of({H5Pget_virtual_srcspace(creation_, i), "read its place"}, storage.extents);

@@ -1,11 +1,12 @@
 // The variables of NetCDF and HDF5 files, as weights.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 
+#include "io/data/stored_variable.hpp"
 #include "io/formats.hpp"
 #include "io/hdf5/hdf5.hpp"
-#include "io/netcdf/netcdf.hpp"
 #include "io/weights/named_arrays.hpp"
 
 namespace neurtran::io::weights {
@@ -54,11 +55,26 @@ class DatasetList {
   std::size_t visits_ = 0;
 };
 
+/// A missing value is an error.
+Array read_weights(const std::shared_ptr<DataFile>& file, const netcdf::Variable& variable) {
+  const std::int64_t size = InputFile(file->path()).size();
+  require_backed(static_cast<std::uint64_t>(checked_product(variable.extents)), static_cast<std::uint64_t>(size), size,
+                 !file->netcdf()->is_classic());
+  const StoredVariable stored(file, variable.name, std::nullopt, true);
+  Array array = stored.read_all();
+  const std::span values(static_cast<const double*>(array.data()), static_cast<std::size_t>(array.view().size()));
+  if (const auto gap = std::ranges::find_if(values, [](double value) { return std::isnan(value); });
+      gap != values.end())
+    bad_file("its element ", Position{gap - values.begin()}, " is missing, or was never written");
+  return array;
+}
+
 NamedArrays netcdf_variables_in(const std::filesystem::path& path) {
-  const auto file = std::make_shared<netcdf::File>(path);
+  const auto file = std::make_shared<DataFile>(path);
+  file->open_as_netcdf();
   NamedArrays found;
-  for (const netcdf::Variable& variable : file->variables())
-    found.arrays.push_back({variable.name, variable.dimensions, [=] { return file->read(variable); }});
+  for (const netcdf::Variable& variable : file->netcdf()->variables())
+    found.arrays.push_back({variable.name, variable.dimensions, [=] { return read_weights(file, variable); }});
   return found;
 }
 

@@ -229,7 +229,7 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
     Assembly assembly(*this, request);
     try {
       auto found = assembly.build();
-      if (!found->checks_counts() || purpose != Purpose::prediction || found->accepts(arrays)) return found;
+      if (!found->checks_counts() || !predicts(purpose) || found->accepts(arrays)) return found;
       if (const std::optional<Range> counts = found->sample_counts)
         invalid("the model takes batches of ", counts->begin, " to ", counts->end - 1, " samples");
       if (!unequal) unequal = found;

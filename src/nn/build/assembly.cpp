@@ -346,14 +346,13 @@ std::shared_ptr<const Specialization> Assembly::build() {
       result_.inputs[i].values = Array::from(*Fetched(request_.arrays[i]), DataType::float64);
   }
 
-  result_.draws = has_drawn_ && purpose == Purpose::prediction;
+  result_.draws = has_drawn_ && predicts(purpose);
   if (result_.draws) {
     inputs_.push_back(training_.keys);
     result_.inputs.push_back({.extents = {}, .type = DataType::int64, .element_kind = ElementKind::int64});
   }
   Values all = joined(inputs_, weight_values_);
-  if (purpose != Purpose::prediction && purpose != Purpose::exporting)
-    all.insert(all.end(), {training_.keys, training_.samples});
+  if (!predicts(purpose) && purpose != Purpose::exporting) all.insert(all.end(), {training_.keys, training_.samples});
   for (const auto& [place, value] : training_.statistics) {
     result_.statistics.push_back(place);
     outputs.push_back(value);

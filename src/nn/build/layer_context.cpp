@@ -231,7 +231,7 @@ std::optional<std::size_t> LayerContext::place_of_statistic(std::size_t slot) co
 }
 
 void LayerContext::limit_samples(Range counts) const {
-  if (purpose() != Purpose::prediction) return;
+  if (!predicts(purpose())) return;
   const Range before = assembly_.result_.sample_counts.value_or(counts);
   const std::int64_t first = std::max(before.begin, counts.begin);
   assembly_.result_.sample_counts = Range{first, std::max(first, std::min(before.end, counts.end))};

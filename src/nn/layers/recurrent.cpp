@@ -83,7 +83,7 @@ std::array<double, 2> dropout_rates(const LayerContext& context, const Recurrenc
   const std::vector<double> rates = node.gate_dropout.value_or(std::vector<double>(2));
   if (rates.size() != 2 || !std::ranges::all_of(rates, [](double rate) { return rate >= 0 && rate < 1; }))
     invalid("gate_dropout must be two rates that are at least 0 and below 1");
-  if (context.purpose() != Purpose::training) return {};
+  if (!has_noise(context.purpose())) return {};
   return {rates[0], rates[1]};
 }
 

@@ -630,6 +630,8 @@ void DropBlock::describe(OptionVisitor& each) {
 
 void GaussianNoise::describe(OptionVisitor& each) { each({.name = "deviation", .least = 0}, deviation); }
 
+void Destandardize::describe(OptionVisitor& each) { each({.name = "per_element"}, per_element); }
+
 void Standardize::describe(OptionVisitor& each) { each({.name = "per_element"}, per_element); }
 
 void DequantizeLinear::describe(OptionVisitor& each) { describe_quantized(each, *this); }
@@ -1217,6 +1219,11 @@ std::vector<LayerKind> table_rows() {
        moves | elementwise | takes_one_batch},
       {"DropBlock", create<layers::DropBlock>, 0, {{"X"}}, not_in_onnx},
       {"GaussianNoise", create<layers::GaussianNoise>, 0, {{"X"}}, not_in_onnx},
+      {"Destandardize",
+       create<layers::Destandardize>,
+       0,
+       {{"X"}, {"mean", Slot::statistic}, {"deviation", Slot::statistic}, {"fitted", Slot::statistic}},
+       not_in_onnx | takes_one_batch},
       {"Standardize",
        create<layers::Standardize>,
        0,

@@ -829,6 +829,12 @@ struct GaussianNoise final : TypedLayer {
   Value build(LayerContext& context) const override;
 };
 
+struct Destandardize final : TypedLayer {
+  bool per_element = true;
+  void describe(OptionVisitor& each) override;
+  Value build(LayerContext& context) const override;
+};
+
 struct Standardize final : TypedLayer {
   bool per_element = false;
   void describe(OptionVisitor& each) override;

@@ -90,10 +90,21 @@ Value Standardize::build(LayerContext& context) const {
   return (x - aligned(mean)) / aligned(deviation);
 }
 
+Value Destandardize::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  const std::size_t axis = context.channels_of_input();
+  const Shape features = per_element ? axes_of(x.shape(), 1) : Shape{x.shape()[axis]};
+  const Value mean = context.weight(1, features, Start::constant(0));
+  const Value deviation = context.weight(2, features, Start::constant(1));
+  context.weight(3, {}, Start::constant(0));
+  const auto aligned = [&](Value statistic) { return per_element ? statistic : along(statistic, x, axis); };
+  return x * aligned(deviation) + aligned(mean);
+}
+
 Value GaussianNoise::build(LayerContext& context) const {
   require_samples(context);
   const Value x = context.inputs[0];
-  if (context.purpose() != Purpose::training || deviation == 0) return x;
+  if (!has_noise(context.purpose()) || deviation == 0) return x;
   return x + deviation * noise_for_input(context, [&](const Shape& shape) { return context.normal_numbers(shape); });
 }
 
@@ -106,7 +117,7 @@ Value Dropout::build(LayerContext& context) const {
   require_samples(context);
   const Value x = context.inputs[0];
   context.later_results = {{ops::broadcast_to(context.number(1), x.shape()), ElementKind::truths}};
-  if (context.purpose() != Purpose::training || rate == 0) return x;
+  if (!has_noise(context.purpose()) || rate == 0) return x;
   const auto draw = [&](const Shape& shape) {
     return form == Form::gaussian ? context.normal_numbers(shape) : context.random_numbers(shape, 1 - rate);
   };
@@ -127,7 +138,7 @@ Value DropBlock::build(LayerContext& context) const {
   const std::size_t last = x.rank() - 1;
   if (last < 2) invalid("it needs an input with spatial axes, but got the shape ", x.shape());
   require_samples(context);
-  if (context.purpose() != Purpose::training || rate == 0) return x;
+  if (!has_noise(context.purpose()) || rate == 0) return x;
   double chance = rate;
   Shape starts = ops::move_axis(x, axis, last).shape();
   Window window;

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/data_type.hpp"
 #include "cpu/pool/scatter.hpp"
+#include "neurtran/training.hpp"
 #include "nn/model/model.hpp"
 #include "runtime/device.hpp"
 
@@ -197,7 +199,7 @@ void Batches::require_one_piece() const {
 }
 
 void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes, const Model& model,
-                bool predicts) {
+                bool predicts, const Draw* draw) {
   const Architecture& architecture = model.architecture();
   for (std::size_t i = 0; i < x.size(); ++i) {
     const std::string_view name = x.size() == 1 ? std::string_view("x") : architecture.input_names[i];
@@ -208,8 +210,20 @@ void add_inputs(Batches& batches, std::span<const ConstView> x, const Specializa
   if (!shapes.draws) return;
   thread_local std::vector<std::int64_t> keys;
   keys.resize(static_cast<std::size_t>(batches.samples()));
-  const RandomStream noise = model.noise(predicts);
-  for (std::int64_t sample = 0; std::int64_t& key : keys) key = static_cast<std::int64_t>(noise.bits(sample++));
+  if (draw != nullptr) {
+    const Fetched columns(draw->columns);
+    if (!is_index(draw->columns.type())) invalid("columns must hold int32 or int64, but holds ", draw->columns.type());
+    if (draw->columns.size() != batches.samples())
+      invalid("columns needs a number for each of the ", batches.samples(), " samples, but has ", draw->columns.size());
+    copy(*columns, {keys.data(), draw->columns.extents()});
+    const RandomStream all(draw->seed.value_or(model.seed()), RandomStream::Use::noise,
+                           std::numeric_limits<std::int64_t>::min());
+    for (const RandomStream noise = all.branch(draw->step); std::int64_t& key : keys)
+      key = static_cast<std::int64_t>(noise.bits(key));
+  } else {
+    const RandomStream noise = model.noise(predicts);
+    for (std::int64_t sample = 0; std::int64_t& key : keys) key = static_cast<std::int64_t>(noise.bits(sample++));
+  }
   batches.add_input({keys.data(), {batches.samples()}}, shapes.inputs.back(), "the keys");
 }
 

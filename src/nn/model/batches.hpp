@@ -10,6 +10,7 @@
 namespace neurtran {
 
 class Model;
+struct Draw;
 
 /// The arrays of one call, checked, and seen as batches with their samples first. It allocates only to fail.
 class Batches {
@@ -62,10 +63,10 @@ class Batches {
   bool has_sample_axis_ = false;
 };
 
-/// All the inputs of a network, in their order, and then the keys of any random numbers. Those are new if it
-/// `predicts`, and last until the thread's next call.
+/// All the inputs of a network, in their order, and then the keys of any random numbers. Those follow from a `draw`, or
+/// else are new if it `predicts`. They last until the thread's next call.
 void add_inputs(Batches& batches, std::span<const ConstView> x, const Specialization& shapes, const Model& model,
-                bool predicts = false);
+                bool predicts = false, const Draw* draw = nullptr);
 
 /// All its outputs, of which those that `y` leaves out are not wanted.
 void add_outputs(Batches& batches, std::span<const View> y, const Specialization& shapes,

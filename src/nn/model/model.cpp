@@ -10,6 +10,15 @@
 #include "runtime/column_runner.hpp"
 
 namespace neurtran {
+namespace {
+
+void require_outputs(std::span<const View> y, const Architecture& architecture) {
+  const std::size_t count = architecture.output_names.size();
+  if (y.size() > count || (y.size() < count && !has_names(y)))
+    invalid("this network has ", count, " outputs, but got arrays for ", y.size());
+}
+
+}  // namespace
 
 View part_for(const Weight& weight, const View& vector) {
   View part(advance(vector.mutable_data(), weight.offset, size_of(vector.type())), vector.type(),
@@ -126,9 +135,7 @@ Extents Model::output_extents(std::span<const ConstView> x, std::size_t output) 
 }
 
 void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::vector<double>* layer_seconds) const {
-  const std::vector<std::string>& names = architecture_->output_names;
-  if (y.size() > names.size() || (y.size() < names.size() && !has_names(y)))
-    invalid("this network has ", names.size(), " outputs, but got arrays for ", y.size());
+  require_outputs(y, *architecture_);
   with_plans(x, Lengths::any, [&](const Plans& plans, std::span<const ConstView> ordered) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(ordered));
@@ -144,6 +151,24 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
     batches.require_one_piece();
     forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size(), {},
                              {.layer_seconds = layer_seconds});
+  });
+}
+
+void Model::sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const {
+  require_outputs(y, *architecture_);
+  with_plans(x, Lengths::any, [&](const Plans& /*plans*/, std::span<const ConstView> ordered) {
+    const auto plans = sampling_.get(
+        [&](const Plans& one) { return one.specialization->accepts(ordered); },
+        [&] { return std::make_unique<Plans>(Plans{architecture_->specialize(ordered, Purpose::sampling)}); });
+    const Specialization& shapes = *plans->specialization;
+    if (!shapes.draws) invalid("this network has no dropout and no noise to sample, so call predict");
+    Batches batches(shapes);
+    add_inputs(batches, ordered, shapes, *this, true, &draw);
+    add_outputs(batches, y, shapes, *architecture_);
+    const void* const weights = values_.data(target_.device);
+    shapes.has_graphs
+        ? forward(*plans).run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size())
+        : forward(*plans).run_in_tiles(weights, version_, batches.views(), batches.length());
   });
 }
 

@@ -20,6 +20,7 @@
 namespace neurtran {
 
 class ColumnRunner;
+struct Draw;
 
 /// A model keeps plans for at most so many shapes of its inputs.
 inline constexpr std::size_t max_cached_shapes = 128;
@@ -97,6 +98,9 @@ class Model {
   /// With `layer_seconds`, the batch goes in one piece, and each layer's time is added there.
   void predict(std::span<const ConstView> x, std::span<const View> y,
                std::vector<double>* layer_seconds = nullptr) const;
+
+  /// The same with dropout and noise.
+  void sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const;
 
   /// The short way for one sample, of a network that takes a vector of reals to another. It is null for any other, and
   /// until `predict` has prepared this version of the weights. What it refuses is for `predict` to do, or to explain.
@@ -198,6 +202,7 @@ class Model {
   Lazy<std::shared_ptr<PreparedStore>> prepared_;
   Plans fixed_;                                   ///< If the architecture is.
   SharedCache<Plans, max_cached_shapes> cached_;  ///< Otherwise.
+  SharedCache<Plans, 16> sampling_;
   Columns columns_;
 };
 

@@ -87,14 +87,19 @@ constexpr auto program_table = std::to_array<Native>({
     {"neurtran.configure", "file_type default_type states_mode release first_input first_draw", configured},
     {"neurtran.constants", "constants", [](Given c) { return c.tracer.constants = c[0]; }},
     {"neurtran.unreadable", "", [](Given) -> Object { return Uninitialized(); }},
-    {"neurtran.is_training our_is_training", "", [](Given c) { return truth(c.tracer.is_training()); }},
+    {"neurtran.is_training", "", [](Given c) { return truth(c.tracer.is_training() || c.tracer.is_sampling()); }},
+    {"our_is_training", "", [](Given c) { return truth(c.tracer.is_training()); }},
+    {"our_is_sampling", "", [](Given c) { return truth(c.tracer.is_sampling()); }},
     {"neurtran.limit", "extent least most", limited},
     {"assumed_shape", "self", assumed_shape, Native::takes_any},
     {"_assert _assert_scalar", "self assert_msg", checked, Native::takes_any},
     {"RaiseException", "message *", raised_exception, Native::takes_any},
     {"our_refuse", "message", [](Given c) -> Object { unsupported(c[0].text()); }},
     {"our_is_on", "training",
-     [](Given c) { return truth(c.flag(0) && (c.tracer.is_training() || c.tracer.conventions.states_mode)); }},
+     [](Given c) {
+       return truth(c.flag(0) &&
+                    (c.tracer.is_training() || c.tracer.is_sampling() || c.tracer.conventions.states_mode));
+     }},
     {"our_is_certain", "condition", [](Given c) { return truth(c.size(0).least() > 0); }},
     {"our_default_type", "", [](Given c) { return whole(c.tracer.conventions.default_type); }},
     {"our_release", "", [](Given c) { return whole(c.tracer.conventions.release); }},

@@ -304,6 +304,7 @@ void Tracer::finish(const Values& results) {
     const Data now = one.tensor->read();
     if (now == one.first) continue;
     const Value given = context().inputs[one.slot];
+    if (is_sampling() && context().is_statistic(one.slot)) continue;
     if (is_training() && context().is_statistic(one.slot)) {
       if (const std::optional<std::size_t> place = context().place_of_statistic(one.slot))
         context().training().statistics[*place] = ops::cast(as_pairs(now).real, given.type());

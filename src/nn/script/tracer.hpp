@@ -48,6 +48,9 @@ class Tracer {
   [[nodiscard]] LayerContext& context() const { return *context_; }
   [[nodiscard]] bool is_training() const { return purpose_ == Purpose::training; }
 
+  /// The program runs in its training mode then too, but keeps its statistics.
+  [[nodiscard]] bool is_sampling() const { return purpose_ == Purpose::sampling; }
+
   /// Counts work towards `max_work`.
   void spend(std::size_t steps);
   [[nodiscard]] bool is_exhausted() const { return work_ > max_work; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/data_type.hpp"
 #include "nn/model/batches.hpp"
@@ -12,15 +11,12 @@ namespace {
 
 using Field = Examples::Field;
 
-/// Calls `visit(sample, value)` for each element. A missing integer comes as a NaN.
+/// Calls `visit(sample, value)` for each element.
 template <class Visitor>
-void for_each_value(const ConstView& rows, bool has_gaps, const Visitor& visit) {
+void for_each_value(const ConstView& rows, const Visitor& visit) {
   with_type(rows.type(), [&]<class T>(T) {
-    for (std::int64_t i = 0, row = checked_product(rows.extents().subspan(1)); i < rows.size(); ++i) {
-      const auto value = static_cast<double>(static_cast<const T*>(rows.data())[offset_of(rows, i)]);
-      const bool is_gap = std::is_integral_v<T> && has_gaps && value == static_cast<double>(missing_integer);
-      visit(i / row, is_gap ? std::numeric_limits<double>::quiet_NaN() : value);
-    }
+    for (std::int64_t i = 0, row = checked_product(rows.extents().subspan(1)); i < rows.size(); ++i)
+      visit(i / row, static_cast<double>(static_cast<const T*>(rows.data())[offset_of(rows, i)]));
   });
 }
 
@@ -73,6 +69,12 @@ void Examples::check_device_arrays() const {
     if (field.role != Field::target || outputs_[field.spec].demand.kind == Demand::probabilities)
       check(field, *Fetched(field.rows), 0);
   }
+}
+
+TensorSpec Examples::target_spec(std::size_t output) const {
+  TensorSpec spec = shapes_->outputs[output];
+  if (const std::optional<std::size_t> axis = outputs_[output].demand.spread_axis) spec.extents[*axis - 1] /= 2;
+  return spec;
 }
 
 DataType Examples::batch_type(const Field& field) const {
@@ -193,7 +195,7 @@ Range Examples::rows_in(std::int64_t sample, Symbol symbol) const {
 
 void Examples::add_target(std::size_t spec, const Feed& feed) {
   Output& output = outputs_[spec];
-  const TensorSpec& shape = shapes_->outputs[spec];
+  const TensorSpec shape = target_spec(spec);
   const std::string name = name_of(Field::target, spec);
   const std::optional<std::size_t> class_axis = output.demand.class_axis;
   if (output.demand.kind == Demand::any_shape) {
@@ -208,10 +210,11 @@ void Examples::add_target(std::size_t spec, const Feed& feed) {
   const bool has_integers = is_integer(feed.view.type());
   const bool has_labels = class_axis && has_integers;
   const Extents sample = has_labels ? terms : squeezed(shape.extents, feed.view);
-  const char* const form = has_labels     ? ", as class labels,"
-                           : class_axis   ? ", as class probabilities (labels are integers),"
-                           : has_integers ? ", since only the losses cross_entropy and nll take labels,"
-                                          : "";
+  const char* const form = has_labels                  ? ", as class labels,"
+                           : class_axis                ? ", as class probabilities (labels are integers),"
+                           : has_integers              ? ", since only the losses cross_entropy and nll take labels,"
+                           : output.demand.spread_axis ? ", for an output of means and then spreads,"
+                                                       : "";
   const std::size_t axis = std::min(sample.size(), has_labels ? terms_axis : shape.sample_axis);
   output.target = add(has_labels ? Field::labels : Field::target, spec, feed,
                       as_batch(view_of(feed), sample, name + form, axis), false);
@@ -220,7 +223,7 @@ void Examples::add_target(std::size_t spec, const Feed& feed) {
 void Examples::add_mask(std::size_t spec, const Feed& feed) {
   Output& output = outputs_[spec];
   if (output.demand.kind == Demand::any_shape) unsupported("a custom loss takes no mask; pass that among its targets");
-  auto [terms, axis] = terms_of(shapes_->outputs[spec], output.demand.class_axis);
+  auto [terms, axis] = terms_of(target_spec(spec), output.demand.class_axis);
   if (has_sample_axis_) terms = squeezed(terms, feed.view);
   ConstView view = view_of(feed);
   const bool is_shared = view.extents().size() == terms.size();
@@ -238,8 +241,15 @@ void Examples::check(const Field& field, const ConstView& rows, std::int64_t fir
   };
   const bool is_target = field.role == Field::target || field.role == Field::labels;
   if (field.has_gaps() && (!is_target || outputs_[field.spec].demand.kind == Demand::any_shape)) {
-    for_each_value(rows, true, [&](std::int64_t sample, double value) {
-      if (std::isnan(value)) refuse(sample, "it needs the option fill, since a value is missing");
+    with_type(rows.type(), [&]<class T>(T) {
+      if constexpr (std::is_floating_point_v<T> || std::is_same_v<T, std::int64_t>) {
+        const std::span values(static_cast<const T*>(rows.data()), static_cast<std::size_t>(rows.size()));
+        const std::int64_t at = std::ranges::find_if(values, is_gap<T>) - values.begin();
+        if (at == rows.size()) return;
+        invalid(name_of(field.role, field.spec), ": a value is missing or a NaN in ",
+                field.source->place_of(first + at / field.row_size(), at % field.row_size()),
+                "; it needs the option fill", field.role == Field::input ? ", or skip_missing" : "");
+      }
     });
   }
   if (field.role == Field::input) {
@@ -250,7 +260,7 @@ void Examples::check(const Field& field, const ConstView& rows, std::int64_t fir
   }
   const Output& output = outputs_[field.spec];
   if (field.role == Field::weights || (field.role == Field::mask && is_real(rows.type()))) {
-    for_each_value(rows, false, [&](std::int64_t sample, double value) {
+    for_each_value(rows, [&](std::int64_t sample, double value) {
       if (!(value >= 0) || std::isinf(value))
         refuse(sample, "a factor must be finite and not negative, but is ", value);
     });
@@ -259,7 +269,7 @@ void Examples::check(const Field& field, const ConstView& rows, std::int64_t fir
   if (!is_bounded || output.is_weighted) return;
   const Range allowed =
       field.role == Field::labels ? Range{rows.origin(), rows.origin() + output.classes} : Range{0, 2};
-  for_each_value(rows, false, [&](std::int64_t sample, double value) {
+  for_each_value(rows, [&](std::int64_t sample, double value) {
     require_within(allowed, field.role == Field::labels, first + sample, value);
   });
 }

@@ -23,6 +23,9 @@ struct Demand {
 
   Kind kind = nothing;
   std::optional<std::size_t> class_axis = std::nullopt;
+
+  /// Along it, the output has the means and then the spreads, and the target is half as long.
+  std::optional<std::size_t> spread_axis = std::nullopt;
 };
 
 /// The caller's arrays, checked, and seen with their samples first. Those in memory are checked in full at once, and
@@ -72,6 +75,9 @@ class Examples {
   [[nodiscard]] const std::vector<Field>& fields() const { return fields_; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
 
+  /// That of the output, but for what its loss takes as spreads.
+  [[nodiscard]] TensorSpec target_spec(std::size_t output) const;
+
   /// The type in which a batch holds a field.
   [[nodiscard]] DataType batch_type(const Field& field) const;
 
@@ -81,8 +87,10 @@ class Examples {
   /// Refuses bad values in `rows` of a field, which start at its sample `first`.
   void check(const Field& field, const ConstView& rows, std::int64_t first) const;
 
- private:
+  /// What the caller calls an array.
   [[nodiscard]] std::string name_of(Field::Role role, std::size_t spec) const;
+
+ private:
   [[nodiscard]] ConstView view_of(const Feed& feed) const;
   std::size_t add(Field::Role role, std::size_t spec, const Feed& feed, const ConstView& rows, bool is_shared);
   [[nodiscard]] bool can_stay_on_device(const Field& field) const;

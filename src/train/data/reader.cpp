@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <utility>
 
 #include "base/data_type.hpp"
@@ -14,6 +15,7 @@ Reader::Reader(const Examples& examples, const Ranks& ranks, Buffering buffering
   for (const Examples::Field& field : examples.fields()) {
     if (!field.source) continue;
     has_sources_ = true;
+    if (buffering.calls_host && field.source->form().needs_host_idle) buffering_.reads_ahead = false;
     row_bytes_ += field.row_size() * size_of(field.rows.type());
     chunk_ = std::max(chunk_, field.source->form().chunk);
   }
@@ -53,7 +55,7 @@ void Reader::start(const Order& order) {
 }
 
 Reader::Window Reader::load(const Order& order, Range places, Window window) const {
-  std::vector<Range> parts;
+  std::map<std::int64_t, Range> parts;  // The rows by their first sample, so that each file is opened once.
   std::int64_t rows = 0;
   window.places = places;
   window.samples = order.grouping.block >= order.samples.size() ? order.samples : Range{};
@@ -63,7 +65,7 @@ Reader::Window Reader::load(const Order& order, Range places, Window window) con
     const Range own = intersect({first, first + std::min(order.grouping.block, places.end - place)}, census_.own);
     window.offsets.push_back(rows - (own.begin - census_.own.begin));
     if (own.empty()) continue;
-    parts.push_back({own.begin - census_.own.begin, own.end - census_.own.begin});
+    parts[own.begin - census_.own.begin] = {rows, rows + own.size()};
     rows += own.size();
   }
   window.views.clear();
@@ -75,13 +77,12 @@ Reader::Window Reader::load(const Order& order, Range places, Window window) con
     View view(window.memory[window.views.size()].reserve(bytes), field.rows.type(), span_of(extents));
     view.set_origin(field.rows.origin());
     window.views.push_back(view);
-    if (!field.source) continue;
-    std::int64_t row = 0;
-    for (const Range part : parts) {
-      const View to = rows_of(view, {row, row + part.size()});
-      field.source->read(part, to);
-      examples_.check(field, to, part.begin);
-      row += part.size();
+    if (!field.source || (!buffering_.needs_inputs && field.role == Examples::Field::input && is_real(view.type())))
+      continue;
+    for (const auto& [first, part] : parts) {
+      const View to = rows_of(view, part);
+      field.source->read({first, first + part.size()}, to);
+      examples_.check(field, to, first);
     }
   }
   return window;

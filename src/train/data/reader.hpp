@@ -14,7 +14,9 @@ namespace neurtran {
 /// How much of the sources to hold, and when to read them.
 struct Buffering {
   std::int64_t bytes = FitOptions().buffer_bytes;
-  bool reads_ahead = true;  ///< On a thread of its own.
+  bool reads_ahead = true;   ///< On a thread of its own.
+  bool calls_host = false;   ///< The host's own functions run between the batches.
+  bool needs_inputs = true;  ///< Without this, inputs of reals from a source may be anything.
 };
 
 /// Draws batches from this rank's examples. Of the sources it holds one window, and the next while that is read.

@@ -56,7 +56,7 @@ DataType tally_type(const Target& target) {
 
 Targets::Form Targets::form_of(const Examples& examples, std::size_t output, double loss_weight) {
   const Examples::Output& given = examples.outputs()[output];
-  const TensorSpec& spec = examples.shapes().outputs[output];
+  const TensorSpec spec = examples.target_spec(output);
   const Examples::Field& target = examples.fields()[given.target.value_or(0)];
   const Extent rows(1, spec.rows);
   Form form{.device = examples.device(),

@@ -123,6 +123,20 @@ std::int64_t Ranks::maximum(std::int64_t value) const {
   return value;
 }
 
+void Ranks::maximum(const View& values) const {
+  if (is_alone()) return;
+  call_roll("ranges", values.size());
+  reduce(values, Communicator::Reduction::maximum);
+}
+
+Share Ranks::share_of(std::string_view stamp) const {
+  if (is_alone()) return {};
+  std::array hashes{hash_of(stamp), -hash_of(stamp)};
+  maximum({hashes.data(), {2}});
+  if (stamp.empty() || hashes[0] != -hashes[1]) return {};
+  return {link_->communicator->rank(), link_->communicator->size()};
+}
+
 std::string Ranks::broadcast(std::string bytes) const {
   if (is_alone()) return bytes;
   call_roll("broadcast", 0);

@@ -52,6 +52,11 @@ class Ranks {
   /// In place, on a dense array.
   void sum(const View& values) const;
   [[nodiscard]] std::int64_t maximum(std::int64_t value) const;
+  void maximum(const View& values) const;
+
+  /// This rank's share of some data, if all the ranks have the same `stamp` for them. Otherwise, and if it is empty,
+  /// the data are all its own.
+  [[nodiscard]] Share share_of(std::string_view stamp) const;
 
   /// That of the first rank.
   [[nodiscard]] std::string broadcast(std::string bytes) const;

@@ -163,7 +163,7 @@ def our_affine(x, weight, bias, shape): return [our_or(weight, new_ones(x, shape
 def batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps, cudnn_enabled=False):
   scale, shift = our_affine(input, weight, bias, [size(input, 1)])
   if running_mean is not None:
-    if not our_is_on(training) or our_is_training() and not our_follows_data(running_mean):
+    if not our_is_on(training) or our_is_sampling() or our_is_training() and not our_follows_data(running_mean):
       return our_layer("BatchNormalization", [input, scale, shift, running_mean, running_var], {"epsilon": eps, "fixed_statistics": True})
     if our_is_training(): return our_batch_norm(input, scale, shift, running_mean, running_var, momentum, eps)
   variance, average = var_mean(input, [0] + range(2, dim(input)), False, True)
