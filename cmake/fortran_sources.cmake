@@ -21,7 +21,10 @@ set(fortran_sources
     neurtran_callbacks.f90
     neurtran_examples.f90
     neurtran_training.f90
+    neurtran_scores.f90
+    neurtran_lists.f90
     neurtran_derivatives.f90
+    neurtran_coupling.f90
     neurtran_networks.F90
     neurtran_pooling.F90
     neurtran_settings.f90

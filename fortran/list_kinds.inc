@@ -5,7 +5,6 @@
 #define LIST type(neurtran_copies), target
 #define RESULTS type(neurtran_copies), target, intent(inout)
 #define LISTED(list) arrays_in(list)
-#define X_SUFFIX copies
 #define SUFFIX copies
 #define Y_TYPE LIST
 #include "derivative_lists.inc"
@@ -17,7 +16,6 @@
 #define LIST type(neurtran_array), dimension(..)
 #define RESULTS type(neurtran_array), dimension(..), intent(in)
 #define LISTED(list) list
-#define X_SUFFIX arrays
 #define SUFFIX arrays
 #define Y_TYPE LIST
 #include "derivative_lists.inc"

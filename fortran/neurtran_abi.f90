@@ -538,6 +538,20 @@ module neurtran_abi
       type(c_ptr), value :: stream
     end function neurtran_network_compute_gradients
 
+    integer(c_int32_t) function neurtran_network_accumulate_gradients(network, x, x_count, dy, dy_count, dx, dx_count, stream) &
+        bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_size_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x(*)
+      integer(c_size_t), value :: x_count
+      type(c_view), intent(in) :: dy(*)
+      integer(c_size_t), value :: dy_count
+      type(c_view), intent(in) :: dx(*)
+      integer(c_size_t), value :: dx_count
+      type(c_ptr), value :: stream
+    end function neurtran_network_accumulate_gradients
+
     integer(c_int32_t) function neurtran_network_apply_gradients(network, stream) bind(c)
       import :: c_int32_t, c_int64_t, c_ptr
       implicit none(type, external)
@@ -555,13 +569,54 @@ module neurtran_abi
       type(c_ptr), value :: stream
     end function neurtran_network_evaluate
 
-    integer(c_int32_t) function neurtran_network_adapt(network, data, stream) bind(c)
-      import :: c_data, c_int32_t, c_int64_t, c_ptr
+    integer(c_int32_t) function neurtran_network_adapt_with(network, data, options, stream) bind(c)
+      import :: c_data, c_description, c_int32_t, c_int64_t, c_ptr
       implicit none(type, external)
       integer(c_int64_t), value :: network
       type(c_data), intent(in), optional :: data
+      type(c_description), intent(in), optional :: options
       type(c_ptr), value :: stream
-    end function neurtran_network_adapt
+    end function neurtran_network_adapt_with
+
+    integer(c_int32_t) function neurtran_network_sample(network, x, x_count, y, y_count, step, columns, seed, stream) bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_size_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x(*)
+      integer(c_size_t), value :: x_count
+      type(c_view), intent(in) :: y(*)
+      integer(c_size_t), value :: y_count
+      integer(c_int64_t), value :: step
+      type(c_view), intent(in), optional :: columns
+      integer(c_int64_t), intent(in), optional :: seed
+      type(c_ptr), value :: stream
+    end function neurtran_network_sample
+
+    integer(c_int32_t) function neurtran_network_extrapolation(network, x, x_count, distances, stream) bind(c)
+      import :: c_int32_t, c_int64_t, c_ptr, c_size_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_view), intent(in) :: x(*)
+      integer(c_size_t), value :: x_count
+      type(c_view), intent(in), optional :: distances
+      type(c_ptr), value :: stream
+    end function neurtran_network_extrapolation
+
+    integer(c_int32_t) function neurtran_network_predict_to_file(network, data, path, names) bind(c)
+      import :: c_char, c_data, c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_data), intent(in), optional :: data
+      character(kind=c_char), intent(in) :: path(*)
+      character(kind=c_char), intent(in) :: names(*)
+    end function neurtran_network_predict_to_file
+
+    integer(c_int32_t) function neurtran_keep_text(text, kept) bind(c)
+      import :: c_char, c_int32_t, c_ptr
+      implicit none(type, external)
+      character(kind=c_char), intent(in) :: text(*)
+      type(c_ptr), intent(inout) :: kept
+    end function neurtran_keep_text
 
     integer(c_int32_t) function neurtran_network_history(network, name, values, count) bind(c)
       import :: c_char, c_int32_t, c_int64_t, c_ptr, c_size_t

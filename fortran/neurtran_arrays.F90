@@ -3,8 +3,8 @@ module neurtran_arrays
   use, intrinsic :: iso_c_binding, only: c_associated, c_char, c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_char, &
     c_null_ptr, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int32, int64, real32, real64
-  use neurtran_abi, only: c_view, in_cuda, in_host, in_opencl, max_rank, neurtran_copy, neurtran_network_input_name, &
-    neurtran_network_input_shape, neurtran_network_output_name, neurtran_network_output_shape, &
+  use neurtran_abi, only: c_samples, c_view, in_cuda, in_host, in_opencl, max_rank, neurtran_copy, neurtran_keep_text, &
+    neurtran_network_input_name, neurtran_network_input_shape, neurtran_network_output_name, neurtran_network_output_shape, &
     neurtran_network_output_shape_for, type_int32, type_names
   use neurtran_descriptions, only: complain, described, description, is_refused, number_in, read_numbers, read_per_axis, &
     set_scalar, set_text
@@ -12,7 +12,7 @@ module neurtran_arrays
   use neurtran_views, only: is_refused_view, lasting, shape_in, view_of
   implicit none(type, external)
   private
-  public :: neurtran_array, neurtran_dataset, device_array, array_in, view_in, views_of, is_dataset, dataset_of, variable_of
+  public :: neurtran_array, neurtran_dataset, device_array, array_in, view_in, views_of, is_dataset, dataset_of, take_names
   public :: call_stream, is_refused_arrays, is_refused_stream, is_refused_views, shape_of_input, shape_of_output
   public :: max_name_length
 
@@ -25,10 +25,10 @@ module neurtran_arrays
   type :: neurtran_array
     private
     type(c_view) :: view
-    character(max_name_length + 1, c_char) :: name = c_null_char  ! Or a dataset's variable.
+    character(max_name_length + 1, c_char) :: name = c_null_char
     logical :: in_file = .false., is_logical = .false.
     type(description) :: dataset  ! Its path, with its options; or what is wrong with an array on a device.
-    type(c_ptr) :: stream = c_null_ptr
+    type(c_ptr) :: stream = c_null_ptr, paths = c_null_ptr, variables = c_null_ptr
   end type neurtran_array
 
   !> The one stream or queue of a call's arrays on a device.
@@ -50,6 +50,15 @@ module neurtran_arrays
   interface device_array
     module procedure on_stream, on_numbered_stream
   end interface device_array
+
+  !> `neurtran_dataset(path, variable)` stands for variables of NetCDF or HDF5 files, which are read a part at a time. `path` is a
+  !> file, a pattern such as "day*.nc", or a list of those. `variable` is one name, or several to join; without it, they are
+  !> those that the network was trained on. `sample_dims` names the dimensions that count samples, and `skip_missing` leaves out
+  !> the samples with a missing input. It takes `count` samples from the `first`, which counts from 1. `fill` stands for missing
+  !> values. Class labels count from `origin`, by default 0.
+  interface neurtran_dataset
+    module procedure dataset_in_file, dataset_in_files
+  end interface neurtran_dataset
 
 contains
 
@@ -90,19 +99,44 @@ contains
     array = on_stream(pointer, shape, dtype, transfer(stream, c_null_ptr), name=name)
   end function on_numbered_stream
 
-  !> A variable of an HDF5 or NetCDF-4 file, which training reads a part at a time: `count` samples from the `first`,
-  !> which counts from 1. `fill` stands for missing values. Class labels count from `origin`, by default 0.
-  recursive function neurtran_dataset(path, variable, name, fill, first, count, origin) result(samples)
-    character(*), intent(in) :: path, variable
-    character(*), intent(in), optional :: name
-    class(*), intent(in), optional :: fill, first, count, origin
+  recursive function dataset_in_files(path, variable, name, fill, first, count, origin, sample_dims, skip_missing) result(samples)
+    character(*), intent(in) :: path(:)
+    character(*), intent(in), optional :: variable, name, sample_dims
+    class(*), intent(in), optional :: fill, first, count, origin, skip_missing
+    type(neurtran_array) :: samples
+    character(:), allocatable :: lines
+    integer :: i
+
+    lines = ""
+    do i = 1, size(path)
+      if (path(i) /= "") lines = lines//trim(path(i))//new_line("a")
+    end do
+    samples = dataset_in_file("", variable, name, fill, first, count, origin, sample_dims, skip_missing)
+    if (lines == "") call complain(samples%dataset, "the list of files is empty")
+    call keep(lines, samples%paths, samples%dataset)
+  end function dataset_in_files
+
+  !> The core holds what is too long for a `neurtran_array`, which has a fixed size.
+  recursive subroutine keep(text, address, dataset)
+    character(*), intent(in) :: text
+    type(c_ptr), intent(inout) :: address
+    type(description), intent(inout) :: dataset
+
+    if (neurtran_keep_text(text//c_null_char, address) /= 0) call complain(dataset, "there is no memory for its names")
+  end subroutine keep
+
+  recursive function dataset_in_file(path, variable, name, fill, first, count, origin, sample_dims, skip_missing) result(samples)
+    character(*), intent(in) :: path
+    character(*), intent(in), optional :: variable, name, sample_dims
+    class(*), intent(in), optional :: fill, first, count, origin, skip_missing
     type(neurtran_array) :: samples
     real(real64) :: place
 
     samples%in_file = .true.
-    samples%name = trim(variable)//c_null_char
     samples%dataset = described(path)
-    if (len_trim(variable) >= len(samples%name)) call complain(samples%dataset, "variable can have at most 255 characters")
+    if (present(variable)) call keep(trim(variable), samples%variables, samples%dataset)
+    call set_text(samples%dataset, "sample_dims", sample_dims)
+    call set_scalar(samples%dataset, "skip_missing", skip_missing)
     call set_text(samples%dataset, "name", name)
     call set_scalar(samples%dataset, "fill", fill)
     call set_scalar(samples%dataset, "count", count)
@@ -111,7 +145,7 @@ contains
     place = number_in(samples%dataset, "first", first)
     if (place < 1) call complain(samples%dataset, "first counts from 1")
     call set_scalar(samples%dataset, "first", place - 1)
-  end function neurtran_dataset
+  end function dataset_in_file
 
   recursive function array_in(view, name, is_logical) result(array)
     type(c_view), intent(in) :: view
@@ -146,11 +180,15 @@ contains
     dataset => array%dataset
   end function dataset_of
 
-  recursive type(c_ptr) function variable_of(array)
+  !> Puts the names of a dataset's variables into `entry`, and those of its files if it has a list of them.
+  recursive subroutine take_names(array, entry)
     type(neurtran_array), intent(in), target :: array
+    type(c_samples), intent(inout) :: entry
 
-    variable_of = c_loc(array%name(1:1))
-  end function variable_of
+    entry%variable = c_loc(array%name(1:1))
+    if (c_associated(array%variables)) entry%variable = array%variables
+    if (c_associated(array%paths)) entry%path = array%paths
+  end subroutine take_names
 
   !> Notes the stream of those arrays that lie on a device, unless one of them is ill made or has another.
   recursive logical function is_refused_stream(arrays, stream, stat, errmsg)

@@ -1,13 +1,13 @@
 !> The calls for derivatives, on a network's handle, and the type `neurtran_linearization`.
 module neurtran_derivatives
-  use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, c_ptr, &
-    c_size_t
-  use, intrinsic :: iso_fortran_env, only: int32, real64
-  use neurtran_abi, only: c_attribute, c_view, neurtran_linearization_copy, neurtran_linearization_destroy, &
+  use, intrinsic :: iso_c_binding, only: c_associated, c_double, c_int32_t, c_int64_t, c_loc, c_null_char, c_null_ptr, c_ptr
+  use, intrinsic :: iso_fortran_env, only: real64
+  use neurtran_abi, only: c_attribute, neurtran_linearization_copy, neurtran_linearization_destroy, &
     neurtran_network_hessian_product, neurtran_network_jacobian, neurtran_network_linearize, neurtran_network_optimize_input, &
     neurtran_network_tangent_at, neurtran_network_tangent_many
-  use neurtran_arrays, only: call_stream, is_refused_arrays, is_refused_views, neurtran_array, views_of
+  use neurtran_arrays, only: call_stream, neurtran_array
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, number_in, to_c
+  use neurtran_lists, only: is_refused_list, listed
   use neurtran_optimizers, only: neurtran_optimizer, optimizer_description
   use neurtran_results, only: is_real, refuse, report, store_real
   implicit none(type, external)
@@ -27,48 +27,7 @@ module neurtran_derivatives
     final :: finalize
   end type neurtran_linearization
 
-  !> One array or a list of them, as the C ABI takes it.
-  type :: listed
-    type(neurtran_array), allocatable :: arrays(:)
-    type(c_view), allocatable :: views(:)
-    integer(int32), allocatable :: truths(:)
-    integer(c_size_t) :: count = 0
-  end type listed
-
 contains
-
-  !> `are_inputs` marks the network's own inputs, which alone may be logicals that it reads.
-  recursive logical function is_refused_list(given, list, stream, stat, errmsg, batch_first, are_inputs)
-    type(neurtran_array), intent(in), optional :: given(..)
-    type(listed), intent(out), target :: list
-    type(call_stream), intent(inout) :: stream
-    class(*), intent(inout), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    class(*), intent(in), optional :: batch_first
-    logical, intent(in), optional :: are_inputs
-
-    if (present(given)) list%count = size(given, kind=c_size_t)
-    allocate (list%arrays(list%count), list%views(list%count))
-    is_refused_list = .false.
-    if (.not. present(given)) return
-    is_refused_list = .true.
-    select rank (given)
-    rank (0)
-      list%arrays(1) = given
-    rank (1)
-      list%arrays(:) = given
-    rank default
-      call refuse("a list of neurtran_array must have one axis", stat, errmsg)
-      return
-    end select
-    if (is_refused_arrays(list%arrays, stream, stat, errmsg)) return
-    if (present(are_inputs)) then
-      call views_of(list%arrays, list%views, list%truths)
-    else
-      call views_of(list%arrays, list%views)
-    end if
-    is_refused_list = is_refused_views(list%views, batch_first, stat, errmsg)
-  end function is_refused_list
 
   recursive subroutine differentiate(c_call, handle, x, seeds, results, stat, errmsg, batch_first)
     procedure(neurtran_network_tangent_many) :: c_call

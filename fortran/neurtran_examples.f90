@@ -4,7 +4,7 @@ module neurtran_examples
   use, intrinsic :: iso_fortran_env, only: int32
   use neurtran_abi, only: c_attribute, c_data, c_description, c_list, c_samples, c_view
   use neurtran_arrays, only: call_stream, dataset_of, is_dataset, is_refused_views, is_refused_stream, neurtran_array, &
-    variable_of, views_of
+    take_names, views_of
   use neurtran_descriptions, only: is_refused, max_attributes, to_c
   implicit none(type, external)
   private
@@ -83,7 +83,7 @@ contains
         if (is_refused(dataset_of(list%arrays(i)), "neurtran_dataset", stat, complaint)) return
         list%datasets(i) = to_c(dataset_of(list%arrays(i)), list%attributes(:, i))
         list%entries(i)%path = list%datasets(i)%name
-        list%entries(i)%variable = variable_of(list%arrays(i))
+        call take_names(list%arrays(i), list%entries(i))
         list%entries(i)%options = c_loc(list%datasets(i))
       else
         list%entries(i)%array = c_loc(list%views(i))

@@ -20,6 +20,7 @@ module neurtran_networks
   use neurtran_callbacks, only: fit_callback, loss_procedure
   use neurtran_cells, only: cell_views, cells_to_c, is_refused_cells
   use neurtran_copy_lists, only: arrays_in, neurtran_copies
+  use neurtran_coupling, only: add_adjoint, draw_sample, find_extrapolation
   use neurtran_derivatives, only: differentiate, differentiate_at, differentiate_twice, find_input, find_jacobian, &
     find_linearization, neurtran_linearization
   use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, set_scalar, set_text, &
@@ -33,9 +34,10 @@ module neurtran_networks
   use neurtran_layer_options, only: description_of, neurtran_layer, set_axis
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule
   use neurtran_results, only: refuse, report, store_real
+  use neurtran_scores, only: evaluate_options, run_evaluate, store_list, store_table
   use neurtran_shapes, only: set_shapes
-  use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_evaluate, run_fit, &
-    run_set_learning_rate, run_set_loss, run_step, store_list
+  use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_fit, &
+    run_predict_to_file, run_set_learning_rate, run_set_loss, run_step
   use neurtran_views, only: view_of
   use neurtran_parameters, only: exchange, list_names, read_weights, shape_of_parameter, write_summary
   implicit none(type, external)
@@ -114,9 +116,22 @@ module neurtran_networks
     !> `evaluate(x, y, loss)`, with the layers as they are in `predict`.
     generic :: evaluate => evaluate_r32_r32, evaluate_r32_r64, evaluate_r32_i32, evaluate_r32_i64, evaluate_r64_r32, &
       evaluate_r64_r64, evaluate_r64_i32, evaluate_r64_i64, evaluate_arrays
-    procedure, private :: adapt_r32, adapt_r64, adapt_arrays
-    !> `adapt(x)` fits each `standardize` layer to `x`.
-    generic :: adapt => adapt_r32, adapt_r64, adapt_arrays
+    procedure, private :: adapt_r32_r32, adapt_r32_r64, adapt_r64_r32, adapt_r64_r64, adapt_arrays
+    !> `adapt(x, y, accumulate)` fits each `standardize` layer to `x`, and each `destandardize` layer to `y`.
+    generic :: adapt => adapt_r32_r32, adapt_r32_r64, adapt_r64_r32, adapt_r64_r64, adapt_arrays
+    procedure, private :: sample_r32_r32, sample_r32_r64, sample_r64_r32, sample_r64_r64, sample_arrays
+    !> `sample(x, y, step, columns, seed)` predicts with dropout and noise, which follow from the last three alone.
+    generic :: sample => sample_r32_r32, sample_r32_r64, sample_r64_r32, sample_r64_r64, sample_arrays
+    procedure, private :: extrapolation_r32_r32, extrapolation_r32_r64, extrapolation_r64_r32, extrapolation_r64_r64, &
+      extrapolation_arrays
+    !> `extrapolation(x, distances)`: how far each sample lies outside the ranges that the network was trained on.
+    generic :: extrapolation => extrapolation_r32_r32, extrapolation_r32_r64, extrapolation_r64_r32, extrapolation_r64_r64, &
+      extrapolation_arrays
+    procedure, private :: accumulate_r32_r32, accumulate_r32_r64, accumulate_r64_r32, accumulate_r64_r64, accumulate_arrays
+    !> `accumulate_gradients(x, dy, dx)`: as `adjoint`, and it adds the parameters' adjoint to what `apply_gradients` applies.
+    generic :: accumulate_gradients => accumulate_r32_r32, accumulate_r32_r64, accumulate_r64_r32, accumulate_r64_r64, &
+      accumulate_arrays
+    procedure :: predict_to_file
     procedure, private :: set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
     !> `set_cells(layer, mask, weights, fill)` gives the pooling layer of that name a copy of a mask and weights.
     generic :: set_cells => set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
@@ -132,7 +147,7 @@ module neurtran_networks
     ! Each call that takes lists also takes `neurtran_copies` for all of them.
     procedure, private :: predict_copies, tangent_copies, adjoint_copies, linearize_copies, tangent_at_copies, &
       adjoint_at_copies, jacobian_copies, hessian_copies, optimize_copies, fit_copies, step_copies, gradients_copies, &
-      evaluate_copies, adapt_copies
+      evaluate_copies, adapt_copies, sample_copies, extrapolation_copies, accumulate_copies
     generic :: predict => predict_copies
     generic :: tangent => tangent_copies, tangent_at_copies
     generic :: adjoint => adjoint_copies, adjoint_at_copies
@@ -145,6 +160,9 @@ module neurtran_networks
     generic :: compute_gradients => gradients_copies
     generic :: evaluate => evaluate_copies
     generic :: adapt => adapt_copies
+    generic :: sample => sample_copies
+    generic :: extrapolation => extrapolation_copies
+    generic :: accumulate_gradients => accumulate_copies
     procedure, private :: assign
     generic :: assignment(=) => assign
     final :: finalize
@@ -195,7 +213,8 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(neurtran_layer), allocatable :: layers(:)
 
-    if (has_layers(graph, layers, stat, errmsg)) call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
+    if (.not. has_layers(graph, layers, stat, errmsg)) return
+    call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
   end subroutine init_from_graph
 
   !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
@@ -298,6 +317,22 @@ contains
 
     call predict_named(self, arrays_in(x), arrays_in(y), stat, errmsg, batch_first)
   end subroutine predict_copies
+
+  !> Predicts a part at a time for the datasets `x`, and writes a NetCDF file on their grid. Its variables take their
+  !> dimensions, coordinates and attributes from the datasets `like`, and are called as those, or by `names`.
+  recursive subroutine predict_to_file(self, x, path, like, names, stat, errmsg)
+    class(network), intent(in) :: self
+    type(neurtran_array), intent(in) :: x(..)
+    character(*), intent(in) :: path
+    type(neurtran_array), intent(in), optional :: like(..)
+    character(*), intent(in), optional :: names
+    class(*), intent(inout), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(examples), target :: given
+
+    call gather(given, x=x, y=like)
+    call run_predict_to_file(self%handle, given, path, names, stat, errmsg)
+  end subroutine predict_to_file
 
   !> Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically.
   recursive subroutine save(self, path, stat, errmsg)
@@ -519,6 +554,7 @@ contains
 #include "training_settings.inc"
 #include "list_kinds.inc"
 #include "training_kinds.inc"
+#include "coupling_kinds.inc"
 
 #define MASK logical(int32), optional
 #define HAS_MASK present(mask)

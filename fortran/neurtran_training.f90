@@ -2,21 +2,20 @@
 module neurtran_training
   use, intrinsic :: iso_c_binding, only: c_double, c_f_pointer, c_funloc, c_funptr, c_int32_t, c_int64_t, c_null_char, &
     c_null_funptr, c_null_ptr, c_ptr, c_size_t
-  use, intrinsic :: iso_fortran_env, only: int64, real32, real64
-  use neurtran_abi, only: c_attribute, c_scores, neurtran_network_adapt, neurtran_network_compile, &
-    neurtran_network_compute_gradients, neurtran_network_evaluate, neurtran_network_fit_many, neurtran_network_history, &
+  use, intrinsic :: iso_fortran_env, only: int64, real64
+  use neurtran_abi, only: c_attribute, neurtran_network_adapt_with, neurtran_network_compile, &
+    neurtran_network_compute_gradients, neurtran_network_fit_many, neurtran_network_history, neurtran_network_predict_to_file, &
     neurtran_network_refuse, neurtran_network_set_learning_rate, neurtran_network_set_loss, neurtran_network_train_step_many
   use neurtran_callbacks, only: call_callback, call_loss, callback_context, fit_callback, loss_context, loss_procedure
-  use neurtran_descriptions, only: complain, described, description, is_refused, max_attributes, number_in, read_numbers, &
-    set_numbers, set_scalar, set_text, to_c
-  use neurtran_descriptors, only: component_advice, is_component_list, may_lose_results
+  use neurtran_descriptions, only: described, description, is_refused, max_attributes, number_in, read_numbers, set_numbers, &
+    set_scalar, set_text, to_c
   use neurtran_examples, only: complaint_length, examples
   use neurtran_optimizers, only: neurtran_optimizer, neurtran_schedule, optimizer_description, schedule_description
-  use neurtran_results, only: is_real, refuse, report, store_real, text_at
+  use neurtran_results, only: is_real, refuse, report, store_real
   implicit none(type, external)
   private
-  public :: compile_options, fit_options, read_history
-  public :: run_adapt, run_compile, run_evaluate, run_fit, run_set_learning_rate, run_set_loss, run_step, store_list
+  public :: compile_options, fit_options, is_refused_by_all, read_history
+  public :: run_adapt, run_compile, run_fit, run_predict_to_file, run_set_learning_rate, run_set_loss, run_step
 
 contains
 
@@ -198,123 +197,37 @@ contains
     call report(status, stat, errmsg)
   end subroutine run_step
 
-  recursive subroutine run_adapt(handle, inputs, stat, errmsg)
+  recursive subroutine run_adapt(handle, given, accumulate, stat, errmsg)
     integer(c_int64_t), intent(in) :: handle
-    type(examples), intent(in), target :: inputs
+    type(examples), intent(in), target :: given
+    class(*), intent(in), optional :: accumulate
     class(*), intent(inout), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-
-    if (is_refused_by_all(handle, inputs%complaint, stat=stat, errmsg=errmsg)) return
-    call report(neurtran_network_adapt(handle, inputs%c, inputs%stream%handle), stat, errmsg)
-  end subroutine run_adapt
-
-  !> If it succeeds, `figures` holds what the caller is to store in `scores`, which ifx would not pass on for writing.
-  recursive subroutine run_evaluate(handle, batch, batch_size, loss, metrics, scores, figures, stat, errmsg)
-    integer(c_int64_t), value :: handle
-    type(examples), intent(in), target :: batch
-    class(*), intent(in), optional :: batch_size
-    class(*), intent(inout), optional :: loss, stat
-    class(*), intent(in), optional :: scores(..)
-    real(real64), allocatable, intent(out) :: figures(:)
-    character(*), intent(in), optional :: metrics
     character(*), intent(inout), optional :: errmsg
     type(description), target :: options
     type(c_attribute), target :: attributes(max_attributes)
-    type(c_scores) :: found
-    character(:), allocatable :: names
-    real(real64), allocatable :: values(:)
-    integer(c_int32_t) :: status
-    integer :: i
 
-    names = " loss"
-    if (present(metrics)) names = names//" "//metrics
-    do i = 1, len(names)
-      if (names(i:i) == ",") names(i:i) = " "
-    end do
-    allocate (values(count([(names(i - 1:i - 1) == " " .and. names(i:i) /= " ", i=2, len(names))])))
     options = described("options")
-    call set_scalar(options, "batch_size", batch_size)
-    if (present(scores)) then
-      if (is_component_list(scores)) call complain(options, "scores"//component_advice)
-      if (may_lose_results(scores)) call complain(options, "with gfortran, scores cannot be a component of an array of "// &
-                                                  "derived type, or an array whose lower bound is 0")
-    end if
-    if (reals_in(scores) /= size(values) - 1) call complain(options, "scores must hold a real for each name in metrics")
-    if (is_refused_by_all(handle, batch%complaint, loss, stat, errmsg, options, "evaluate")) return
-    status = neurtran_network_evaluate(handle, batch%c, to_c(options, attributes), found, batch%stream%handle)
-    call report(status, stat, errmsg)
-    if (status /= 0) return
-    do i = 1, size(values)
-      names = trim(adjustl(names))//" "
-      if (.not. has_score(found, names(:index(names, " ") - 1), values(i), stat, errmsg)) return
-      names = names(index(names, " "):)
-    end do
-    call store_real(values(1), loss)
-    figures = values(2:)
-  end subroutine run_evaluate
+    call set_scalar(options, "accumulate", accumulate)
+    if (is_refused_by_all(handle, given%complaint, stat=stat, errmsg=errmsg, options=options, owner="adapt")) return
+    call report(neurtran_network_adapt_with(handle, given%c, to_c(options, attributes), given%stream%handle), stat, errmsg)
+  end subroutine run_adapt
 
-  recursive logical function has_score(scores, name, score, stat, errmsg)
-    type(c_scores), intent(in) :: scores
-    character(*), intent(in) :: name
-    real(real64), intent(out) :: score
+  recursive subroutine run_predict_to_file(handle, given, path, names, stat, errmsg)
+    integer(c_int64_t), intent(in) :: handle
+    type(examples), intent(in), target :: given
+    character(*), intent(in) :: path
+    character(*), intent(in), optional :: names
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_ptr), pointer :: names(:)
-    real(c_double), pointer :: values(:)
-    character(:), allocatable :: text, others
-    integer :: i
+    character(:), allocatable :: chosen
 
-    call c_f_pointer(scores%names, names, [scores%count])
-    call c_f_pointer(scores%values, values, [scores%count])
-    has_score = .true.
-    others = ""
-    do i = 1, size(names)
-      call text_at(names(i), text)
-      score = values(i)
-      if (text == name) return
-      others = others//", '"//text//"'"
-    end do
-    has_score = .false.
-    call refuse("evaluate has no score '"//name//"', but only"//others(2:)//": compile chooses the metrics", stat, errmsg)
-  end function has_score
-
-  !> -1 unless `variable` is absent, a real, or a list of reals.
-  recursive integer function reals_in(variable)
-    class(*), intent(in), optional :: variable(..)
-
-    reals_in = 0
-    if (.not. present(variable)) return
-    select rank (variable)
-    rank (0)
-      reals_in = merge(1, -1, is_real(variable))
-    rank (1)
-      reals_in = reals_in_list(variable)
-    rank default
-      reals_in = -1
-    end select
-  end function reals_in
-
-  recursive integer function reals_in_list(list)
-    class(*), intent(in) :: list(:)
-
-    select type (list)
-    type is (real(real32))
-      reals_in_list = size(list)
-    type is (real(real64))
-      reals_in_list = size(list)
-    class default
-      reals_in_list = -1
-    end select
-  end function reals_in_list
-
-  recursive subroutine store_list(values, list)
-    real(real64), intent(in) :: values(:)
-    class(*), intent(inout) :: list(:)
-    integer :: i
-
-    do i = 1, size(values)
-      call store_real(values(i), list(i))
-    end do
-  end subroutine store_list
+    chosen = ""
+    if (present(names)) chosen = trim(names)
+    if (given%complaint /= "") then
+      call refuse(trim(given%complaint), stat, errmsg)
+    else
+      call report(neurtran_network_predict_to_file(handle, given%c, trim(path)//c_null_char, chosen//c_null_char), stat, errmsg)
+    end if
+  end subroutine run_predict_to_file
 
 end module neurtran_training

@@ -58,9 +58,10 @@
     call run_step(self%handle, batch, .false., loss, stat, errmsg)
   end subroutine
 
-  !> `scores` is a real or a list, with one for each of the names in `metrics`, which has blanks between them.
+  !> `scores` is a real or a list, with one for each of the names in `metrics`, which has blanks between them. With
+  !> `per_element` or `axis` it has as many for each name as there are elements, or places along that axis of a sample.
   recursive subroutine STEM(evaluate_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask, batch_size, &
-                                             metrics, scores)
+                                             metrics, scores, per_element, axis)
     class(network), intent(inout) :: self
     X_TYPE, intent(in) :: x
     Y_TYPE, intent(in) :: y
@@ -68,36 +69,24 @@
     character(*), intent(inout), optional :: errmsg
     class(*), intent(in), optional :: batch_first
     LIST, intent(in), optional :: weights, mask
-    class(*), intent(in), optional :: batch_size
+    class(*), intent(in), optional :: batch_size, per_element, axis
     character(*), intent(in), optional :: metrics
     class(*), intent(inout), optional :: scores(..)
     type(examples), target :: batch
     real(real64), allocatable :: figures(:)
 
     call gather(batch, batch_first, ARRAYS(x), ARRAYS(y), LISTED(weights), LISTED(mask))
-    call run_evaluate(self%handle, batch, batch_size, loss, metrics, scores, figures, stat, errmsg)
+    call run_evaluate(self%handle, batch, evaluate_options(batch_size, per_element, axis), loss, metrics, scores, figures, &
+                      stat, errmsg)
     if (.not. (present(scores) .and. allocated(figures))) return
     select rank (scores)
     rank (0)
       call store_real(figures(1), scores)
     rank (1)
       call store_list(figures, scores)
+    rank (2)
+      call store_table(figures, scores)
     end select
   end subroutine
-
-#ifdef X_SUFFIX
-  recursive subroutine STEM(adapt_)X_SUFFIX(self, x, stat, errmsg, batch_first)
-    class(network), intent(inout) :: self
-    X_TYPE, intent(in) :: x
-    class(*), intent(inout), optional :: stat
-    character(*), intent(inout), optional :: errmsg
-    class(*), intent(in), optional :: batch_first
-    type(examples), target :: inputs
-
-    call gather(inputs, batch_first, ARRAYS(x))
-    call run_adapt(self%handle, inputs, stat, errmsg)
-  end subroutine
-#endif
 #undef SUFFIX
-#undef X_SUFFIX
 #undef Y_TYPE

@@ -3,7 +3,6 @@
 #define ARRAYS(array) array_in(view_of(array))
 
 #define X_TYPE real(real32), dimension(..), target
-#define X_SUFFIX r32
 #define SUFFIX r32_r32
 #define Y_TYPE real(real32), dimension(..), target
 #include "training_calls.inc"
@@ -19,7 +18,6 @@
 #undef X_TYPE
 
 #define X_TYPE real(real64), dimension(..), target
-#define X_SUFFIX r64
 #define SUFFIX r64_r32
 #define Y_TYPE real(real32), dimension(..), target
 #include "training_calls.inc"

@@ -25,8 +25,10 @@ void bind_arrays(nb::module_& module) {
   nb::class_<Array>(module, "Array").def(nb::init<nb::ndarray<nb::ro>, std::string, std::uintptr_t>());
   nb::class_<Dataset>(module, "Dataset")
       .def(nb::init<std::filesystem::path, std::string, std::string, std::optional<double>, std::int64_t,
-                    std::optional<std::int64_t>, std::optional<std::int64_t>>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none());
+                    std::optional<std::int64_t>, std::optional<std::int64_t>, std::string, bool,
+                    std::vector<std::filesystem::path>>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::arg(), nb::arg());
   const nb::class_<Cells> cells(module, "Cells");
   module.def("cells", cells_of, nb::arg().none(), nb::arg().none(), nb::arg(), nb::keep_alive<0, 1>(),
              nb::keep_alive<0, 2>());

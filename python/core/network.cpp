@@ -71,6 +71,38 @@ void bind_derivatives(nb::class_<SharedNetwork>& network) {
       });
 }
 
+/// The variables, the dimensions that count samples, and the least and the greatest values of each.
+nb::list provenance_of(const std::vector<Outline::Array>& arrays) {
+  nb::list entries;
+  for (const Outline::Array& array : arrays) {
+    nb::list variables;
+    for (const Provenance::Variable& one : array.trained_on.variables)
+      variables.append(nb::make_tuple(one.name, one.units, one.dimensions, one.shape));
+    entries.append(nb::make_tuple(array.name, variables, array.trained_on.sample_dims, array.trained_on.least,
+                                  array.trained_on.most));
+  }
+  return entries;
+}
+
+void bind_coupling(nb::class_<SharedNetwork>& network) {
+  network
+      .def(
+          "sample",
+          [](SharedNetwork& self, const Arrays& x, const Arrays& y, std::int64_t step, const Array& columns,
+             std::optional<std::int64_t> seed) {
+            self.read([&](const Network& net) { net.sample(in(x), out(y), {step, columns.view(), seed}); });
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
+      .def("extrapolation",
+           [](SharedNetwork& self, const Arrays& x, const Array& distances) {
+             self.read([&](const Network& net) { net.extrapolation(in(x), distances.view()); });
+           })
+      .def("trained_on", [](SharedNetwork& self, bool are_outputs) {
+        const Outline outline = asked<&Network::outline>(self);
+        return provenance_of(are_outputs ? outline.outputs : outline.inputs);
+      });
+}
+
 void bind_parameters(nb::class_<SharedNetwork>& network) {
   network.def("parameter_count", asked<&Network::parameter_count>)
       .def("parameter_names", asked<&Network::parameter_names>)
@@ -187,6 +219,7 @@ void bind_network(const nb::module_& module) {
       .def("predict", [](SharedNetwork& self, const Arrays& x, const Arrays& y) {
         self.read([&](const Network& net) { net.predict(in(x), out(y)); });
       });
+  bind_coupling(network);
   bind_derivatives(network);
   bind_parameters(network);
   bind_training(network);

@@ -68,6 +68,7 @@ void fit(SharedNetwork& self, const Lists& data, const Lists& validation, const 
   take(given, "checkpoint_steps", options.checkpoint_steps);
   take(given, "buffer_bytes", options.buffer_bytes);
   const nb::object callback = given["callback"];
+  options.is_callback_passive = callback.is_none();
   std::exception_ptr raised;
   auto due = std::chrono::steady_clock::now();
   options.callback = [&](const Progress& progress) {
@@ -87,6 +88,24 @@ void fit(SharedNetwork& self, const Lists& data, const Lists& validation, const 
   };
   self.change([&](Network& net) { net.fit(data_of(data), options); });
   if (raised) std::rethrow_exception(raised);
+}
+
+/// The name, the shape and the values of each metric.
+nb::list evaluate_elements(SharedNetwork& self, const Lists& data, std::optional<std::int64_t> axis,
+                           std::int64_t batch_size) {
+  nb::list found;
+  for (const auto& [name, scores] :
+       self.change([&](Network& net) { return net.evaluate_elements(data_of(data), axis, batch_size); }))
+    found.append(nb::make_tuple(name, scores.shape, scores.values));
+  return found;
+}
+
+void predict_to_file(SharedNetwork& self, const Lists& data, const std::filesystem::path& path,
+                     const std::vector<Dataset>& like, const std::vector<std::string>& names) {
+  std::vector<OutputVariable> outputs;
+  outputs.reserve(like.size());
+  for (const Dataset& one : like) outputs.push_back({one, names.at(outputs.size())});
+  self.read([&](const Network& net) { net.predict_to_file(data_of(data).x, path, outputs); });
 }
 
 }  // namespace
@@ -112,8 +131,17 @@ void bind_training(nb::class_<SharedNetwork>& network) {
            [](SharedNetwork& self, const Lists& data, std::int64_t batch_size) {
              return self.change([&](Network& net) { return net.evaluate(data_of(data), batch_size); });
            })
-      .def("adapt",
-           [](SharedNetwork& self, const Lists& data) { self.change([&](Network& net) { net.adapt(data_of(data)); }); })
+      .def("evaluate_elements", evaluate_elements, nb::arg(), nb::arg().none(), nb::arg())
+      .def("adapt", [](SharedNetwork& self, const Lists& data,
+                       bool accumulates) { self.change([&](Network& net) { net.adapt(data_of(data), accumulates); }); })
+      .def("predict_to_file", predict_to_file)
+      .def("accumulate_gradients",
+           [](SharedNetwork& self, const Arrays& x, const Arrays& dy, const Arrays& dx) {
+             self.read([&](const Network& net) {  // Threads may call it at once, as they may call `adjoint`.
+               const_cast<Network&>(net).accumulate_gradients(views_of<ConstView>(x), views_of<ConstView>(dy),
+                                                              views_of<View>(dx));
+             });
+           })
       .def("history", [](SharedNetwork& self) { return self.read([](const Network& net) { return net.history(); }); })
       .def("steps", [](SharedNetwork& self) { return self.read([](const Network& net) { return net.steps(); }); })
       .def("epochs", [](SharedNetwork& self) { return self.read([](const Network& net) { return net.epochs(); }); })

@@ -3,6 +3,7 @@
 # isort: skip_file
 # fmt: off
 from . import _core, _layers, expressions
+from ._datasets import Dataset
 from ._derivatives import Linearization
 from ._graphs import LayerGraph, LayerNode
 from ._layer_options import Layer
@@ -13,7 +14,7 @@ from ._pooling import pool_backward, pool_forward, pool_output_shape, unpool_bac
 from ._pooling_layers import onnx_pool, quantized_pool
 from ._settings import Device, Error, devices, set_message_handler, set_num_threads, set_verbosity
 from ._torch import from_torch
-from ._training import Dataset, Progress
+from ._training import Progress
 
 __version__: str = _core.version
 

@@ -82,17 +82,21 @@ class Derivatives(Model):
             self.input_names[place_of(input, self.input_names)],
         )
         y = self._outputs(inputs, [output])[output]
-        shape, is_open = tuple(inputs[input].shape), input in self._open_inputs
-        declared = shape[len(shape) > 1 :] if is_open else self.input_shape(input)
-        is_vector_of_scalars = declared == (1,) and len(shape) == 1 and shape != declared
-        is_batch = len(shape) > len(declared) or is_vector_of_scalars
-        axis = 0 if is_vector_of_scalars or (is_open and is_batch) else self._sample_axes[input] if is_batch else None
+        shape, axis = tuple(inputs[input].shape), self._batch_axis(input, inputs[input])
         samples = 1 if axis is None else shape[axis]
         columns = math.prod(extent for place, extent in enumerate(shape) if place != axis)
         rows = math.prod(y.shape) // samples if samples else math.prod(self.output_shape(output))
-        matrices = empty(y, [samples] * is_batch + [rows, columns], self._dtype)
+        matrices = empty(y, [samples] * (axis is not None) + [rows, columns], self._dtype)
         self._native.jacobian(all_wrapped(inputs), wrapped(matrices), output, input)
         return matrices
+
+    def _batch_axis(self, name: str, array: Array) -> int | None:
+        """The axis of an input's array that counts samples, or None if it is a single sample."""
+        shape, is_open = tuple(array.shape), name in self._open_inputs
+        declared = shape[len(shape) > 1 :] if is_open else self.input_shape(name)
+        if declared == (1,) and len(shape) == 1 and shape != declared:
+            return 0
+        return None if len(shape) <= len(declared) else 0 if is_open else self._sample_axes[name]
 
     def optimize_input(
         self, x: Arrays, y: Arrays, loss: str, optimizer: Optimizer, steps: int, input: str | None = None

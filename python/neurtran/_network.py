@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import dtype_name
-from ._derivatives import Derivatives
+from ._coupling import Coupling
 from ._descriptions import pair
 from ._graphs import LayerGraph
 from ._layer_options import Layer
@@ -18,7 +18,7 @@ from ._settings import Error
 from ._training import LossFunction, Training
 
 
-class Network(Derivatives, Training):
+class Network(Coupling, Training):
     """A neural network. Any number of threads may predict and differentiate at once, while none trains."""
 
     __module__ = "neurtran"

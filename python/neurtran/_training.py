@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, overload
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _core
 from ._arrays import Array, Arrays, all_wrapped, by_name, one_or_tuple, usable, wrapped
+from ._datasets import Dataset, native_dataset
 from ._descriptions import pair
 from ._model import Model
 from ._optimizers import Optimizer, Schedule
@@ -18,18 +18,6 @@ from ._settings import Error
 Rows: TypeAlias = NDArray[np.float64]
 LossFunction: TypeAlias = Callable[[Rows, Rows], tuple[ArrayLike, ArrayLike]]
 """From the outputs and the targets, with a row for each sample, to each sample's loss and its gradient."""
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """A variable of an HDF5 or NetCDF-4 file, which stands for an array in `fit`, `evaluate` and `adapt`."""
-
-    path: str | os.PathLike[str]
-    variable: str
-    fill: float | None = None
-    first: int = 0
-    count: int | None = None
-    origin: int | None = None
 
 
 class Progress(NamedTuple):
@@ -149,15 +137,72 @@ class Training(Model):
     def apply_gradients(self) -> None:
         self._native.apply_gradients()
 
+    @overload
     def evaluate(
         self, x: Arrays, y: Arrays, *, batch_size: int = 32, weights: Arrays = None, mask: Arrays = None
-    ) -> dict[str, float]:
-        """The loss and the metrics, with the layers as they are in `predict`."""
-        return self._native.evaluate(self._data(x, y, weights, mask), batch_size)
+    ) -> dict[str, float]: ...
 
-    def adapt(self, x: Arrays) -> None:
-        """Fits the `standardize` layers."""
-        self._native.adapt(self._data(x))
+    @overload
+    def evaluate(
+        self,
+        x: Arrays,
+        y: Arrays,
+        *,
+        batch_size: int = 32,
+        weights: Arrays = None,
+        mask: Arrays = None,
+        per_element: bool = False,
+        axis: int | None = None,
+    ) -> dict[str, Rows]: ...
+
+    def evaluate(
+        self,
+        x: Arrays,
+        y: Arrays,
+        *,
+        batch_size: int = 32,
+        weights: Arrays = None,
+        mask: Arrays = None,
+        per_element: bool = False,
+        axis: int | None = None,
+    ) -> dict[str, float] | dict[str, Rows]:
+        """The loss and the metrics, with the layers as they are in `predict`.
+
+        With `per_element` it gives mse, mae, rmse, bias and r2 as arrays like a sample, and with `axis` for each place
+        along that axis of a sample.
+        """
+        data = self._data(x, y, weights, mask)
+        if not per_element and axis is None:
+            return self._native.evaluate(data, batch_size)
+        scores = self._native.evaluate_elements(data, axis, batch_size)
+        return {name: np.reshape(values, shape) for name, shape, values in scores}
+
+    def adapt(self, x: Arrays, y: Arrays = None, *, accumulate: bool = False) -> None:
+        """Fits the `standardize` layers to `x`, and the `destandardize` layers to `y`.
+
+        With `accumulate`, the data of the earlier calls count too.
+        """
+        self._native.adapt(self._data(x, y), accumulate)
+
+    def predict_to_file(
+        self,
+        x: Arrays,
+        path: str | os.PathLike[str],
+        *,
+        like: Arrays = None,
+        names: str | Mapping[str, str] | None = None,
+    ) -> None:
+        """Predicts for datasets a part at a time, and writes a NetCDF file on their grid.
+
+        An output's variables take their dimensions, coordinates and attributes from its dataset in `like`, and are
+        called as those, or by `names`.
+        """
+        models, called = by_name(like, self.output_names), by_name(names, self.output_names)
+        if not all(isinstance(one, Dataset) for one in models.values()):
+            raise Error("like must be a Dataset, or one for each output")
+        chosen = list({**models, **called})
+        likes = [native_dataset(models.get(name, Dataset("")), name) for name in chosen]
+        self._native.predict_to_file(self._data(x), path, likes, [called.get(name, "") for name in chosen])
 
     def history(self) -> dict[str, list[float]]:
         """Each figure, for each epoch since `compile`."""
@@ -180,9 +225,7 @@ class Training(Model):
     ) -> list[list[_core.Array | _core.Dataset]]:
         def entry(name: str, given: Array, is_input: bool) -> _core.Array | _core.Dataset:
             if isinstance(given, Dataset):
-                return _core.Dataset(
-                    given.path, given.variable, name, given.fill, given.first, given.count, given.origin
-                )
+                return native_dataset(given, name)
             return wrapped(self._input(name, given) if is_input else usable(given), name)
 
         # One array of weights, or one mask, has no name, and so serves all the outputs.

@@ -1,7 +1,9 @@
 find_package(Boost 1.75 CONFIG REQUIRED COMPONENTS program_options)
 
-add_executable(neurtran_program arrays.cpp bench.cpp command.cpp convert.cpp fortran.cpp history.cpp inspect.cpp main.cpp outputs.cpp
-                                predict.cpp settings.cpp train.cpp)
+add_executable(
+  neurtran_program
+  arrays.cpp bench.cpp command.cpp constructors.cpp convert.cpp evaluate.cpp examples.cpp figures.cpp fortran.cpp history.cpp
+  inspect.cpp layer_list.cpp main.cpp outputs.cpp predict.cpp settings.cpp skill.cpp train.cpp)
 join_sources(neurtran_program)
 includes_boost_json(inspect.cpp)
 target_include_directories(neurtran_program PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -9,8 +9,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A colon belongs to the name of the file unless what comes before it exists, or has an ending.
-FileOperand place_in(const std::string& text) {
+bool is_pattern(const fs::path& path) {
+  std::error_code error;
+  return path.native().find_first_of("*?[{") != std::string::npos && !fs::exists(path, error);
+}
+
+/// A colon belongs to the name of the file unless what comes before it exists, is a pattern, or has an ending.
+std::pair<fs::path, std::string> split_at_colon(const std::string& text) {
   std::error_code error;
   for (std::size_t colon = text.find(':'); colon != std::string::npos && !fs::exists(text, error);
        colon = text.find(':', colon + 1)) {
@@ -18,9 +23,11 @@ FileOperand place_in(const std::string& text) {
     const std::string ending = path.extension();
     const bool is_known =
         ending == ".h5" || ending == ".hdf5" || ending == ".nc" || ending == ".csv" || ending == ".npy";
-    if (is_known || fs::is_regular_file(path, error)) return {0, path, text.substr(colon + 1), {}};
+    const bool is_last = text.find_first_of(":.", colon + 1) == std::string::npos;
+    if (is_known || fs::is_regular_file(path, error) || (is_pattern(path) && (is_last || !ending.empty())))
+      return {path, text.substr(colon + 1)};
   }
-  return {0, text, {}, {}};
+  return {text, {}};
 }
 
 TableOptions table_options(const fs::path& path, const Arguments& arguments) {
@@ -32,7 +39,7 @@ TableOptions table_options(const fs::path& path, const Arguments& arguments) {
     throw UsageError("--separator must be comma, semicolon, tab or blank");
   for (const auto& [option, file] : arguments.repeated) {
     if (!option.ends_with("header") && !option.ends_with("comments")) continue;
-    const fs::path meant = place_in(file).path;
+    const fs::path meant = split_at_colon(file).first;
     if (!fs::exists(meant))
       throw UsageError(text_of("--", option, " must name a table, but '", file, "' does not exist"));
     if (is_same_file(meant, path))
@@ -43,7 +50,7 @@ TableOptions table_options(const fs::path& path, const Arguments& arguments) {
 
 /// What the data at a place are called: the name of the variable, or those of the columns.
 std::vector<std::string> labels_at(const FileOperand& place, bool is_read) {
-  if (is_read && array_format(place.path) == ArrayFormat::table) {
+  if (is_read && place.format() == ArrayFormat::table) {
     try {
       return read_array(place.path, place.part, DataType::float64, place.table).columns;
     } catch (const Error&) {
@@ -121,9 +128,28 @@ void shape_rows(OwnedArray& table, const FileOperand& place, const Outline::Arra
 
 }  // namespace
 
+FileOperand place_in(const std::string& text, const Arguments& arguments) {
+  const auto [path, part] = split_at_colon(text);
+  return {0, path, part, table_options(path, arguments)};
+}
+
+bool FileOperand::is_pattern() const { return cli::is_pattern(path); }
+
+std::vector<fs::path> FileOperand::files() const { return files_of({path, part}); }
+
+ArrayFormat FileOperand::format() const {
+  const ArrayFormat found = array_format(files()[0]);
+  if (found != ArrayFormat::hdf5 && is_pattern())
+    throw UsageError(text_of("'", path.native(), "' is a pattern, which serves only for NetCDF and HDF5 files"));
+  return found;
+}
+
 std::vector<Option> with_reading_options(std::vector<Option> options) {
   options.insert(options.end(),
-                 {{"by-place", nullptr, "take columns and variables in their order, whatever their names"},
+                 {{"sample-dims", "NAMES", "the dimensions of the variables that count samples, as in time,lat,lon"},
+                  {"skip-missing", nullptr, "leave out the samples with a missing input, such as land"},
+                  {"fill", "VALUE", "what stands for the missing inputs of a variable"},
+                  {"by-place", nullptr, "take columns and variables in their order, whatever their names"},
                   {"header", "FILE", "in this table, a first row that could be either is a header", true},
                   {"no-header", "FILE", "in this table, it is data", true},
                   {"comments", "FILE", "in this table, rows that start with #, ! or % are comments", true},
@@ -145,8 +171,7 @@ std::vector<FileOperand> places_in(std::span<const std::string> operands, const 
     auto named = std::ranges::find_if(arrays, is_named);
     if (named == arrays.end() && std::ranges::count_if(arrays, is_named_in_any_case) == 1)
       named = std::ranges::find_if(arrays, is_named_in_any_case);
-    FileOperand place = place_in(operand.substr(named == arrays.end() ? 0 : named->name.size() + 1));
-    place.table = table_options(place.path, arguments);
+    FileOperand place = place_in(operand.substr(named == arrays.end() ? 0 : named->name.size() + 1), arguments);
     if (named == arrays.end()) {
       if (operand.find('=') < operand.find_first_of("/:") && !fs::exists(place.path))
         throw UsageError(text_of("in '", operand, "', the name must be one of ", names_of(arrays)));
@@ -187,8 +212,28 @@ OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted) {
   if (names_each_value(wanted)) options.columns = wanted.columns;
   OwnedArray array =
       read_array(place.path, place.part, wanted.shape ? std::optional(wanted.type) : std::nullopt, options);
-  if (array_format(place.path) == ArrayFormat::table) shape_rows(array, place, wanted);
+  if (place.format() == ArrayFormat::table) shape_rows(array, place, wanted);
   return array;
+}
+
+std::optional<Dataset> dataset_at(const FileOperand& place, const Outline::Array& wanted, const Arguments& arguments,
+                                  bool is_input) {
+  if (place.format() != ArrayFormat::hdf5) {
+    if (is_input && arguments.has("skip-missing"))
+      throw UsageError(
+          text_of("--skip-missing needs variables of NetCDF or HDF5 files, but got '", place.path.native(), "'"));
+    return std::nullopt;
+  }
+  const bool knows_variables = wanted.trained_on.variables.size() > 1 || !wanted.trained_on.sample_dims.empty();
+  if (place.part.empty() && !knows_variables && !place.is_pattern() && !arguments.has("sample-dims"))
+    return std::nullopt;
+  return Dataset{.path = place.path,
+                 .variable = place.part,
+                 .name = wanted.name,
+                 .fill = is_input ? arguments.real("fill") : std::nullopt,
+                 .origin = is_input ? 0 : arguments.integer("origin", 0).value_or(0),
+                 .sample_dims = arguments.text("sample-dims"),
+                 .skip_missing = is_input && arguments.has("skip-missing")};
 }
 
 std::vector<OwnedArray> outputs_for(const Network& network, std::span<const ConstView> x) {

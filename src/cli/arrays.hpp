@@ -10,13 +10,20 @@
 
 namespace neurtran::cli {
 
-/// An operand of the form [NAME=]FILE[:PART].
+/// An operand of the form [NAME=]FILE[:PART], in which FILE may be a pattern.
 struct FileOperand {
+  [[nodiscard]] bool is_pattern() const;
+  [[nodiscard]] std::vector<std::filesystem::path> files() const;
+  [[nodiscard]] ArrayFormat format() const;
+
   std::size_t index;  ///< Of the network's input or output.
   std::filesystem::path path;
   std::string part;
   TableOptions table;  ///< It has what the command's options say of this file.
 };
+
+/// For a text without NAME=.
+FileOperand place_in(const std::string& text, const Arguments& arguments);
 
 /// `options`, and those that say how to read the files.
 std::vector<Option> with_reading_options(std::vector<Option> options);
@@ -36,6 +43,14 @@ std::string variable_name(const FileOperand& place);
 
 /// The columns of a table come in the order that `wanted` knows, and its rows get the shape of a sample.
 OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted);
+
+/// There is none for a table, a NumPy array, or a file whose only variable is meant.
+std::optional<Dataset> dataset_at(const FileOperand& place, const Outline::Array& wanted, const Arguments& arguments,
+                                  bool is_input);
+
+inline bool has_plain_samples(const Outline::Array& array) {
+  return array.sample_axis == 0 && array.counts == "samples";
+}
 
 /// Zeros for every output that `network` gives for `x`.
 std::vector<OwnedArray> outputs_for(const Network& network, std::span<const ConstView> x);

@@ -60,6 +60,16 @@ std::optional<double> Arguments::real(const std::string& option) const {
   return number_in<double>(*this, option, "a number");
 }
 
+std::vector<double> Arguments::reals(const std::string& option) const {
+  std::string list = text(option);
+  std::ranges::replace(list, ',', ' ');
+  std::istringstream words(list);
+  std::vector<double> numbers;
+  for (std::string word; words >> word;)
+    numbers.push_back(Arguments{{}, {{option, word}}, {}}.real(option).value_or(0));
+  return numbers;
+}
+
 std::optional<std::int64_t> Arguments::integer(const std::string& option, std::int64_t least) const {
   const auto number = number_in<std::int64_t>(*this, option, "a whole number");
   if (number && *number < least) throw UsageError(text_of("--", option, " must be at least ", least));
@@ -89,7 +99,7 @@ std::vector<Option> with_loading_options(std::vector<Option> options) {
 }
 
 NetworkOptions Arguments::network_options() const {
-  NetworkOptions chosen{.seed = integer("seed", 0), .device = text("device", "cpu")};
+  NetworkOptions chosen{.seed = integer("seed", 0), .device = text("device", "cpu"), .bfloat16 = has("bfloat16")};
   for (const DataType type : {DataType::float32, DataType::float64}) {
     if (text("dtype") == name_of(type)) chosen.dtype = type;
   }
@@ -102,10 +112,14 @@ Network Arguments::load(const std::string& path) const {
   chosen.sample_axis = integer("sample-axis", -8);
   chosen.input_shapes = shapes("input-shapes");
   chosen.random_inputs = has("random-inputs");
-  const WeightOptions pairing = weight_options(*this);
   Network network = Network::load(path, chosen);
-  if (has("weights")) network.load_weights(text("weights"), pairing);
+  load_weights(network);
   return network;
+}
+
+void Arguments::load_weights(Network& network) const {
+  const WeightOptions pairing = weight_options(*this);
+  if (has("weights")) network.load_weights(text("weights"), pairing);
 }
 
 }  // namespace neurtran::cli

@@ -44,16 +44,20 @@ struct Arguments {
   [[nodiscard]] bool has(const std::string& option) const { return options.contains(option); }
   [[nodiscard]] std::string text(const std::string& option, const std::string& otherwise = {}) const;
   [[nodiscard]] std::optional<double> real(const std::string& option) const;
+  [[nodiscard]] std::vector<double> reals(const std::string& option) const;
   [[nodiscard]] std::optional<std::int64_t> integer(const std::string& option, std::int64_t least) const;
 
   /// It is empty if the option is left out.
   [[nodiscard]] std::vector<std::vector<std::int64_t>> shapes(const std::string& option) const;
 
-  /// From --dtype, --device and --seed.
+  /// From --dtype, --device, --bfloat16 and --seed.
   [[nodiscard]] NetworkOptions network_options() const;
 
   /// With those and the loading options.
   [[nodiscard]] Network load(const std::string& path) const;
+
+  /// Those of --weights, if that is given.
+  void load_weights(Network& network) const;
 
   std::vector<std::string> operands;
   std::map<std::string, std::string> options;
@@ -75,11 +79,13 @@ struct Command {
 std::vector<Option> with_loading_options(std::vector<Option> options);
 
 inline constexpr Option device_option{"device", "NAME", "cpu (the default), cuda or opencl, perhaps with :INDEX"};
+inline constexpr Option bfloat16_option{"bfloat16", nullptr, "on CUDA, round the factors of products to bfloat16"};
 inline constexpr Option threads_option{"threads", "N", "use at most so many threads"};
 
 Command inspect_command();
 Command predict_command();
 Command train_command();
+Command evaluate_command();
 Command convert_command();
 Command bench_command();
 

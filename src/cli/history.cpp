@@ -1,52 +1,14 @@
 #include "cli/history.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <utility>
 
+#include "cli/figures.hpp"
 #include "cli/outputs.hpp"
 
 namespace neurtran::cli {
 namespace {
-
-/// A spreadsheet would take some first letters for the start of a formula.
-std::string csv_cell(const std::string& name) {
-  std::string cell = name.find_first_of("=+-@\t\r") == 0 ? "'" : "";
-  for (const char letter : name) cell.append(letter == '"' ? 2 : 1, letter);
-  return name.find_first_of(",;\"\r\n") == std::string::npos ? cell : text_of('"', cell, '"');
-}
-
-/// Takes values to pixels.
-struct Axis {
-  [[nodiscard]] double pixel(double value) const {
-    const auto scaled = [&](double x) { return is_logarithmic ? std::log(x) : x; };
-    return from + (to - from) * (scaled(value) - scaled(least)) / (scaled(most) - scaled(least));
-  }
-
-  /// Round values, which are at least `finest` apart.
-  [[nodiscard]] std::vector<double> ticks(double finest = 0) const {
-    std::vector<double> values;
-    const double span = is_logarithmic ? std::log10(most / least) : most - least;
-    const double power = std::pow(10, std::floor(std::log10(span / 4)));
-    const double step = std::max(is_logarithmic ? 1 : finest, power * (span > 20 * power  ? 5
-                                                                       : span > 8 * power ? 2
-                                                                                          : 1));
-    const double first = std::ceil((is_logarithmic ? std::log10(least) : least) / step);
-    for (int i = 0; i < 12; ++i) {
-      const double value = is_logarithmic ? std::pow(10, (first + i) * step) : (first + i) * step;
-      if (value <= most) values.push_back(value);
-    }
-    return values;
-  }
-
-  double least;
-  double most;
-  double from;
-  double to;
-  bool is_logarithmic = false;
-};
 
 struct Curve {
   const char* name;
@@ -68,13 +30,7 @@ std::string history_as_csv(const History& history) {
   for (const std::string& name : names) text.append(",").append(csv_cell(name));
   for (std::size_t epoch = 0; history.contains("loss") && epoch < history.at("loss").size(); ++epoch) {
     text += text_of('\n', epoch + 1);
-    for (const std::string& name : names) {
-      std::array<char, 32> digits{};
-      const double value = history.at(name)[epoch];
-      text += ',';
-      if (!std::isnan(value))
-        text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
-    }
+    for (const std::string& name : names) text.append(",").append(csv_number(history.at(name)[epoch]));
   }
   return text + '\n';
 }

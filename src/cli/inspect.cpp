@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <boost/json/src.hpp>
+#include <cmath>
 #include <iostream>
 
 #include "cli/command.hpp"
@@ -9,6 +10,50 @@ namespace neurtran::cli {
 namespace {
 
 namespace json = boost::json;
+
+/// The least and the greatest value of a variable, or of a whole array, if any were seen.
+std::optional<std::pair<double, double>> range_of(const Provenance& record, const Provenance::Variable* variable) {
+  std::int64_t size = 0;
+  for (const Provenance::Variable& one : record.variables) size += one.size();
+  const bool is_part = variable != nullptr && record.variables.size() > 1;
+  if (is_part && size != std::ssize(record.least)) return std::nullopt;
+  std::pair range(HUGE_VAL, -HUGE_VAL);
+  for (std::int64_t i = 0; i < (is_part ? variable->size() : std::ssize(record.least)); ++i) {
+    const auto at = static_cast<std::size_t>(is_part ? variable->first + i * variable->step : i);
+    range = {std::min(range.first, record.least.at(at)), std::max(range.second, record.most.at(at))};
+  }
+  return range.first <= range.second ? std::optional(range) : std::nullopt;
+}
+
+std::string provenance_text(const Outline::Array& array, const char* side) {
+  const Provenance& record = array.trained_on;
+  const auto range_text = [&](const Provenance::Variable* variable) {
+    const auto range = range_of(record, variable);
+    return range ? text_of(", from ", range->first, " to ", range->second) : "";
+  };
+  if (record.variables.empty() && range_text(nullptr).empty()) return {};
+  std::string text =
+      text_of("  ", side, " '", array.name, "'", record.variables.empty() ? range_text(nullptr) : ":", '\n');
+  for (const Provenance::Variable& variable : record.variables) {
+    std::string axes;
+    for (std::size_t i = 0; i < variable.dimensions.size(); ++i) {
+      const std::string& name = variable.dimensions[i];
+      axes += text_of(i > 0 ? ", " : "", name,
+                      variable.shape[i] < 0 ? (name.empty() ? "samples" : "")
+                                            : text_of(name.empty() ? "" : " = ", variable.shape[i]));
+    }
+    text += text_of("    ", variable.name, '(', axes, ')', variable.units.empty() ? "" : " in ", variable.units,
+                    range_text(&variable));
+    if (record.variables.size() > 1) {
+      text += variable.size() == 1 ? text_of(", at element ", variable.first)
+                                   : text_of(", at elements ", variable.first, " to ",
+                                             variable.first + (variable.size() - 1) * variable.step,
+                                             variable.step > 1 ? text_of(" in steps of ", variable.step) : "");
+    }
+    text += '\n';
+  }
+  return text;
+}
 
 void show_text(const Network& network, const Outline& outline) {
   std::cout << network.summary();
@@ -27,6 +72,10 @@ void show_text(const Network& network, const Outline& outline) {
                 << (array.is_logical ? "bool" : name_of(array.type)) << ' ' << shape << '\n';
     }
   }
+  std::string trained_on;
+  for (const Outline::Array& array : outline.inputs) trained_on += provenance_text(array, "input");
+  for (const Outline::Array& array : outline.outputs) trained_on += provenance_text(array, "output");
+  if (!trained_on.empty()) std::cout << "\nIt was trained on these, whose elements count from 0:\n" << trained_on;
   const FortranUse use = fortran_use(outline);
   std::cout << "\nIn Fortran the axes are reversed, and real32 and real64 both serve:\n";
   for (const std::string& declaration : use.declarations) std::cout << "  " << declaration << '\n';
@@ -36,6 +85,30 @@ void show_text(const Network& network, const Outline& outline) {
 template <class T>
 json::value or_null(const std::optional<T>& value) {
   return value ? json::value_from(*value) : nullptr;
+}
+
+json::value provenance_json(const Provenance& record) {
+  if (record.variables.empty() && record.least.empty()) return nullptr;
+  json::array variables;
+  for (const Provenance::Variable& one : record.variables) {
+    variables.push_back({{"name", one.name},
+                         {"units", one.units},
+                         {"dimensions", json::value_from(one.dimensions)},
+                         {"shape", json::value_from(one.shape)},
+                         {"first", one.first},
+                         {"step", one.step}});
+  }
+  json::array least;
+  json::array most;
+  for (std::size_t i = 0; i < record.least.size(); ++i) {
+    const bool is_seen = record.least[i] <= record.most[i];
+    least.push_back(is_seen ? json::value(record.least[i]) : json::value());
+    most.push_back(is_seen ? json::value(record.most[i]) : json::value());
+  }
+  return {{"variables", variables},
+          {"sample_dims", json::value_from(record.sample_dims)},
+          {"least", least},
+          {"most", most}};
 }
 
 void show_json(const Network& network, const Outline& outline) {
@@ -48,7 +121,8 @@ void show_json(const Network& network, const Outline& outline) {
                          {"dtype", array.is_logical ? "bool" : name_of(array.type)},
                          {"shape", or_null(array.shape)},
                          {"sample_axis", or_null(array.sample_axis)},
-                         {"fortran", *declaration++}});
+                         {"fortran", *declaration++},
+                         {"trained_on", provenance_json(array.trained_on)}});
     }
     return entries;
   };

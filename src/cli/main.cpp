@@ -21,6 +21,7 @@ Examples:
   neurtran inspect model.onnx
   neurtran predict model.onnx run.nc:state tendency.npy
   neurtran train model.onnx x.csv y.csv --epochs 20 --checkpoint trained.h5
+  neurtran evaluate trained.h5 held.nc:state held.nc:tendency --plot skill.svg
   neurtran convert trained.h5 trained.onnx
 
 'neurtran COMMAND --help' says more, and 'neurtran --version' gives the version.
@@ -65,7 +66,8 @@ int run(const Command& command, const std::vector<std::string>& words) {
 }
 
 int dispatch(const std::vector<std::string>& words) {
-  const std::vector commands{inspect_command(), predict_command(), train_command(), convert_command(), bench_command()};
+  const std::vector commands{inspect_command(),  predict_command(), train_command(),
+                             evaluate_command(), convert_command(), bench_command()};
   if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
     show_commands(commands, words.empty() ? std::cerr : std::cout);
     return words.empty() ? 2 : 0;

@@ -66,6 +66,11 @@ void compile_with_options(Network& network, const Arguments& arguments) {
     if (const auto value = arguments.real(option)) optimizer.attributes[attribute] = *value;
   }
   options.schedule = schedule_with_options(options.schedule, arguments);
+  options.l1 = arguments.real("l1").value_or(options.l1);
+  options.accumulate = arguments.integer("accumulate", 1).value_or(options.accumulate);
+  options.huber_delta = arguments.real("huber-delta").value_or(options.huber_delta);
+  if (arguments.has("loss-weights")) options.loss_weights = arguments.reals("loss-weights");
+  if (arguments.has("clip-value")) options.clip_value = arguments.real("clip-value");
   options.l2 = arguments.real("l2").value_or(options.l2);
   if (arguments.has("clip-norm")) options.clip_norm = arguments.real("clip-norm");
   options.metrics = arguments.text("metrics", options.metrics);
@@ -81,7 +86,7 @@ void apply_freezing(Network& network, const Arguments& arguments) {
 }
 
 void require_own_loss(const Network& network) {
-  if (network.outline().loss == "custom")
+  if (const std::string loss = network.outline().loss; loss == "custom" || loss == "adjoint")
     throw UsageError("the model's loss is a function of the program that trained it; choose one with --loss");
 }
 
@@ -102,6 +107,11 @@ const char* changed_option(const Network& before, const Network& after) {
   for (const auto& [option, attribute] : schedule_attributes) {
     if (differs(a.options.schedule.attributes, b.options.schedule.attributes, attribute)) return option;
   }
+  if (a.options.l1 != b.options.l1) return "l1";
+  if (a.options.accumulate != b.options.accumulate) return "accumulate";
+  if (a.options.huber_delta != b.options.huber_delta) return "huber-delta";
+  if (a.options.loss_weights != b.options.loss_weights) return "loss-weights";
+  if (a.options.clip_value != b.options.clip_value) return "clip-value";
   if (a.options.l2 != b.options.l2) return "l2";
   if (a.options.clip_norm != b.options.clip_norm) return "clip-norm";
   if (a.options.metrics != b.options.metrics) return "metrics";

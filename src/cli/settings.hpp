@@ -8,7 +8,8 @@
 namespace neurtran::cli {
 
 inline constexpr auto compile_options = std::to_array<Option>({
-    {"loss", "NAME", "mse (the default), mae, huber, cross_entropy, binary_cross_entropy, nll, or a formula"},
+    {"loss", "NAME",
+     "mse (the default), mae, huber, cross_entropy, binary_cross_entropy, nll, gaussian_nll, crps, or a formula"},
     {"optimizer", "NAME", "adam (the default), adamw, sgd, rmsprop, adagrad or lbfgs"},
     {"learning-rate", "RATE", "by default the optimiser's own"},
     {"momentum", "M", "for sgd and rmsprop"},
@@ -17,9 +18,14 @@ inline constexpr auto compile_options = std::to_array<Option>({
     {"schedule-steps", "N", "the updates in one period of the schedule"},
     {"schedule-factor", "F", "by how much the schedule changes the rate in a period"},
     {"warmup", "N", "the updates of a linear rise of the rate"},
-    {"l2", "FACTOR", "a penalty on the squares of the weights"},
+    {"l1", "FACTOR", "a penalty on the magnitudes of the weights"},
+    {"l2", "FACTOR", "a penalty on their squares"},
     {"clip-norm", "LENGTH", "shorten longer gradients to this"},
-    {"metrics", "NAMES", "any of mse, mae, rmse and accuracy, with commas between"},
+    {"clip-value", "LIMIT", "keep each element of a gradient within this"},
+    {"accumulate", "N", "update with the mean gradient of so many batches"},
+    {"huber-delta", "D", "where huber turns from squares to magnitudes"},
+    {"loss-weights", "FACTORS", "one for the loss of each output, with commas between"},
+    {"metrics", "NAMES", "any of mse, mae, rmse, bias, r2 and accuracy, with commas between"},
 });
 
 inline constexpr auto freeze_options = std::to_array<Option>({

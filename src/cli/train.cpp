@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
-#include <deque>
 #include <iostream>
+#include <numeric>
 
-#include "cli/arrays.hpp"
 #include "cli/command.hpp"
+#include "cli/examples.hpp"
 #include "cli/history.hpp"
+#include "cli/layer_list.hpp"
 #include "cli/outputs.hpp"
 #include "cli/settings.hpp"
 
@@ -23,72 +24,41 @@ extern "C" void note_signal(int number) {
   if (number == SIGINT) static_cast<void>(std::signal(SIGINT, SIG_DFL));
 }
 
-/// Variables are streamed, and other arrays are kept here.
-class Loader {
- public:
-  Loader(const Outline& outline, const Arguments& arguments)
-      : outline_(outline), origin_(arguments.integer("origin", 0).value_or(0)), fill_(arguments.real("fill")) {}
-
-  /// Also tells `network` what its data are called, so that its checkpoints know them again.
-  Data load(const std::vector<FileOperand>& inputs, const std::vector<FileOperand>& targets, Network& network) {
-    Data data;
-    for (const FileOperand& input : inputs) {
-      const Outline::Array& wanted = outline_.inputs[input.index];
-      data.x.push_back(samples(input, wanted, false));
-      network.set_input_columns(input.index, names_after(input, wanted));
+/// The shape of a sample of the input (operand 1) or of the target (2), for a network that is yet to be built.
+std::vector<std::int64_t> sample_shape(const Arguments& arguments, std::size_t operand) {
+  if (arguments.operands.size() != 3)
+    throw UsageError("a list of layers takes one INPUT and one TARGET; join variables as in FILE:T,Q");
+  Data data;
+  for (const bool is_input : {true, false}) {
+    const FileOperand place = place_in(arguments.operands[is_input ? 1 : 2], arguments);
+    std::optional<Dataset> dataset = dataset_at(place, {}, arguments, is_input);
+    if (dataset) {
+      dataset->skip_missing = false;
+      (is_input ? data.x : data.y).emplace_back(*dataset);
+    } else if (is_input == (operand == 1)) {
+      const std::vector<std::int64_t> shape = read_array(place.path, place.part, DataType::float32, place.table).shape;
+      return shape.size() < 2 ? std::vector<std::int64_t>{1} : std::vector(shape.begin() + 1, shape.end());
     }
-    for (const FileOperand& target : targets) {
-      const Outline::Array& wanted = outline_.outputs[target.index];
-      data.y.push_back(samples(target, wanted, true));
-      network.set_output_columns(target.index, names_after(target, wanted));
-    }
-    return data;
   }
+  const std::vector<std::int64_t> shape = DatasetReader(data).shape(operand == 1 ? 0 : data.x.size());
+  return shape.size() < 2 ? std::vector<std::int64_t>{1} : std::vector(shape.begin() + 1, shape.end());
+}
 
- private:
-  Samples samples(const FileOperand& place, const Outline::Array& wanted, bool is_target) {
-    const ArrayFormat format = array_format(place.path);
-    const bool has_graphs = std::ranges::count(outline_.inputs, "nodes", &Outline::Array::counts) > 0;
-    if (format == ArrayFormat::hdf5 && !place.part.empty() && !has_graphs) {
-      return Dataset{.path = place.path,
-                     .variable = place.part,
-                     .name = wanted.name,
-                     .fill = is_target ? std::nullopt : fill_,
-                     .origin = is_target ? origin_ : 0};
-    }
-    const bool has_labels = is_target && holds_labels(place, wanted, format);
-    OwnedArray& array = arrays_.emplace_back(
-        has_labels ? read_array(place.path, place.part, DataType::int64, place.table) : read_for(place, wanted));
-    if (has_labels && format == ArrayFormat::table) array.shape.pop_back();
-    ConstView view = array.view();
-    view.set_name(wanted.name);
-    if (has_labels) view.set_origin(origin_);
-    return view;
-  }
-
-  /// The names for an array that `samples` has just read. Data without names leave those that the network knows.
-  [[nodiscard]] std::vector<std::string> names_after(const FileOperand& place, const Outline::Array& wanted) const {
-    if (array_format(place.path) == ArrayFormat::hdf5)
-      return wanted.columns.size() > 1 ? wanted.columns : std::vector{variable_name(place)};
-    const std::vector<std::string>& names = arrays_.back().columns;
-    return names.empty() || std::ranges::count(names, "") > 0 ? wanted.columns : names;
-  }
-
-  /// Labels lack the axis of the classes.
-  [[nodiscard]] bool holds_labels(const FileOperand& place, const Outline::Array& output, ArrayFormat format) const {
-    const bool has_classes =
-        outline_.loss.find("entropy") != std::string::npos || outline_.loss.find("nll") != std::string::npos;
-    if (!has_classes || !output.shape || output.shape->size() < 2) return false;
-    const std::vector<std::int64_t> shape = read_array(place.path, place.part, DataType::float32, place.table).shape;
-    return format == ArrayFormat::table ? shape[1] == 1 && output.shape->size() == 2 && output.shape->back() > 1
-                                        : shape.size() + 1 == output.shape->size() && output.shape->back() != 1;
-  }
-
-  const Outline& outline_;
-  std::int64_t origin_;
-  std::optional<double> fill_;
-  std::deque<OwnedArray> arrays_;
-};
+Network new_network(const Arguments& arguments) {
+  const std::string& model = arguments.operands[0];
+  if (!is_layer_list(model)) return arguments.load(model);
+  const auto outputs = [&] {
+    const std::string loss = arguments.text("loss");
+    const std::vector<std::int64_t> shape = sample_shape(arguments, 2);
+    const std::int64_t size = std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+    if (size == 1 && is_for_classes(loss) && !loss.starts_with("binary"))
+      throw UsageError("class labels do not say how many classes there are; give that number for 'outputs'");
+    return is_same_name(loss, "gaussian_nll") || is_same_name(loss, "crps") ? 2 * size : size;
+  };
+  Network network(layers_in(model, {[&] { return sample_shape(arguments, 1); }, outputs}), arguments.network_options());
+  arguments.load_weights(network);
+  return network;
+}
 
 void note(const Arguments& arguments, const auto&... parts) {
   if (!arguments.has("quiet")) std::cerr << text_of("neurtran: ", parts..., '\n');
@@ -105,27 +75,31 @@ int train(const Arguments& arguments) {
   const bool resumes = fs::is_regular_file(checkpoint) && fs::file_size(checkpoint) > 0;
   if (resumes && !arguments.has("resume"))
     throw UsageError(text_of("'", checkpoint.native(), "' exists; add --resume to go on from it, or name a new file"));
-  Network network =
-      resumes ? Network::load(checkpoint, arguments.network_options()) : arguments.load(arguments.operands[0]);
+  Network network = resumes ? Network::load(checkpoint, arguments.network_options()) : new_network(arguments);
   resumes ? configure_resumed_run(network, arguments) : configure_new_run(network, arguments);
   if (network.steps() > 0)
     note(arguments, "going on after ", network.epochs(), " epochs and ", network.steps(), " updates");
 
   const Outline outline = network.outline();
-  const auto [inputs, targets] = inputs_and_outputs(arguments, outline, true);
-  std::vector<fs::path> kept;
-  for (const auto* places : {&inputs, &targets})
-    std::ranges::transform(*places, std::back_inserter(kept), &FileOperand::path);
+  const ExampleFiles examples = ExampleFiles::of_operands(arguments, outline);
+  const std::optional<ExampleFiles> validation = examples.for_validation(arguments);
+  std::vector<fs::path> kept = examples.files();
+  if (validation) std::ranges::copy(validation->files(), std::back_inserter(kept));
   require_writable(checkpoint, kept);
-  kept.insert(kept.end(), {checkpoint, arguments.operands[0]});
+  kept.push_back(checkpoint);
+  if (!is_layer_list(arguments.operands[0])) kept.emplace_back(arguments.operands[0]);
   HistoryFiles history(arguments, kept);
   FitOptions options{.batch_size = arguments.integer("batch-size", 1).value_or(32),
                      .shuffle = !arguments.has("no-shuffle"),
                      .until_epoch = arguments.integer("epochs", 1).value_or(network.epochs() + 1),
                      .validation_split = arguments.real("validation-split").value_or(0),
                      .patience = arguments.integer("patience", 1),
+                     .min_delta = arguments.real("min-delta").value_or(0),
+                     .restore_best = !arguments.has("no-restore-best"),
                      .checkpoint = checkpoint,
-                     .checkpoint_steps = arguments.integer("checkpoint-steps", 1)};
+                     .checkpoint_steps = arguments.integer("checkpoint-steps", 1),
+                     .is_callback_passive = true};
+  options.buffer_bytes = arguments.integer("buffer-bytes", 1).value_or(options.buffer_bytes);
   options.callback = [&](const Progress& progress) {
     if (progress.is_epoch_over) history.update(network.history());
     return stop_signal != 0;
@@ -133,7 +107,8 @@ int train(const Arguments& arguments) {
   if (network.epochs() >= options.until_epoch)
     note(arguments, "there is nothing left to train, since --epochs counts from the start");
   Loader loader(outline, arguments);
-  network.fit(loader.load(inputs, targets, network), options);
+  if (validation) options.validation = loader.load(*validation);
+  network.fit(loader.load(examples, &network), options);
   history.finish(network.history());
   if (stop_signal == 0) return 0;
   note(arguments, "stopped after ", network.steps(), " updates, and saved; add --resume to go on");
@@ -151,15 +126,20 @@ Command train_command() {
       {"batch-size", "N", "by default 32"},
       {"no-shuffle", nullptr, "take the samples in their order"},
       {"validation-split", "PART", "validate on this fraction of the samples, from the end"},
+      {"validation", "FILE[:PART]", "validate on other files: once for all the arrays, or once for each", true},
+      {"validation-weights", "FILE[:PART]",
+       "as --sample-weights; by default those of the training, in the other files"},
+      {"validation-mask", "FILE[:PART]", "the same for --mask"},
       {"patience", "N", "stop after so many epochs without progress, and keep the best"},
+      {"min-delta", "AMOUNT", "the least fall of the loss that counts as progress"},
+      {"no-restore-best", nullptr, "keep the last weights, and not the best"},
+      {"buffer-bytes", "N", "the memory in which the samples of variables are shuffled"},
       {"history", "FILE.csv", "write the figures of each epoch"},
       {"plot", "FILE.svg", "draw the loss"},
-      {"origin", "N", "what class labels count from; by default 0"},
-      {"fill", "VALUE", "what stands for the missing inputs of a variable"},
       {"seed", "N", "for the order, the dropout, and weights that the model lacks"}};
   options.insert(options.end(), compile_options.begin(), compile_options.end());
   options.insert(options.end(), freeze_options.begin(), freeze_options.end());
-  options.insert(options.end(), {device_option, threads_option});
+  options.insert(options.end(), {device_option, bfloat16_option, threads_option});
   return {"train",
           "Train a model on arrays in files",
           "MODEL INPUT... TARGET...",
@@ -168,18 +148,22 @@ Command train_command() {
           R"(The files are as for 'neurtran predict'. Variables are streamed, so they need not
 fit in memory. For cross_entropy and nll, a TARGET may hold class labels.
 If MODEL is a checkpoint, each option changes its own setting, and the others
-stay as they are.
+stay as they are. MODEL may also be a list of layers, in which 'outputs' stands
+for the size of a target.
 
 On SIGTERM or Ctrl-C it ends its batch, saves, and exits. The same command with
 --resume then ends with the same bits as a run that was never stopped.
 
 Examples:
+  neurtran train 'standardize dense(128, gelu) dense(outputs) destandardize' \
+    'day*.nc:T,Q' 'day*.nc:dT,dQ' --sample-dims time,lat,lon --skip-missing \
+    --validation 'held*.nc' --epochs 20 --checkpoint column.h5
   neurtran train model.onnx run.nc:state run.nc:tendency --epochs 100 \
     --checkpoint run.h5 --resume --history run.csv --plot run.svg
   neurtran train model.keras iris.csv:1-4 iris.csv:class --epochs 50 \
     --loss cross_entropy --metrics accuracy --checkpoint iris.h5
 )",
-          with_reading_options(with_loading_options(options)),
+          with_example_options(with_loading_options(options)),
           train};
 }
 

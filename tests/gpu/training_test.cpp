@@ -122,7 +122,8 @@ TEST_F(DeviceTraining, LeavesLabelsMasksAndMetricsOnTheDevice) {
                        there(1, Tensor({samples}), DataType::int32),
                        {},
                        there(2, random.tensor({samples}, 0, 1), float64)};
-  EXPECT_GT(train_step({model, trainer, {}}, data, {}), 0);
+  DataRecord record;
+  EXPECT_GT(train_step({model, trainer, {}, record}, data, {}), 0);
   EXPECT_LT(counter.downloaded_bytes, 200);
 }
 

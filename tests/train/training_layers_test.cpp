@@ -176,7 +176,8 @@ TEST(TrainingLayers, HaveTheGradientOfFiniteDifferences) {
       Tensor moved = parameters;
       moved.values[index] += distance;
       copy(view(moved), model.change_parameters());
-      return compute_gradients({model, trainer, {}}, {{{view(x)}}, {{view(y)}}});
+      DataRecord record;
+      return compute_gradients({model, trainer, {}, record}, {{{view(x)}}, {{view(y)}}});
     };
     loss_at(0, 0);
     Tensor gradient = parameters;

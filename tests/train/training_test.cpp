@@ -14,7 +14,8 @@ Tensor as_tensor(const ConstView& vector) {
 }
 
 double loss_of(Trainer& trainer, Model& model, const Tensor& x, const ConstView& y) {
-  return compute_gradients({model, trainer, {}}, {{{view(x)}}, {{y}}});
+  DataRecord record;
+  return compute_gradients({model, trainer, {}, record}, {{{view(x)}}, {{y}}});
 }
 
 /// The loss of the network's predictions, from its definition. Cross-entropy takes the classes on axis 1.
@@ -106,7 +107,8 @@ void check_updates(const Optimizer& optimizer, const std::function<double(int, d
   for (int step = 1; step <= 5; ++step) {
     const Tensor x = random.tensor({4, 30});
     const Tensor y = random.tensor({4, 21});
-    train_step({model, trainer, {}}, {{{view(x)}}, {{view(y)}}}, {});
+    DataRecord record;
+    train_step({model, trainer, {}, record}, {{{view(x)}}, {{view(y)}}}, {});
     const Tensor gradient = as_tensor(trainer.gradient());
     for (std::size_t i = 0; i < first.size(); ++i)
       expected.values[i] -= rule(step, gradient.values[i], first[i], second[i]);

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from . import constructors, fortran_abi, reference, typed_layers
+from . import constructors, fortran_abi, program, reference, typed_layers
 from .table import ROOT, Table
 
 
@@ -22,6 +22,7 @@ def main() -> str | None:
         "include/neurtran/layers.hpp": constructors.cpp(table),
         "fortran/neurtran_layers.f90": constructors.fortran(table),
         "python/neurtran/_layers.py": constructors.python(table),
+        "src/cli/constructors.cpp": program.source(table),
         "docs/layer_reference.md": reference.page(table),
         "fortran/neurtran_abi.f90": fortran_abi.module(),
     }

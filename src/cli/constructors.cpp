@@ -1,0 +1,75 @@
+// Generated from src/nn/layers/layers.toml by ./run generate. Do not edit.
+#include "cli/constructors.hpp"
+
+namespace neurtran::cli {
+
+std::vector<Constructor> constructors() {
+  using Form = Parameter::Form;
+  // clang-format off
+  return {
+    {"input", "Input", 0, {}, {{"shape", "shape", Form::plain, true}, {"layout", "layout"}, {"name", "name"}}},
+    {"dense", "Gemm", 0, {{"transB", "1"}}, {{"units", "out_features", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv1d", "Conv", 1, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"edges", "edges"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv2d", "Conv", 2, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"edges", "edges"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv3d", "Conv", 3, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"edges", "edges"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv_transpose1d", "ConvTranspose", 1, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"output_padding", "output_padding"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv_transpose2d", "ConvTranspose", 2, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"output_padding", "output_padding"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"conv_transpose3d", "ConvTranspose", 3, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"groups", "group"}, {"output_padding", "output_padding"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"locally_connected", "LocallyConnected", 0, {}, {{"filters", "out_channels", Form::plain, true}, {"kernel", "kernel_shape", Form::plain, true}, {"stride", "strides"}, {"dilation", "dilations"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"upsample_layer", "Upsampling", 0, {}, {{"factor", "factors", Form::plain, true}, {"mode", "mode", Form::plain, false, "nearest"}, {"align_corners", "align_corners"}, {"name", "name"}}},
+    {"pad_layer", "Padding", 0, {}, {{"padding", "pads", Form::plain, true}, {"padding_after", "pads_after"}, {"edges", "edges"}, {"fill", "fill", Form::plain, false, "0"}, {"name", "name"}}},
+    {"maxpool1d", "MaxPool", 1, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"maxpool2d", "MaxPool", 2, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"maxpool3d", "MaxPool", 3, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"avgpool1d", "AveragePool", 1, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"count_include_pad", "count_include_pad"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"avgpool2d", "AveragePool", 2, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"count_include_pad", "count_include_pad"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"avgpool3d", "AveragePool", 3, {}, {{"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"count_include_pad", "count_include_pad"}, {"edges", "edges"}, {"layout", "layout"}, {"name", "name"}}},
+    {"window_pool", "{mode}Pool", 0, {}, {{"mode", "mode", Form::mode, true}, {"kernel", "kernel_shape", Form::kernel, true}, {"stride", "strides", Form::plain, false, "", "kernel"}, {"padding", "pads", Form::padding}, {"padding_after", "pads_after"}, {"dilation", "dilations"}, {"ceil_mode", "ceil_mode"}, {"count_include_pad", "count_include_pad"}, {"edges", "edges"}, {"p", "p"}, {"layout", "layout"}, {"name", "name"}}},
+    {"adaptive_pool", "{mode}Pool", 0, {}, {{"mode", "mode", Form::mode, true}, {"output_shape", "output_shape", Form::plain, true}, {"p", "p"}, {"layout", "layout"}, {"name", "name"}}},
+    {"global_pool", "Global{mode}Pool", 0, {}, {{"mode", "mode", Form::mode, true}, {"p", "p"}, {"layout", "layout"}, {"name", "name"}}},
+    {"max_unpool", "MaxUnpool", 0, {}, {{"pooling", "pooling", Form::plain, true}, {"name", "name"}}},
+    {"flatten", "Flatten", 0, {}, {{"name", "name"}}},
+    {"reshape_layer", "Reshaping", 0, {}, {{"shape", "shape", Form::plain, true}, {"layout", "layout"}, {"name", "name"}}},
+    {"permute_layer", "Permutation", 0, {}, {{"order", "order", Form::plain, true}, {"layout", "layout"}, {"name", "name"}}},
+    {"activation", "Identity", 0, {}, {{"which", "activation", Form::plain, true}, {"alpha", "activation_alpha"}, {"beta", "activation_beta"}, {"name", "name"}}},
+    {"add_layer", "Sum", 0, {{"per_sample", "1"}}, {{"name", "name"}}},
+    {"multiply_layer", "Mul", 0, {{"per_sample", "1"}}, {{"name", "name"}}},
+    {"concatenate_layer", "Concat", 0, {}, {{"axis", "axis", Form::axis}, {"name", "name"}}},
+    {"expression_layer", "Expression", 0, {}, {{"formula", "formula", Form::plain, true}, {"name", "name"}}},
+    {"parameter_layer", "Constant", 0, {}, {{"shape", "shape", Form::plain, false, "1"}, {"init", "init"}, {"name", "name"}}},
+    {"batch_norm", "BatchNormalization", 0, {}, {{"momentum", "momentum", Form::plain, false, "0.9"}, {"epsilon", "epsilon", Form::plain, false, "1e-05"}, {"name", "name"}, {"init", "init"}, {"bias_init", "bias_init"}}},
+    {"dropout", "Dropout", 0, {}, {{"rate", "rate", Form::plain, true}, {"per_channel", "per_channel", Form::plain, false, "false"}, {"name", "name"}}},
+    {"gaussian_noise", "GaussianNoise", 0, {}, {{"deviation", "deviation", Form::plain, true}, {"name", "name"}}},
+    {"drop_block", "DropBlock", 0, {}, {{"rate", "rate", Form::plain, true}, {"block_size", "block_size", Form::plain, true}, {"name", "name"}}},
+    {"standardize", "Standardize", 0, {}, {{"per_element", "per_element", Form::plain, false, "false"}, {"name", "name"}}},
+    {"destandardize", "Destandardize", 0, {}, {{"per_element", "per_element", Form::plain, false, "true"}, {"name", "name"}}},
+    {"embedding", "Embedding", 0, {}, {{"id_count", "id_count", Form::plain, true}, {"features", "out_features", Form::plain, true}, {"init", "init"}, {"name", "name"}}},
+    {"rnn", "Recurrent", 0, {}, {{"units", "hidden_size", Form::plain, true}, {"activation", "cell", Form::plain, false, "tanh", "", "rnn_"}, {"return_sequences", "return_sequences", Form::plain, false, "false"}, {"bidirectional", "bidirectional", Form::plain, false, "false"}, {"state", "state"}, {"use_bias", "use_bias"}, {"init", "init"}, {"recurrent_init", "recurrent_init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"lstm", "Recurrent", 0, {{"cell", "lstm"}}, {{"units", "hidden_size", Form::plain, true}, {"return_sequences", "return_sequences", Form::plain, false, "false"}, {"bidirectional", "bidirectional", Form::plain, false, "false"}, {"state", "state"}, {"use_bias", "use_bias"}, {"init", "init"}, {"recurrent_init", "recurrent_init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"gru", "Recurrent", 0, {{"cell", "gru"}}, {{"units", "hidden_size", Form::plain, true}, {"return_sequences", "return_sequences", Form::plain, false, "false"}, {"bidirectional", "bidirectional", Form::plain, false, "false"}, {"state", "state"}, {"use_bias", "use_bias"}, {"init", "init"}, {"recurrent_init", "recurrent_init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"last_state", "Result", 0, {{"index", "1"}, {"of", "Recurrent"}}, {{"name", "name"}}},
+    {"multi_head_attention", "MultiHeadAttention", 0, {}, {{"heads", "num_heads", Form::plain, true}, {"causal", "causal", Form::plain, false, "false"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"layer_norm", "LayerNormalization", 0, {}, {{"axis_count", "axis", Form::axis_count, false, "1"}, {"epsilon", "epsilon", Form::plain, false, "1e-05"}, {"affine", "affine", Form::plain, false, "true"}, {"name", "name"}}},
+    {"group_norm", "GroupNormalization", 0, {}, {{"groups", "num_groups", Form::plain, true}, {"epsilon", "epsilon", Form::plain, false, "1e-05"}, {"affine", "affine", Form::plain, false, "true"}, {"name", "name"}}},
+    {"instance_norm", "InstanceNormalization", 0, {}, {{"epsilon", "epsilon", Form::plain, false, "1e-05"}, {"affine", "affine", Form::plain, false, "true"}, {"name", "name"}}},
+    {"node_input", "Input", 0, {{"graph_part", "nodes"}}, {{"shape", "shape", Form::plain, true}, {"name", "name"}}},
+    {"edge_input", "Input", 0, {{"graph_part", "edges"}}, {{"shape", "shape", Form::plain, true}, {"name", "name"}}},
+    {"edge_list", "Input", 0, {{"graph_part", "edge_list"}}, {{"name", "name"}}},
+    {"node_graphs", "Input", 0, {{"graph_part", "node_graphs"}}, {{"name", "name"}}},
+    {"graph_gather", "GraphGather", 0, {}, {{"end", "end", Form::plain, false, "from"}, {"name", "name"}}},
+    {"graph_scatter", "GraphScatter", 0, {}, {{"aggregate", "aggregate", Form::plain, false, "sum"}, {"end", "end", Form::plain, false, "to"}, {"name", "name"}}},
+    {"kipf_conv", "KipfConv", 0, {}, {{"features", "out_features", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"duvenaud_conv", "DuvenaudConv", 0, {}, {{"features", "out_features", Form::plain, true}, {"max_degree", "max_degree", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"message_passing", "MessagePassing", 0, {}, {{"features", "out_features", Form::plain, true}, {"hidden", "hidden_size"}, {"aggregate", "aggregate", Form::plain, false, "sum"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"graph_kernel", "GraphKernel", 0, {}, {{"features", "out_features", Form::plain, true}, {"hidden", "hidden_size"}, {"aggregate", "aggregate", Form::plain, false, "sum"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"fourier_operator", "Fourier", 0, {}, {{"channels", "out_features", Form::plain, true}, {"modes", "modes", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"deeponet", "DeepONet", 0, {}, {{"outputs", "out_features", Form::plain, false, "1"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"mean_field_operator", "MeanField", 0, {}, {{"points", "out_features", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"cosine_filter", "CosineFilter", 0, {}, {{"points", "out_features", Form::plain, true}, {"modes", "modes", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"laplace_operator", "Laplace", 0, {}, {{"points", "out_features", Form::plain, true}, {"modes", "modes", Form::plain, true}, {"learn_poles", "learn_poles", Form::plain, false, "true"}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+    {"orthogonal_attention", "OrthogonalAttention", 0, {}, {{"points", "out_features", Form::plain, true}, {"modes", "modes", Form::plain, true}, {"activation", "activation"}, {"use_bias", "use_bias"}, {"init", "init"}, {"bias_init", "bias_init"}, {"name", "name"}}},
+  };
+  // clang-format on
+}
+
+}  // namespace neurtran::cli
