@@ -11,6 +11,7 @@ dependencies:
   - libhwy
   - hdf5=*=nompi*
   - libnetcdf=*=nompi*
+  - netcdf-fortran=*=nompi*
   - libzip
   - libboost-devel
   - openmpi
@@ -24,6 +25,7 @@ dependencies:
   - pytest
   - h5py
   - netcdf4
+  - xarray
   - onnx
   - nanobind
   - fpm

@@ -10,3 +10,17 @@ if(TARGET neurtran::fortran_mpi)
   add_executable(mpi_training mpi_training.f90)
   target_link_libraries(mpi_training PRIVATE neurtran::fortran_mpi MPI::MPI_Fortran)
 endif()
+
+# It writes its files with NetCDF's Fortran module, which serves only the compiler that built it.
+include(CheckSourceCompiles)
+find_path(NETCDF_MODULE_DIR netcdf.mod)
+find_library(NETCDF_FORTRAN_LIBRARY netcdff)
+if(NETCDF_MODULE_DIR AND NETCDF_FORTRAN_LIBRARY)
+  set(CMAKE_REQUIRED_FLAGS -I${NETCDF_MODULE_DIR})  # CMake would leave /usr/include out, where no Fortran compiler looks.
+  check_source_compiles(Fortran "use netcdf\nend" HAS_NETCDF_MODULE SRC_EXT f90)
+endif()
+if(HAS_NETCDF_MODULE)
+  add_executable(column_model column_model.f90)
+  target_compile_options(column_model PRIVATE -I${NETCDF_MODULE_DIR})
+  target_link_libraries(column_model PRIVATE neurtran::fortran OpenMP::OpenMP_Fortran ${NETCDF_FORTRAN_LIBRARY})
+endif()

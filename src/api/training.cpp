@@ -57,7 +57,9 @@ void Network::State::save(const std::filesystem::path& path) const {
 void Network::compile(std::string_view loss, const Optimizer& optimizer, const CompileOptions& options) {
   const OwnFloatMode mode;
   state().require_idle();
-  state().trainer = std::make_unique<Trainer>(state().model, loss, optimizer, options);
+  auto trainer = std::make_unique<Trainer>(state().model, loss, optimizer, options);
+  if (state().model.architecture().parameter_count == 0) invalid("this network has no weights to train");
+  state().trainer = std::move(trainer);
 }
 
 std::optional<CompileSettings> Network::settings() const {

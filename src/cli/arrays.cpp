@@ -224,9 +224,7 @@ std::optional<Dataset> dataset_at(const FileOperand& place, const Outline::Array
           text_of("--skip-missing needs variables of NetCDF or HDF5 files, but got '", place.path.native(), "'"));
     return std::nullopt;
   }
-  const bool knows_variables = wanted.trained_on.variables.size() > 1 || !wanted.trained_on.sample_dims.empty();
-  if (place.part.empty() && !knows_variables && !place.is_pattern() && !arguments.has("sample-dims"))
-    return std::nullopt;
+  if (place.part.empty() && wanted.trained_on.variables.empty() && !place.is_pattern()) return std::nullopt;
   return Dataset{.path = place.path,
                  .variable = place.part,
                  .name = wanted.name,

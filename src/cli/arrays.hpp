@@ -44,7 +44,7 @@ std::string variable_name(const FileOperand& place);
 /// The columns of a table come in the order that `wanted` knows, and its rows get the shape of a sample.
 OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted);
 
-/// There is none for a table, a NumPy array, or a file whose only variable is meant.
+/// There is none for a table, a NumPy array, or a file whose variable is not known.
 std::optional<Dataset> dataset_at(const FileOperand& place, const Outline::Array& wanted, const Arguments& arguments,
                                   bool is_input);
 

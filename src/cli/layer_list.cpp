@@ -17,7 +17,8 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(gaps) + 1);
 }
 
-/// The parts between the `separators` that stand outside all brackets and quotes.
+/// The parts between the `separators` that stand outside all brackets and quotes. Where blanks separate, a closing
+/// bracket does so too.
 std::vector<std::string_view> parts_of(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> parts;
   std::string closers;
@@ -26,6 +27,9 @@ std::vector<std::string_view> parts_of(std::string_view text, std::string_view s
     const char letter = text[at];
     if (closers.ends_with(letter)) {
       closers.pop_back();
+      if (!closers.empty() || letter != ')' || !separators.starts_with(' ')) continue;
+      parts.push_back(trimmed(text.substr(start, at + 1 - start)));
+      start = at + 1;
     } else if (closers.ends_with('"') || closers.ends_with('\'')) {
       continue;
     } else if (const std::size_t kind = std::string_view("([\"'").find(letter); kind != std::string_view::npos) {
@@ -149,8 +153,6 @@ std::vector<Layer> layers_in(const std::string& text, const DataShapes& shapes) 
     if (constructor == known.end())
       throw UsageError(text_of("there is no layer '", name, "'; docs/layer_reference.md lists them"));
     const std::string_view arguments = call.substr(name.size());
-    if (!arguments.empty() && (!arguments.ends_with(')') || arguments.find(")(") != std::string_view::npos))
-      throw UsageError(text_of("in '", call, "', a blank must follow a layer's closing bracket"));
     if (layers.empty() && constructor->layer != "Input") layers.push_back(input(shapes.input()));
     try {
       layers.push_back(layer_from(*constructor, unwrapped(arguments, {"()"}), shapes));

@@ -78,7 +78,6 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
       if (!own->sizes->lacked_number) throw;  // Otherwise the first call tells.
     }
   }
-  if (architecture.parameter_count == 0) invalid("this network has no weights to train");
 }
 
 void Trainer::take_over(const Trainer& other) {

@@ -171,12 +171,39 @@ static void bad_data_gives_statuses(void) {
   neurtran_network_destroy(network);
 }
 
+static void the_calls_of_a_coupled_model(void) {
+  const neurtran_network network = plane("1");
+  double beyond[] = {8, 1};  // The first elements of `x` lie between -2 and 3.
+  double distance = 0;
+  double drawn = 0;
+  double one = 1;
+  int64_t number = 17;
+  const neurtran_view far = {beyond, NEURTRAN_FLOAT64, 1, {2}};
+  const neurtran_view sample = {x_values + 2, NEURTRAN_FLOAT64, 1, {2}};
+  const neurtran_view views[] = {{&distance, NEURTRAN_FLOAT64, 0},
+                                 {&drawn, NEURTRAN_FLOAT64, 1, {1}},
+                                 {&one, NEURTRAN_FLOAT64, 1, {1}},
+                                 {&number, NEURTRAN_INT64, 1, {1}}};
+  const neurtran_attribute accumulate[] = {{"accumulate", "true"}};
+  const neurtran_description options = {NULL, accumulate, 1};
+  CHECK(neurtran_network_adapt_with(network, &data, &options, NULL) == NEURTRAN_OK);
+  CHECK(neurtran_network_extrapolation(network, &far, 1, views, NULL) == NEURTRAN_OK && distance == 1);
+  CHECK(fails_with(neurtran_network_sample(network, &sample, 1, views + 1, 1, 0, views + 3, NULL, NULL), NEURTRAN_INVALID_ARGUMENT, "no dropout"));
+  drawn = prediction(network);
+  CHECK(neurtran_network_compile(network, "adjoint", &sgd, NULL, NULL) == NEURTRAN_OK);
+  CHECK(neurtran_network_accumulate_gradients(network, &sample, 1, views + 2, 1, NULL, 0, NULL) == NEURTRAN_OK);
+  CHECK(neurtran_network_apply_gradients(network, NULL) == NEURTRAN_OK);
+  CHECK(fabs(drawn - prediction(network) - 0.01 * (2 * 2 + 1 + 1)) < 1e-6);
+  neurtran_network_destroy(network);
+}
+
 int main(void) {
   neurtran_set_verbosity(NEURTRAN_WARNINGS);
   weights_and_masks_count_and_a_step_has_halves();
   the_hosts_loss_trains_and_may_fail();
   fit_has_a_callback_and_a_history();
   a_communicator_may_fail_and_is_released_once();
+  the_calls_of_a_coupled_model();
   bad_data_gives_statuses();
   return failures != 0;
 }

@@ -107,7 +107,7 @@ def test_a_packed_netcdf_variable_with_gaps():
         state.scale_factor = 0.5
         state[:] = np.ma.masked_equal([[1, 2.5, 3], [4, 0, 6]], 0)
     np.testing.assert_array_equal(passed_through("run.nc:state"), [[1, 2.5, 3], [4, np.nan, 6]])
-    assert "FILE:VARIABLE; it holds 'level', 'state'" in neurtran("predict", identity(3), "run.nc", "out.npy", status=1)
+    assert "FILE:VARIABLE; it holds 'state'" in neurtran("predict", identity(3), "run.nc", "out.npy", status=1)
 
 
 def test_others_read_what_it_writes():

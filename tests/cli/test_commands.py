@@ -126,7 +126,7 @@ def test_the_help_has_examples(command):
     ("words", "status", "phrase"),
     [
         ("", 2, "Usage"),
-        ("evaluate", 2, "no command 'evaluate'"),
+        ("score", 2, "no command 'score'"),
         ("inspect", 2, "takes MODEL"),
         ("inspect model.onnx --jso", 2, "--jso"),
         ("inspect model.onnx --dtype half", 2, "float32 or float64"),

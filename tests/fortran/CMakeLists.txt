@@ -13,7 +13,7 @@ function(add_fortran_test name source)
   set_tests_properties(fortran.${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endfunction()
 
-foreach(topic derivatives expressions graphs network models cyclone pooling spatial errors handles stop optimizers races scalars torchscript)
+foreach(topic coupling derivatives expressions graphs network models cyclone pooling spatial errors handles stop optimizers races scalars torchscript)
   add_fortran_test(${topic} ${topic}_test.f90)
 endforeach()
 set_tests_properties(fortran.stop PROPERTIES PASS_REGULAR_EXPRESSION "neurtran: loading 'missing.h5': cannot open it")
@@ -73,6 +73,8 @@ if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
     add_fortran_test(${topic}_wide_defaults ${topic}_test.f90 -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
   endforeach()
   add_fortran_test(copies_wide_defaults "hosts.f90;copies_test.f90" -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8)
+  add_fortran_test(coupling_wide_defaults coupling_test.f90 -O0 -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8
+                   -ffpe-trap=invalid,zero,overflow)
   add_fortran_test(traps traps_test.f90 -ffpe-trap=invalid,zero,overflow)
 endif()
 

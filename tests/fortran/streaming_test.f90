@@ -2,7 +2,7 @@
 program streaming_test
   use, intrinsic :: iso_fortran_env, only: real64
   use checks, only: check, check_error
-  use neurtran, only: dense, input, network, neurtran_array, neurtran_dataset, neurtran_set_verbosity, sgd
+  use neurtran, only: dense, destandardize, input, network, neurtran_array, neurtran_dataset, neurtran_set_verbosity, sgd
   implicit none(type, external)
 
   integer, parameter :: invalid_argument = 1
@@ -37,7 +37,35 @@ program streaming_test
   call net%evaluate(neurtran_dataset(path, "fields/x", first=0), neurtran_array(labels), stat=stat, errmsg=errmsg)
   call check_error(stat, invalid_argument, errmsg, "first counts from 1")
   call net%evaluate(neurtran_dataset(path, repeat("x", 256)), neurtran_array(labels), stat=stat, errmsg=errmsg)
-  call check_error(stat, invalid_argument, errmsg, "255")
+  call check(stat /= 0 .and. index(errmsg, "xxxx") > 0, "a long list of variables reaches the core")
   call net%predict([neurtran_dataset(path, "fields/x")], [neurtran_array(y)], stat, errmsg)
   call check_error(stat, invalid_argument, errmsg, "in memory")
+  call columns_of_several_files()
+
+contains
+
+  subroutine columns_of_several_files()
+    character(200) :: files(9)
+    type(neurtran_array) :: state, targets
+    real(real64) :: scores(3)
+
+    call net%init([input([4]), dense(3), destandardize()], dtype=real64)
+    call net%compile("mse", sgd(0.1))
+    expected = net
+    files = ""
+    files([2, 9]) = [repeat("./", 90)//"day1.nc", repeat("./", 90)//"day2.nc"]
+    state = neurtran_dataset("day*.nc", "T ps", sample_dims="time lat lon", skip_missing=.true.)
+    targets = neurtran_dataset(files, "T", sample_dims="time lat lon")
+    call net%fit(state, targets, batch_size=5, shuffle=.false., loss=loss)
+    call expected%fit(x(:, :12), x(:3, :12), batch_size=5, shuffle=.false., loss=wanted)
+    call check(loss == wanted, "a pattern and a list give the columns at sea")
+
+    call net%predict_to_file(neurtran_dataset("day*.nc", skip_missing=.true.), "out.nc", like=targets, names="guess")
+    call net%evaluate(state, neurtran_dataset("out.nc", "guess", sample_dims="time lat lon"), metrics="mae", scores=scores, &
+                      per_element=.true.)
+    call check(all(scores < 1e-14_real64), "the file holds the predictions")
+    call net%evaluate(neurtran_dataset(files(3:4), "T"), targets, stat=stat, errmsg=errmsg)
+    call check_error(stat, invalid_argument, errmsg, "list of files is empty")
+  end subroutine columns_of_several_files
+
 end program streaming_test

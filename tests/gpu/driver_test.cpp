@@ -94,8 +94,8 @@ TEST_F(AnyDriver, RoundsAsIeeeSays) {
 
 TEST_F(AnyDriver, GivesTheLogOfAFailedCompile) {
   const gpu::Source source{.buffers = {{"y", DataType::int32, true}}, .body = "y[0] = never_declared;"};
-  EXPECT_TRUE(
-      fails([&] { gpu::Program(device(), source); }, Status::device_error, {"cannot compile", "never_declared"}));
+  const auto launch = [&] { gpu::Program(device(), source).launch(1, std::array<void*, 1>{}); };
+  EXPECT_TRUE(fails(launch, Status::device_error, {"cannot compile", "never_declared"}));
 }
 
 TEST_F(AnyDriver, IsUsableAfterItsMemoryHasRunOut) {

@@ -1,5 +1,6 @@
 // Prints what a `Source` gives, for test_datasets.py: a line with its form, and then its bytes.
-// Usage: read_dataset PATH VARIABLE [first|count|fill|step|pause NUMBER]...
+// Usage: read_dataset PATH VARIABLE [first|count|fill|step|pause|skip_missing NUMBER | sample_dims NAMES | more
+// PATH]...
 #include <iostream>
 #include <map>
 #include <string>
@@ -11,8 +12,18 @@ using namespace neurtran;
 
 int main(int count, char** words) try {
   std::map<std::string, double> options;
-  for (int i = 3; i + 1 < count; i += 2) options[words[i]] = std::stod(words[i + 1]);
-  Dataset dataset{.path = words[1], .variable = words[2], .first = static_cast<std::int64_t>(options["first"])};
+  Dataset dataset{.path = words[1], .variable = words[2]};
+  for (int i = 3; i + 1 < count; i += 2) {
+    if (const std::string name = words[i]; name == "sample_dims") {
+      dataset.sample_dims = words[i + 1];
+    } else if (name == "more") {
+      dataset.more_paths.emplace_back(words[i + 1]);
+    } else {
+      options[name] = std::stod(words[i + 1]);
+    }
+  }
+  dataset.first = static_cast<std::int64_t>(options["first"]);
+  dataset.skip_missing = options["skip_missing"] != 0;
   if (options.contains("count")) dataset.count = static_cast<std::int64_t>(options["count"]);
   if (options.contains("fill")) dataset.fill = options["fill"];
 

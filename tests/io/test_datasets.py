@@ -331,13 +331,7 @@ def test_a_file_that_cannot_be_read_is_refused(hdf5, tmp_path):
     assert "cannot read it" in refusal(path, FILE_ERROR)
     for contents in (whole[:-900], b"1,2,3\n", b""):
         path.write_bytes(contents)
-        assert "as an HDF5 or NetCDF-4 file: cannot open it" in refusal(path, FILE_ERROR)
-
-
-@pytest.mark.parametrize("form", ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"])
-def test_a_classic_file_is_told_how_to_convert(netcdf4, tmp_path, form):
-    netcdf4.Dataset(tmp_path / "old.nc", "w", format=form).close()
-    assert "nccopy -k nc4" in refusal(tmp_path / "old.nc", UNSUPPORTED)
+        assert "as a NetCDF or HDF5 file: cannot open it" in refusal(path, FILE_ERROR)
 
 
 def test_links_are_followed_and_a_broken_one_is_an_error(hdf5, tmp_path):

@@ -141,10 +141,11 @@ def test_damage_that_the_reader_meets_ends_fit_with_its_message(tmp_path):
     with h5py.File(tmp_path / "data.h5", "w") as file:
         file.create_dataset("y", data=Y, chunks=(8, 3), compression=1).id.write_direct_chunk((160, 0), b"damage")
     network = compiled()
+    network.train_step(X, Y)  # Before the first step, fit would look at the targets' size.
     with pytest.raises(Error, match=r"'y' of .*data\.h5.*cannot read it") as raised:
         network.fit(X, Dataset(tmp_path / "data.h5", "y"), shuffle=0, batch_size=16, buffer_bytes=1000)
     assert raised.value.status == FILE_ERROR
-    assert 0 < network.steps() <= 10
+    assert 1 < network.steps() <= 11
     assert np.isfinite(network.train_step(X, Y))
 
 

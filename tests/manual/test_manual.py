@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 from binding import Network
@@ -48,7 +49,9 @@ def run(name):
     return done.stdout
 
 
-@pytest.mark.parametrize("name", ["coupling_page", "cpp", "gpu_page", "layer_pages", "network_pages", "tutorial_page"])
+@pytest.mark.parametrize(
+    "name", ["coupling_page", "cpp", "gpu_page", "layer_pages", "network_pages", "scheme_page", "tutorial_page"]
+)
 def test_a_program_passes_its_own_checks(name):
     run(name)
 
@@ -76,6 +79,24 @@ def test_the_batch_job():
     subprocess.run([os.environ["NEURTRAN_PROGRAM"], *shlex.split(blocks_in("sh")["program-1"])[1:]], check=True)
     with h5py.File("run.h5") as file:
         assert file.attrs["epochs"] == 100
+
+
+def test_the_parameterisation():
+    examples, program = Path(os.environ["NEURTRAN_EXAMPLES"]), os.environ.get("NEURTRAN_PROGRAM")
+    if not program or not (examples / "column_model").exists() or "LD_PRELOAD" in os.environ:
+        pytest.skip("it needs the program, NetCDF's Fortran module, and a build without sanitizers")
+    script = "".join(code for name, code in blocks_in("sh").items() if name.startswith("parameterisation"))
+    paths = os.pathsep.join([str(examples), str(Path(program).parent), os.environ["PATH"]])
+    printed = subprocess.check_output(["sh", "-ec", script], env={**os.environ, "PATH": paths}, text=True)
+    r2 = np.loadtxt("skill.csv", delimiter=",", skiprows=1, usecols=2)
+    assert len(r2) == 40 and r2.min() > 0.95
+    with netCDF4.Dataset("held11.nc") as held, netCDF4.Dataset("predicted.nc") as predicted:
+        deviations = np.array([held[name][:].std((0, 2, 3)) for name in ("dT", "dQ")])
+        assert deviations.max() > 1e5 * deviations.min()
+        assert ((predicted["dQ"][:8] - held["dQ"][:]).std((0, 2, 3)) < 0.25 * deviations[1]).all()
+    with_network, with_nothing, energy, fallbacks = (float(line.split()[-1]) for line in printed.splitlines()[-4:])
+    assert with_network < 0.1 * with_nothing and energy < 1e-13 and fallbacks < 0.01
+    run("parameterisation_page")
 
 
 @pytest.mark.parametrize(("language", "mention"), [("fortran", '"{}.f90"'), ("cpp", '"{}.inc"'), ("python", '["{}"]')])

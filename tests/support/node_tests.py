@@ -22,7 +22,8 @@ OWN_LAYERS |= {"LocallyConnected", "Padding", "Permutation", "Reshaping", "Upsam
 SCIENTIFIC_LAYERS = {"Derivative", "Expression", "Gradient", "GraphGather", "GraphScatter", "KipfConv", "DuvenaudConv"}
 SCIENTIFIC_LAYERS |= {"MessagePassing", "GraphKernel", "Fourier", "DeepONet", "MeanField", "CosineFilter", "Laplace"}
 SCIENTIFIC_LAYERS |= {"OrthogonalAttention"}
-OWN_LAYERS |= {"Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent", "Script"} | SCIENTIFIC_LAYERS
+OWN_LAYERS |= {"Destandardize", "Embedding", "GaussianNoise", "MultiHeadAttention", "Recurrent", "Script"}
+OWN_LAYERS |= SCIENTIFIC_LAYERS
 MARKERS = {"IfStart", "IfElse", "IfEnd", "LoopStart", "LoopEnd"}
 CONTROL_FLOW = {"If", "Loop", "Scan"}
 # The importer rewrites these, so they are no layers.

@@ -57,6 +57,8 @@ struct Failure {
 }  // namespace
 
 struct Session::Handler {
+  static herr_t keep_quiet(hid_t /*stack*/, void* /*data*/) { return 0; }
+
   unsigned is_version_2 = 1;
   H5E_auto2_t print = nullptr;
   void* data = nullptr;
@@ -77,11 +79,14 @@ Session::Session() : lock_(library_mutex), handler_(std::make_unique<Handler>())
   H5Eauto_is_v2(H5E_DEFAULT, &handler_->is_version_2);
   if (handler_->is_version_2 == 0) return;
   H5Eget_auto2(H5E_DEFAULT, &handler_->print, &handler_->data);
-  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  H5Eset_auto2(H5E_DEFAULT, Handler::keep_quiet, nullptr);
 }
 
 Session::~Session() {
-  if (handler_->is_version_2 != 0) H5Eset_auto2(H5E_DEFAULT, handler_->print, handler_->data);
+  // NetCDF turns the printing off once, when it starts. The host's own calls of it rely on that.
+  Handler now;
+  if (handler_->is_version_2 != 0) H5Eget_auto2(H5E_DEFAULT, &now.print, &now.data);
+  if (now.print == Handler::keep_quiet) H5Eset_auto2(H5E_DEFAULT, handler_->print, handler_->data);
   std::fesetenv(&environment_);
 }
 

@@ -173,6 +173,9 @@ Extents Variable::chunk() const {
     found[axis] = std::max<std::int64_t>(1, static_cast<std::int64_t>(sizes[axis]));
     bytes = checked_product(bytes, round_up(axis == 0 ? 1 : extents[axis], found[axis]));
   }
+  // For a new cache, version 4.9.0 opens the variable again by its name, which may lead it to a dimension instead.
+  if (int namesake = -1; nc_inq_dimid(group, name.substr(name.rfind('/') + 1).c_str(), &namesake) == NC_NOERR)
+    return found;
   constexpr std::size_t slots = 1009;
   check(nc_set_var_chunk_cache(group, id, std::min(static_cast<std::size_t>(bytes), max_chunk_cache_bytes), slots, 1),
         "set its cache");

@@ -1,0 +1,234 @@
+"""Training on series of files, the scale of the targets, and the scores."""
+
+import math
+from pathlib import Path
+
+import netCDF4
+import numpy as np
+import pytest
+from history_files import COLUMNS, SCALES, at_sea, columns, write_day
+from numpy.testing import assert_allclose, assert_array_equal
+
+import neurtran as nt
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def days(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nt.set_verbosity(1)
+    return [write_day(f"day{day}.nc", day, 6, "NETCDF3_CLASSIC" if day % 2 else "NETCDF4") for day in range(5)]
+
+
+def data(path="day*.nc", inputs="T Q height"):
+    return [nt.Dataset(path, names, sample_dims=COLUMNS, skip_missing=True) for names in (inputs, "dT")]
+
+
+def arrays(paths):
+    x, y = columns(paths, "T Q height"), columns(paths, "dT")
+    return x[at_sea(x)], y[at_sea(x)]
+
+
+def scheme(*middle, outputs=5, loss="mse", **options):
+    layers = [nt.input(11), nt.standardize(), *middle, nt.dense(outputs, init=0), nt.destandardize()]
+    net = nt.Network(layers, seed=1, dtype="float64")
+    net.compile(loss, nt.Adam(0.03), **options)
+    return net
+
+
+def test_files_train_as_their_arrays_do(days):
+    a, b = scheme(), scheme()
+    on_files = a.fit(*data(days[:4]), epochs=2, shuffle=False, validation=data(days[4]), buffer_bytes=3000)
+    on_arrays = b.fit(*arrays(days[:4]), epochs=2, shuffle=False, validation=arrays(days[4:]))
+    assert on_files == on_arrays
+    assert_array_equal(a.get_parameters(), b.get_parameters())
+
+
+def test_tiny_targets_train_on_every_level(days):
+    net = scheme(metrics="r2 bias")
+    history = net.fit(*data("day[0-3].nc"), epochs=40, validation=data("day4.nc"))
+    x, y = arrays(days[4:])
+    assert history["val_r2"][-1] > 0.999 and history["loss"][0] > 0.1
+    assert (net.evaluate(*data("day4.nc"), per_element=True)["r2"] > 0.999).all()
+    assert_allclose(net.predict(x) / SCALES, y / SCALES, atol=0.1)
+
+
+def test_tiny_targets_without_the_layer_are_an_error(days):
+    net = nt.Network([nt.input(11), nt.standardize(), nt.dense(5)])
+    net.compile("mse", nt.Adam())
+    before = net.get_parameters()
+    for train in (net.fit, net.train_step):
+        with pytest.raises(nt.Error, match="destandardize"):
+            train(*arrays(days))
+    assert_array_equal(net.get_parameters(), before)
+
+
+def test_the_loss_is_in_the_units_of_the_layer(days):
+    x, y = arrays(days)
+    y[:, 2] = 7
+    net = scheme()
+    net.adapt(x, y)
+    errors = (net.predict(x) - y)[:, [0, 1, 3, 4]] / y.std(0)[[0, 1, 3, 4]]
+    assert (net.predict(x)[:, 2] == 7).all()
+    assert net.evaluate(x, y)["loss"] == pytest.approx((errors**2).sum() / y.size)
+    net.save("net.onnx")
+    assert_allclose(nt.load("net.onnx").predict(x), net.predict(x), rtol=1e-10)
+
+
+def test_adapt_accumulates_also_through_a_checkpoint(days):
+    x, y = arrays(days)
+    whole, parts = scheme(), scheme()
+    whole.adapt(x, y)
+    for part in np.split(np.arange(len(x)), [1, 40, 41, 200]):
+        parts.adapt(x[part], y[part], accumulate=True)
+        parts.save("net.h5")
+        parts = nt.load("net.h5")
+    assert_allclose(parts.predict(x), whole.predict(x), rtol=1e-9)
+    parts.adapt(x[:50], y[:50])
+    whole.adapt(x[:50], y[:50])
+    assert_array_equal(parts.predict(x), whole.predict(x))
+
+
+def test_a_restart_keeps_its_bits():
+    options = {"until_epoch": 3, "batch_size": 8, "buffer_bytes": 8000}
+    whole, stopped = scheme(nt.dropout(0.1)), scheme(nt.dropout(0.1))
+    whole.fit(*data(), **options)
+    stopped.fit(*data(), **options, checkpoint="run.h5", callback=lambda progress: progress.steps == 47)
+    resumed = nt.load("run.h5")
+    assert resumed.steps() == 47
+    assert resumed.fit(*data(), **options) == whole.history()
+    assert_array_equal(resumed.get_parameters(), whole.get_parameters())
+    assert_array_equal(resumed.trained_on().least, whole.trained_on().least)
+
+
+def test_shuffling_mixes_the_files_and_takes_each_sample_once(days):
+    seen = []
+
+    def loss(outputs, targets):
+        seen.append(targets[:, 0])
+        return np.zeros(len(outputs)), np.zeros_like(outputs)
+
+    net = nt.Network([nt.input(11), nt.dense(1)], dtype="float64")
+    net.compile(loss, nt.SGD(0.1))
+    net.fit(data()[0], nt.Dataset("day*.nc", "ps", sample_dims=COLUMNS), batch_size=16, buffer_bytes=12000)
+    expected = columns(days, "ps")[at_sea(columns(days, "T")), 0]
+    assert sorted(np.concatenate(seen)) == sorted(expected)
+    files = [{expected.tolist().index(value) // 54 for value in batch} for batch in seen]
+    assert np.mean([len(each) for each in files]) > 2.5
+
+
+@pytest.mark.parametrize("batch_size", [1, 7, 500])
+def test_metrics_follow_their_definitions(batch_size):
+    net = nt.Network([nt.input((4, 3)), nt.dense(3, "tanh", init="identity")], dtype="float64")
+    x = RANDOM.normal(size=(50, 4, 3))
+    y, weights = np.tanh(x) + 0.1 + 0.2 * RANDOM.normal(size=x.shape) + np.arange(3), RANDOM.random(50)
+    errors = np.tanh(x) - y
+    net.compile("mse", nt.SGD(0.1), metrics="r2 bias")
+
+    def mean(values):
+        return np.average(values, 0, weights)
+
+    r2 = 1 - mean(errors**2) / mean((y - mean(y)) ** 2)
+    options = {"weights": weights, "batch_size": batch_size}
+    scores = net.evaluate(x, y, per_element=True, **options)
+    expected = {"mse": mean(errors**2), "mae": mean(abs(errors)), "bias": mean(errors), "r2": r2}
+    for name, values in {**expected, "rmse": np.sqrt(expected["mse"])}.items():
+        assert_allclose(scores[name], values, rtol=1e-10, err_msg=name)
+    assert_allclose(net.evaluate(x, y, axis=0, **options)["bias"], mean(errors).mean(1))
+    assert_allclose(net.evaluate(x, y, axis=-1, **options)["mse"], mean(errors**2).mean(0))
+    totals = net.evaluate(x, y, **options)
+    assert (totals["r2"], totals["bias"]) == pytest.approx((r2.mean(), mean(errors).mean()))
+
+
+def test_the_likelihood_and_crps_follow_their_definitions():
+    net = nt.Network([nt.input(4), nt.dense(4, init="identity")], dtype="float64")
+    x, y = RANDOM.normal(size=(6, 4)) / 2, RANDOM.normal(size=(6, 2))
+    mean, spread = x[:, :2], np.exp(x[:, 2:])
+    density = np.exp(-(((y - mean) / spread) ** 2) / 2) / spread / math.sqrt(2 * math.pi)
+    net.compile("gaussian_nll", nt.SGD(0.1), metrics="mae")
+    assert net.evaluate(x, y) == pytest.approx({"loss": -np.log(density).mean(), "mae": abs(mean - y).mean()})
+    distances = (np.arange(-10000, 10000) + 0.5)[:, None, None] * 2e-3
+    below = (1 + np.vectorize(math.erf)((y + distances - mean) / spread / math.sqrt(2))) / 2
+    net.compile("crps", nt.SGD(0.1))
+    assert net.evaluate(x, y)["loss"] == pytest.approx(((below - (distances > 0)) ** 2).sum(0).mean() * 2e-3, rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["gaussian_nll", "crps"])
+def test_a_spread_is_learned_in_physical_units(loss):
+    x = RANDOM.normal(size=(4000, 11))
+    y = 1e-8 * (5 + x[:, :2] + [0.5, 0.1] * RANDOM.normal(size=(4000, 2)))
+    net = scheme(outputs=4, loss=loss, schedule=nt.rate_schedule("cosine", steps=640))
+    net.fit(x, y, epochs=20, batch_size=128)
+    found = net.predict(x)
+    assert_allclose(found[:, :2] / 1e-8, 5 + x[:, :2], atol=0.2)
+    assert_allclose(np.exp(found[:, 2:].mean(0)), [0.5e-8, 0.1e-8], rtol=0.1)
+
+
+@pytest.mark.parametrize(("name", "value"), [("Q", np.inf), ("dT", np.inf), ("ps", np.nan)])
+def test_an_error_about_a_nan_names_the_array_the_file_and_the_sample(name, value):
+    with netCDF4.Dataset("day3.nc", "a") as file:
+        file[name][(4, 2, 0, 3) if name != "ps" else (4, 0, 3)] = value
+    x, y = (nt.Dataset("day*.nc", names, sample_dims=COLUMNS) for names in ("T Q ps", "dT"))
+    if name != "ps":
+        x = nt.Dataset("day*.nc", "T Q ps", sample_dims=COLUMNS, skip_missing=True)
+    else:
+        x = nt.Dataset("day*.nc", ["ps"] * 11, sample_dims=COLUMNS)
+    with pytest.raises(nt.Error, match=f"variable '{name}' of 'day3.nc'.*time 4.*lat 0, lon 3"):
+        scheme().fit(x, y)
+
+
+def test_a_nan_in_an_array_is_named_too(days):
+    x, y = arrays(days)
+    net = scheme()
+    net.adapt(x, y)
+    x[77, 3] = np.nan
+    with pytest.raises(nt.Error, match="NaN.*sample 77|sample 77.*NaN"):
+        net.fit(x, y)
+
+
+def test_a_checkpoint_remembers_its_variables(days):
+    net = scheme()
+    net.fit(*data())
+    net.save("net.h5")
+    net = nt.load("net.h5")
+    x, y = arrays(days)
+    inputs, targets = net.trained_on(), net.trained_on(net.output_names[0])
+    assert [one[:2] for one in inputs.variables] == [("T", "K"), ("Q", "kg/kg"), ("height", "")]
+    assert targets.variables == [("dT", "K/s", ["time", "lev", "lat", "lon"], [-1, 5, -1, -1])]
+    assert_array_equal([inputs.least, inputs.most], [x.min(0), x.max(0)])
+    assert_array_equal(targets.most, y.max(0))
+    known = nt.Dataset(Path().glob("day*.nc"), skip_missing=True)
+    assert net.evaluate(known, known) == net.evaluate(*data(inputs="height Q T")) == net.evaluate(x, y)
+
+
+def test_joined_variables_take_the_axis_that_the_network_has_for_them(days):
+    x = columns(days, "T Q")
+    x = x[at_sea(x)].reshape(-1, 2, 5)
+    for shape, expected in ((2, 5), x), ((5, 2), x.transpose(0, 2, 1)):
+        net = nt.Network([nt.input(shape), nt.activation("linear")], dtype="float64")
+        assert not net.evaluate(*[data(inputs="T Q")[0]] * 2, per_element=True)["mse"].any()
+        net.adapt(data(inputs="T Q")[0])
+        assert_array_equal(net.trained_on().most, expected.max(0).ravel())
+
+
+def test_predictions_go_to_a_file_on_the_same_grid(days):
+    net = scheme()
+    net.adapt(*data())
+    net.predict_to_file(data()[0], "out.nc", like=data()[1], names="heating")
+    x = columns(days, "T Q height")
+    expected = np.where(at_sea(x)[:, None], net.predict(np.nan_to_num(x)), np.nan)
+    with netCDF4.Dataset("out.nc") as file, netCDF4.Dataset(days[0]) as first:
+        found = file["heating"]
+        assert (found.dimensions, found.units, found._FillValue) == (first["dT"].dimensions, "K/s", -9999)
+        assert_allclose(found[:].filled(np.nan).transpose(0, 2, 3, 1).reshape(-1, 5), expected, rtol=1e-6)
+        assert_array_equal(file["lat"][:], first["lat"][:])
+        assert file["time"].units == first["time"].units
+        assert_array_equal(file["time"][:], (np.arange(5)[:, None] + np.arange(6) / 4).ravel())
+    net.predict_to_file(data()[0], "out.nc", names="heating")
+    with pytest.raises(nt.Error, match="input too"):
+        net.predict_to_file(data()[0], days[1])
+    before = Path(days[1]).read_bytes()
+    with pytest.raises(nt.Error, match="not replaced"):
+        net.predict_to_file(data(days[0])[0], days[1])
+    assert Path(days[1]).read_bytes() == before
