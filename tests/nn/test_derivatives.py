@@ -50,6 +50,7 @@ FIELD_LAYERS = [
     ("GroupNormalization", {"num_groups": 2}),
     ("InstanceNormalization", {}),
     ("Standardize", {}),
+    ("Destandardize", {}),
     ("Trilu", {}),
     ("Cast", {"to": 11}),
     ("DequantizeLinear", {"scale": 0.5, "zero_point": 3}),

@@ -1,6 +1,7 @@
 #include "io/data/dataset.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -20,15 +21,15 @@ bool is_hdf5_thread_safe() {
 
 class SeriesSource final : public Source {
  public:
-  /// The `kept` samples count from the position `first`.
+  /// The `kept` samples count from the position `first`, and are about this `density` of all.
   SeriesSource(const std::shared_ptr<const FileSeries>& series, std::optional<double> fill, std::int64_t first,
-               std::shared_ptr<const KeptSamples> kept, bool is_whole)
+               std::shared_ptr<const KeptSamples> kept, bool is_whole, double density)
       : reader_(series, fill),
         first_(first),
         kept_(std::move(kept)),
         form_{.type = reader_.type(),
               .extents = series->sample,
-              .chunk = series->chunk,
+              .chunk = std::max<std::int64_t>(1, std::llround(static_cast<double>(series->chunk) * density)),
               .has_gaps = series->has_gaps && !fill && !is_whole,
               .title = series->title,
               .needs_host_idle = series->is_netcdf || !is_hdf5_thread_safe(),
@@ -134,11 +135,19 @@ void DatasetGroup::narrow(Share share) {
   const auto kept = std::make_shared<KeptSamples>(own.begin);
   if (deciding.empty()) kept->add_all(own.size());
   std::vector<std::uint8_t> is_whole;
-  for (std::int64_t at = own.begin; !deciding.empty() && at < own.end; at += std::ssize(is_whole)) {
+  const auto find_page = [&](std::int64_t at, std::int64_t limit) {
     const auto& [first_reader, shift] = deciding[0];
-    const std::int64_t end = std::min(own.end, end_of_page(first_reader.series().grid, shift + at) - shift);
+    const std::int64_t end = std::min(limit, end_of_page(first_reader.series().grid, shift + at) - shift);
     is_whole.assign(static_cast<std::size_t>(end - at), 1);
     for (auto& [reader, first] : deciding) reader.find_gaps({first + at, first + end}, is_whole);
+  };
+  if (!deciding.empty() && samples > 0) {  // Every rank takes the same page, so the order does not depend on the ranks.
+    find_page(0, samples);
+    if (const auto count = std::ranges::count(is_whole, 1); count > 0)
+      density_ = static_cast<double>(count) / static_cast<double>(is_whole.size());
+  }
+  for (std::int64_t at = own.begin; !deciding.empty() && at < own.end; at += std::ssize(is_whole)) {
+    find_page(at, own.end);
     kept->add_page(is_whole);
   }
   if (!deciding.empty() && kept->size() == 0 && samples > 0 && share.count == 1)
@@ -156,7 +165,8 @@ std::shared_ptr<const Source> DatasetGroup::source(std::size_t member, bool with
     kept = all;
   }
   return std::make_shared<SeriesSource>(series_[member], with_fill ? members[member].dataset->fill : std::nullopt,
-                                        chosen(member).begin, kept, kept_ && decides_skipping(member));
+                                        chosen(member).begin, kept, kept_ && decides_skipping(member),
+                                        kept == kept_ ? density_ : 1);
 }
 
 Array read_rows(const Source& source, Range rows) {

@@ -47,6 +47,7 @@ class DatasetGroup {
 
  private:
   std::vector<std::shared_ptr<FileSeries>> series_;
+  double density_ = 1;  ///< The part of the first samples that is kept. A fixed mask keeps as much of each chunk.
   std::shared_ptr<const KeptSamples> kept_;
 };
 
