@@ -37,7 +37,9 @@ def write_day(path: Path, seed: int, is_compressed: bool) -> list[np.ndarray]:
             variable = file.createVariable(name, "f4", dimensions, zlib=is_compressed, complevel=1, fill_value=1e20)
             variable[:] = np.where(LAND, 1e20, values)
             found[name] = np.moveaxis(values.reshape(4, -1, 48, 96), 1, 3)[:, ~LAND]
-    return [np.concatenate([found[name] for name in names], 2).reshape(4 * (~LAND).sum(), -1) for names in (INPUTS, TARGETS)]
+    return [
+        np.concatenate([found[name] for name in names], 2).reshape(4 * (~LAND).sum(), -1) for names in (INPUTS, TARGETS)
+    ]
 
 
 def measure(title: str, program: str, samples: int, *words: str) -> None:
@@ -45,7 +47,9 @@ def measure(title: str, program: str, samples: int, *words: str) -> None:
     options = f"--epochs {EPOCHS} --batch-size 256 --checkpoint run.h5 --quiet".split()
     start = time.perf_counter()
     # A process that this one starts would count this one's memory as its own, so GNU time starts it.
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", program, "train", LAYERS, *words, *options], check=True, capture_output=True)
+    done = subprocess.run(
+        ["/usr/bin/time", "-f", "%M", program, "train", LAYERS, *words, *options], check=True, capture_output=True
+    )
     seconds = time.perf_counter() - start
     rate, megabytes = EPOCHS * samples / seconds, int(done.stderr.split()[-1]) / 1000
     print(f"| {title} | {samples:,} | {seconds:.1f} | {rate:,.0f} | {megabytes:.0f} |", flush=True)

@@ -120,7 +120,7 @@ def their_side(module: nn.Module, x: torch.Tensor, y: torch.Tensor | None, casti
     once = predict if y is None else step
     results, repeat = ([once() for _ in range(CHECKED_STEPS)], once) if mode == "eager" else captured(once)
     found = results[-1] if y is None else torch.stack(results)
-    return lambda _alive=(once, results): repeat(), found.float().cpu()  # type: ignore[misc]
+    return lambda _alive=(once, results): repeat(), found.float().cpu()
 
 
 def their_sides(case: FamilyCase, work: str, precision: str, modes: list[str]) -> Iterator[tuple[str, Side]]:
@@ -182,7 +182,8 @@ def main(library_path: str, *wanted: str) -> None:
                 share = case.operations(work) / ours / peaks[precision]
                 print(f"| {precision} | {work} | {name} | {cells} | {share:.0%} | {first_call:.1f} s |", flush=True)
     for (precision, work), each in ratios.items():
-        print(f"| {precision} | {work} | Geometric mean (worst) | | | | {geometric_mean(each):.2f} ({min(each):.2f}) | | |")
+        mean = f"{geometric_mean(each):.2f} ({min(each):.2f})"
+        print(f"| {precision} | {work} | Geometric mean (worst) | | | | {mean} | | |")
 
 
 if __name__ == "__main__":

@@ -221,7 +221,8 @@ contains
   !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives
   !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
   !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
-  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs, bfloat16)
+  recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs, &
+                            bfloat16)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
     class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, sample_axis, input_shapes(..), random_inputs

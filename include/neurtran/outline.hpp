@@ -27,6 +27,9 @@ struct Provenance {
     std::vector<std::int64_t> shape;  ///< With -1 for the dimensions that count samples.
     std::int64_t first = 0;
     std::int64_t step = 1;
+
+    /// For each dimension of a sample, 1 if its coordinate rises and -1 if it falls. Other entries are 0 or missing.
+    std::vector<std::int64_t> directions{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
   };
 
   std::vector<Variable> variables;

@@ -100,4 +100,6 @@ def load(
     """
     kind = None if dtype is None else dtype_name(dtype)
     shapes = [] if input_shapes is None else shapes_in(input_shapes)
-    return adopted(_core.Network.load(path, kind, seed, str(device), tf32, bfloat16, sample_axis, shapes, random_inputs))
+    return adopted(
+        _core.Network.load(path, kind, seed, str(device), tf32, bfloat16, sample_axis, shapes, random_inputs)
+    )

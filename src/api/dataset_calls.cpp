@@ -110,8 +110,8 @@ void add_spreads(io::Prediction& output, std::size_t axis) {
     spread.units.clear();
     spread.first += half;
     output.variables.push_back(spread);
-    if (output.names.size() >= count && output.names.size() == count + i)
-      output.names.push_back(output.names[i] + "_log_std");
+    if (output.names.size() == count + i)
+      output.names.push_back(output.names[output.like ? output.like->parts[i].given_place : i] + "_log_std");
   }
 }
 

@@ -25,7 +25,7 @@ void mark_shared_masks(const Data& data, io::DatasetGroup& group) {
        member < group.members.size(); ++member) {
     const io::FileSeries& mask = group.series(member);
     group.members[member].is_shared =
-        !mask.has_named_samples && mask.sample.size() + 1 < target_rank && group.chosen(member).size() != 0;
+        !mask.has_named_samples && mask.sample.size() + 1 < target_rank && !group.chosen(member).empty();
   }
 }
 
@@ -36,8 +36,8 @@ io::Expectation expectation_for(const Learner& learner, const Dataset& dataset, 
   const std::vector<std::string>& names = is_input ? architecture.input_names : architecture.output_names;
   place = place_for(dataset, place, names, is_input);
   io::Expectation expected;
-  if (const auto& known = is_input ? learner.record.inputs : learner.record.outputs; place < known.size())
-    expected.trained_on = &known[place];
+  expected.siblings = is_input ? learner.record.inputs : learner.record.outputs;
+  if (place < expected.siblings.size()) expected.trained_on = &expected.siblings[place];
   if (!architecture.base || place >= names.size()) return expected;
   const TensorSpec& spec = (is_input ? architecture.base->inputs : architecture.base->outputs)[place];
   Extents sample = spec.extents;
@@ -67,6 +67,18 @@ std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const Learner* lear
   const auto group = std::make_shared<io::DatasetGroup>(std::move(members));
   mark_shared_masks(data, *group);
   return group;
+}
+
+void require_same_directions(const FeedLists& found, const FeedLists& training) {
+  for (const auto list : {&FeedLists::x, &FeedLists::y}) {
+    for (std::size_t i = 0; i < std::min((found.*list).size(), (training.*list).size()); ++i) {
+      const Source* const own = (found.*list)[i].source.get();
+      const Source* const known = (training.*list)[i].source.get();
+      if (own == nullptr || known == nullptr) continue;
+      in_context([&] { io::require_same_directions(own->form().provenance, known->form().provenance); },
+                 own->form().title);
+    }
+  }
 }
 
 FeedLists feeds_of(const Data& data, const Learner& learner, const Ranks& ranks, CallScope& scope) {

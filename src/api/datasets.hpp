@@ -16,4 +16,7 @@ std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const Learner* lear
 /// feeds.
 FeedLists feeds_of(const Data& data, const Learner& learner, const Ranks& ranks, CallScope& scope);
 
+/// For the datasets at the same places of two calls' lists.
+void require_same_directions(const FeedLists& found, const FeedLists& training);
+
 }  // namespace neurtran

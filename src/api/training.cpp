@@ -94,9 +94,9 @@ std::vector<double> Network::fit(const Data& data, const FitOptions& options) {
                 if (!options.checkpoint.empty() && held.host.ranks.is_first())
                   io::require_checkpoint_path(options.checkpoint);
                 const FeedLists training = feeds(data);
-                losses =
-                    neurtran::fit(pupil, training, in_context([&] { return feeds(options.validation); }, "validation"),
-                                  guarded, save);
+                const FeedLists validation = in_context([&] { return feeds(options.validation); }, "validation");
+                in_context([&] { require_same_directions(validation, training); }, "validation");
+                losses = neurtran::fit(pupil, training, validation, guarded, save);
               });
   return losses;
 }

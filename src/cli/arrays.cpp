@@ -23,7 +23,8 @@ std::pair<fs::path, std::string> split_at_colon(const std::string& text) {
     const std::string ending = path.extension();
     const bool is_known =
         ending == ".h5" || ending == ".hdf5" || ending == ".nc" || ending == ".csv" || ending == ".npy";
-    const bool is_last = text.find_first_of(":.", colon + 1) == std::string::npos;
+    const bool is_last = text.find_first_of(":.", colon + 1) == std::string::npos &&
+                         text.find_first_not_of("0123456789*?", colon + 1) == colon + 1;
     if (is_known || fs::is_regular_file(path, error) || (is_pattern(path) && (is_last || !ending.empty())))
       return {path, text.substr(colon + 1)};
   }
@@ -57,7 +58,7 @@ std::vector<std::string> labels_at(const FileOperand& place, bool is_read) {
       return {};  // The names that its array expects may yet settle it. If not, `read_for` gives the error.
     }
   }
-  return place.part.empty() ? std::vector<std::string>{} : std::vector{variable_name(place)};
+  return variable_names(place);
 }
 
 /// Moves those of `open` to `places` whose labels fit just one of the free arrays, which no other's do.
@@ -67,7 +68,8 @@ void place_by_labels(std::vector<FileOperand>& open, std::vector<FileOperand>& p
   for (const FileOperand& place : open) labels.push_back(labels_at(place, are_read));
   const auto match = [&](bool by_columns, auto are_equal) {
     const auto fits = [&](const std::vector<std::string>& own, std::size_t index) {
-      const std::vector<std::string> names = by_columns ? arrays[index].columns : std::vector{arrays[index].name};
+      const std::vector<std::string> names =
+          by_columns ? remembered_names(arrays[index]) : std::vector{arrays[index].name};
       return !own.empty() && std::ranges::count(places, index, &FileOperand::index) == 0 &&
              std::is_permutation(own.begin(), own.end(), names.begin(), names.end(), are_equal);
     };
@@ -205,7 +207,20 @@ std::pair<std::vector<FileOperand>, std::vector<FileOperand>> inputs_and_outputs
           places_in(operands.subspan(inputs), outline.outputs, arguments, reads_outputs)};
 }
 
-std::string variable_name(const FileOperand& place) { return place.part.substr(place.part.rfind('/') + 1); }
+std::vector<std::string> variable_names(const FileOperand& place) {
+  std::istringstream list(place.part);
+  std::vector<std::string> names;
+  for (std::string name; std::getline(list >> std::ws, name, ',');)
+    names.push_back(name.substr(name.find_last_of("/:") + 1));
+  return names;
+}
+
+std::vector<std::string> remembered_names(const Outline::Array& array) {
+  std::vector<std::string> names;
+  for (const Provenance::Variable& one : array.trained_on.variables)
+    names.push_back(one.name.substr(one.name.rfind('/') + 1));
+  return names.empty() || array.columns.size() > 1 ? array.columns : names;
+}
 
 OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted) {
   TableOptions options = place.table;

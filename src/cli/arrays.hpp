@@ -38,8 +38,11 @@ std::pair<std::vector<FileOperand>, std::vector<FileOperand>> inputs_and_outputs
                                                                                  const Outline& outline,
                                                                                  bool reads_outputs);
 
-/// The name of the variable at a place, without its groups.
-std::string variable_name(const FileOperand& place);
+/// Those of the variables at a place, without their files and groups.
+std::vector<std::string> variable_names(const FileOperand& place);
+
+/// Those of the columns or the variables that an array was trained on.
+std::vector<std::string> remembered_names(const Outline::Array& array);
 
 /// The columns of a table come in the order that `wanted` knows, and its rows get the shape of a sample.
 OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted);

@@ -122,9 +122,11 @@ std::string dimensions_of(const Provenance::Variable& variable, std::optional<st
 
 /// One for each variable of an output. Along an axis, its variables count together.
 std::vector<Profile> profiles_of(const ScoresByElement& scores, const std::string& prefix,
-                                 std::vector<Provenance::Variable> variables, const std::string& output,
-                                 std::optional<std::int64_t> axis, const Pairs* pairs) {
-  if (axis && variables.size() > 1) variables = {{output, "", {}, {}}};
+                                 std::vector<Provenance::Variable> variables, std::optional<std::int64_t> axis,
+                                 const Pairs* pairs) {
+  std::string joined;
+  for (const Provenance::Variable& variable : variables) joined += (joined.empty() ? "" : ", ") + variable.name;
+  if (axis && variables.size() > 1) variables = {{joined, "", {}, {}}};
   std::vector<Profile> profiles;
   for (const Provenance::Variable& variable : variables) {
     Profile& profile = profiles.emplace_back(
@@ -165,7 +167,7 @@ std::vector<Profile> find_profiles(Network& network, const Outline& outline, con
     std::optional<Pairs> pairs;
     if (!drawn.empty()) pairs.emplace(drawn[data.x.size() + i], predictions[places.targets[i].index]);
     std::ranges::move(profiles_of(scores, outline.outputs.size() > 1 ? output.name + "." : "",
-                                  variables_of(data, i, network, output), output.name, axis, pairs ? &*pairs : nullptr),
+                                  variables_of(data, i, network, output), axis, pairs ? &*pairs : nullptr),
                       std::back_inserter(profiles));
   }
   return profiles;

@@ -129,7 +129,7 @@ Samples Loader::factors(const FileOperand& place, bool is_per_sample) {
 // This follows `samples`, which has just read the array. Data without names leave those that the network knows.
 std::vector<std::string> Loader::names_after(const FileOperand& place, const Outline::Array& wanted) const {
   if (place.format() == ArrayFormat::hdf5)
-    return wanted.columns.size() > 1 || place.part.empty() ? wanted.columns : std::vector{variable_name(place)};
+    return wanted.columns.size() > 1 || variable_names(place).size() != 1 ? wanted.columns : variable_names(place);
   const std::vector<std::string>& names = arrays_.back().columns;
   return names.empty() || std::ranges::count(names, "") > 0 ? wanted.columns : names;
 }

@@ -32,17 +32,25 @@ std::vector<FileOperand> models_of(const Arguments& arguments, const Outline& ou
                                    const std::vector<FileOperand>& outputs, const FileOperand& input) {
   std::vector<std::string> texts;
   for (const auto& [option, text] : arguments.repeated) {
-    if (option == "like") texts.push_back(text);
+    if (option != "like") continue;
+    const std::size_t start = text.find('=') + 1;
+    const FileOperand place = place_in(text.substr(start), arguments);
+    const bool is_bare = place.part.empty() && !place.is_pattern() && !std::filesystem::exists(place.path);
+    texts.push_back(is_bare ? text_of(text.substr(0, start), input.path.native(), ':', text.substr(start)) : text);
   }
   if (!texts.empty() && texts.size() != outputs.size())
     throw UsageError(text_of("give --like once for each of the ", outputs.size(), " outputs"));
   std::vector<Outline::Array> written;
   for (const FileOperand& output : outputs) written.push_back(outline.outputs[output.index]);
   std::vector<FileOperand> places = places_in(texts, written, arguments, false);
-  for (FileOperand& place : places) {
-    if (!place.part.empty() || place.is_pattern() || std::filesystem::exists(place.path)) continue;
-    place.part = place.path;
-    place.path = input.path;
+  for (const FileOperand& place : places) {
+    const auto is_meant = [&](const Outline::Array& output) {
+      return !place.part.empty() && std::ranges::is_permutation(variable_names(place), remembered_names(output));
+    };
+    if (const auto meant = std::ranges::find_if(outline.outputs, is_meant);
+        meant != outline.outputs.end() && !is_meant(written[place.index]))
+      throw UsageError(text_of("--like ", place.part, " belongs to the output '", meant->name,
+                               "'; ask for that, as in ", meant->name, "=FILE.nc"));
   }
   return places;
 }

@@ -79,7 +79,7 @@ Context::Context(std::string name, std::unique_ptr<Driver> driver)
 
 void Context::rehearse(const std::function<void()>& work) {
   const Lock lock(*this);
-  Requests& wanted = wanted_.emplace();
+  const Requests& wanted = wanted_.emplace();
   try {
     work();
     provide(wanted);

@@ -132,9 +132,11 @@ Scores Criterion::scores(const Tallies& tallies, std::span<const std::optional<E
     const std::optional<ElementSums>& elements = sums[i];
     for (const MetricKind* metric : metrics_) {
       const double mean = mean_at(tallies, place += 2);
-      if (metric->finish != nullptr || elements)
-        scores.try_emplace(prefix + std::string(metric->name),
-                           metric->finish != nullptr ? metric->finish(mean) : elements->mean_r2());
+      if (metric->finish != nullptr) {
+        scores.try_emplace(prefix + std::string(metric->name), metric->finish(mean));
+      } else if (elements) {
+        scores.try_emplace(prefix + std::string(metric->name), elements->mean_r2());
+      }
     }
   }
   return scores;

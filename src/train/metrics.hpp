@@ -36,7 +36,7 @@ class ElementSums {
   /// What to sum, for each row after the first.
   static Values terms(const Comparison& given);
 
-  ElementSums(std::span<const double> sums, const Extents& sample) : sums_(sums), sample_(sample) {}
+  ElementSums(std::span<const double> sums, Extents sample) : sums_(sums), sample_(std::move(sample)) {}
 
   /// The mean of R² over the elements that have had a target.
   [[nodiscard]] double mean_r2() const;

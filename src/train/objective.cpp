@@ -174,8 +174,9 @@ Graph Objective::loss_graph(const Architecture& architecture, const Criterion& c
     LossOperands operands{y, target, channels, criterion.huber_delta()};
     const std::optional<std::size_t> last = destandardize_of(architecture, i);
     if (last) {
-      const OutputUnits units(architecture, *shapes_, *last, y,
-                              part_of(inputs, shapes_->inputs.size(), architecture.weights.size()));
+      const OutputUnits units(
+          architecture, *shapes_, *last, y,
+          part_of(inputs, shapes_->inputs.size(), shapes_->inputs.size() + architecture.weights.size()));
       operands.output = units.of_output(y);
       operands.target = units.of_target(target, spread_axis);
     }
@@ -363,6 +364,17 @@ void Objective::draw_keys(const RandomStream& noise, const Batch& batch, Device*
   scratch.arguments[keys] = sent({scratch.keys.data(), {std::ssize(scratch.keys)}}, device, scratch.copies[1]);
 }
 
+void Objective::note_sums(const Criterion& criterion, std::span<const double> figures, double own_loss,
+                          Tallies& tallies) const {
+  for (std::size_t i = 0; i < (criterion.is_custom() ? 1 : demands_.size()); ++i) {
+    for (std::size_t k = 0; k <= metric_count_; ++k) {
+      tallies[criterion.place_of(i) + 2 * k] = criterion.is_custom() ? own_loss : figures[place_of_sums(i) + k];
+      tallies[criterion.place_of(i) + 2 * k + 1] = figures[place_of_figures(i) + Targets::weight];
+    }
+  }
+  tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
+}
+
 Tallies Objective::run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
                        const Host& host, const std::optional<Training>& training, Scratch& scratch) const {
   if (!shapes_->has_samples && batch.size() > 1)
@@ -417,14 +429,10 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
     }
   }
   Tallies tallies = no_tallies(criterion);
-  if (!is_idle) add_element_sums(batch, figures, tallies);
-  for (std::size_t i = 0; i < (criterion.is_custom() ? 1 : demands_.size()) && !is_idle; ++i) {
-    for (std::size_t k = 0; k <= metric_count_; ++k) {
-      tallies[criterion.place_of(i) + 2 * k] = criterion.is_custom() ? own_loss : figures[place_of_sums(i) + k];
-      tallies[criterion.place_of(i) + 2 * k + 1] = figures[place_of_figures(i) + Targets::weight];
-    }
+  if (!is_idle) {
+    add_element_sums(batch, figures, tallies);
+    note_sums(criterion, figures, own_loss, tallies);
   }
-  if (!is_idle) tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
   scratch.is_own_loss_finite = std::isfinite(criterion.total_loss(tallies));
   host.ranks.sum({tallies.data(), {std::ssize(tallies)}});
   if (training && is_idle) clear(training->gradient->change());

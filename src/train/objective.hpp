@@ -106,6 +106,7 @@ class Objective {
 
   /// Those of the outputs before `end`.
   [[nodiscard]] std::size_t element_sum_count(std::size_t end = max_inputs_and_outputs) const;
+  void note_sums(const Criterion& criterion, std::span<const double> figures, double own_loss, Tallies& tallies) const;
   void add_element_sums(const Batch& batch, std::span<const double> figures, Tallies& tallies) const;
 
   /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.

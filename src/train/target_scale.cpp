@@ -135,7 +135,7 @@ TargetMoments measure_targets(const Model& model, const std::shared_ptr<const Sp
 void require_trainable_targets(const Model& model, const Trainer& trainer, const Examples& examples,
                                const Ranks& ranks) {
   constexpr std::int64_t buffer_bytes = 16 << 20;
-  constexpr double largest_tiny = 1e-4;
+  constexpr double largest_tiny = 3e-5;
   const Criterion& criterion = trainer.criterion();
   if (criterion.is_custom() || trainer.updater().rule().is_lbfgs()) return;
   const double least = least_gradient(trainer.updater().rule());

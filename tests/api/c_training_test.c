@@ -188,7 +188,8 @@ static void the_calls_of_a_coupled_model(void) {
   const neurtran_description options = {NULL, accumulate, 1};
   CHECK(neurtran_network_adapt_with(network, &data, &options, NULL) == NEURTRAN_OK);
   CHECK(neurtran_network_extrapolation(network, &far, 1, views, NULL) == NEURTRAN_OK && distance == 1);
-  CHECK(fails_with(neurtran_network_sample(network, &sample, 1, views + 1, 1, 0, views + 3, NULL, NULL), NEURTRAN_INVALID_ARGUMENT, "no dropout"));
+  CHECK(fails_with(neurtran_network_sample(network, &sample, 1, views + 1, 1, 0, views + 3, NULL, NULL),
+                   NEURTRAN_INVALID_ARGUMENT, "no dropout"));
   drawn = prediction(network);
   CHECK(neurtran_network_compile(network, "adjoint", &sgd, NULL, NULL) == NEURTRAN_OK);
   CHECK(neurtran_network_accumulate_gradients(network, &sample, 1, views + 2, 1, NULL, 0, NULL) == NEURTRAN_OK);

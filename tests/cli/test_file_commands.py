@@ -23,7 +23,7 @@ def run(line, status=0):
 
 
 def history(path):
-    with open(path) as file:
+    with Path(path).open() as file:
         return [{name: float(value) for name, value in row.items()} for row in csv.DictReader(file)]
 
 
@@ -46,7 +46,7 @@ def test_evaluate_scores_each_level(trained):
     found, targets = trained
     table = run("evaluate net.h5 held.nc held.nc --skip-missing --scores scores.csv --plot skill.svg")
     r2 = 1 - ((found - targets) ** 2).mean(0) / targets.var(0)
-    with open("scores.csv") as file:
+    with Path("scores.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert_allclose([float(row["r2"]) for row in rows], r2, rtol=1e-4)
     assert_allclose([float(row["bias"]) for row in rows], (found - targets).mean(0), rtol=1e-3)
@@ -75,7 +75,9 @@ def test_names_stay_text_in_a_plot():
     assert "a<b&c" in ElementTree.parse("skill.svg").getroot().itertext()
 
 
-@pytest.mark.parametrize("words", ["held.nc out.nc", "held.nc:T,Q,height out.nc:dT --like dT", "h*.nc out.nc --like held.nc:dT"])
+@pytest.mark.parametrize(
+    "words", ["held.nc out.nc", "held.nc:T,Q,height out.nc:dT --like dT", "h*.nc out.nc --like held.nc:dT"]
+)
 def test_predict_writes_the_grid(trained, words):
     run(f"predict net.h5 {words} --skip-missing")
     with netCDF4.Dataset("out.nc") as file, netCDF4.Dataset("held.nc") as held:
@@ -101,7 +103,9 @@ def test_inspect_shows_the_variables(days):
 def test_validation_takes_other_files_with_their_weights(validation):
     extras = "--sample-weights day*.nc:height --checkpoint net.h5 --history run.csv"
     run(f"train {LAYERS} {FILES} --validation {validation} {extras}")
-    weighted = run("evaluate net.h5 held.nc held.nc --skip-missing --sample-weights held.nc:height --sample-dims time,lat,lon")
+    weighted = run(
+        "evaluate net.h5 held.nc held.nc --skip-missing --sample-weights held.nc:height --sample-dims time,lat,lon"
+    )
     plain = run("evaluate net.h5 held.nc held.nc --skip-missing")
     assert history("run.csv")[0]["val_loss"] == pytest.approx(float(weighted.split()[1]), rel=1e-4)
     assert plain.split()[1] != weighted.split()[1]
@@ -119,10 +123,19 @@ def test_the_other_options_of_training_reach_the_checkpoint():
     assert len(history("run.csv")) == 3
 
 
+def test_a_pattern_may_have_colons(trained):
+    Path("held.nc").rename("wrfout_d01_2000-01-01_00:00:00")
+    for operand in "wrfout_*_00:00:00", "wrfout_*_00:00:00:T,Q,height", "wrfout*:T,Q,height":
+        run(f"predict net.h5 {operand} rows.npy --skip-missing")
+        assert_allclose(np.load("rows.npy"), trained[0], rtol=1e-5)
+
+
 def layers_of(text, files="x.npy y.npy", options=""):
     np.save("x.npy", np.ones((4, 2, 8))), np.save("y.npy", np.arange(12.0).reshape(4, 3))
     neurtran("train", text, *files.split(), "--checkpoint", "net.h5", *options.split())
-    return [(one["kind"], one["activation"], one["shape"]) for one in json.loads(run("inspect net.h5 --json"))["layers"]]
+    return [
+        (one["kind"], one["activation"], one["shape"]) for one in json.loads(run("inspect net.h5 --json"))["layers"]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_a_series_may_mix_formats_and_orders_of_the_dimensions():
     ]
     assert_array_equal(rows("d?.nc", "T Q"), columns(paths, "T Q"))
     assert_array_equal(rows("d3.nc", "Q", more="d[01].nc"), columns([paths[3], *paths[:2]], "Q"))
-    assert_array_equal(rows("{d4,d0}.nc", "Q"), columns([paths[0], paths[4]], "Q"))
+    assert_array_equal(rows("{d4,d0}.nc", "Q"), columns([paths[4], paths[0]], "Q"))
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -73,6 +73,13 @@ def test_samples_with_a_missing_input_are_left_out():
     part = expected[10:50]
     assert_array_equal(rows("day*.nc", "T Q ps height", skip_missing=1, first=10, count=40), part[at_sea(part)])
     assert_array_equal(rows("day*.nc", "T Q ps height", fill=-1), np.nan_to_num(expected, nan=-1))
+
+
+def test_a_folder_that_exists_is_no_pattern(tmp_path):
+    (tmp_path / "run [1]").mkdir()
+    paths = [write_day(tmp_path / "run [1]" / f"day{day}.nc", day) for day in range(2)]
+    for pattern in "run [1]/day*.nc", "r*/day?.nc", tmp_path / "run [1]" / "*.nc":
+        assert_array_equal(rows(pattern, "T"), columns(paths, "T"))
 
 
 def test_a_static_field_may_lie_in_a_file_of_its_own():

@@ -183,7 +183,7 @@ def test_a_nan_in_an_array_is_named_too(days):
     net = scheme()
     net.adapt(x, y)
     x[77, 3] = np.nan
-    with pytest.raises(nt.Error, match="NaN.*sample 77|sample 77.*NaN"):
+    with pytest.raises(nt.Error, match=r"NaN.*sample 77|sample 77.*NaN"):
         net.fit(x, y)
 
 
@@ -232,3 +232,87 @@ def test_predictions_go_to_a_file_on_the_same_grid(days):
     with pytest.raises(nt.Error, match="not replaced"):
         net.predict_to_file(data(days[0])[0], days[1])
     assert Path(days[1]).read_bytes() == before
+
+
+def test_several_inputs_and_outputs_have_their_own_scales(days):
+    graph = nt.LayerGraph()
+    inputs = [graph.add(nt.input(size, name=name)) for name, size in (("T", 5), ("Q", 5), ("ps", 1))]
+    joined = graph.add([nt.concatenate_layer(), nt.standardize()], inputs)
+    for name, size in ("dT", 5), ("pressure", 1):
+        graph.output(graph.add([nt.dense(size, init=0), nt.destandardize()], joined), name)
+    net = nt.Network(graph, dtype="float64")
+    net.compile("mse", nt.Adam(0.03), metrics="r2")
+    x = tuple(nt.Dataset("day*.nc", name, sample_dims=COLUMNS, skip_missing=True) for name in ("T", "Q", "ps"))
+    history = net.fit(x, (data()[1], x[2]), epochs=30, buffer_bytes=4000)
+    assert min(history["dT.r2"][-1], history["pressure.r2"][-1]) > 0.99
+    assert net.trained_on("ps").variables[0].name == "ps"
+    assert net.trained_on("ps").most == columns(days, "ps")[at_sea(columns(days, "T"))].max()
+
+
+def reverse(path, dimension):
+    with netCDF4.Dataset(path, "a") as file:
+        for variable in file.variables.values():
+            if dimension in variable.dimensions:
+                variable[:] = np.flip(variable[:], variable.dimensions.index(dimension))
+    return path
+
+
+def test_levels_that_run_the_other_way_than_in_training_are_an_error():
+    other = reverse(write_day("other.nc", 1), "lev")
+    net = scheme()
+    with pytest.raises(nt.Error, match=r"validation.*other\.nc.*'lev' of 'T' runs the other way"):
+        net.fit(*data(), validation=data(other))
+    net.fit(*data())
+    net.save("net.h5")
+    with pytest.raises(nt.Error, match="runs the other way"):
+        nt.load("net.h5").evaluate(*data(other))
+    with pytest.raises(nt.Error, match="'lev' of 'dT' runs the other way"):
+        net.predict_to_file(data()[0], "out.nc", like=data(other)[1])
+
+
+def test_files_on_other_grids_train_but_are_not_mixed_up(days):
+    net = scheme()
+    net.adapt(*data())
+    before = net.evaluate(*data())
+    write_day("targets3.nc", 3, 6)
+    reverse(days[3], "lat")
+    assert net.evaluate(*data()) == pytest.approx(before)
+    with pytest.raises(nt.Error, match="coordinate 'lat'"):
+        net.evaluate(*data(inputs="T Q day0.nc:height"))
+    with pytest.raises(nt.Error, match=r"targets3\.nc.*coordinate 'lat'"):
+        net.evaluate(data()[0], data([*days[:3], "targets3.nc", days[4]])[1])
+    with pytest.raises(nt.Error, match=r"'day3\.nc' has another grid"):
+        net.predict_to_file(data()[0], "out.nc")
+    net.predict_to_file(data(days[0])[0], "out.nc", like=data(days[3])[1])
+    with netCDF4.Dataset("out.nc") as file:
+        assert file["lat"][:].tolist() == [0, 10, 20]
+
+
+def test_names_go_to_the_variables_that_they_are_listed_with():
+    net = scheme(outputs=10)
+    x, y, reversed_y = (data(inputs=names)[0] for names in ("T Q height", "T dT", "dT T"))
+    net.adapt(x, y)
+    for like, names in (reversed_y, "small large"), (reversed_y, "dT T"), (None, "dT T"):
+        Path("out.nc").unlink(missing_ok=True)
+        net.predict_to_file(x, "out.nc", like=like, names=names)
+        with netCDF4.Dataset("out.nc") as file:
+            assert [file[name][:].mean() > 1 for name in names.split()] == [False, True]
+    with pytest.raises(nt.Error, match="other values"):
+        net.predict_to_file(x, "new.nc", names="dT")
+
+
+@pytest.mark.parametrize(("calendar", "days_between"), [("julian", 366), ("standard", 365), ("360_day", 360)])
+def test_columns_keep_their_places_and_times(calendar, days_between):
+    for year in 1900, 1901:
+        with netCDF4.Dataset(f"cam{year}.nc", "w") as file:
+            file.createDimension("time", None), file.createDimension("ncol", 3)
+            time = file.createVariable("time", "f8", ("time",))
+            time.units, time.calendar, time[:] = f"days since {year}-01-01 00:00:00 UTC", calendar, [1]
+            latitude = file.createVariable("lat", "f8", ("ncol",))
+            latitude.units, latitude[:] = "degrees_north", [5, -3, 8]
+            file.createVariable("a", "f4", ("time", "ncol"))[:] = [[1, 2, 3]]
+    net = nt.Network([nt.input(1), nt.dense(1)])
+    net.predict_to_file(nt.Dataset("cam*.nc", "a", sample_dims="time ncol"), "out.nc", names="b")
+    with netCDF4.Dataset("out.nc") as file:
+        assert (file["b"].coordinates, file["lat"][:].tolist()) == ("lat", [5, -3, 8])
+        assert file["time"][:].tolist() == [1, 1 + days_between]

@@ -74,7 +74,7 @@ class EmulatedCuda final : public Driver, public Vendor {
     for (void* const address : addresses) arguments.push_back(std::bit_cast<std::int64_t>(address));
     arguments.insert(arguments.end(), numbers.begin(), numbers.end());
     using Launch = void (*)(std::int64_t, std::int64_t, std::int64_t, const std::int64_t*);
-    std::bit_cast<Launch>(dlsym(dynamic_cast<const Kernel&>(kernel).library, "launch"))(
+    reinterpret_cast<Launch>(dlsym(dynamic_cast<const Kernel&>(kernel).library, "launch"))(
         grid.groups, grid.group_size, grid.room_bytes, arguments.data());
   }
 

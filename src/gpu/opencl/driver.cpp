@@ -59,8 +59,10 @@ class OpenClDriver final : public StagingDriver {
   /// host's cores, waiting for it costs nothing. The host answers for a queue of its own.
   void leave() noexcept override {
     if (!std::exchange(has_launched_, false)) return;
-    if (!traits_.is_gpu && queue_ == own_queue_.get()) clFinish(queue_);
-    else clFlush(queue_);
+    if (!traits_.is_gpu && queue_ == own_queue_.get())
+      clFinish(queue_);
+    else
+      clFlush(queue_);
   }
 
   void* allocate(std::int64_t bytes) override {

@@ -166,7 +166,7 @@ std::int64_t RegisterTile::held_factors() const {
 // In a cycle, each scheduler issues one instruction of a warp, and shared memory serves two words to each of its
 // threads. The first-level cache serves one.
 double RegisterTile::cycles(DataType type, Occupancy occupancy, std::int64_t terms) const {
-  const auto words = static_cast<double>(size_of(type) / 4);
+  const double words = static_cast<double>(size_of(type)) / 4;
   const double left = static_cast<double>(thread_rows) * words;
   const double right = static_cast<double>(thread_columns) * words;
   double issue = static_cast<double>(sums()) * words + (left + right) / 4 + 0.5;

@@ -19,7 +19,7 @@ double assignment_cycles(const RowProgram::Stage& stage, DataType type) {
     for (const auto& instruction : assignment.formula.instructions)
       instructions += instruction.function >= Function::sqrt ? 20 : 1;
   }
-  return instructions * static_cast<double>(round_up(stage.width, quad) * size_of(type) / 4) / lanes;
+  return instructions * static_cast<double>(round_up(stage.width, quad) * size_of(type)) / 4 / lanes;
 }
 
 /// Gives the stages their tiles, with at most `gradient_sums` for a weight gradient that can do with them. It returns

@@ -46,6 +46,7 @@ void write_provenance(const hdf5::Object& group, const Provenance& known) {
     attributes = {
         {"name", variable.name}, {"units", variable.units}, {"first", variable.first}, {"step", variable.step}};
     if (!variable.shape.empty()) attributes["shape"] = variable.shape;
+    if (!variable.directions.empty()) attributes["directions"] = variable.directions;
     add_names(attributes, "dimension_", variable.dimensions);
     group.create_group(std::to_string(i)).write_attributes(attributes);
   }
@@ -63,10 +64,10 @@ Provenance read_provenance(const hdf5::Object& group) {
   }
   for (std::int64_t i = 0; i < integer_in(attributes, "variable_count"); ++i) {
     Attributes own = group.child(std::to_string(i)).attributes();
-    const Provenance::Variable& variable = known.variables.emplace_back(
-        Provenance::Variable{take_text(own, "name"), take_text(own, "units"), take_names(own, "dimension_"),
-                             read_integer_list(own, "shape").value_or(std::vector<std::int64_t>()),
-                             integer_in(own, "first"), integer_in(own, "step")});
+    const Provenance::Variable& variable = known.variables.emplace_back(Provenance::Variable{
+        take_text(own, "name"), take_text(own, "units"), take_names(own, "dimension_"),
+        read_integer_list(own, "shape").value_or(std::vector<std::int64_t>()), integer_in(own, "first"),
+        integer_in(own, "step"), read_integer_list(own, "directions").value_or(std::vector<std::int64_t>())});
     if (variable.shape.size() != variable.dimensions.size() || variable.shape.size() > max_rank || variable.step < 1)
       bad_file("the shape of the variable ", Quoted{variable.name}, " does not fit its dimensions");
     std::int64_t reach = variable.step;

@@ -129,7 +129,10 @@ void DatasetGroup::narrow(Share share) {
   for (const std::size_t i : counting) {
     if (chosen(i).size() != samples)
       invalid(series_[i]->title, " must have as many samples as ", series_[counting[0]]->title, ", which has ", samples,
-              ", but has ", chosen(i).size());
+              ", but has ", chosen(i).size(),
+              series_[i]->has_named_samples == series_[counting[0]]->has_named_samples
+                  ? ""
+                  : "; give both the same sample_dims");
   }
   const Range own = share.of(samples);
   const auto kept = std::make_shared<KeptSamples>(own.begin);

@@ -35,42 +35,87 @@ Text dimensions_text(const Names& names, const Extents& extents = {}) {
   return text << ")";
 }
 
-/// The first values for a dimension go into `known`, and later ones must agree with those, as far as float32 can.
+/// The first place at which two coordinates of one length differ, as far as float32 can tell.
+std::optional<std::size_t> first_difference(const std::vector<double>& first, const std::vector<double>& values) {
+  for (std::size_t i = 0; first.size() == values.size() && i < values.size(); ++i) {
+    if (std::abs(values[i] - first[i]) > 1e-5 * std::max(std::abs(first[i]), std::abs(first.front() - first.back())))
+      return i;
+  }
+  return std::nullopt;
+}
+
+/// The first values for a dimension go into `known`, and later ones must agree with those.
 void require_same_coordinate(std::map<std::string, std::vector<double>>& known, const std::string& dimension,
                              const std::vector<double>& values) {
   if (values.empty()) return;
   const std::vector<double>& first = known.try_emplace(dimension, values).first->second;
-  for (std::size_t i = 0; first.size() == values.size() && i < values.size(); ++i) {
-    if (std::abs(values[i] - first[i]) >
-        1e-5 * std::max({std::abs(first[i]), std::abs(first.front() - first.back())})) {
-      bad_file("it does not fit the other files: its coordinate ", Quoted{dimension}, " has ", values[i],
-               " where they have ", first[i]);
-    }
+  if (const std::optional<std::size_t> at = first_difference(first, values)) {
+    bad_file("it does not fit the other files: its coordinate ", Quoted{dimension}, " has ", values[*at],
+             " where they have ", first[*at]);
   }
+}
+
+std::int64_t direction_of(const std::vector<double>& values) {
+  if (values.empty() || values.front() == values.back()) return 0;
+  return std::ranges::is_sorted(values) ? 1 : std::ranges::is_sorted(values, std::greater()) ? -1 : 0;
+}
+
+/// The choices in braces come in their own order. The name of a folder that exists stands for itself, whatever signs it
+/// has.
+void add_files(const std::filesystem::path& path, std::vector<std::filesystem::path>& files) {
+  constexpr std::size_t most_files = 1 << 20;
+  std::error_code error;
+  std::filesystem::path folder = path.parent_path();
+  while (folder.has_relative_path() && !std::filesystem::is_directory(folder, error)) folder = folder.parent_path();
+  const std::string& text = path.native();
+  const std::size_t start = folder.native().size();
+  if (files.size() > most_files) unsupported("a dataset can have at most ", most_files, " files");
+  if (text.find_first_of("*?[{", start) == std::string::npos || std::filesystem::exists(path, error))
+    return files.push_back(path);
+  const std::size_t open = text.find('{', start);
+  if (const std::size_t close = text.find('}', open); close != std::string::npos) {
+    if (text.find('{', open + 1) < close) invalid("in the pattern ", Quoted{text}, ", braces cannot lie within braces");
+    for (std::size_t at = open, end = 0; at < close; at = end) {
+      end = std::min(close, text.find(',', at + 1));
+      add_files(text.substr(0, open) + text.substr(at + 1, end - at - 1) + text.substr(close + 1), files);
+    }
+    return;
+  }
+  std::string pattern;
+  for (const char letter : folder.native())
+    pattern.append(std::string_view("*?[]\\").find(letter) == std::string_view::npos ? 0 : 1, '\\') += letter;
+  pattern += text.substr(start);
+  glob_t found{};
+  const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is so only for ~.
+  if (::glob(pattern.c_str(), GLOB_NOSORT, nullptr, &found) != 0) bad_file("no file fits the pattern ", Quoted{text});
+  const std::span names(found.gl_pathv, found.gl_pathc);
+  std::ranges::sort(names, [](const char* a, const char* b) { return ::strverscmp(a, b) < 0; });
+  files.insert(files.end(), names.begin(), names.end());
 }
 
 }  // namespace
 
 std::vector<std::filesystem::path> files_of(const Dataset& dataset) {
-  std::vector<std::filesystem::path> given{dataset.path};
-  given.insert(given.end(), dataset.more_paths.begin(), dataset.more_paths.end());
   std::vector<std::filesystem::path> files;
-  for (const std::filesystem::path& path : given) {
-    if (std::error_code error;
-        path.native().find_first_of("*?[{") == std::string::npos || std::filesystem::exists(path, error)) {
-      files.push_back(path);
-      continue;
-    }
-    glob_t found{};
-    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&found, ::globfree);
-    if (::glob(path.c_str(), GLOB_BRACE | GLOB_NOSORT, nullptr, &found) !=
-        0)  // NOLINT(concurrency-mt-unsafe): only for ~.
-      bad_file("no file fits the pattern ", Quoted{path.native()});
-    const std::span names(found.gl_pathv, found.gl_pathc);
-    std::ranges::sort(names, [](const char* a, const char* b) { return ::strverscmp(a, b) < 0; });
-    files.insert(files.end(), names.begin(), names.end());
-  }
+  add_files(dataset.path, files);
+  for (const std::filesystem::path& path : dataset.more_paths) add_files(path, files);
   return files;
+}
+
+void require_same_directions(const Provenance& found, const Provenance& trained_on) {
+  for (const Provenance::Variable& variable : found.variables) {
+    const auto known = std::ranges::find(trained_on.variables, variable.name, &Provenance::Variable::name);
+    for (std::size_t i = 0; known != trained_on.variables.end() && i < variable.directions.size(); ++i) {
+      const std::optional<std::size_t> axis = place_among(known->dimensions, variable.dimensions[i]);
+      if (axis && *axis < known->directions.size() && known->directions[*axis] == -variable.directions[i] &&
+          variable.directions[i] != 0) {
+        bad_file("the coordinate ", Quoted{variable.dimensions[i]}, " of ", Quoted{variable.name},
+                 " runs the other way than in the network's training; reverse it, as with ncpdq -a -",
+                 harmless(variable.dimensions[i]));
+      }
+    }
+  }
 }
 
 std::vector<std::string> names_in_list(std::string_view text) {
@@ -90,6 +135,7 @@ FileSeries::FileSeries(const Dataset& dataset, const Expectation& expected)
   in_context([&] { find_parts(dataset, expected.trained_on, *first); }, title);
   find_dimensions(dataset, expected.trained_on, first);
   in_context([&] { arrange(expected.sample); }, title);
+  in_context([&] { compare_with_training(expected); }, title);
   stamp = Text::of(dataset.variable, "\n", dataset.sample_dims, "\n", dataset.first, " ", dataset.count.value_or(-1),
                    " ", dataset.skip_missing)
               .str();
@@ -108,6 +154,7 @@ void FileSeries::find_parts(const Dataset& dataset, const Provenance* trained_on
     const std::size_t colon = name.rfind(':');
     const bool is_elsewhere = colon != std::string::npos && !first.has(name);
     Part& part = parts.emplace_back();
+    part.given_place = parts.size() - 1;
     part.name = is_elsewhere ? name.substr(colon + 1) : name;
     if (is_elsewhere) part.own_file = name.substr(0, colon);
   }
@@ -124,17 +171,12 @@ void FileSeries::find_dimensions(const Dataset& dataset, const Provenance* train
       const StoredVariable variable(part.own_file ? std::make_shared<DataFile>(*part.own_file) : first, part.name);
       part.units = variable.units;
       part.dimensions = variable.dimensions;
+      for (const std::string& one : part.dimensions) part.directions[one] = direction_of(variable.coordinate(one));
       shapes.push_back(variable.extents);
     };
     in_context(describe, title_of(part.name, path_of(part, 0)));
     std::ranges::copy_if(part.dimensions, std::back_inserter(all),
                          [&](const std::string& one) { return !place_among(all, one); });
-    for (std::size_t i = 0; trained_on != nullptr && i < trained_on->variables.size(); ++i) {
-      const Provenance::Variable& known = trained_on->variables[i];
-      if (known.name == part.name && !known.units.empty() && !part.units.empty() && known.units != part.units)
-        warn(title_of(part.name, path_of(part, 0)), " has the units ", Quoted{part.units},
-             ", but the network was trained on ", Quoted{known.units});
-    }
   }
   Names& counting = grid.dimensions = names_in_list(dataset.sample_dims);
   if (counting.empty() && trained_on != nullptr && holds_all(all, trained_on->sample_dims))
@@ -168,6 +210,25 @@ void FileSeries::find_dimensions(const Dataset& dataset, const Provenance* train
       std::ranges::find_if(parts, [&](const Part& part) { return holds_all(part.dimensions, counting); });
   if (whole != parts.end())
     std::ranges::sort(counting, {}, [&](const std::string& one) { return place_among(whole->dimensions, one); });
+}
+
+void FileSeries::compare_with_training(const Expectation& expected) const {
+  if (expected.trained_on == nullptr) return;
+  const std::vector<Provenance::Variable>& known = expected.trained_on->variables;
+  require_same_directions(provenance(), *expected.trained_on);
+  for (std::size_t i = 0; known.size() == parts.size() && i < parts.size(); ++i) {
+    const Part& part = parts[i];
+    const auto has_it = [&](const Provenance& other) {
+      return std::ranges::count(other.variables, part.name, &Provenance::Variable::name) > 0;
+    };
+    const bool has_other_units = !known[i].units.empty() && !part.units.empty() && known[i].units != part.units;
+    if (known[i].name != part.name && (has_other_units || std::ranges::any_of(expected.siblings, has_it))) {
+      warn(title_of(part.name, path_of(part, 0)), " stands where the network was trained on ", Quoted{known[i].name});
+    } else if (has_other_units) {
+      warn(title_of(part.name, path_of(part, 0)), " has the units ", Quoted{part.units},
+           ", but the network was trained on ", Quoted{known[i].units});
+    }
+  }
 }
 
 // Several variables lie one after another in a vector, unless the network has an axis for them. Each is then broadcast
@@ -310,27 +371,37 @@ void FileSeries::survey_file(std::size_t file, const FileSeries* lead, std::vect
     in_context(add, title_of(part.name, path_of(part, file)));
   }
   if (grid.file_count() == file) grid.add_file(sizes_in(*common, variables));
+  const std::int64_t position = grid.positions(file).begin;
+  const bool is_led = lead != nullptr && position < lead->grid.size();
+  Coordinates places = is_led ? *lead->sample_coordinates_[lead->grid.file_at(position)] : Coordinates();
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const auto check = [&] {
       note(*variables[i], parts[i], file, of_features[i]);
       // The first dimension may count on from one dataset to another, as the time of a forecast does.
-      for (std::size_t axis = 0; file == 0 && axis < grid.dimensions.size(); ++axis) {
+      for (std::size_t axis = lead != nullptr && !parts[i].own_file ? 1 : 0; axis < grid.dimensions.size(); ++axis) {
         const std::string& dimension = grid.dimensions[axis];
-        const std::vector<double> values = variables[i]->coordinate(dimension);
-        if (axis == 0 && !parts[i].own_file && lead != nullptr) continue;
         if (place_among(parts[i].dimensions, dimension))
-          require_same_coordinate(sample_coordinates_, dimension, values);
+          require_same_coordinate(places, dimension, variables[i]->coordinate(dimension));
       }
     };
     in_context(check, title_of(parts[i].name, path_of(parts[i], file)));
   }
+  for (std::size_t axis = 1; file > 0 && !moved_file && axis < grid.dimensions.size(); ++axis) {
+    const std::string& name = grid.dimensions[axis];
+    const Coordinates& first = *sample_coordinates_[0];
+    if (first.contains(name) && places.contains(name) && first_difference(first.at(name), places.at(name)))
+      moved_file = file;
+  }
+  constexpr std::size_t longest_kept = 1 << 12;  // A coordinate that numbers the samples would grow with the files.
+  if (places.contains(grid.dimensions[0]) && places.at(grid.dimensions[0]).size() > longest_kept)
+    places.erase(grid.dimensions[0]);
+  const bool repeats = file > 0 && places == *sample_coordinates_.back();
+  sample_coordinates_.push_back(repeats ? sample_coordinates_.back()
+                                        : std::make_shared<const Coordinates>(std::move(places)));
 }
 
 void FileSeries::survey(const FileSeries* lead) {
-  if (lead != nullptr) {
-    grid.dimensions = lead->grid.dimensions;
-    sample_coordinates_ = lead->sample_coordinates_;
-  }
+  if (lead != nullptr) grid.dimensions = lead->grid.dimensions;
   if (lead != nullptr && !spans_samples_) {
     grid = lead->grid;
     if (files.size() != 1 && files.size() != grid.file_count())
@@ -365,6 +436,7 @@ Provenance FileSeries::provenance() const {
       const bool counts = place_among(grid.dimensions, like.dimensions[axis]) &&
                           place_among(like.dimensions, like.dimensions[axis]) == axis;
       variable.shape.push_back(counts ? -1 : like.extents[next++]);
+      variable.directions.push_back(counts ? 0 : like.directions.at(like.dimensions[axis]));
     }
   }
   return found;

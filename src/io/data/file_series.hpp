@@ -24,7 +24,12 @@ std::vector<std::string> names_in_list(std::string_view text);
 struct Expectation {
   std::optional<Extents> sample;  ///< With -1 for a free extent.
   const Provenance* trained_on = nullptr;
+  /// That of all the inputs, or of all the outputs.
+  std::span<const Provenance> siblings{};  // NOLINT(readability-redundant-member-init)
 };
+
+/// Refuses a variable whose levels, or other features, run the other way than those of its namesake in the training.
+void require_same_directions(const Provenance& found, const Provenance& trained_on);
 
 /// It is made from the headers of all the files, and refuses one that does not fit the first.
 class FileSeries {
@@ -36,6 +41,8 @@ class FileSeries {
     std::vector<std::string> features;  ///< Its dimensions that count no samples.
     Extents extents;                    ///< Of those.
     std::vector<std::string> dimensions;
+    std::map<std::string, std::int64_t> directions;  ///< Of the features' coordinates.
+    std::size_t given_place = 0;                     ///< In the dataset's list of names.
 
     /// What it fills of a sample: these dimensions, which may be more than its own, from `first` on and `step` apart.
     std::vector<std::string> filled;
@@ -74,7 +81,8 @@ class FileSeries {
   DataType type = DataType::int64;
   bool has_gaps = false;
   bool is_netcdf = false;
-  std::int64_t chunk = 1;  ///< As a `Source` has it.
+  std::int64_t chunk = 1;                 ///< As a `Source` has it.
+  std::optional<std::size_t> moved_file;  ///< The first whose samples have other coordinates than the first file's.
   std::string title;
   std::string stamp;  ///< It differs for other files, and for other options.
 
@@ -83,6 +91,7 @@ class FileSeries {
 
   void find_parts(const Dataset& dataset, const Provenance* trained_on, const DataFile& first);
   void find_dimensions(const Dataset& dataset, const Provenance* trained_on, const std::shared_ptr<DataFile>& first);
+  void compare_with_training(const Expectation& expected) const;
   void arrange(const std::optional<Extents>& wanted);
   void survey_file(std::size_t file, const FileSeries* lead, std::vector<Coordinates>& of_features);
   [[nodiscard]] Extents sizes_in(const DataFile& file,
@@ -90,8 +99,8 @@ class FileSeries {
   void note(const StoredVariable& variable, const Part& part, std::size_t file, Coordinates& of_features);
 
   bool spans_samples_ = false;
-  bool is_surveyed_ = false;        ///< From then on, a file may have grown along its first dimension.
-  Coordinates sample_coordinates_;  ///< Of the first file.
+  bool is_surveyed_ = false;  ///< From then on, a file may have grown along its first dimension.
+  std::vector<std::shared_ptr<const Coordinates>> sample_coordinates_;  ///< Of each file. Equal ones are shared.
 };
 
 }  // namespace neurtran::io

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "io/data/array_files.hpp"
 #include "io/files.hpp"
@@ -29,6 +30,22 @@ std::string dimension_name(const std::string& given, const std::string& owner) {
   return given.find_first_not_of("0123456789") == std::string::npos ? owner + "_" + given : given;
 }
 
+/// The names come in the order in which the user has listed the variables. None may be that of another variable.
+void order_names(Prediction& output) {
+  const std::vector<std::string> given = output.names;
+  for (std::size_t i = 0; output.like && given.size() >= output.like->parts.size() && i < output.like->parts.size();
+       ++i)
+    output.names[i] = given[output.like->parts[i].given_place];
+  if (std::ranges::is_permutation(given, output.variables, {}, {}, &Provenance::Variable::name)) output.names.clear();
+  for (std::size_t i = 0; output.variables.size() > 1 && i < output.names.size(); ++i) {
+    const auto namesake = std::ranges::find(output.variables, output.names[i], &Provenance::Variable::name);
+    if (namesake != output.variables.end() &&
+        (std::cmp_not_equal(namesake - output.variables.begin(), i) || output.names.size() == 1))
+      invalid("the name ", Quoted{output.names[i]}, " would go to other values of the output ", Quoted{output.name},
+              " than those of that variable");
+  }
+}
+
 void settle_variables(Prediction& output) {
   std::int64_t size = 0;
   bool fits = true;
@@ -44,6 +61,7 @@ void settle_variables(Prediction& output) {
     for (std::size_t axis = 1; axis <= output.sample.size(); ++axis)
       output.variables[0].dimensions.push_back(std::to_string(axis));
   }
+  order_names(output);
   if (output.names.size() == 1 && output.variables.size() > 1 && !output.like) {  // The user wants it whole.
     output.variables.clear();
     return settle_variables(output);
@@ -61,7 +79,7 @@ class PredictionFile {
       : grid_(samples.grid),
         sizes_(grid_.sizes(0)),
         dimensions_(names_of(samples)),
-        file_(path, samples.is_netcdf ? samples.files : std::vector<std::filesystem::path>(), dimensions_[0],
+        file_(path, samples.is_netcdf ? samples.files : std::vector<std::filesystem::path>(), dimensions_,
               total_length(samples)) {
     sizes_[0] = total_length(samples);
   }
@@ -139,7 +157,8 @@ class PredictionFile {
     std::int64_t length = 0;
     for (std::size_t file = 0; file < grid.file_count(); ++file) {
       length += grid.sizes(file)[0];
-      if (!std::ranges::equal(span_of(grid.sizes(file)).subspan(1), span_of(grid.sizes(0)).subspan(1)))
+      if (samples.moved_file == file ||
+          !std::ranges::equal(span_of(grid.sizes(file)).subspan(1), span_of(grid.sizes(0)).subspan(1)))
         invalid(Quoted{samples.files[file].native()}, " has another grid than ", Quoted{samples.files[0].native()},
                 ", so their predictions need a file each");
     }

@@ -103,8 +103,8 @@ StoredVariable::StoredVariable(std::shared_ptr<DataFile> file, const std::string
       const hdf5::Id dataset = open_object(*in_hdf5, name);
       if (is_from_netcdf(dataset) || hdf5::has_attribute(dataset, "DIMENSION_LIST")) file_->open_as_netcdf();
     }
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): h5py gives dimensions too, in files that NetCDF cannot open.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // h5py gives dimensions too, in files that NetCDF cannot open.
   }
   try {
     if (file_->netcdf_) in_netcdf_ = file_->netcdf_->find(name);

@@ -97,14 +97,14 @@ struct JoinedCoordinate {
 }  // namespace
 
 NewFile::NewFile(const std::filesystem::path& path, std::vector<std::filesystem::path> inputs,
-                 const std::string& first_dimension, std::int64_t length)
-    : inputs_(std::move(inputs)), first_dimension_(first_dimension) {
+                 const std::vector<std::string>& sample_dimensions, std::int64_t length)
+    : inputs_(std::move(inputs)), sample_dimensions_(sample_dimensions), first_dimension_(sample_dimensions[0]) {
   const hdf5::Session session;
   if (!inputs_.empty()) first_input_.emplace(inputs_[0]);
   check(nc_create(plain_path(path).c_str(), NC_NETCDF4 | NC_CLOBBER, &id_), "create it");
   try {
     put_text(id_, NC_GLOBAL, "source", own_mark);
-    dimension(first_dimension, length);
+    dimension(first_dimension_, length);
   } catch (...) {
     nc_close(id_);
     throw;
@@ -152,7 +152,22 @@ int NewFile::add(const std::string& name, const std::vector<std::string>& dimens
   if (like) copy_attributes(*like, id_, variable, false);
   for (const std::string& one : dimensions) add_auxiliary(one, like_file, one);
   if (like) follow_references(*like, like_file);
+  if (!like || like->text("coordinates").empty()) add_locations(variable, dimensions);
   return variable;
+}
+
+// The CF conventions know a latitude and a longitude by their units.
+void NewFile::add_locations(int variable, const std::vector<std::string>& dimensions) {
+  std::string names;
+  for (const Variable& one : first_input_ ? first_input_->variables() : std::vector<Variable>()) {
+    const auto is_own = [&](const std::string& name) { return std::ranges::count(dimensions, name) > 0; };
+    if (is_own(one.name) || one.dimensions.empty() || !std::ranges::all_of(one.dimensions, is_own) ||
+        !is_one_of(one.text("units"), {"degrees_north", "degree_north", "degrees_east", "degree_east"}))
+      continue;
+    add_auxiliary(one.name, nullptr, one.name);
+    if (names_.contains(one.name)) names += (names.empty() ? "" : " ") + one.name;
+  }
+  if (!names.empty()) put_text(id_, variable, "coordinates", names);
 }
 
 void NewFile::follow_references(const Variable& from, const File* like_file) {
@@ -161,7 +176,7 @@ void NewFile::follow_references(const Variable& from, const File* like_file) {
   if (const std::string bounds = from.text("bounds"); !bounds.empty()) add_auxiliary(bounds, like_file, from.name);
 }
 
-// What has the first dimension belongs to the inputs. Of the rest, the file that the user has named knows best.
+// What has a dimension of the samples belongs to the inputs. Of the rest, the file that the user has named knows best.
 void NewFile::add_auxiliary(const std::string& name, const File* like_file, const std::string& clock) {
   if (names_.contains(name) || name.find('/') != std::string::npos) return;
   const auto find_in = [&](const File* file) -> std::optional<Variable> {
@@ -178,8 +193,9 @@ void NewFile::add_auxiliary(const std::string& name, const File* like_file, cons
   };
   const std::optional<Variable> of_inputs = find_in(first_input_ ? &*first_input_ : nullptr);
   const std::optional<Variable> of_like = find_in(like_file);
-  const auto has_first = [&](const Variable& one) { return std::ranges::count(one.dimensions, first_dimension_) > 0; };
-  const bool is_of_inputs = of_inputs && (!of_like || has_first(*of_inputs));
+  const bool is_of_inputs =
+      of_inputs && (!of_like || std::ranges::find_first_of(of_inputs->dimensions, sample_dimensions_) !=
+                                    of_inputs->dimensions.end());
   const std::optional<Variable>& source = is_of_inputs ? of_inputs : of_like;
   if (!source) return;
   names_.insert(name);

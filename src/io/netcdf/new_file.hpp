@@ -13,9 +13,9 @@ namespace neurtran::io::netcdf {
 /// A NetCDF-4 file of predictions, while it is written.
 class NewFile {
  public:
-  /// Its first dimension is the one along which the samples of `inputs`, which are NetCDF files, follow each other.
+  /// The samples of `inputs`, which are NetCDF files, follow each other along the first of their dimensions.
   NewFile(const std::filesystem::path& path, std::vector<std::filesystem::path> inputs,
-          const std::string& first_dimension, std::int64_t length);
+          const std::vector<std::string>& sample_dimensions, std::int64_t length);
   NewFile(const NewFile&) = delete;
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile();
@@ -40,10 +40,12 @@ class NewFile {
   /// Copies a coordinate, its bounds, or a grid mapping, if it is to be found. Times are in the units of `clock`.
   void add_auxiliary(const std::string& name, const File* like_file, const std::string& clock);
   void copy_auxiliary(const Variable& source, bool is_of_inputs, const std::string& clock);
+  void add_locations(int variable, const std::vector<std::string>& dimensions);
   void follow_references(const Variable& from, const File* like_file);
 
   std::vector<std::filesystem::path> inputs_;
   std::optional<File> first_input_;
+  std::vector<std::string> sample_dimensions_;
   std::string first_dimension_;
   std::map<std::string, std::pair<int, std::int64_t>> dimensions_;
   std::set<std::string> names_;

@@ -21,6 +21,8 @@ std::optional<int> day_number(int year, unsigned month, int day, const std::stri
     return in_year(year);
   if (is_one_of(calendar, {"noleap", "365_day"})) return 365 * year + in_year(2001);
   if (is_one_of(calendar, {"all_leap", "366_day"})) return 366 * year + in_year(2000);
+  if (is_one_of(calendar, {"julian"}) && year > 0)
+    return 365 * year + (year - 1) / 4 + (year % 4 == 0 ? in_year(2000) + 366 : in_year(2001));
   if (is_one_of(calendar, {"360_day"})) return 360 * year + 30 * static_cast<int>(month) + day;
   return std::nullopt;
 }
@@ -58,7 +60,7 @@ std::optional<TimeUnits> TimeUnits::of(const std::string& units, const std::stri
   for (const double seconds : {3600, 60, 1}) {
     if (double count = 0; words >> count) found.start += count * seconds;
   }
-  return words.eof() ? std::optional(found) : std::nullopt;
+  return words.eof() || (words >> std::ws).eof() ? std::optional(found) : std::nullopt;
 }
 
 }  // namespace neurtran::io::netcdf

@@ -109,7 +109,10 @@ std::size_t Examples::add(Field::Role role, std::size_t spec, const Feed& feed, 
   if (feed.source && !rows.is_dense())
     unsupported(feed.source->form().title, " must have its samples first, but the network has them elsewhere");
   Field& field = fields_.emplace_back(Field{role, spec, rows, feed.source, is_shared, symbol});
-  if (feed.source && feed.view.extents().size() < rows.extents().size()) {  // It is one sample, so it is read now.
+  const bool has_scalars =
+      !is_shared && feed.view.extents().size() == 1 && rows.extents().size() == 2 && rows.extents()[1] == 1;
+  if (feed.source && feed.view.extents().size() < rows.extents().size() &&
+      !has_scalars) {  // It is one sample, so it is read now.
     const auto whole = std::make_shared<Array>(feed.view.type(), feed.view.extents());
     feed.source->read({0, whole->extents()[0]}, whole->view());
     field.rows = {kept_.emplace_back(whole)->data(), rows.type(), rows.extents()};
