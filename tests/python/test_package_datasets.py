@@ -1,6 +1,8 @@
 """Training on series of files, the scale of the targets, and the scores."""
 
 import math
+import os
+import subprocess
 from pathlib import Path
 
 import netCDF4
@@ -247,6 +249,26 @@ def test_several_inputs_and_outputs_have_their_own_scales(days):
     assert min(history["dT.r2"][-1], history["pressure.r2"][-1]) > 0.99
     assert net.trained_on("ps").variables[0].name == "ps"
     assert net.trained_on("ps").most == columns(days, "ps")[at_sea(columns(days, "T"))].max()
+
+
+@pytest.mark.skipif("NEURTRAN_PROGRAM" not in os.environ, reason="the program is not built")
+def test_the_program_finds_an_output_by_its_variable():
+    graph = nt.LayerGraph()
+    x = graph.add(nt.input(11))
+    for name in "first", "second":
+        graph.output(graph.add([nt.dense(5, init=0), nt.destandardize()], x), name)
+    net = nt.Network(graph)
+    net.adapt(data()[0], (data()[1], data(inputs="T")[0]))
+    net.save("net.h5")
+    command = [os.environ["NEURTRAN_PROGRAM"], "predict", "net.h5", "day0.nc", "--skip-missing"]
+    subprocess.run([*command, "out.nc", "out.nc", "--like", "T", "--like", "dT"], check=True)
+    subprocess.run([*command, "one.nc:T"], check=True)
+    with netCDF4.Dataset("out.nc") as both, netCDF4.Dataset("one.nc") as one:
+        assert both["dT"][:].max() < 1e-6 and both["T"][:].min() > 270 and one["T"][:].min() > 270
+    assert (
+        b"second=FILE.nc"
+        in subprocess.run([*command, "new.nc", "--like", "T"], capture_output=True, check=False).stderr
+    )
 
 
 def reverse(path, dimension):
