@@ -32,7 +32,7 @@ class ChainFinder {
     for (auto at = nodes_.begin(); at != nodes_.end();) {
       const std::optional<Position> next = fuse_from(at);
       has_changed = has_changed || next;
-      at = next.value_or(std::next(at));
+      at = next ? *next : std::next(at);  // A chain has taken the node at `at` with it.
     }
     if (!has_changed) return graph_;
     return rewritten({graph_.types, {nodes_.begin(), nodes_.end()}, graph_.inputs, graph_.outputs}, {});
