@@ -1,5 +1,6 @@
 """Series of NetCDF files, read as columns. netCDF4 says what is right."""
 
+import os
 import shutil
 import subprocess
 
@@ -137,7 +138,8 @@ def test_files_from_ncgen(kind):
       int ranged(lat, lon); ranged:valid_range = 0, 10;
     data: T = 1, 2, -1, 4, 5, 6, 7, _, 9, 10, 11, 12; flag = -56, 1, 2, 3, 4, -2; unset = 1, _, 3, _, _, _;
       ranged = 1, 11, 3; }"""
-    subprocess.run(["ncgen", "-k", kind, "-o", "it.nc"], input=text.encode(), check=True)
+    plain = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}  # It hangs under a sanitizer.
+    subprocess.run(["ncgen", "-k", kind, "-o", "it.nc"], input=text.encode(), env=plain, check=True, timeout=60)
     expected = columns(["it.nc"], "T flag unset ranged")
     assert expected[0].tolist() == [200.5, 202, 200, 1, 1] and np.isnan(expected).sum() == 8
     assert_array_equal(rows("it.nc", "T flag unset ranged"), expected)
