@@ -72,33 +72,44 @@ Value BatchNormalization::build(LayerContext& context) const {
       1, axis);
 }
 
-Value Standardize::build(LayerContext& context) const {
+namespace {
+
+/// The statistics of a `Standardize` or a `Destandardize`, aligned with the layer's input.
+struct Scaling {
+  Shape features;
+  Value mean;
+  Value deviation;
+};
+
+Scaling scaling_of(LayerContext& context, bool per_element) {
   const Value x = context.inputs[0];
   const std::size_t axis = context.channels_of_input();
   const Shape features = per_element ? axes_of(x.shape(), 1) : Shape{x.shape()[axis]};
   const Value mean = context.weight(1, features, Start::constant(0));
   const Value deviation = context.weight(2, features, Start::constant(1));
   context.weight(3, {}, Start::constant(0));
+  const auto aligned = [&](Value statistic) { return per_element ? statistic : along(statistic, x, axis); };
+  return {features, aligned(mean), aligned(deviation)};
+}
+
+}  // namespace
+
+Value Standardize::build(LayerContext& context) const {
+  const Value x = context.inputs[0];
+  const Scaling scaling = scaling_of(context, per_element);
   require_samples(context);
   if (const auto place = context.place_of_weight(1); place && context.purpose() == Purpose::adapting) {
-    const Value rows = per_element ? x : ops::move_axis(x, axis, x.rank() - 1);
-    const std::int64_t size = product(features).fixed();
+    const Value rows = per_element ? x : ops::move_axis(x, context.channels_of_input(), x.rank() - 1);
+    const std::int64_t size = product(scaling.features).fixed();
     context.training().statistics.try_emplace(
         *place, ops::reshape(rows, {context.training().keys.shape()[0], product(x.shape()).factor / size, size}));
   }
-  const auto aligned = [&](Value statistic) { return per_element ? statistic : along(statistic, x, axis); };
-  return (x - aligned(mean)) / aligned(deviation);
+  return (x - scaling.mean) / scaling.deviation;
 }
 
 Value Destandardize::build(LayerContext& context) const {
-  const Value x = context.inputs[0];
-  const std::size_t axis = context.channels_of_input();
-  const Shape features = per_element ? axes_of(x.shape(), 1) : Shape{x.shape()[axis]};
-  const Value mean = context.weight(1, features, Start::constant(0));
-  const Value deviation = context.weight(2, features, Start::constant(1));
-  context.weight(3, {}, Start::constant(0));
-  const auto aligned = [&](Value statistic) { return per_element ? statistic : along(statistic, x, axis); };
-  return x * aligned(deviation) + aligned(mean);
+  const Scaling scaling = scaling_of(context, per_element);
+  return context.inputs[0] * scaling.deviation + scaling.mean;
 }
 
 Value GaussianNoise::build(LayerContext& context) const {
