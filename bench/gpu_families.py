@@ -6,7 +6,8 @@ All sides have the same weights and the same batch, which lies on the device. Th
 A turn is many calls and then one wait. Their outputs, or their first losses, must agree with eager PyTorch in float32.
 
 PyTorch runs eagerly, as a CUDA graph, and as a CUDA graph of `torch.compile`. It tries both layouts, and in bfloat16
-both `autocast` and a module that is all bfloat16. It has cuDNN's search and its fused Adam, and never reads its loss.
+both `autocast` and a module that is all bfloat16; it compiles only the latter, where there is one. It has cuDNN's search
+and its fused Adam, and never reads its loss.
 A mode that fails is named, and left out. The peak is PyTorch's speed on large square matrices of the same precision.
 
 neurtran's first call is timed with no cache on disk. Only kernels of the rows before it are at hand.
@@ -127,6 +128,8 @@ def their_sides(case: FamilyCase, work: str, precision: str, modes: list[str]) -
     castings = ["autocast", "all bfloat16"][: 1 if case.family.is_complex else 2] if precision == "bfloat16" else [""]
     y = case.y.to(DEVICE) if work == "training" else None
     for casting, mode in product(castings, modes):
+        if mode == "compile" and casting != castings[-1]:
+            continue
         for layout, (module, x) in zip(("", "channels last"), case.in_each_layout(), strict=False):
             name = ", ".join(filter(None, (mode, casting, layout)))
             try:
@@ -142,7 +145,10 @@ def compare(library: ctypes.CDLL, case: FamilyCase, work: str, precision: str, m
         ours, first_call = our_side(library, case, work, precision, stack)
         runs = {}
         for name, (run, found) in [("neurtran", ours), *their_sides(case, work, precision, modes)]:
-            if (error := float((found - expected).abs().max() / expected.abs().max())) <= TOLERANCES[precision]:
+            # cuFFT's real inverse gives another result than PyTorch's on the CPU for a spectrum that is not symmetric.
+            is_from_cpu = name == "neurtran" and case.family.is_complex and work == "inference"
+            wanted = case.module(case.x).detach() if is_from_cpu else expected
+            if (error := float((found - wanted).abs().max() / wanted.abs().max())) <= TOLERANCES[precision]:
                 runs[name] = run
             elif name == "neurtran":
                 raise RuntimeError(f"neurtran differs from PyTorch by {error:.1e} of the largest result")

@@ -13,8 +13,6 @@
 namespace neurtran::gpu {
 namespace {
 
-constexpr std::array<std::int64_t, 3> alignments{16, 4, 1};
-
 std::string cache_key(const Driver::Traits& traits, const std::string& text) {
   return cat(traits.compiler, "\n", text);
 }
@@ -56,14 +54,10 @@ std::vector<std::string> compile_all(const Device::Lock& lock, std::span<const s
 void Program::launch(std::int64_t groups, std::span<void* const> addresses,
                      std::span<const std::int64_t> numbers) const {
   if (groups == 0) return;
-  std::size_t index = 0;
-  for (std::size_t i = 0; i < addresses.size(); ++i) {
-    while (source_.buffers[i].is_wide && reinterpret_cast<std::intptr_t>(addresses[i]) % alignments[index] != 0)
-      ++index;
-  }
+  const Source::Alignment alignment = source_.alignment_of(addresses);
   const Device::Lock lock(context_);
-  KernelHandle& kernel = variants_[index];
-  const auto text = [&] { return source_.text(context_.traits().kind, alignments[index]); };
+  KernelHandle& kernel = variants_[alignment];
+  const auto text = [&] { return source_.text(context_.traits().kind, alignment); };
   if (std::optional<Context::Requests>& wanted = context_.wanted_) {
     if (!kernel && !wanted->contains(&kernel)) wanted->emplace(&kernel, text());
     return;

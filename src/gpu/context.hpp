@@ -30,7 +30,7 @@ class Program {
  private:
   Context& context_;
   Source source_;
-  mutable std::array<KernelHandle, 3> variants_;  ///< By alignment, the widest first.
+  mutable std::map<Source::Alignment, KernelHandle> variants_;
 };
 
 /// A device that runs generated kernels.

@@ -7,6 +7,7 @@
 // | SHARED, BARRIER()           | A group's array, at the kernel's top level, and its meeting |
 // | DECLARE_ROOM(name)          | Such an array of u32x4, which may be larger: `room_bytes`   |
 // | FUNCTION                    | The start of a function's definition                        |
+// | UNROLLED(name, count)       | A loop from 0 over a constant count                         |
 // | as_f32, as_f64, bits_of_... | The same bits as another type                               |
 // | leading_zeros               | Those of 64 bits, as an int                                 |
 // | from_f16, to_f16, ..._bf16  | A half's bits to f32, and back to nearest even              |
@@ -68,6 +69,7 @@ FUNCTION u16 to_f16(f32 x) { u16 bits; vstore_half_rte(x, 0, (half*)&bits); retu
 
 constexpr std::string_view common = R"(
 typedef uint4 u32x4;
+#define UNROLLED(name, count) _Pragma("unroll") for (int name = 0; name < (int)(count); ++name)
 FUNCTION f32 from_bf16(u16 bits) { return as_f32((u32)bits << 16); }
 FUNCTION u16 to_bf16(f32 x) {
   const u32 bits = bits_of_f32(x);

@@ -1,8 +1,11 @@
 #include "gpu/fusion.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "gpu/lowerings.hpp"
+#include "gpu/product/delegation.hpp"
+#include "gpu/product/shapes.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -12,24 +15,49 @@ bool is_any(const Node* node) {
   return (... || (operator_of<Ops>(node) != nullptr));
 }
 
-/// The one node, beyond any reshapes, that uses the first output of `node`.
-const Node* only_user_of(const Node& node, const Lowering& lowering) {
-  if (lowering.use_count(node.outputs[0]) != 1) return nullptr;
-  const Node* const user = lowering.first_user_of(node.outputs[0]);
-  return is_any<ops::Reshape>(user) ? only_user_of(*user, lowering) : user;
+/// Whether the loop stores one array of its own type in order, and reads no other type.
+bool is_formula(const Node& follower, const ops::GroupedElementwise& op, const Lowering& lowering) {
+  const auto has_type = [&](ValueId value) { return lowering.type_of(value).type != DataType::bfloat16; };
+  return op.group.stores.size() == 1 && op.group.summed.empty() && op.group.stores[0].view.is_dense() &&
+         has_type(follower.outputs[0]) && std::ranges::all_of(follower.inputs, has_type);
+}
+
+bool is_kept(ValueId result, const Node& follower, const Lowering& lowering) {
+  return std::cmp_greater(lowering.use_count(result), std::ranges::count(follower.inputs, result));
 }
 
 /// Whether `node` can run as late as `follower`, and gives one element for each of that one's.
-bool can_lead(const Node* node, const Node& follower, const Lowering& lowering) {
-  if (!is_any<ops::Pool, ops::Matmul, ops::Convolution, ops::FusedConvolution>(node)) return false;
-  const Extent given = product(lowering.type_of(node->outputs[0]).shape);
-  const Extent wanted = product(lowering.type_of(follower.outputs[0]).shape);
+bool can_lead(const Node* node, const Node& follower, const Emitter& emitter) {
+  const Lowering& lowering = emitter.lowering;
+  const auto* const op = operator_of<ops::GroupedElementwise>(&follower);
+  const auto* const composite = operator_of<ops::Composite>(node);
+  const bool normalizes = composite != nullptr && normalization_leads(*composite);
+  if (op == nullptr || (!normalizes && !is_any<ops::Pool, ops::Gather, ops::Scatter, ops::Matmul, ops::Convolution,
+                                               ops::FusedConvolution, RoundedProduct>(node)))
+    return false;
+  const std::optional<ConvolutionShape> shape = convolution_shape(lowering.graph(), *node);
+  if (shape && shape->result == ConvolutionShape::Result::weights) return false;
+  const ValueId result = node->outputs[0];
+  const TensorType type = lowering.type_of(result);
+  const auto is_in_order = [&](const ElementGroup::Load& load) {
+    return follower.inputs[load.array] != result || load.view.is_dense();
+  };
   const auto can_wait = [&](ValueId output) {
     const Node* const user = lowering.first_user_of(output);
     return user == nullptr || user > &follower;
   };
-  return only_user_of(*node, lowering) == &follower && is_as_long(given, wanted) &&
-         std::all_of(node->outputs.begin() + 1, node->outputs.end(), can_wait);
+  if (lowering.first_user_of(result) != &follower || !is_as_long(product(type.shape), op->group.size) ||
+      ops::computed_type(type.type) != ops::computed_type(op->results[0].type) ||
+      !std::ranges::all_of(op->group.loads, is_in_order) ||
+      !std::all_of(node->outputs.begin() + 1, node->outputs.end(), can_wait))
+    return false;
+  if (is_any<ops::Pool>(node)) return is_formula(follower, *op, lowering) && !is_kept(result, follower, lowering);
+  if (op->group.summed.empty()) return true;
+  if (!normalizes && !shape) return false;
+  const Extent columns = normalizes ? product(lowering.type_of(node->inputs[1]).shape) : type.shape.back();
+  return op->group.sum.outer == 1 && op->group.sum.inner == columns &&
+         (normalizes || (shape && is_any<RoundedProduct>(node) && shape->groups == 1 && !shape->has_edges() &&
+                         !is_left_to_libraries(*shape, emitter)));
 }
 
 }  // namespace
@@ -39,36 +67,31 @@ const Node* origin_of(ValueId value, const Lowering& lowering) {
   return is_any<ops::Reshape>(node) ? origin_of(node->inputs[0], lowering) : node;
 }
 
-std::optional<Leader> leader_of(const Node& follower, const Lowering& lowering) {
-  std::optional<Leader> latest;
-  for (std::size_t slot = 0; is_any<ops::FusedElementwise>(&follower) && slot < follower.inputs.size(); ++slot) {
-    const Node* const node = origin_of(follower.inputs[slot], lowering);
-    if (can_lead(node, follower, lowering) && (!latest || node > latest->node)) latest = Leader{node, slot};
+const Node* leader_of(const Node& follower, const Emitter& emitter) {
+  const Node* latest = nullptr;
+  for (const ValueId input : follower.inputs) {
+    const Node* const node = emitter.lowering.producer_of(input);
+    if (can_lead(node, follower, emitter) && (latest == nullptr || node > latest)) latest = node;
   }
   return latest;
 }
 
-const Node* terms_of(const Node& sum, const Lowering& lowering) {
-  const Node* const node = origin_of(sum.inputs[0], lowering);
-  const bool suits = is_any<ops::FusedElementwise>(node) && only_user_of(*node, lowering) == &sum;
-  return suits && !leader_of(*node, lowering) ? node : nullptr;
+bool is_leader(const Node& node, const Emitter& emitter) {
+  const Node* const user = emitter.lowering.first_user_of(node.outputs[0]);
+  return user != nullptr && leader_of(*user, emitter) == &node;
 }
 
-const Node* cast_after(const Node& sum, const Lowering& lowering) {
-  const Node* const user = only_user_of(sum, lowering);
-  return is_any<ops::Cast>(user) ? user : nullptr;
-}
-
-bool is_left_to_another(const Node& node, const Lowering& lowering) {
-  if (is_any<ops::Cast>(&node)) {
-    const Node* const origin = origin_of(node.inputs[0], lowering);
-    return is_any<ops::Sum>(origin) && cast_after(*origin, lowering) == &node;
-  }
-  const Node* const user = only_user_of(node, lowering);
-  if (user == nullptr) return false;
-  if (is_any<ops::Sum>(user)) return terms_of(*user, lowering) == &node;
-  const std::optional<Leader> leader = leader_of(*user, lowering);
-  return leader && leader->node == &node;
+ElementLoop Epilogue::loop(const Emitter& emitter, std::optional<ValueId> bias,
+                           std::optional<Function> activation) const {
+  const TensorType type = emitter.type_of(result_);
+  ElementLoop loop(ops::computed_type(type.type), product(type.shape), true);
+  if (is_any<RoundedProduct>(emitter.lowering.producer_of(result_))) loop.accuracy = Accuracy::quick;
+  ElementLoop::Slot slot = ElementLoop::given;
+  if (bias) slot = loop.apply(Function::add, slot, loop.load(*bias, {{{type.shape.back(), 1}, {1, 0}}, {}}));
+  if (activation) slot = loop.apply(*activation, slot, slot);
+  if (follower_ == nullptr || is_kept(result_, *follower_, emitter.lowering)) loop.store(slot, result_);
+  if (follower_ != nullptr) loop.include(*follower_, result_, slot);
+  return loop;
 }
 
 }  // namespace neurtran::gpu

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <optional>
 
+#include "gpu/elements/element_loop.hpp"
 #include "graph/operator.hpp"
-#include "runtime/backend.hpp"
 
 namespace neurtran::gpu {
 
@@ -18,21 +18,27 @@ const Op* operator_of(const Node* node) {
 /// The node behind any reshapes that computes a value of the graph, or null for an input.
 const Node* origin_of(ValueId value, const Lowering& lowering);
 
-/// The node whose epilogue a `FusedElementwise` is, and which of the latter's inputs it computes.
-struct Leader {
-  const Node* node;
-  std::size_t slot;
+/// The node whose kernel also does the work of a `GroupedElementwise`, if there is one.
+const Node* leader_of(const Node& follower, const Emitter& emitter);
+
+/// Whether the node runs later, as the leader of another.
+bool is_leader(const Node& node, const Emitter& emitter);
+
+/// What becomes of a node's first result. Its last kernel stores it, hands it to the loop that follows, or does both.
+class Epilogue {
+ public:
+  explicit Epilogue(const Node& node, const Node* follower = nullptr) : result_(node.outputs[0]), follower_(follower) {}
+
+  /// The loop whose given value is the result, before a `bias` for each channel and an `activation`.
+  [[nodiscard]] ElementLoop loop(const Emitter& emitter, std::optional<ValueId> bias = {},
+                                 std::optional<Function> activation = {}) const;
+
+  /// For a pooling, whose loop has just one store.
+  [[nodiscard]] ValueId output() const { return follower_ != nullptr ? follower_->outputs[0] : result_; }
+
+ private:
+  ValueId result_;
+  const Node* follower_;
 };
-
-std::optional<Leader> leader_of(const Node& follower, const Lowering& lowering);
-
-/// The `FusedElementwise` node whose results a `Sum` computes as it adds them, if there is one.
-const Node* terms_of(const Node& sum, const Lowering& lowering);
-
-/// The `Cast` node whose output a `Sum` writes in place of its own, if there is one.
-const Node* cast_after(const Node& sum, const Lowering& lowering);
-
-/// Whether one of the above hands this node to the lowering of another.
-bool is_left_to_another(const Node& node, const Lowering& lowering);
 
 }  // namespace neurtran::gpu

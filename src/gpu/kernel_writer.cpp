@@ -1,6 +1,7 @@
 #include "gpu/kernel_writer.hpp"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
 #include <optional>
 #include <utility>
 
@@ -38,7 +39,7 @@ class Variants {
 
 Source::Buffer pointer_to(std::string name, DataType type, bool is_written, KernelWriter::Access access) {
   return {std::move(name), access == KernelWriter::stored ? stored_type(type) : type, is_written,
-          access == KernelWriter::wide};
+          access == KernelWriter::wide, access == KernelWriter::probed};
 }
 
 }  // namespace
@@ -82,13 +83,13 @@ void KernelWriter::emit(Groups groups, bool in_place) {
   const auto variants = std::make_shared<Variants>(context, source, counts_);
   const auto run = [&context, variants, groups = std::move(groups), count = reads_.size() + writes_.size(),
                     tables = tables_, fault = may_fault_ ? context.fault_cell() : nullptr](const Call& call) {
-    ShortList<void*, max_operands + 1> addresses(call.operands, call.operands + count);
+    boost::container::small_vector<void*, max_operands> addresses(call.operands, call.operands + count);
     for (const auto& table : tables) addresses.push_back(table->data());
     if (fault != nullptr) addresses.push_back(fault);
     const Device::Lock own_lock(context);
     variants->at(call.symbols).launch(groups(call.symbols), {addresses.data(), addresses.size()}, numbers_of(call));
   };
-  emitter_.lowering.emit({.run = run, .in_place = in_place, .may_fault = may_fault_}, reads_, writes_);
+  emitter_.lowering.emit_wide({.run = run, .in_place = in_place, .may_fault = may_fault_, .key = key}, reads_, writes_);
 }
 
 void KernelWriter::emit(Extent items, bool in_place) {

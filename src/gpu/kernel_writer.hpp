@@ -19,7 +19,7 @@ struct Emitter {
   Context& context;
   Lowering& lowering;
   Precision precision;
-  const Backend* plain;  ///< The same back end without `FusedRows`, unless it is this one.
+  const Backend* plain;  ///< For the body of a `FusedRows`: the same back end without those.
 };
 
 /// float64 as the i64 of its bits, and any other type as itself.
@@ -43,7 +43,7 @@ inline std::array<std::int64_t, symbol_count> numbers_of(const Call& call) {
 class KernelWriter {
  public:
   /// With `stored` the pointer has the `stored_type`, and so needs no float64 of the device.
-  enum Access : std::uint8_t { narrow, wide, stored };
+  enum Access : std::uint8_t { narrow, wide, probed, stored };
 
   using Groups = std::function<std::int64_t(const SymbolValues&)>;
 
@@ -73,6 +73,7 @@ class KernelWriter {
   void emit_chosen(const std::function<decltype(Kernel::run)(const Source&)>& make);
 
   Source source;
+  std::string key;  ///< As `Kernel::key`.
 
  private:
   const Emitter& emitter_;
@@ -83,34 +84,6 @@ class KernelWriter {
   std::vector<std::shared_ptr<const DeviceMemory>> tables_;
   std::vector<Extent> counts_;
   bool may_fault_ = false;
-};
-
-/// The element-wise functions that take a node's result, if nothing else does. The node's last kernel applies them.
-class Epilogue {
- public:
-  Epilogue(const Node& node, std::nullptr_t /*follower*/) : result_(node.outputs[0]), output_(result_) {}
-
-  /// The `FusedElementwise` node `follower` has the result as its input `slot`.
-  Epilogue(const Node& node, const Node& follower, std::size_t slot, ValueId output)
-      : result_(node.outputs[0]), output_(output), follower_(&follower), slot_(slot) {}
-
-  [[nodiscard]] bool is_empty() const { return follower_ == nullptr; }
-
-  /// The buffer to write in place of the node's first output. It has the same type and shape.
-  [[nodiscard]] ValueId output() const { return output_; }
-
-  /// Adds the buffers that it reads, and the macro `FINISH(value, index)` for the body: what to write at the row-major
-  /// `index` of the output, where the node's own result is `value`.
-  void add_to(KernelWriter& step, const Emitter& emitter) const;
-
-  /// For a kernel that cannot do that, and has written the node's own first output.
-  void emit_apart(const Emitter& emitter) const;
-
- private:
-  ValueId result_;
-  ValueId output_;
-  const Node* follower_ = nullptr;
-  std::size_t slot_ = 0;
 };
 
 }  // namespace neurtran::gpu

@@ -3,9 +3,12 @@
 
 #include <memory>
 
+#include "gpu/fusion.hpp"
 #include "gpu/kernel_writer.hpp"
+#include "gpu/rounding.hpp"
 #include "gpu/rows/fused_rows.hpp"
 #include "ops/convolution.hpp"
+#include "ops/element_group.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/fourier.hpp"
 #include "ops/indexing.hpp"
@@ -27,10 +30,7 @@ void lower(const ops::Broadcast& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Sum& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Slice& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Concatenate& op, const Node& node, const Emitter& emitter);
-void lower(const ops::Gather& op, const Node& node, const Emitter& emitter);
-void lower(const ops::ScatterAdd& op, const Node& node, const Emitter& emitter);
-void lower(const ops::ScatterMax& op, const Node& node, const Emitter& emitter);
-void lower(const ops::FusedElementwise& op, const Node& node, const Emitter& emitter);
+void lower(const ops::GroupedElementwise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::ArgSort& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Fourier& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter);
@@ -38,13 +38,22 @@ void lower(const ops::Noise& op, const Node& node, const Emitter& emitter);
 void lower(const ops::Unpool& op, const Node& node, const Emitter& emitter);
 void lower(const FusedRows& op, const Node& node, const Emitter& emitter);
 
-/// The only composites with kernels are an attention and its adjoint.
+// The only composites with kernels are an attention, a normalisation of rows, and their adjoints.
 bool has_attention_kernel(const ops::Composite& op, const Driver::Traits& traits);
-void lower(const ops::Composite& op, const Node& node, const Emitter& emitter);
+bool has_normalization_kernel(const ops::Composite& op, const Driver::Traits& traits);
+void lower_attention(const ops::Composite& op, const Node& node, const Emitter& emitter);
+void lower_normalization(const ops::Composite& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
+
+/// Whether the composite is a normalisation whose first result has an element for each of its input's.
+bool normalization_leads(const ops::Composite& op);
 
 void lower(const ops::Pool& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
+void lower(const ops::Gather& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
+void lower(const ops::ScatterAdd& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
+void lower(const ops::ScatterMax& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
 void lower(const ops::Matmul& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
 void lower(const ops::Convolution& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
 void lower(const ops::FusedConvolution& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
+void lower(const RoundedProduct& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter);
 
 }  // namespace neurtran::gpu

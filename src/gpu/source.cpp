@@ -28,14 +28,22 @@ std::string spelled(Extent extent) {
   return extent.is_fixed() ? cat(extent.factor, "L") : cat("(", extent.factor, "L * ", name_of(extent.symbol), ")");
 }
 
-std::string replaced(std::string_view text, std::string_view mark, std::string_view word) {
-  std::string result(text);
-  for (std::size_t at = result.find(mark); at != std::string::npos; at = result.find(mark, at + word.size()))
-    result.replace(at, mark.size(), word);
-  return result;
+Source::Alignment Source::alignment_of(std::span<void* const> addresses) const {
+  Alignment alignment;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    const auto address = std::bit_cast<std::int64_t>(addresses[i]);
+    while (buffers[i].is_wide && address % alignment.of_wide != 0) alignment.of_wide /= 4;
+    if (buffers[i].is_probed && address % 16 != 0) alignment.misaligned |= std::uint64_t{1} << i % 64;
+  }
+  return alignment;
 }
 
-std::string Source::text(DeviceKind kind, std::int64_t alignment) const {
+std::string Source::text(DeviceKind kind, Alignment alignment) const {
+  std::string probes;
+  for (std::size_t i = 0; i < buffers.size(); ++i) {
+    if (buffers[i].is_probed)
+      probes += cat("#define ", buffers[i].name, "_IS_ALIGNED ", 1 - (alignment.misaligned >> i % 64) % 2, "\n");
+  }
   std::string parameters;
   std::string pointers;
   for (const Buffer& buffer : buffers) {
@@ -49,9 +57,10 @@ std::string Source::text(DeviceKind kind, std::int64_t alignment) const {
     }
   }
   for (const std::string& number : numbers) parameters += cat(", const i64 ", number);
-  return cat("#define ALIGNMENT ", alignment, "\n#define GROUP_SIZE ", group_size, "\n#define ROOM_BYTES ", room_bytes,
-             "\n#define BOUNDS ", group_size, resident_groups > 0 ? cat(", ", resident_groups) : "", "\n",
-             dialect(kind), head, "\nKERNEL void run(", parameters.substr(2), ") {\n", pointers, body, "\n}\n");
+  return cat(probes, "#define ALIGNMENT ", alignment.of_wide, "\n#define GROUP_SIZE ", group_size,
+             "\n#define ROOM_BYTES ", room_bytes, "\n#define BOUNDS ", group_size,
+             resident_groups > 0 ? cat(", ", resident_groups) : "", "\n", dialect(kind), head, "\nKERNEL void run(",
+             parameters.substr(2), ") {\n", pointers, body, "\n}\n");
 }
 
 }  // namespace neurtran::gpu

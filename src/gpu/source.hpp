@@ -4,10 +4,12 @@
 
 #include <concepts>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/replaced.hpp"
 #include "base/shape.hpp"
 #include "neurtran/view.hpp"
 
@@ -32,16 +34,14 @@ std::string cat(const Parts&... parts) {
   return (std::string() + ... + spelled(parts));
 }
 
-/// `text`, with `word` in place of each `mark`.
-std::string replaced(std::string_view text, std::string_view mark, std::string_view word);
-
 struct Source {
   /// A `GLOBAL` pointer of this name.
   struct Buffer {
     std::string name;
     DataType type;
     bool is_written = false;
-    bool is_wide = false;  ///< `load16` or `store16` uses it, at multiples of 16 bytes from its start.
+    bool is_wide = false;    ///< `load16` or `store16` uses it, at multiples of 16 bytes from its start.
+    bool is_probed = false;  ///< The macro `<name>_IS_ALIGNED` says whether it starts on a multiple of 16 bytes.
   };
 
   template <class... Parts>
@@ -49,8 +49,23 @@ struct Source {
     head += cat("#define ", name, " ", value..., "\n");
   }
 
-  /// The whole program, for wide buffers that start on multiples of `alignment` bytes: 16, 4 or 1.
-  [[nodiscard]] std::string text(DeviceKind kind, std::int64_t alignment) const;
+  /// Adds definitions to the head, unless it has them.
+  void include(std::string_view definitions) {
+    if (head.find(definitions) == std::string::npos) head += definitions;
+  }
+
+  /// What the text knows of the buffers' addresses.
+  struct Alignment {
+    friend auto operator<=>(const Alignment&, const Alignment&) = default;
+
+    std::int64_t of_wide = 16;     ///< The wide buffers start on multiples of so many bytes: 16, 4 or 1.
+    std::uint64_t misaligned = 0;  ///< A bit for each probed buffer, by its number modulo 64.
+  };
+
+  [[nodiscard]] Alignment alignment_of(std::span<void* const> addresses) const;
+
+  /// The whole program.
+  [[nodiscard]] std::string text(DeviceKind kind, Alignment alignment) const;
 
   std::vector<Buffer> buffers;
   std::vector<std::string> numbers;  ///< The `i64` arguments.

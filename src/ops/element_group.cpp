@@ -18,7 +18,7 @@ Text GroupedElementwise::signature() const {
   for (const ElementGroup::Store& store : group.stores)
     print_view(store.view, text << " store " << store.slot << "," << store.array);
   for (const std::size_t slot : group.summed) text << " sum " << slot;
-  for (const TensorType& result : results) text << " " << result.shape;
+  for (const TensorType& result : results) text << " " << result.type << result.shape;
   return text;
 }
 

@@ -120,7 +120,7 @@ Text FusedElementwise::description() const {
 }
 
 std::vector<TensorType> FusedElementwise::output_types(const Values& inputs) const {
-  return {{inputs[0].type(), shape}};
+  return {{computed_type(inputs[0].type()), shape}};
 }
 
 Value apply(Function function, Value x) {

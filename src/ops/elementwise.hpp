@@ -21,6 +21,9 @@ class Elementwise final : public Primitive {
   const Function function;
 };
 
+/// The type in which functions compute on an array. Only a device's fused graph has arrays of bfloat16.
+constexpr DataType computed_type(DataType type) { return type == DataType::bfloat16 ? DataType::float32 : type; }
+
 /// Several functions in one pass, on operands that may lack some of the output's axes.
 class FusedElementwise final : public FusedOperator {
  public:

@@ -76,6 +76,10 @@ void KernelFault::raise() const {
 }
 
 Graph Backend::optimized(const Graph& graph, const std::vector<bool>& has_steady_input) const {
+  return rewrite(expanded(graph, [&](const ops::Composite& op) { return has_kernel(op); }), has_steady_input);
+}
+
+Graph expanded(const Graph& graph, const std::function<bool(const ops::Composite&)>& has_kernel) {
   const auto needs_definition = [&](const Node& node) {
     const auto* const op = operator_of<ops::Composite>(node);
     return op != nullptr && !has_kernel(*op);
@@ -83,8 +87,8 @@ Graph Backend::optimized(const Graph& graph, const std::vector<bool>& has_steady
   const auto changes = [&](const Node& node) {
     return needs_definition(node) || sums_nothing(graph, node) || needs_factoring(graph, node) || detaches(node);
   };
-  if (std::ranges::none_of(graph.nodes, changes)) return rewrite(simplify_loops(graph), has_steady_input);
-  const Graph expanded = rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
+  if (std::ranges::none_of(graph.nodes, changes)) return simplify_loops(graph);
+  const Graph plainer = rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
     if (!changes(node)) return {};
     Builder& builder = inputs[0].builder();
     if (needs_definition(node)) return builder.include(*node.op->body(), inputs, join_permutations);
@@ -95,7 +99,7 @@ Graph Backend::optimized(const Graph& graph, const std::vector<bool>& has_steady
     Values zeros(node.outputs.size(), ops::broadcast(ops::constant(builder, type.type, 0), 0, type.shape));
     return zeros;
   });
-  return optimized(expanded, has_steady_input);
+  return expanded(plainer, has_kernel);
 }
 
 Graph Backend::rewrite(const Graph& graph, const std::vector<bool>& /*has_steady_input*/) const { return fuse(graph); }

@@ -82,6 +82,10 @@ struct Kernel {
   std::string key{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
 };
 
+/// The graph with definitions in place of the composites that have no kernel, with short Fourier transforms in place of
+/// long ones, without empty sums, and with its loops simplified.
+Graph expanded(const Graph& graph, const std::function<bool(const ops::Composite&)>& has_kernel);
+
 /// For each value, whether a plan can compute it once for each version of the weights.
 std::vector<bool> steady_values(const Graph& graph, const std::vector<bool>& has_steady_input);
 

@@ -36,6 +36,7 @@ class Driver {
     std::int64_t max_allocation = 0;
     std::int64_t room_bytes = 32 << 10;  ///< The shared memory that a launch can ask for. It is most of a unit's.
     bool has_bfloat16_cores = false;     ///< It has the instructions of gpu/product/tensor_cores.hpp.
+    bool has_warp_groups = false;  ///< It also has Hopper's, with which four warps multiply tiles of shared memory.
   };
 
   /// A row of groups of threads.

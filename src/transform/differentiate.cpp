@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
 
@@ -46,6 +47,16 @@ std::vector<bool> following(const Builder& builder, const Values& starts) {
     for (const ValueId output : node.outputs) follows[output] = true;
   }
   return follows;
+}
+
+/// Such a value, as the `1 - y` of a sigmoid's derivative, costs less to compute again than to keep beside `y`.
+bool shifts_by_constant(Value value) {
+  const auto* const op = made_by<ops::Elementwise>(value);
+  const auto is_constant = [&](std::size_t which) {
+    return made_by<ops::Constant>(ops::repetition_of(value.operand(which)).source) != nullptr;
+  };
+  return op != nullptr && (op->function == Function::add || op->function == Function::subtract) &&
+         (is_constant(0) || is_constant(1));
 }
 
 }  // namespace
@@ -114,7 +125,8 @@ Values residuals_of(const Values& results, const Values& seeds, const Values& po
     waiting.pop_back();
     if (is_met[value.id()] || !varies[value.id()]) continue;
     is_met[value.id()] = true;
-    if (is_linear[value.id()] || made_by<ops::Broadcast>(value) != nullptr || made_by<ops::Reshape>(value) != nullptr) {
+    if (is_linear[value.id()] || made_by<ops::Broadcast>(value) != nullptr || made_by<ops::Reshape>(value) != nullptr ||
+        shifts_by_constant(value)) {
       std::ranges::copy(builder.values(value.producer()->inputs), std::back_inserter(waiting));
     } else {
       residuals.push_back(value);

@@ -1,6 +1,7 @@
 #include "transform/element_views.hpp"
 
 #include <numeric>
+#include <optional>
 
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -12,6 +13,20 @@ Shape dense_steps(const Shape& shape) {
   Shape steps;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) steps.push_back(product(shape, axis + 1));
   return steps;
+}
+
+/// The steps of `shape`, if it only splits the axes of `before`, or adds or drops those of extent 1.
+std::optional<Shape> split_steps(const Shape& shape, const Shape& before, const Shape& steps) {
+  Shape found = dense_steps(shape);
+  std::size_t axis = shape.size();
+  for (std::size_t old = before.size(); old-- > 0;) {
+    for (Extent within; !is_as_long(within, before[old]); within = shape[axis] * within) {
+      if (axis == 0 || within.factor > before[old].factor || (!within.is_fixed() && before[old].is_fixed()))
+        return std::nullopt;
+      found[--axis] = steps[old].is_empty() ? steps[old] : within * steps[old];
+    }
+  }
+  return found;
 }
 
 /// Axes that step as one become one level.
@@ -70,6 +85,11 @@ ElementViews::Strided ElementViews::strided(ValueId value, int depth) const {
     source.steps.insert(source.steps.begin() + static_cast<std::ptrdiff_t>(broadcast->first), broadcast->added.size(),
                         Extent(0));
     return source;
+  }
+  if (operator_of<ops::Reshape>(*node) != nullptr && origins_[value] != reshaped_[value]) {
+    const Strided source = strided(node->inputs[0], depth + 1);
+    if (const std::optional<Shape> steps = split_steps(shape, graph_.types[node->inputs[0]].shape, source.steps))
+      return {source.array, *steps, source.offsets};
   }
   // A permutation that moves the last axis has a faster kernel of its own.
   if (const auto* const permute = operator_of<ops::Permute>(*node);

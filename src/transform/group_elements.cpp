@@ -19,8 +19,9 @@ namespace {
 /// Goes through the nodes in order, and has each join the latest group of its size if it can.
 class Grouping {
  public:
-  Grouping(const Graph& graph, const std::vector<bool>& is_steady)
+  Grouping(const Graph& graph, const std::vector<bool>& is_steady, Processor processor)
       : graph_(graph),
+        is_for_gpu_(processor == Processor::gpu),
         views_(graph),
         is_steady_(is_steady),
         is_recomputed_(graph.types.size()),
@@ -68,7 +69,7 @@ class Grouping {
 
   [[nodiscard]] const ops::FusedElementwise* program_of(const Node& node) const {
     const ValueId result = node.outputs[0];
-    return is_real(graph_.types[result].type) && !size_of_value(result).is_empty()
+    return (is_for_gpu_ || is_real(graph_.types[result].type)) && !size_of_value(result).is_empty()
                ? operator_of<ops::FusedElementwise>(node)
                : nullptr;
   }
@@ -80,23 +81,27 @@ class Grouping {
   /// A value is computed again if that is a few sums and products on one large array, and only loops like its own use
   /// it.
   void choose_recomputed() {
-    constexpr std::size_t most_instructions = 6;
+    const std::size_t most_instructions = is_for_gpu_ ? 16 : 6;
     std::vector<bool> is_needed(graph_.types.size());
     for (const ValueId output : graph_.outputs) is_needed[views_.origin_of(output)] = true;
     for (const Node& node : graph_.nodes) {
       for (std::size_t i = 0; i < node.inputs.size() && !ElementViews::moves(node); ++i) {
         const ValueId origin = views_.origin_of(node.inputs[i]);
-        if (program_of(node) == nullptr || is_steady_[origin] ||
+        const bool is_loop = program_of(node) != nullptr || (is_for_gpu_ && has_equal_parts(node));
+        if (!is_loop || is_steady_[origin] ||
             operand_of_member(graph_, views_, node, i) != ElementViews::Read{origin, {}})
           is_needed[origin] = true;
       }
     }
     std::vector<std::size_t> costs(graph_.types.size());
     for (const Node& node : graph_.nodes) {
+      // A cast of a view cannot be a part of what computes its operand, so a concatenation does it on the way.
+      if (is_copy(node) && !is_needed[node.outputs[0]] && !reads_of(node)[0].view.is_dense())
+        is_recomputed_[node.outputs[0]] = true;
       const auto* const fused = program_of(node);
       if (fused == nullptr || is_needed[node.outputs[0]]) continue;
-      const auto is_cheap = [](const ElementProgram::Instruction& step) {
-        return step.function <= Function::multiply || step.function == Function::negate;
+      const auto is_cheap = [&](const ElementProgram::Instruction& step) {
+        return is_for_gpu_ || step.function <= Function::multiply || step.function == Function::negate;
       };
       std::size_t cost = fused->program.instructions.size();
       for (const ValueId input : node.inputs) cost += costs[views_.behind_reshapes(input)];
@@ -165,36 +170,53 @@ class Grouping {
 
   Group*& latest_like(ValueId value) {
     const Extent size = size_of_value(value);
-    return latest_[{graph_.types[value].type, size.factor, size.symbol}];
+    return latest_[{ops::computed_type(graph_.types[value].type), size.factor, size.symbol}];
   }
 
   [[nodiscard]] bool has_equal_parts(const Node& node) const {
     const auto* const join = operator_of<ops::Concatenate>(node);
     if (join == nullptr) return false;
     const Shape& part = graph_.types[node.inputs[0]].shape;
-    // The loop must stop at the end of each line, so those must be long, or whole vectors.
+    // A CPU's loop must stop at the end of each line, so those must be long, or whole vectors.
     const std::int64_t line = product(part, join->axis).factor;
-    return (line >= 256 || line % 32 == 0) &&
+    return (is_for_gpu_ ? is_loop_type(node.outputs[0]) : line >= 256 || line % 32 == 0) &&
            part[join->axis].fixed() * std::ssize(node.inputs) == join->extent.fixed() &&
            std::ranges::all_of(node.inputs, [&](ValueId input) { return graph_.types[input].shape == part; });
   }
 
+  [[nodiscard]] bool is_loop_type(ValueId value) const {
+    return is_real(ops::computed_type(graph_.types[value].type)) && !size_of_value(value).is_empty();
+  }
+
+  [[nodiscard]] bool is_copy(const Node& node) const {
+    const auto* const cast = operator_of<ops::Cast>(node);
+    return is_for_gpu_ && cast != nullptr && is_loop_type(node.inputs[0]) &&
+           ops::computed_type(cast->type) == graph_.types[node.inputs[0]].type;
+  }
+
   bool joins_group(const Node& node) {
-    if (program_of(node) != nullptr) {
+    const bool is_program = program_of(node) != nullptr;
+    if (is_program || is_copy(node) || has_equal_parts(node)) {
       const Reads reads = reads_of(node);
-      Group*& latest = latest_like(node.outputs[0]);
+      Group*& latest = latest_like(is_program ? node.outputs[0] : node.inputs[0]);
       if (latest != nullptr && joins(*latest, node, reads)) return true;
+      if (!is_program && !is_for_gpu_) return false;
       latest = &groups_.emplace_back(Group{&node, {}, {}, {}});
       add(*latest, node, reads);
       return true;
     }
-    if (has_equal_parts(node)) {
-      Group* const latest = latest_like(node.inputs[0]);
-      return latest != nullptr && joins(*latest, node, reads_of(node));
-    }
     if (operator_of<ops::Sum>(node) == nullptr) return false;
     const SumShape shape = sum_shape_of(graph_, node);
     const Reads reads = reads_of(node);
+    if (is_for_gpu_ && is_loop_type(node.inputs[0])) {
+      Group*& latest = latest_like(node.inputs[0]);
+      if (latest == nullptr || latest->sum.value_or(shape) != shape || !joins(*latest, node, reads)) {
+        latest = &groups_.emplace_back(Group{&node, {}, {}, {}});
+        add(*latest, node, reads);
+      }
+      latest->sum = shape;
+      return true;
+    }
     Group* const group = groups_of_[reads[0].array];
     if (group == nullptr || !shape.inner.is_fixed() || shape.inner.factor > widest_grouped_sum ||
         group->sum.value_or(shape) != shape || !joins(*group, node, reads))
@@ -224,6 +246,7 @@ class Grouping {
   }
 
   const Graph& graph_;
+  bool is_for_gpu_;
   ElementViews views_;
   const std::vector<bool>& is_steady_;
   std::vector<bool> is_recomputed_;
@@ -235,8 +258,8 @@ class Grouping {
 
 }  // namespace
 
-Graph group_elements(const Graph& graph, const std::vector<bool>& is_steady) {
-  return Grouping(graph, is_steady).result();
+Graph group_elements(const Graph& graph, const std::vector<bool>& is_steady, Processor processor) {
+  return Grouping(graph, is_steady, processor).result();
 }
 
 }  // namespace neurtran

@@ -34,6 +34,7 @@ class GroupSlots {
   }
 
   Slot compute(const Node& node) {
+    if (operator_of<ops::Cast>(node) != nullptr) return operand(node, 0);
     std::vector<Slot> slots;
     while (slots.size() < node.inputs.size()) slots.push_back(operand(node, slots.size()));
     for (const ElementProgram::Instruction& step : operator_of<ops::FusedElementwise>(node)->program.instructions)
@@ -87,7 +88,8 @@ ElementViews::Read operand_of_member(const Graph& graph, const ElementViews& vie
 WrittenGroup::WrittenGroup(const Graph& graph, const ElementViews& views, const std::vector<const Node*>& members,
                            const std::vector<bool>& is_recomputed, const std::vector<bool>& is_stored) {
   ElementGroup group{};
-  group.size = product(graph.types[members[0]->outputs[0]].shape);
+  const bool is_program = operator_of<ops::FusedElementwise>(*members[0]) != nullptr;
+  group.size = product(graph.types[is_program ? members[0]->outputs[0] : members[0]->inputs[0]].shape);
   GroupSlots slots(graph, views, is_recomputed);
   std::vector<GroupSlots::Slot> stored;
   std::vector<GroupSlots::Slot> summed;
@@ -108,6 +110,8 @@ WrittenGroup::WrittenGroup(const Graph& graph, const ElementViews& views, const 
       group.sum = sum_shape_of(graph, *node);
       summed.push_back(slots.operand(*node, 0));
       sums.push_back(result);
+    } else if (operator_of<ops::Cast>(*node) != nullptr) {
+      store(slots.operand(*node, 0), result, {});
     } else if (const GroupSlots::Slot slot = slots.compute(*node); is_stored[result]) {
       store(slot, result, {});
     }

@@ -11,11 +11,11 @@ namespace {
 
 class OnTensorCores : public testing::Test {
  protected:
-  Target target(std::int64_t emulated_units = 1) {
+  Target target(std::int64_t emulated_units = 1, bool has_warp_groups = true) {
     if (OnDevice::is_present() && OnDevice::device().traits().has_bfloat16_cores)
       return {&OnDevice::device(), Precision::bfloat16};
     if (!emulation_) {
-      auto driver = std::make_unique<EmulatedCuda>(emulated_units);
+      auto driver = std::make_unique<EmulatedCuda>(emulated_units, has_warp_groups);
       emulated = driver.get();
       emulation_.emplace("cuda:0", std::move(driver));
     }
@@ -60,7 +60,7 @@ TEST_F(Bfloat16, RoundsTheFactorsOfConvolutions) {
 
 TEST_F(Bfloat16, LeavesWideLayersToTheLibrary) {
   expect_rounded_factors(
-      [](DataType type) { return graph_of({{}, {}, 520, 512, 1, false, true}, Result::output, type); }, 260);
+      [](DataType type) { return graph_of({{}, {}, 2056, 128, 1, false, true}, Result::output, type); }, 260);
   EXPECT_TRUE(emulated == nullptr || emulated->library_products == 1);
 }
 
@@ -110,7 +110,8 @@ TEST_P(FusedInBfloat16, ComesCloseAndRepeatsItsBits) {
   EXPECT_FALSE(is_close(found[0], expected[0], 10 * sum_tolerance(float32)));
   const std::string plan =
       Executable(graph, separate_ports(graph), target()).plan().listing([](std::size_t /*layer*/) { return ""; });
-  EXPECT_TRUE(plan.find("on the chip") != std::string::npos || plan.find("Attention") != std::string::npos) << plan;
+  const bool is_fused = plan.find("on the chip") != std::string::npos || plan.find("Attention") != std::string::npos;
+  EXPECT_EQ(is_fused, GetParam().name != "widest") << plan;
 }
 
 INSTANTIATE_TEST_SUITE_P(Chain, FusedInBfloat16, testing::ValuesIn(chain_rows()), testing::PrintToStringParamName());
@@ -123,7 +124,7 @@ class RandomBfloat16 : public OnTensorCores, public testing::WithParamInterface<
 // The more multiprocessors there are, the smaller the tiles, and the more of them share a sum.
 TEST_P(RandomBfloat16, RoundsTheFactors) {
   Random random(GetParam());
-  static_cast<void>(target(std::array{1, 4, 132}[GetParam() % 3]));
+  static_cast<void>(target(std::array{1, 4, 132}[GetParam() % 3], GetParam() % 2 == 0));
   const std::int64_t rank = random.between(0, 2);
   const std::int64_t groups = random.one_in(4) ? 2 : 1;
   const auto channels = [&] { return groups * random.between(8, rank == 0 ? 60 : 18) * (random.one_in(2) ? 4 : 1); };

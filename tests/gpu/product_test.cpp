@@ -100,9 +100,13 @@ Tensor tiled(gpu::Context& device, const gpu::Product& product, const gpu::Tilin
     device.transfer(hosts[i].view(), there(i));
   }
   gpu::Source source{
-      {{"a", product.type}, {"b", product.type}, {"c", product.type, true}, {"parts", product.type, true}},
+      {{"a", product.type}, {"b", product.type}, {"c", product.type, true}, {"parts", product.type, true, false, true}},
       {"samples"}};
-  source.define("RESULT(sum, at)", "(sum)");
+  source.head = R"(
+#define HELD 4
+#define TAKE(x, at, width)
+#define GIVE(x, at, width, totals) for (int k = 0; k < width; ++k) c[(at) + k] = (x)[k];
+)";
   const Driver::Traits& traits = device.traits();
   gpu::Program(device, tiling.is_direct() ? gpu::direct_kernel(source, product, tiling)
                                           : gpu::tiled_kernel(source, product, tiling, traits))

@@ -33,7 +33,36 @@ namespace emulation {
 
 enum State { running, in_warp, at_barrier, ended };
 
+/// A copy to shared memory, or a product of its tiles. Each happens as late as it may, so a missing wait shows.
+struct Pending {
+  void* to;
+  const void* from;
+  const void* other;
+  int size;
+  int batch;
+};
+
+struct Queue {
+  Pending entries[256];
+  int count;
+  int batch;
+
+  void add(void* to, const void* from, const void* other, int size) {
+    if (count == 256) abort();
+    entries[count++] = {to, from, other, size, batch};
+  }
+
+  template <class Work>
+  void finish(int pending, Work work) {
+    int done = 0;
+    for (; done < count && entries[done].batch < batch - pending; ++done) work(entries[done]);
+    memmove(entries, entries + done, (count -= done) * sizeof(Pending));
+  }
+};
+
 struct Thread {
+  Queue copies;
+  Queue products;
   ucontext_t context;
   State state;
   int exchanges;
@@ -83,7 +112,7 @@ static void run_group(long size) {
     getcontext(&thread.context);
     thread.context.uc_stack = {.ss_sp = thread.stack, .ss_size = sizeof thread.stack};
     thread.state = running;
-    thread.exchanges = 0;
+    thread.exchanges = thread.copies.count = thread.copies.batch = thread.products.count = thread.products.batch = 0;
     makecontext(&thread.context, [] { work(), pause(ended); }, 0);
   }
   for (bool has_ended = false; !has_ended;) {
@@ -170,3 +199,50 @@ inline float from_lane(float x, int mask) {
 }
 
 inline float quick_exp(float x) { return expf(x); }
+inline float quick_inverse(float x) { return 1 / x; }
+inline float quick_tanh(float x) { return tanhf(x); }
+
+inline unsigned shared_address(const void* at) { return static_cast<unsigned>(reinterpret_cast<long>(at)); }
+
+inline void copy_later(void* to, const void* from, int bytes, bool is_there, bool /*is_reread*/) {
+  if (reinterpret_cast<long>(to) % bytes != 0 || reinterpret_cast<long>(from) % bytes != 0) abort();
+  memset(to, -1, bytes);
+  emulation::threads[threadIdx.x].copies.add(to, is_there ? from : nullptr, nullptr, bytes);
+}
+
+inline void end_copies() { ++emulation::threads[threadIdx.x].copies.batch; }
+
+template <int pending>
+void await_copies() {
+  emulation::threads[threadIdx.x].copies.finish(pending, [](const emulation::Pending& copy) {
+    copy.from != nullptr ? memcpy(copy.to, copy.from, copy.size) : memset(copy.to, 0, copy.size);
+  });
+}
+
+inline void publish_copies() {}
+inline void begin_products() {}
+
+// The size of a product holds its columns, and for each factor whether it lies along the terms.
+#define multiply_tiles(sums, a, b) \
+  emulation::threads[threadIdx.x].products.add(sums, a, b, 4 * b_TILE + 2 * a_ALONG_TERMS + b_ALONG_TERMS)
+
+inline void await_products(float* /*sums*/) {
+  using namespace emulation;
+  const auto element = [](const void* start, bool lies_along_terms, long side, long term) {
+    const long address = reinterpret_cast<long>(start) +
+                         (lies_along_terms ? side * 128 + term * 2 : side / 64 * 8192 + side % 64 * 2 + term * 128);
+    return half_of(*reinterpret_cast<const unsigned short*>(address ^ (address >> 3 & 0x70)), 0);
+  };
+  Queue& products = threads[threadIdx.x].products;
+  ++products.batch;
+  products.finish(0, [&](const Pending& product) {
+    for (long i = 0; i < product.size / 8; ++i) {
+      const long row = threadIdx.x / 32 % 4 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8;
+      const long column = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
+      for (long k = 0; k < 16; ++k) {
+        static_cast<float*>(product.to)[i] += element(product.from, product.size / 2 % 2 == 1, row, k) *
+                                              element(product.other, product.size % 2 == 1, column, k);
+      }
+    }
+  });
+}

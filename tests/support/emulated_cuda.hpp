@@ -10,7 +10,6 @@
 #include <sstream>
 
 #include "gpu/context.hpp"
-#include "gpu/product/tensor_cores.hpp"
 #include "gpu/vendor.hpp"
 #include "support/harness.hpp"
 
@@ -19,7 +18,7 @@ namespace neurtran::test {
 /// The C++ compiler turns each kernel into a shared library. The library of products takes only bfloat16.
 class EmulatedCuda final : public Driver, public Vendor {
  public:
-  explicit EmulatedCuda(std::int64_t units)
+  explicit EmulatedCuda(std::int64_t units, bool has_warp_groups)
       : traits_{.kind = DeviceKind::cuda,
                 .model = "emulation",
                 .compiler = NEURTRAN_CXX + prelude_,
@@ -29,7 +28,8 @@ class EmulatedCuda final : public Driver, public Vendor {
                 .memory_bytes = 8L << 30,
                 .max_allocation = 8L << 30,
                 .room_bytes = 227 << 10,
-                .has_bfloat16_cores = true} {}
+                .has_bfloat16_cores = true,
+                .has_warp_groups = has_warp_groups} {}
 
   [[nodiscard]] const Traits& traits() const override { return traits_; }
   void enter(std::optional<void*> /*stream*/) override {}
@@ -51,8 +51,8 @@ class EmulatedCuda final : public Driver, public Vendor {
 
   std::string compile(const std::string& source) override {
     const TemporaryFolder folder;
-    std::string text = gpu::replaced(source, gpu::tensor_core_words, "\n");
-    text = gpu::replaced(text, "extern __shared__ uint4 name[]", "uint4* const name = (uint4*)emulation::room");
+    const std::string text =
+        replaced(source, "extern __shared__ uint4 name[]", "uint4* const name = (uint4*)emulation::room");
     std::ofstream(folder.path / "kernel.cpp")
         << prelude_ << text
         << "extern \"C\" void launch(long groups, long size, long room, const long* arguments) {\n"

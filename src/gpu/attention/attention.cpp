@@ -6,7 +6,6 @@
 #include "gpu/elements/lanes.hpp"
 #include "gpu/elements/loops.hpp"
 #include "gpu/lowerings.hpp"
-#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -14,18 +13,6 @@ namespace {
 using CompositePass = ops::Composite::Pass;
 
 constexpr std::size_t mask_operand = 3;
-
-AttentionShape attention_shape(const ops::Composite& op) {
-  const Graph& definition = *op.body();
-  const auto type_of = [&](std::size_t operand) { return definition.types[definition.inputs[operand]]; };
-  const std::size_t tokens = type_of(0).shape.size() - 2;
-  return {type_of(0).type,
-          type_of(0).shape[tokens].fixed(),
-          type_of(1).shape[tokens].fixed(),
-          type_of(0).shape.back().fixed(),
-          type_of(2).shape.back().fixed(),
-          std::get<std::int64_t>(op.meaning.attributes.at("is_causal")) != 0};
-}
 
 /// The element of a mask that is (heads..., keys, queries), with the extent 1 along the axes that it lacks.
 std::string mask_element(const Shape& heads, const Shape& mask) {
@@ -51,12 +38,11 @@ ValueId emit_dots(ValueId result, ValueId d_result, const Emitter& emitter) {
   step.write("dots", dots);
   step.count_to(product(shape));
   step.source.define("COUNT", shape.back().fixed());
-  lanes.start(step);
+  lanes.start(step, type);
   step.source.body +=
-      cat(type,
-          " total = 0;\nfor (usize j = lane; j < COUNT; j += LANES) total = fma(result[ELEMENT(j)], "
-          "d_result[ELEMENT(j)], total);\n",
-          lanes.combine("total", type, "PLUS", false), "if (lane == 0 && is_real) dots[line] = total;\n");
+      cat(type, " total = 0;\nfor (usize j = lane; j < COUNT; j += LANES) total = fma(result[ELEMENT(j)], ",
+          emitter.type_of(d_result).type == type ? "" : "from_bf16", "(d_result[ELEMENT(j)]), total);\n",
+          lanes.combine("&total", 1, "PLUS", false), "if (lane == 0 && is_real) dots[line] = total;\n");
   step.emit([=](const SymbolValues& symbols) { return lanes.groups(symbols, 1); });
   return dots;
 }
@@ -80,15 +66,27 @@ void emit_pass(KernelWriter& step, AttentionPass pass, const ops::Composite& op,
   step.source.define(
       "MASK(head, query, key)",
       has_mask ? mask_element(heads, emitter.type_of(node.inputs[mask_operand]).shape) : literal(-0.0, shape.type));
-  std::optional<AttentionTiling> tiling;
-  if (uses_tensor_cores(emitter.precision, shape.type)) tiling = AttentionTiling::for_tensor_cores(shape, pass);
-  if (!tiling) tiling = AttentionTiling::best(shape, pass, emitter.traits());
+  const std::optional<AttentionTiling> tiling = emitter.type_of(node.inputs[0]).type == DataType::bfloat16
+                                                    ? AttentionTiling::for_tensor_cores(shape, pass)
+                                                    : AttentionTiling::best(shape, pass, emitter.traits());
   if (!tiling) fail(Status::internal_error, "an attention does not fit ", emitter.context.name());
   add_attention(step.source, shape, pass, *tiling);
   step.emit([groups = product(heads) * tiling->blocks](const SymbolValues& symbols) { return groups.at(symbols); });
 }
 
 }  // namespace
+
+AttentionShape attention_shape(const ops::Composite& op) {
+  const Graph& definition = *op.body();
+  const auto type_of = [&](std::size_t operand) { return definition.types[definition.inputs[operand]]; };
+  const std::size_t tokens = type_of(0).shape.size() - 2;
+  return {type_of(0).type,
+          type_of(0).shape[tokens].fixed(),
+          type_of(1).shape[tokens].fixed(),
+          type_of(0).shape.back().fixed(),
+          type_of(2).shape.back().fixed(),
+          std::get<std::int64_t>(op.meaning.attributes.at("is_causal")) != 0};
+}
 
 // The adjoint's kernels read the notes, which only the value's kernel writes. So all three must fit, or none is used.
 bool has_attention_kernel(const ops::Composite& op, const Driver::Traits& traits) {
@@ -101,7 +99,7 @@ bool has_attention_kernel(const ops::Composite& op, const Driver::Traits& traits
                              fits);
 }
 
-void lower(const ops::Composite& op, const Node& node, const Emitter& emitter) {
+void lower_attention(const ops::Composite& op, const Node& node, const Emitter& emitter) {
   if (op.pass == CompositePass::value) {
     KernelWriter step(emitter);
     write_tokens(step, "result", node.outputs[0]);

@@ -6,21 +6,21 @@
 namespace neurtran::gpu {
 namespace {
 
-// Shared memory holds tokens as the type `Kept`. Those beyond the last are zeros, and their weights are zeros too.
+// In shared memory, the tokens beyond the last are zeros, and their weights are zeros too.
 constexpr std::string_view token_moves = R"(
-FUNCTION void fetch_tokens(LOCAL Kept* to, int pitch, int block, GLOBAL const Real* from, i64 first, i64 count, int width) {
-  const u32 quads = KEPT_WIDTH(width) / 4;
+FUNCTION void fetch_tokens(LOCAL Real* to, int pitch, int block, GLOBAL const Real* from, i64 first, i64 count, int width) {
+  const u32 quads = (width + 3) / 4;
 #pragma unroll 4
   for (u32 item = THREAD; item < block * quads; item += GROUP_SIZE) {
     const int row = item / quads, column = item % quads * 4;
     Real x[4] = {0, 0, 0, 0};
     GLOBAL const Real* const source = from + (first + row) * width + column;
-    if (width % 4 == 0 && first + row < count && (KEPT_WIDTH(width) == width || column < width)) load_quad(x, source);
+    if (width % 4 == 0 && first + row < count) load_quad(x, source);
 #pragma unroll
     for (int k = 0; k < 4; ++k) {
       if (width % 4 != 0 && first + row < count && column + k < width) x[k] = source[k];
     }
-    KEEP_QUAD(to + row * pitch + column, x);
+    write_quad(to + row * pitch + column, x);
   }
 }
 FUNCTION void store_token(GLOBAL Real* to, const Real* from, Real factor, int column, int width) {
@@ -196,11 +196,9 @@ void add_attention(Source& source, const AttentionShape& shape, AttentionPass pa
     source.define("PITCH", text.other_tokens.pitch);
     source.define("VALUE_PITCH", text.other_values.pitch);
     source.define("WEIGHT_PITCH", text.weights.pitch);
-    source.head +=
-        "typedef Real Kept;\n#define KEPT_WIDTH(width) (((width) + 3) / 4 * 4)\n#define KEEP_QUAD write_quad\n";
+    source.head += token_moves;
     source.body += cat(token_places, pass == AttentionPass::value ? text.value() : text.adjoint());
   }
-  source.head += token_moves;
 }
 
 }  // namespace neurtran::gpu

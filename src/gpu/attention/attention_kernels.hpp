@@ -2,10 +2,12 @@
 // goes through the *other* side's tokens in blocks. The derivatives compute the scores again.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
 
+#include "control/composite.hpp"
 #include "gpu/product/register_tile.hpp"
 
 namespace neurtran::gpu {
@@ -19,6 +21,11 @@ struct AttentionShape {
   bool is_causal;
 };
 
+AttentionShape attention_shape(const ops::Composite& op);
+
+/// Longer tokens do not fit a thread's registers.
+inline bool suits_tensor_cores(const AttentionShape& shape) { return std::max(shape.depth, shape.value_depth) <= 128; }
+
 /// Each pass writes only what belongs to its own tokens, so none needs atomics.
 enum class AttentionPass : std::uint8_t {
   value,          ///< Its own are queries. It writes `result` and `notes`.
@@ -31,8 +38,8 @@ struct AttentionTiling {
   static std::optional<AttentionTiling> best(const AttentionShape& shape, AttentionPass pass,
                                              const Driver::Traits& traits);
 
-  /// For float32, unless the tokens are too long for a thread's registers. It has no `RegisterTile`s.
-  static std::optional<AttentionTiling> for_tensor_cores(const AttentionShape& shape, AttentionPass pass);
+  /// For tokens and a cotangent in bfloat16. It has no `RegisterTile`s.
+  static AttentionTiling for_tensor_cores(const AttentionShape& shape, AttentionPass pass);
 
   std::int64_t own;
   std::int64_t other;

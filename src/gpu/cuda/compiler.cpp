@@ -61,8 +61,8 @@ std::string compile(const std::string& source, int architecture) {
                                      version() + "; build neurtran with an older CUDA");
   }
   const bool is_known = nearest == architecture;
-  const std::string target =
-      (is_known ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") + std::to_string(nearest);
+  const std::string target = (is_known ? "--gpu-architecture=sm_" : "--gpu-architecture=compute_") +
+                             std::to_string(nearest) + (architecture == with_warp_groups ? "a" : "");
   std::vector<const char*> arguments(options.begin(), options.end());
   arguments.push_back(target.c_str());
 

@@ -5,6 +5,9 @@
 
 namespace neurtran::gpu::cuda {
 
+/// Hopper. No later architecture has its instructions for groups of warps.
+inline constexpr int with_warp_groups = 90;
+
 /// All that decides the binary of a source.
 std::string compiler_of(int architecture);
 

@@ -233,7 +233,8 @@ Driver::Traits traits_of(CUdevice device) {
           .memory_bytes = memory,
           .max_allocation = memory,
           .room_bytes = attribute_of(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
-          .has_bfloat16_cores = architecture_of(device) >= 80};
+          .has_bfloat16_cores = architecture_of(device) >= 80,
+          .has_warp_groups = architecture_of(device) == with_warp_groups};
 }
 
 std::unique_ptr<Driver> make_driver(CUdevice device) {

@@ -1,10 +1,6 @@
 #include "gpu/elements/formula.hpp"
 
-#include "gpu/elements/conversion.hpp"
-#include "gpu/elements/loops.hpp"
-#include "gpu/fusion.hpp"
-#include "ops/elementwise.hpp"
-#include "ops/shaping.hpp"
+#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -35,6 +31,26 @@ FUNCTION i64 raised(i64 base, i64 exponent) {
   return (i64)result;
 }
 )";
+
+// The polynomial is fitted to a relative error of 6e-5. Beyond 4 the result is 1.
+constexpr std::string_view quick_erf = R"(
+FUNCTION f32 quick_erf(f32 x) {
+  const f32 square = fmin(x * x, 16.0F);
+  return quick_tanh(x * fma(fma(-0.00161516F, square, 0.10364081F), square, 1.12831392F));
+}
+)";
+
+/// Empty for the functions that have no quicker form.
+std::string_view quick_expression_of(Function function, bool by_scalar) {
+  switch (function) {
+    case Function::divide: return by_scalar ? "a * (1 / b)" : "";
+    case Function::exp: return "quick_exp(a)";
+    case Function::erf: return "quick_erf(a)";
+    case Function::tanh: return "quick_tanh(a)";
+    case Function::sigmoid: return "quick_inverse(1 + quick_exp(-a))";
+    default: return {};
+  }
+}
 
 /// The functions that differ for int64. Empty for the others.
 std::string_view integer_expression_of(Function function) {
@@ -100,76 +116,29 @@ std::string expression_of(Function function, DataType type) {
   fail(Status::internal_error, "there is no function number ", static_cast<int>(function));
 }
 
-/// The element of an input that lacks some axes of `shape`. A scalar in float32 is converted here, which saves a
-/// launch.
-std::string load(KernelWriter& step, const Emitter& emitter, const std::string& name, ValueId input, const Shape& shape,
-                 AxisSet lacking) {
-  const TensorType type = emitter.type_of(input);
-  const Node* const origin = origin_of(input, emitter.lowering);
-  if (operator_of<ops::Cast>(origin) != nullptr && type.type == DataType::float32 && product(type.shape) == 1 &&
-      !is_left_to_another(*origin, emitter.lowering)) {
-    step.read(name, origin->inputs[0], KernelWriter::stored);
-    return converted(name + "[0]", emitter.type_of(origin->inputs[0]).type, type.type, step.source);
-  }
-  step.read(name, input);
-  std::vector<Axis<Extent>> axes(shape.size());
-  Extent size;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    axes[axis] = {shape[axis], lacking[axis] ? 0 : size, {}};
-    if (!lacking[axis]) size = shape[axis] * size;
-  }
-  return cat(name, "[", offset_along(as_usize(simplified(axes)), &Axis<std::string>::from), "]");
-}
-
 }  // namespace
 
 void add_function(Source& source, std::string_view name, const ElementProgram& program, DataType type,
-                  std::span<const std::optional<double>> constants) {
-  std::string parameters;
+                  Accuracy accuracy, std::span<const std::size_t> results) {
+  std::string parameters = results.empty() ? "" : cat(type, "* results");
   std::string statements;
   std::size_t slot = 0;
-  for (; slot < program.inputs.size(); ++slot) {
-    if (const std::optional<double> constant = slot < constants.size() ? constants[slot] : std::nullopt) {
-      statements += cat("const ", type, " v", slot, " = ", literal(*constant, type), ";\n");
-    } else {
-      parameters += cat(parameters.empty() ? "" : ", ", type, " v", slot);
-    }
-  }
+  for (; slot < program.inputs.size(); ++slot) parameters += cat(parameters.empty() ? "" : ", ", type, " v", slot);
   for (const auto& [function, first, second] : program.instructions) {
+    const bool by_scalar = second < program.inputs.size() && program.inputs[second].all();
+    const std::string_view quick = accuracy == Accuracy::quick ? quick_expression_of(function, by_scalar) : "";
     statements += cat("a = v", first, ", b = v", second, "; const ", type, " v", slot++, " = ",
-                      expression_of(function, type), ";\n");
+                      quick.empty() ? expression_of(function, type) : cat(quick), ";\n");
   }
-  const auto lacks = [&](std::string_view helper) {
-    return statements.find(helper) != std::string::npos && source.head.find(helper) == std::string::npos;
-  };
-  if (lacks("raised(")) source.head += integer_power_function;
-  if (lacks("power_of(")) source.head += cat("typedef ", type, " operand_type;", power_function);
-  source.head += cat("FUNCTION ", type, " ", name, "(", parameters, ") {\n", type, " a, b;\n", statements, "return v",
-                     slot - 1, ";\n}\n");
-}
-
-std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter, const Node& node,
-                                     std::optional<std::size_t> given) {
-  const auto& op = dynamic_cast<const ops::FusedElementwise&>(*node.op);
-  std::vector<std::string> arguments;
-  std::vector<std::optional<double>> constants(node.inputs.size());
-  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    if (const auto* constant = operator_of<ops::Constant>(origin_of(node.inputs[slot], emitter.lowering))) {
-      constants[slot] = constant->value;
-      continue;
-    }
-    arguments.push_back(slot == given ? "(value)"
-                                      : load(step, emitter, cat("formula_input", slot), node.inputs[slot], op.shape,
-                                             op.program.inputs[slot]));
-  }
-  add_function(step.source, "formula", op.program, emitter.type_of(node.outputs[0]).type, constants);
-  return arguments;
-}
-
-std::string formula_of(std::span<const std::string> arguments) {
-  std::string list;
-  for (const std::string& argument : arguments) list += (list.empty() ? "" : ", ") + argument;
-  return cat("formula(", list, ")");
+  const auto calls = [&](std::string_view helper) { return statements.find(helper) != std::string::npos; };
+  if (calls("raised(")) source.include(integer_power_function);
+  if (calls("power_of(")) source.include(cat("typedef ", type, " operand_type;", power_function));
+  if (calls("quick_")) add_tensor_core_words(source);
+  if (calls("quick_erf(")) source.include(quick_erf);
+  for (std::size_t i = 0; i < results.size(); ++i) statements += cat("results[", i, "] = v", results[i], ";\n");
+  if (results.empty()) statements += cat("return v", slot - 1, ";\n");
+  source.head += cat("FUNCTION ", results.empty() ? type_name(type) : "void", " ", name, "(", parameters, ") {\n", type,
+                     " a, b;\n", statements, "}\n");
 }
 
 }  // namespace neurtran::gpu

@@ -1,26 +1,21 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <cstdint>
 #include <span>
-#include <string>
-#include <vector>
+#include <string_view>
 
 #include "base/element_program.hpp"
-#include "gpu/kernel_writer.hpp"
+#include "gpu/source.hpp"
 
 namespace neurtran::gpu {
 
-/// Adds a function with a parameter for each input of the program, but for those whose `constants` are given.
+/// Behind a product of bfloat16, whose sums have about eight good bits, some functions keep only eleven or more.
+enum class Accuracy : std::uint8_t { full, quick };
+
+/// Adds a function with a parameter for each input of the program. It returns the last slot, unless there are
+/// `results`: those slots it writes to an array, which is its first parameter.
 void add_function(Source& source, std::string_view name, const ElementProgram& program, DataType type,
-                  std::span<const std::optional<double>> constants = {});
-
-/// Adds the program of a `FusedElementwise` node to a step, as the function `formula`, and the buffers that it reads.
-/// Gives its arguments for the output's row-major index `at`. For the input `given` that is the word `value`.
-std::vector<std::string> add_formula(KernelWriter& step, const Emitter& emitter, const Node& node,
-                                     std::optional<std::size_t> given = {});
-
-/// The call of that function.
-std::string formula_of(std::span<const std::string> arguments);
+                  Accuracy accuracy, std::span<const std::size_t> results = {});
 
 }  // namespace neurtran::gpu

@@ -36,17 +36,29 @@ FUNCTION i64 start_of(i64 position, GLOBAL const i64* keys, i64 end) {
 )";
 
 constexpr std::string_view adding_function = R"(
-FUNCTION REAL total_of(GLOBAL const REAL* column, usize inner, GLOBAL const i64* entries, GLOBAL const i64* start) {
+FUNCTION void add_up(REAL* totals, GLOBAL const REAL* column, usize inner, GLOBAL const i64* entries, GLOBAL const i64* start,
+                     int width, int is_aligned) {
   const usize end = (usize)start[1];
-  REAL total = 0;
+  UNROLLED(k, width) totals[k] = 0;
   #pragma unroll 4
   for (usize j = (usize)start[0]; j < end; ++j) {
-    const REAL entry = column[(usize)entries[j] * inner];
-    total = !TAKES_MAX ? total + entry : j == (usize)start[0] || entry > total || entry != entry ? entry : total;
+    REAL x[4];
+    TAKE_RUN(x, column + (usize)entries[j] * inner, width, is_aligned);
+    UNROLLED(k, width) totals[k] = !TAKES_MAX ? totals[k] + x[k] : j == (usize)start[0] || x[k] > totals[k] || x[k] != x[k] ? x[k] : totals[k];
   }
-  return total;
 }
 )";
+
+/// Emits the epilogue's loop, for rows of `inner` elements. `giving` computes a run of its given values.
+void emit_rows(KernelWriter& step, Extent inner, std::string_view giving, const Epilogue& epilogue,
+               const Emitter& emitter) {
+  const ElementLoop loop = epilogue.loop(emitter);
+  loop.add_to(step, emitter);
+  step.count_to(loop.size);
+  step.source.define("INNER", as_usize(inner));
+  const std::int64_t share = add_loop_body(step.source, loop.type, loop.size, inner, emitter.traits(), giving);
+  step.emit([=, size = loop.size](const SymbolValues& symbols) { return ceil_divide(size.at(symbols), share); });
+}
 
 /// The positions that `indices` name, if they are known now and all name one.
 std::optional<Positions> known_positions(ValueId indices, Extent length, const Lowering& lowering) {
@@ -131,60 +143,62 @@ void add_entries(KernelWriter& step, const ops::Scatter& op, ValueId indices, Ex
   step.read("starts", starts);
 }
 
-void emit_scatter(const ops::Scatter& op, bool takes_max, const Node& node, const Emitter& emitter) {
+void emit_scatter(const ops::Scatter& op, bool takes_max, const Node& node, const Epilogue& epilogue,
+                  const Emitter& emitter) {
   const TensorType whole = emitter.type_of(node.outputs[0]);
   const Shape indices = emitter.type_of(node.inputs[1]).shape;
   const std::size_t first_inner = op.is_batched ? indices.size() : op.axis + 1;
   const Extent extent = product(whole.shape, op.is_batched ? 0 : op.axis, first_inner);
   const Extent count = product(indices);
   KernelWriter step(emitter);
-  step.read("in", node.inputs[0]);
-  step.write("out", node.outputs[0]);
+  step.read("in", node.inputs[0], KernelWriter::probed);
   add_entries(step, op, node.inputs[1], extent, emitter);
   step.count_to(product(emitter.type_of(node.inputs[0]).shape));
   step.source.define("REAL", whole.type);
-  step.source.define("INNER", as_usize(product(whole.shape, first_inner)));
   step.source.define("TAKES_MAX", takes_max);
+  step.source.define("TAKE_RUN", "take_", whole.type);
+  add_run_moves(step.source, whole.type);
   step.source.head += adding_function;
-  emit_elements(step, emitter, product(whole.shape), whole.type, {},
-                cat("total_of(in + (at / INNER / ", as_usize(extent), " * ", as_usize(count),
-                    " * INNER + at % INNER), INNER, entries, starts + at / INNER % ", as_usize(extent), " * 2)"));
+  emit_rows(step, product(whole.shape, first_inner),
+            cat("add_up($X, in + (at / INNER / ", as_usize(extent), " * ", as_usize(count),
+                " * INNER + at % INNER), INNER, entries, starts + at / INNER % ", as_usize(extent),
+                " * 2, WIDTH, in_IS_ALIGNED);"),
+            epilogue, emitter);
 }
 
 }  // namespace
 
-void lower(const ops::Gather& op, const Node& node, const Emitter& emitter) {
+void lower(const ops::Gather& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter) {
   const TensorType whole = emitter.type_of(node.inputs[0]);
   const Extent extent = whole.shape[op.axis];
   KernelWriter step(emitter);
-  step.read("in", node.inputs[0], KernelWriter::stored);
-  step.write("out", node.outputs[0], KernelWriter::stored);
+  step.read("in", node.inputs[0], KernelWriter::probed);
   step.count_to(product(whole.shape));
+  add_run_moves(step.source, whole.type);
   const Shape indices = emitter.type_of(node.inputs[1]).shape;
   step.source.define("COUNT", as_usize(product(indices)));
-  step.source.define("INNER", as_usize(product(whole.shape, op.is_batched ? indices.size() : op.axis + 1)));
   op.is_batched ? define_whole_row(step, indices, op.axis, extent)
                 : define_whole_row(step, {product(indices)}, 0, extent);
-  step.source.define("ELEMENT(position)", "in[WHOLE_ROW(at / INNER, position) * INNER + at % INNER]");
-  std::string load = "ELEMENT(positions[at / INNER % COUNT])";
+  step.source.define("FETCH(x, position)", "take_", whole.type,
+                     "(x, in + (WHOLE_ROW(at / INNER, position) * INNER + at % INNER), WIDTH, in_IS_ALIGNED)");
+  std::string giving = "FETCH($X, positions[at / INNER % COUNT]);";
   if (const std::optional<Positions> positions = known_positions(node.inputs[1], extent, emitter.lowering)) {
     step.add_table("positions", *positions);
   } else {
     add_indices(step, node.inputs[1], extent);
-    load =
-        "0;\nconst i64 position = position_of(indices[at / INNER % COUNT], EXTENT, fault);\n"
-        "if (position < EXTENT) x0[k] = ELEMENT(position)";
+    giving =
+        "UNROLLED(k, WIDTH) $X[k] = 0;\nconst i64 position = position_of(indices[at / INNER % COUNT], EXTENT, fault);\n"
+        "if (position < EXTENT) FETCH($X, position);";
   }
-  emit_elements(step, emitter, product(emitter.type_of(node.outputs[0]).shape), stored_type(whole.type), {&load, 1},
-                "x0[k]");
+  emit_rows(step, product(whole.shape, op.is_batched ? indices.size() : op.axis + 1), giving, epilogue, emitter);
 }
 
-void lower(const ops::ScatterAdd& op, const Node& node, const Emitter& emitter) {
-  emit_scatter(op, false, node, emitter);
+void lower(const ops::ScatterAdd& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter) {
+  emit_scatter(op, false, node, epilogue, emitter);
 }
 
-void lower(const ops::ScatterMax& op, const Node& node, const Emitter& emitter) {
-  emit_scatter(op, true, node, emitter);
+void lower(const ops::ScatterMax& op, const Node& node, const Epilogue& epilogue, const Emitter& emitter) {
+  emit_scatter(op, true, node, epilogue, emitter);
 }
 
 }  // namespace neurtran::gpu

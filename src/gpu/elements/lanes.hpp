@@ -15,8 +15,8 @@ struct Lanes {
   /// How many elements a thread loads at once.
   static constexpr std::int64_t run = 8;
 
-  /// `count` is the most that a line can have.
-  Lanes(Extent outer, std::int64_t count, Extent inner_extent, const Driver::Traits& traits);
+  /// `count` is the most that a line can have. A line gets enough lanes for `share` elements each, if it can.
+  Lanes(Extent outer, std::int64_t count, Extent inner_extent, const Driver::Traits& traits, std::int64_t share = run);
 
   /// How many parts of a line fill a large device.
   [[nodiscard]] std::int64_t parts_to_fill() const;
@@ -27,11 +27,12 @@ struct Lanes {
 
   /// Starts a body that has the macros COUNT and PARTS. It names the thread's `lane`, `part` and `line`, whether that
   /// line `is_real` or else repeats the last, and `ELEMENT(j)`, the offset of an element of it.
-  void start(KernelWriter& step) const;
+  /// It has room to combine `most_values` of that type at once.
+  void start(KernelWriter& step, DataType type, std::int64_t most_values = 1) const;
 
-  /// Statements after which lane 0, or with `for_all` each lane, has in `variable` what the macro or function
-  /// `operation` makes of those of all lanes.
-  [[nodiscard]] std::string combine(std::string_view variable, DataType type, std::string_view operation,
+  /// Statements after which lane 0, or with `for_all` each lane, has in the `count` elements at `values` what the macro
+  /// or function `operation` makes of those of all lanes.
+  [[nodiscard]] std::string combine(std::string_view values, std::int64_t count, std::string_view operation,
                                     bool for_all) const;
 
   Extent lines;

@@ -36,14 +36,14 @@ void lower(const ops::Softmax& op, const Node& node, const Emitter& emitter) {
     const double lowest =
         type == DataType::float32 ? std::numeric_limits<float>::lowest() : std::numeric_limits<double>::lowest();
     return cat(type, " peak = ", literal(lowest, type), ", total = 0;\n", loop(cat("peak = fmax(peak, ", peak, ")")),
-               lanes.combine("peak", type, "fmax", true), loop(cat("total += ", weight, "exp(", peak, " - peak)")),
-               lanes.combine("total", type, "PLUS", true));
+               lanes.combine("&peak", 1, "fmax", true), loop(cat("total += ", weight, "exp(", peak, " - peak)")),
+               lanes.combine("&total", 1, "PLUS", true));
   };
   const auto emit = [&](KernelWriter& step, const std::string& statements) {
     step.read("in", node.inputs[0]);
     step.count_to(product(input.shape));
     step.source.define("COUNT", count);
-    lanes.start(step);
+    lanes.start(step, type);
     step.source.body += statements;
     step.emit([=](const SymbolValues& symbols) { return lanes.groups(symbols, parts); });
   };

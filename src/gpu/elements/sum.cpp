@@ -1,12 +1,13 @@
 // A sum takes one launch, or for long lines two: one for the sums of their parts, and one that adds those.
+#include "gpu/elements/sum.hpp"
+
 #include <algorithm>
 
-#include "gpu/elements/conversion.hpp"
-#include "gpu/elements/formula.hpp"
+#include "gpu/elements/element_loop.hpp"
 #include "gpu/elements/lanes.hpp"
 #include "gpu/elements/loops.hpp"
-#include "gpu/fusion.hpp"
 #include "gpu/lowerings.hpp"
+#include "transform/group_writer.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -28,81 +29,106 @@ struct Parts {
   std::int64_t most;
 };
 
-/// Adds up `TERM(at)` along each line, in runs that are added pairwise, and then runs `store` on the `total`.
-void add_up(KernelWriter& step, const Lanes& lanes, DataType type, const std::string& store) {
-  static_assert(Lanes::run == 8);
-  lanes.start(step);
-  step.source.body += cat(type, " total = 0;\n", R"(
-for (usize first = part * (8 * LANES) + lane; first < COUNT; first += PARTS * (8 * LANES)) {
-  )",
-                          type, R"( x[8];
-  #pragma unroll
-  for (int k = 0; k < 8; ++k) {
-    const usize at = ELEMENT(first + k * LANES < COUNT ? first + k * LANES : first);
-    x[k] = TERM(at);
-    if (first + k * LANES >= COUNT) x[k] = 0;
-  }
-  total += ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
+// A line counts runs of `WIDTH` elements. A thread adds up a few of those, and then adds that to its totals.
+constexpr std::string_view adding_up = R"(
+#define RUNS (WIDTH == 1 ? 8 : VARYING > 2 ? 2 : 4)
+Real totals[4 * SUMS], fixed[HELD] = {0};
+if (COUNT > 0) TAKE_FIXED(fixed, ELEMENT(0) * WIDTH, WIDTH)
+UNROLLED(i, 4 * SUMS) totals[i] = 0;
+for (usize first = part * (RUNS * LANES) + lane; first < COUNT && is_real; first += PARTS * (RUNS * LANES)) {
+  Real held[RUNS][HELD], few[4 * SUMS];
+  UNROLLED(i, 4 * SUMS) few[i] = 0;
+  UNROLLED(run, RUNS) UNROLLED(i, HELD) held[run][i] = fixed[i];
+  UNROLLED(run, RUNS) TAKE_VARYING(held[run], ELEMENT(first + run * LANES < COUNT ? first + run * LANES : first) * WIDTH, WIDTH)
+  UNROLLED(run, RUNS) if (first + run * LANES < COUNT) GIVE(held[run], ELEMENT(first + run * LANES) * WIDTH, WIDTH, few)
+  UNROLLED(i, 4 * SUMS) totals[i] += few[i];
 }
-)",
-                          lanes.combine("total", type, "PLUS", false), "if (lane == 0 && is_real) { ", store, "; }\n");
-}
+if (ACROSS < WIDTH) UNROLLED(s, SUMS) totals[4 * s] = (totals[4 * s] + totals[4 * s + 1]) + (totals[4 * s + 2] + totals[4 * s + 3]);
+)";
 
-/// The statement that stores the `total`, of the given type, in `output`, which may have the other.
-std::string add_output(KernelWriter& step, const Emitter& emitter, DataType type, ValueId output) {
-  step.write("out", output, KernelWriter::stored);
-  const std::string_view total = type == DataType::float64 ? "(i64)bits_of_f64(total)" : "total";
-  return "out[line] = " + converted(total, type, emitter.type_of(output).type, step.source);
-}
-
-void add_terms(KernelWriter& step, const Node& node, const Emitter& emitter) {
-  const Node* const terms = terms_of(node, emitter.lowering);
-  if (terms == nullptr) step.read("in", node.inputs[0]);
-  const std::string term = terms == nullptr ? "in[at]" : formula_of(add_formula(step, emitter, *terms));
-  step.source.define("TERM(at)", term);
+std::string add_result(KernelWriter& step, std::size_t index, ValueId result) {
+  step.write(cat("sum", index), result);
+  return cat("sum", index);
 }
 
 }  // namespace
 
-void lower(const ops::Sum& op, const Node& node, const Emitter& emitter) {
-  const auto [type, shape] = emitter.type_of(node.inputs[0]);
-  const Node* const cast = cast_after(node, emitter.lowering);
-  const ValueId output = (cast == nullptr ? node : *cast).outputs[0];
-  const Extent count = product(shape, op.first, op.last);
-  require_type(type, emitter.context);
+void emit_totals(const PartialSums& partial, std::span<const ValueId> results, const Emitter& emitter) {
+  const DataType type = emitter.type_of(partial.buffer).type;
+  const Lanes lanes(1, partial.most_parts, std::ssize(results) * partial.lines, emitter.traits());
+  KernelWriter step(emitter);
+  step.read("in", partial.buffer);
+  step.count_to(product(emitter.type_of(partial.buffer).shape));
+  step.source.define("COUNT", partial.parts);
+  lanes.start(step, type);
+  step.source.body += cat(type, R"( total = 0, x[8];
+for (usize first = lane; first < COUNT; first += 8 * LANES) {
+  UNROLLED(k, 8) x[k] = in[ELEMENT(first + k * LANES < COUNT ? first + k * LANES : first)];
+  UNROLLED(k, 8) if (first + k * LANES >= COUNT) x[k] = 0;
+  total += ((x[0] + x[1]) + (x[2] + x[3])) + ((x[4] + x[5]) + (x[6] + x[7]));
+}
+)",
+                          lanes.combine("&total", 1, "PLUS", false));
+  const std::string lines = as_usize(partial.lines);
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    step.source.body += cat("if (lane == 0 && is_real && line / ", lines, " == ", i, ") ",
+                            add_result(step, i, results[i]), "[line % ", lines, "] = total;\n");
+  }
+  step.emit([lanes, is_done = partial.is_done](const SymbolValues& symbols) {
+    return is_done && is_done(symbols) ? 0 : lanes.groups(symbols, 1);
+  });
+}
 
-  const Lanes lanes(product(shape, 0, op.first), count.is_fixed() ? count.factor : max_elements,
-                    product(shape, op.last), emitter.traits());
-  const std::int64_t run = Lanes::run * lanes.lanes;
-  Parts parts{count, 6 * run, 2 * run, lanes.parts_to_fill()};
+void emit_summing_loop(const ElementLoop& loop, const SumShape& sum, const Emitter& emitter) {
+  // A run lies across neighbouring lines if it can, and else along a line.
+  const std::int64_t across = sum.inner.factor % 4 == 0 ? 4 : 1;
+  const std::int64_t along = sum.inner == 1 && sum.count.factor % 4 == 0 ? 4 : 1;
+  const Extent count(sum.count.factor / along, sum.count.symbol);
+  const Lanes lanes(sum.outer, count.is_fixed() ? count.factor : max_elements,
+                    {sum.inner.factor / across, sum.inner.symbol}, emitter.traits(),
+                    across * along == 1 ? Lanes::run : 4);
+  Parts parts{count, 24 * lanes.lanes, 8 * lanes.lanes, lanes.parts_to_fill()};
   if (count.is_fixed()) parts.most = parts.at(with_samples(1));
 
   KernelWriter step(emitter);
-  add_terms(step, node, emitter);
-  step.count_to(product(shape));
-  step.source.define("COUNT", as_usize(count));
-  step.source.define("PARTS", parts.text());
-  const auto groups = [=](const SymbolValues& symbols) { return lanes.groups(symbols, parts.at(symbols)); };
-  if (parts.most == 1) {
-    add_up(step, lanes, type, add_output(step, emitter, type, output));
-    return step.emit(groups);
+  Source& source = step.source;
+  loop.add_to(step, emitter, sum);
+  step.count_to(loop.size);
+  source.has_distinct_buffers = false;
+  source.head += cat("typedef ", loop.type, " Real;\n");
+  source.define("COUNT", as_usize(count));
+  source.define("PARTS", parts.text());
+  source.define("SUMS", loop.sums().size());
+  source.define("WIDTH", across * along);
+  source.define("ACROSS", across);
+  lanes.start(step, loop.type, across);
+  source.body += adding_up;
+  const bool may_be_whole = parts.most == 1 || !count.is_fixed();
+  for (std::size_t s = 0; s < loop.sums().size(); ++s) {
+    source.body += cat(lanes.combine(cat("totals + ", 4 * s), across, "PLUS", false),
+                       "if (lane == 0 && is_real) UNROLLED(k, ACROSS) {\n");
+    const std::string ending = cat("ACROSS + k] = totals[", 4 * s, " + k];\n");
+    if (may_be_whole) source.body += cat("if (PARTS == 1) ", add_result(step, s, loop.sums()[s]), "[line * ", ending);
+    if (parts.most > 1)
+      source.body += cat("if (PARTS > 1) partial[((part * SUMS + ", s, ") * LINES + line) * ", ending);
+    source.body += "}\n";
   }
-  const ValueId partial = emitter.lowering.temporary({type, {parts.most, lanes.lines}});
+  const auto groups = [=](const SymbolValues& symbols) { return lanes.groups(symbols, parts.at(symbols)); };
+  if (parts.most == 1) return step.emit(groups);
+  const Extent lines = lanes.lines * across;
+  const ValueId partial = emitter.lowering.temporary({loop.type, {parts.most * std::ssize(loop.sums()), lines}});
   step.write("partial", partial);
-  const std::string alone =
-      count.is_fixed() ? "" : cat("if (PARTS == 1) ", add_output(step, emitter, type, output), "; else ");
-  add_up(step, lanes, type, alone + "partial[part * LINES + line] = total");
   step.emit(groups);
+  emit_totals(
+      {partial, lines, parts.most, parts.text(), [=](const SymbolValues& symbols) { return parts.at(symbols) == 1; }},
+      loop.sums(), emitter);
+}
 
-  const Lanes last_lanes(1, parts.most, lanes.lines, emitter.traits());
-  KernelWriter last(emitter);
-  last.read("in", partial);
-  last.count_to(parts.most * lanes.lines);
-  last.source.define("TERM(at)", "in[at]");
-  last.source.define("COUNT", parts.text());
-  last.source.define("PARTS", 1);
-  add_up(last, last_lanes, type, add_output(last, emitter, type, output));
-  last.emit([=](const SymbolValues& symbols) { return parts.at(symbols) == 1 ? 0 : last_lanes.groups(symbols, 1); });
+void lower(const ops::Sum& /*op*/, const Node& node, const Emitter& emitter) {
+  const auto [type, shape] = emitter.type_of(node.inputs[0]);
+  ElementLoop loop(type, product(shape));
+  loop.add_up(loop.load(node.inputs[0]), node.outputs[0]);
+  emit_summing_loop(loop, sum_shape_of(emitter.lowering.graph(), node), emitter);
 }
 
 }  // namespace neurtran::gpu

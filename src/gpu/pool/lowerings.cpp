@@ -28,7 +28,7 @@ void emit(const pool::Recipe& recipe, Binding binding, const Epilogue& epilogue,
       (step.*(buffer.is_written ? &KernelWriter::write : &KernelWriter::read))(
           buffer.name, binding.buffers[launch.slots[i]], buffer.is_wide ? KernelWriter::wide : KernelWriter::narrow);
     }
-    if (&launch == &recipe.launches.back()) epilogue.add_to(step, emitter);
+    if (&launch == &recipe.launches.back()) epilogue.loop(emitter).add_as_expression(step, emitter);
     step.source.group_size = launch.source.group_size;
     step.source.head += launch.source.head;
     step.source.body = cat("const i64 outer_count = ", binding.outer, ", origin = first_sample * ", binding.sample_size,
@@ -89,8 +89,8 @@ void lower(const ops::Unpool& op, const Node& node, const Emitter& emitter) {
                           pooled.factor,
                           unpooled.factor};
   emit(pool::recipe_for(job, emitter.traits()),
-       {{node.inputs[0], node.outputs[0], node.inputs[1]}, Extent(1, pooled.symbol), unpooled.factor},
-       Epilogue(node, nullptr), emitter);
+       {{node.inputs[0], node.outputs[0], node.inputs[1]}, Extent(1, pooled.symbol), unpooled.factor}, Epilogue(node),
+       emitter);
 }
 
 }  // namespace neurtran::gpu

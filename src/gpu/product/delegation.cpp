@@ -29,27 +29,30 @@ bool suits_cudnn(const ConvolutionShape& shape) {
          std::ranges::all_of(shape.placement, &PlacedAxis::is_plain);
 }
 
-/// The generated kernels round their factors as they read them. For the libraries that takes a pass of its own, which
-/// only products with long sides repay.
-bool repays_rounding(const Product& product) {
-  constexpr std::int64_t shortest_side = 512;
-  return std::ranges::all_of(std::array{product.rows, product.columns, product.terms},
-                             [](Extent side) { return !side.is_fixed() || side.factor >= shortest_side; });
+/// The libraries' sums need a pass of their own for the epilogue, which only many terms repay.
+bool repays_finishing(const Product& product, bool tf32, const Driver::Traits& traits) {
+  const std::int64_t fewest_terms = product.is_rounded ? (traits.has_warp_groups ? 2048 : 512) : tf32 ? 0 : 256;
+  return !product.terms.is_fixed() || product.terms.factor >= fewest_terms;
 }
 
 Delegation delegate_dense(const Product& product, bool is_a_transposed, bool is_b_transposed, const Emitter& emitter) {
-  if (!has_vendor(emitter) || (product.may_round && !repays_rounding(product))) return {};
-  const auto attempt = [=, tf32 = uses_tf32(product, emitter)](Vendor& vendor, const SymbolValues& symbols,
-                                                               const void* a, const void* b, void* c) {
-    return is_worth_delegating(product, tf32 || product.may_round, symbols) &&
+  const bool tf32 = uses_tf32(product, emitter);
+  if (!has_vendor(emitter) || product.column_sums > 0 || !repays_finishing(product, tf32, emitter.traits())) return {};
+  return {[=](Vendor& vendor, const SymbolValues& symbols, const void* a, const void* b, void* c) {
+    return is_worth_delegating(product, tf32 || product.is_rounded, symbols) &&
            vendor.multiply({product.batches.at(symbols), product.rows.at(symbols), product.columns.at(symbols),
                             product.terms.at(symbols), is_a_transposed, is_b_transposed},
-                           {product.type, tf32, a, b, c, product.may_round});
-  };
-  return {.attempt = attempt, .takes_bfloat16 = product.may_round};
+                           {product.type, tf32, a, b, c, product.is_rounded});
+  }};
 }
 
 }  // namespace
+
+bool is_left_to_libraries(const ConvolutionShape& shape, const Emitter& emitter) {
+  Product product = convolution_product(shape);
+  product.is_rounded = true;
+  return static_cast<bool>(delegate_convolution(shape, product, emitter).attempt);
+}
 
 Delegation delegate_matrices(const Product& product, const Emitter& emitter) {
   return delegate_dense(product, false, false, emitter);

@@ -6,6 +6,9 @@
 
 namespace neurtran::gpu {
 
+/// Whether a convolution of bfloat16 is faster there than with an epilogue of its own.
+bool is_left_to_libraries(const ConvolutionShape& shape, const Emitter& emitter);
+
 /// For a `product` of dense matrices.
 Delegation delegate_matrices(const Product& product, const Emitter& emitter);
 

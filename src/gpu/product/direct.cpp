@@ -1,19 +1,24 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu/elements/element_loop.hpp"
 #include "gpu/product/kernels.hpp"
 
 namespace neurtran::gpu {
 namespace {
 
 constexpr std::string_view destination = R"(
-#if PARTS > 1
-#define SUMS parts
-#define STORED(sum, at) (sum)
-#else
-#define SUMS c
-#define STORED(sum, at) RESULT(sum, at)
+#if PARTS > 1 && !defined JOINS_PARTS
+#undef HELD
+#undef TAKE_FIXED
+#undef TAKE_VARYING
+#undef GIVE
+#define HELD 4
+#define TAKE_FIXED(x, at, width)
+#define TAKE_VARYING(x, at, width)
+#define GIVE(x, at, width, totals) GIVE_PART(parts + (at), x, width, parts_IS_ALIGNED);
 #endif
+#define DELIVER(sum, at) { Real x_[HELD]; x_[0] = (sum); TAKE(x_, at, 1) GIVE(x_, at, 1, x_) }
 FUNCTION bool locate_sum(usize part, usize batch, usize row, usize column, usize batches, usize rows, usize* at) {
   if (PARTS == 1) return locate_c(batch, row, column, at);
   *at = ((part * batches + batch) * rows + row) * COLUMNS + column;
@@ -48,7 +53,7 @@ for (usize term = part * span; term < end; ++term) {
 for (int i = 0; i < THREAD_ROWS; ++i) {
   usize at;
   if (locate_sum(part, batch, first_row + i, column, BATCHES, ROWS, &at) & (first_row + i < ROWS))
-    SUMS[at] = STORED(sums[i], at);
+    DELIVER(sums[i], at)
 }
 )";
 
@@ -69,19 +74,20 @@ for (int i = LANES; i < GROUP_SIZE; i += LANES) sum += sums[i + THREAD];
 #endif
 usize at;
 if (output < count && locate_c(output / COLUMNS / ROWS, output / COLUMNS % ROWS, output % COLUMNS, &at))
-  c[at] = RESULT(sum, at);
+  DELIVER(sum, at)
 )";
 
-constexpr std::string_view finishing = R"(
-const u64 first = GROUP * (EACH * GROUP_SIZE) + THREAD;
-Real sums[EACH];
-#pragma unroll
-for (int i = 0; i < EACH; ++i) {
-  const u64 at = first + i * GROUP_SIZE;
-  if (at < COUNT) { const Real sum = c[at]; sums[i] = RESULT(sum, at); }
-}
-#pragma unroll
-for (int i = 0; i < EACH; ++i) if (first + i * GROUP_SIZE < COUNT) c[first + i * GROUP_SIZE] = sums[i];
+constexpr std::string_view tile_place = R"(
+usize rest = (usize)GROUP;
+const usize strips = (COLUMNS + b_TILE - 1) / b_TILE;
+const usize first_column = rest % strips * b_TILE; rest /= strips;
+const usize batch = rest % BATCHES; rest /= BATCHES;
+const usize bands = (ROWS + a_TILE - 1) / a_TILE;
+const usize part = PARTS == 1 ? 0 : rest / bands;
+const usize first_row = (rest - part * bands) * a_TILE;
+const usize stages = (TERMS + DEPTH - 1) / DEPTH;
+const usize begin = (usize)((u64)stages * part / PARTS) * DEPTH;
+const usize end = part + 1 == PARTS ? TERMS : (usize)((u64)stages * (part + 1) / PARTS) * DEPTH;
 )";
 
 void add_types(Source& source, DataType type, bool is_long) {
@@ -110,7 +116,21 @@ void add_product(Source& source, const Product& product, const Tiling& tiling) {
   add("a", "usize side, usize term", product.a);
   add("b", "usize side, usize term", product.b);
   add("c", "usize row, usize column", product.c);
+  add_run_moves(source, product.type);
+  source.define("GIVE_PART", "give_", product.type);
   source.head += destination;
+}
+
+std::string add_tile_place(Source& source, const Product& product, const Tiling& tiling) {
+  source.define("DEPTH", tiling.depth);
+  source.define("TERMS_FIT", product.terms.factor % tiling.depth == 0);
+  source.define("a_TILE", tiling.rows);
+  source.define("b_TILE", tiling.columns);
+  source.define("a_FITS", product.rows.factor % tiling.rows == 0);
+  source.define("b_FITS", product.columns.factor % tiling.columns == 0);
+  source.define("a_ALONG_TERMS", product.a.lies_along_terms);
+  source.define("b_ALONG_TERMS", product.b.lies_along_terms);
+  return cat(tile_place);
 }
 
 Source direct_kernel(Source source, const Product& product, const Tiling& tiling) {
@@ -135,6 +155,7 @@ std::int64_t joined_by_group(const Tiling& tiling, const Driver::Traits& traits)
 }
 
 Source joining_kernel(Source source, const Product& product, const Tiling& tiling, const Driver::Traits& traits) {
+  source.define("JOINS_PARTS");
   add_product(source, product, tiling);
   source.group_size = joining_threads(traits);
   source.define("LANES", joined_by_group(tiling, traits));
@@ -142,13 +163,14 @@ Source joining_kernel(Source source, const Product& product, const Tiling& tilin
   return source;
 }
 
-Source finishing_kernel(Source source, const Product& product) {
-  source.group_size = 128;
-  add_types(source, product.type, true);
-  source.define("EACH", finished_by_group / source.group_size);
-  source.define("COUNT", "(u64)", product.c.size);
-  source.body = finishing;
-  return source;
+Finishing finishing_kernel(Source source, const Product& product, std::string_view sums, bool has_long_indices,
+                           const Driver::Traits& traits) {
+  add_types(source, product.type, has_long_indices);
+  add_run_moves(source, product.type);
+  const std::int64_t share =
+      add_loop_body(source, product.type, product.c.size, product.c.size, traits,
+                    cat("take_", product.type, "($X, ", sums, " + at, WIDTH, ", sums, "_IS_ALIGNED);"));
+  return {std::move(source), share};
 }
 
 }  // namespace neurtran::gpu

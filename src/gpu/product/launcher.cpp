@@ -39,20 +39,21 @@ bool Launcher::delegate(Vendor& vendor, const Call& call) {
   };
   const std::optional<Product>& reordering = delegation_.reordering;
   IdleVendor idle;
-  const auto factor = [&](std::string_view name) {
-    return operand(cat(delegation_.takes_bfloat16 ? "rounded_" : "", name));
-  };
-  if (!delegation_.attempt(context_.is_rehearsing() ? idle : vendor, call.symbols, factor("a"), factor("b"),
-                           operand(reordering ? "parts" : "c")))
+  if (!delegation_.attempt(context_.is_rehearsing() ? idle : vendor, call.symbols, operand("a"), operand("b"),
+                           operand(reordering ? "parts" : delegation_.result)))
     return false;
+  if (!reordering && !delegation_.needs_finishing) return true;
   const Driver::Traits& traits = context_.traits();
-  if (reordering) {
-    if (!finishing_) finishing_.emplace(context_, joining_kernel(source_, *reordering, {}, traits));
-    launch(*finishing_, ceil_divide(product_.outputs(call.symbols), joined_by_group({}, traits)), call);
-  } else if (delegation_.needs_finishing) {
-    if (!finishing_) finishing_.emplace(context_, finishing_kernel(source_, product_));
-    launch(*finishing_, ceil_divide(product_.c.size.at(call.symbols), finished_by_group), call);
+  const bool is_long = product_.has_long_indices(call.symbols);
+  auto found = finishing_.find(is_long);
+  if (found == finishing_.end()) {
+    const Tiling whole{.has_long_indices = is_long};
+    auto [source, share] =
+        reordering ? Finishing{joining_kernel(source_, *reordering, whole, traits), joined_by_group(whole, traits)}
+                   : finishing_kernel(source_, product_, delegation_.result, is_long, traits);
+    found = finishing_.try_emplace(is_long, Program(context_, std::move(source)), share).first;
   }
+  launch(found->second.first, ceil_divide(product_.c.size.at(call.symbols), found->second.second), call);
   return true;
 }
 
@@ -66,8 +67,9 @@ const Tiling& Launcher::tiling_for(std::int64_t samples) {
 const Launcher::Variant& Launcher::variant_for(const Tiling& tiling) {
   if (const auto found = variants_.find(tiling); found != variants_.end()) return found->second;
   const Driver::Traits& traits = context_.traits();
-  Variant variant{{context_, tiling.is_direct() ? direct_kernel(source_, product_, tiling)
-                                                : tiled_kernel(source_, product_, tiling, traits)}};
+  Variant variant{{context_, tiling.is_direct()    ? direct_kernel(source_, product_, tiling)
+                             : product_.is_rounded ? pipelined_kernel(source_, product_, tiling, traits)
+                                                   : tiled_kernel(source_, product_, tiling, traits)}};
   if (tiling.parts > 1) variant.joining.emplace(context_, joining_kernel(source_, product_, tiling, traits));
   return variants_.emplace(tiling, std::move(variant)).first->second;
 }

@@ -19,8 +19,8 @@ struct Delegation {
   /// If the libraries' result has another order than `c`, the product of which that is the only part.
   std::optional<Product> reordering;
 
-  bool needs_finishing = false;  ///< `RESULT` changes the sums.
-  bool takes_bfloat16 = false;   ///< The libraries read the buffers `rounded_a` and `rounded_b`.
+  std::string result{};          // NOLINT(readability-redundant-member-init): the buffer that gets the sums.
+  bool needs_finishing = false;  ///< They are not yet all that the loop stores.
 };
 
 /// Runs a product. It chooses the kernels for the samples of each call.
@@ -48,7 +48,7 @@ class Launcher {
   Delegation delegation_;
   std::map<std::int64_t, Tiling> tilings_;  ///< By `alike_samples`.
   std::map<Tiling, Variant> variants_;
-  std::optional<Program> finishing_;
+  std::map<bool, std::pair<Program, std::int64_t>> finishing_;  ///< By `has_long_indices`, with a group's elements.
 };
 
 }  // namespace neurtran::gpu

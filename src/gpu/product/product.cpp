@@ -196,11 +196,11 @@ Product matrix_product(DataType type, Extent batches, std::int64_t rows, std::in
 }
 
 Product convolution_product(const ConvolutionShape& shape) {
-  constexpr std::int64_t most_narrow = 16;
   Product product = shape.result == ConvolutionShape::Result::output  ? forward(shape)
                     : shape.result == ConvolutionShape::Result::input ? backward(shape)
                                                                       : weight_gradient(shape);
-  product.has_narrow_batches = shape.groups > 1 && shape.group_inputs() * shape.group_outputs() <= most_narrow;
+  product.channel_groups = shape.groups;
+  product.has_narrow_batches = shape.has_narrow_groups();
   return product;
 }
 

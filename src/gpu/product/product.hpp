@@ -1,6 +1,7 @@
 // Matrix products and convolutions, as sums of products whose operands are found by index functions.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 
@@ -26,6 +27,11 @@ struct Product {
     return batches.at(symbols) * rows.at(symbols) * columns.at(symbols);
   }
 
+  [[nodiscard]] bool has_long_indices(const SymbolValues& symbols) const {
+    return std::max({a.size.at(symbols), b.size.at(symbols), c.size.at(symbols), terms.at(symbols),
+                     outputs(symbols)}) >= std::int64_t{1} << 30;
+  }
+
   /// The one that its extents depend on, if any. The tilings take it for the samples.
   [[nodiscard]] Symbol symbol() const { return std::max({batches.symbol, rows.symbol, columns.symbol, terms.symbol}); }
 
@@ -38,7 +44,9 @@ struct Product {
   Matrix b;
   Matrix c;
   bool has_narrow_batches = false;  ///< Each has only a few columns, and those of the next follow them in memory.
-  bool may_round = false;           ///< Tensor cores may take its factors as bfloat16.
+  bool is_rounded = false;          ///< Its factors are bfloat16.
+  std::int64_t channel_groups = 1;  ///< Its batches go through so many stretches of the result's last axis in turn.
+  std::int64_t column_sums = 0;     ///< How many sums over the rows its epilogue has.
 };
 
 /// A convolution, with the meaning of `ops::Convolution`.
@@ -48,6 +56,8 @@ struct ConvolutionShape {
   [[nodiscard]] std::int64_t group_inputs() const { return inputs / groups; }
   [[nodiscard]] std::int64_t group_outputs() const { return outputs / groups; }
   [[nodiscard]] std::int64_t weight_count() const { return outputs * group_inputs() * tap_count(placement); }
+  [[nodiscard]] bool has_narrow_groups() const { return groups > 1 && group_inputs() * group_outputs() <= 16; }
+  [[nodiscard]] bool has_edges() const { return !std::ranges::all_of(placement, &PlacedAxis::is_plain); }
   [[nodiscard]] Extent pixels(std::int64_t PlacedAxis::* side) const {
     return images * checked_product(span_of(each(placement, side)));
   }

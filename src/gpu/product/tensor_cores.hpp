@@ -17,11 +17,16 @@
 // |                                     | block m, and `to[m]` gets the pair (g, 2t) of that block or its transpose |
 // | from_lane(x, mask)                  | Gives the `x` of the thread `lane ^ mask`                                |
 // | quick_exp(x)                        | The exponential, to a few parts in a million                             |
+// | quick_inverse(x), quick_tanh(x)     | The inverse to one unit in the last place, and tanh to eleven bits       |
+// | write_rounded(to, from, width)      | Stores one or four f32 as bfloat16                                       |
+// | copy_later(to, from, bytes, is_there, is_reread) | Starts a copy of 4, 8 or 16 bytes to shared memory, or else of
+// zeros | | end_copies()                        | Closes a batch of those | | await_copies<pending>()             |
+// Waits for all of the thread's batches but the last `pending`             |
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
+#include "gpu/source.hpp"
 #include "runtime/device.hpp"
 
 namespace neurtran::gpu {
@@ -38,36 +43,20 @@ constexpr bool uses_tensor_cores(Precision precision, DataType type) {
   return precision == Precision::bfloat16 && type == DataType::float32;
 }
 
-inline constexpr std::string_view tensor_core_words = R"text(
-FUNCTION u32 pair_of(f32 first, f32 second) {
-  u32 pair; asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(second), "f"(first)); return pair;
-}
-FUNCTION void mma(f32* upper, f32* lower, int step, const u32* a, const u32* b) {
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(upper[0]), "+f"(upper[step]), "+f"(lower[0]), "+f"(lower[step])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
-FUNCTION void load_blocks(u32* to, const u16* line, bool is_transposed) {
-  const u32 address = (u32)__cvta_generic_to_shared(line);
-  if (is_transposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-        : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
-  } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-        : "=r"(to[0]), "=r"(to[1]), "=r"(to[2]), "=r"(to[3]) : "r"(address) : "memory");
-  }
-}
-FUNCTION f32 from_lane(f32 x, int mask) { return __shfl_xor_sync(0xffffffffU, x, mask); }
-FUNCTION f32 quick_exp(f32 x) { f32 y; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * 1.442695041F)); return y; }
-)text";
+/// Adds those words.
+void add_tensor_core_words(Source& source);
 
-/// `write_rounded(to, from, width)` stores one or four f32 as bfloat16.
-inline constexpr std::string_view rounded_writes = R"(
-FUNCTION void write_rounded(u16* to, const f32* from, int width) {
-  if (width == 1) { *to = (u16)pair_of(from[0], 0); return; }
-  uint2 pairs; pairs.x = pair_of(from[0], from[1]); pairs.y = pair_of(from[2], from[3]);
-  *(uint2*)to = pairs;
-}
-)";
+/// Adds the words with which the four warps of a group multiply 64 rows by `columns`, on Hopper.
+///
+/// | Word                          | Does                                                                           |
+/// |-------------------------------|--------------------------------------------------------------------------------|
+/// | publish_copies()              | Lets the tensor cores see what the thread has written to shared memory         |
+/// | begin_products()              | Comes before the products of a batch                                           |
+/// | multiply_tiles(sums, a, b)    | Starts to add the product of 16 terms. Warp `w` gets the rows from `16 w` on,  |
+/// |                               | with the four sums of each eight columns side by side                          |
+/// | await_products(sums)          | Waits for the batch                                                            |
+///
+/// The factors are as pipelined.cpp lays them out. The macros `a_ALONG_TERMS` and `b_ALONG_TERMS` say in which order.
+void add_warp_group_words(Source& source, std::int64_t columns);
 
 }  // namespace neurtran::gpu

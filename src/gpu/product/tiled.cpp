@@ -2,7 +2,6 @@
 
 #include "base/data_type.hpp"
 #include "gpu/product/kernels.hpp"
-#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -35,9 +34,7 @@ FUNCTION void stash_$(LOCAL Real* tile, const Real* held, u32 thread) {
 #pragma unroll
     for (int j = 0; j < $_SIDE_ROUNDS; ++j) {
       const Real* const values = held + (i * $_SIDE_ROUNDS + j) * $_WIDTH;
-#if ON_TENSOR_CORES
-      write_rounded((u16*)tile + ($_ALONG_TERMS ? $_SIDE(j) * $_PITCH + $_TERM(i) : $_TERM(i) * $_PITCH + $_SIDE(j)), values, $_WIDTH);
-#elif $_ALONG_TERMS
+#if $_ALONG_TERMS
 #pragma unroll
       for (int k = 0; k < $_WIDTH; ++k) tile[(LINE_OF($_TERM(i)) + LINE_OF(k)) * $_PITCH + $_SIDE(j)] = values[k];
 #else
@@ -46,82 +43,30 @@ FUNCTION void stash_$(LOCAL Real* tile, const Real* held, u32 thread) {
     }
   }
 }
-#define LOAD_BLOCKS_$(to, side, term) load_blocks(to, (const u16*)$_tile + \
-  ($_ALONG_TERMS ? ((side) + thread % 8) * $_PITCH + (term) : ((term) + thread % 8) * $_PITCH + (side)), !$_ALONG_TERMS)
-)";
-
-constexpr std::string_view plain_steps = R"(
-  for (int step = 0; step < DEPTH / SLICES; ++step) {
-    const u32 line = step * SLICES + slice;
-    Real x[THREAD_ROWS], y[THREAD_COLUMNS];
-#pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i += ROW_RUN)
-      read_shared(x + i, a_tile + line * a_PITCH + i * DOWN + down * ROW_RUN, ROW_RUN);
-#pragma unroll
-    for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN)
-      read_shared(y + j, b_tile + line * b_PITCH + j * ACROSS + across * COLUMN_RUN, COLUMN_RUN);
-#pragma unroll
-    for (int i = 0; i < THREAD_ROWS; ++i) {
-#pragma unroll
-      for (int j = 0; j < THREAD_COLUMNS; ++j) sums[i * THREAD_COLUMNS + j] = fma(x[i], y[j], sums[i * THREAD_COLUMNS + j]);
-    }
-  }
-)";
-
-constexpr std::string_view tensor_steps = R"(
-  for (int step = 0; step < DEPTH / SLICES / 16; ++step) {
-    const u32 line = (step * SLICES + slice) * 16, low = thread / 8 % 2, high = thread / 16 % 2;
-    u32 x[2 * THREAD_ROWS], y[4];
-#pragma unroll
-    for (int i = 0; i < THREAD_ROWS; i += 2) LOAD_BLOCKS_a(x + 2 * i, (i + low) * DOWN + down / 8 * 8, line + 8 * high);
-#pragma unroll
-    for (int j = 0; j < THREAD_COLUMNS; j += 4) {
-      LOAD_BLOCKS_b(y, (j + 2 * high) * ACROSS + across / 4 * 8, line + 8 * low);
-#pragma unroll
-      for (int i = 0; i < THREAD_ROWS; i += 2) {
-        Real* const upper = sums + i * THREAD_COLUMNS + j;
-        mma(upper, upper + THREAD_COLUMNS, 1, x + 2 * i, y);
-        mma(upper + 2, upper + THREAD_COLUMNS + 2, 1, x + 2 * i, y + 2);
-      }
-    }
-  }
 )";
 
 // A thread's rows and columns come in runs of a pack, between which lie those of the other threads. Four threads in a
-// row take two by two tiles, which lets shared memory serve a warp's packs in half the time. On tensor cores, the runs
-// are single rows and pairs of columns.
+// row take two by two tiles, which lets shared memory serve a warp's packs in half the time.
 //
 // The sums end in shared memory too, a few rows of each thread at a time. There the slices are joined, and the threads
-// line up along the output. `SKEW` keeps the rows of a warp's blocks in different banks.
+// line up along the output.
 constexpr std::string_view tiled_body = R"(
 #define DOWN (a_TILE / THREAD_ROWS)
 #define ACROSS (b_TILE / THREAD_COLUMNS)
-#define ROW_RUN (ON_TENSOR_CORES ? 1 : THREAD_ROWS < PACK ? THREAD_ROWS : PACK)
-#define COLUMN_RUN (ON_TENSOR_CORES ? 2 : THREAD_COLUMNS < PACK ? THREAD_COLUMNS : PACK)
-#define SKEW(down) (ON_TENSOR_CORES ? (down) % 4 * 8 % b_TILE : 0)
+#define ROW_RUN (THREAD_ROWS < PACK ? THREAD_ROWS : PACK)
+#define COLUMN_RUN (THREAD_COLUMNS < PACK ? THREAD_COLUMNS : PACK)
 #define STAGE (a_ROOM + b_ROOM)
 SHARED Pack room[ROOM / PACK];
 LOCAL Real* const tiles = (LOCAL Real*)room;
 const u32 thread = THREAD;
 const u32 slice = SLICES == 1 ? 0 : thread / (DOWN * ACROSS), lane = thread % (DOWN * ACROSS);
-#if ON_TENSOR_CORES
-const u32 across = lane % 4 + lane / 32 % (ACROSS / 4) * 4, down = lane / 4 % 8 + lane / (8 * ACROSS) * 8;
-#elif DOWN > 1 && ACROSS > 1
+#if DOWN > 1 && ACROSS > 1
 const u32 across = lane % 2 + lane / 4 % (ACROSS / 2) * 2, down = lane / 2 % 2 + lane / (2 * ACROSS) * 2;
 #else
 const u32 across = lane % ACROSS, down = lane / ACROSS;
 #endif
 
-usize rest = (usize)GROUP;
-const usize strips = (COLUMNS + b_TILE - 1) / b_TILE;
-const usize first_column = rest % strips * b_TILE; rest /= strips;
-const usize batch = rest % BATCHES; rest /= BATCHES;
-const usize part = rest % PARTS;
-const usize first_row = rest / PARTS * a_TILE;
-const usize stages = (TERMS + DEPTH - 1) / DEPTH;
-const usize begin = (usize)((u64)stages * part / PARTS) * DEPTH;
-const usize end = part + 1 == PARTS ? TERMS : (usize)((u64)stages * (part + 1) / PARTS) * DEPTH;
-
+$PLACE
 Real sums[THREAD_ROWS * THREAD_COLUMNS], a_held[a_HELD], b_held[b_HELD];
 #pragma unroll
 for (int i = 0; i < THREAD_ROWS * THREAD_COLUMNS; ++i) sums[i] = 0;
@@ -142,6 +87,21 @@ for (usize term = begin; term < end; term += DEPTH) {
     fetch_b(b_held, b, thread, batch, first_column, COLUMNS, term + DEPTH, end);
   }
 #pragma unroll $STEPS
+  for (int step = 0; step < DEPTH / SLICES; ++step) {
+    const u32 line = step * SLICES + slice;
+    Real x[THREAD_ROWS], y[THREAD_COLUMNS];
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; i += ROW_RUN)
+      read_shared(x + i, a_tile + line * a_PITCH + i * DOWN + down * ROW_RUN, ROW_RUN);
+#pragma unroll
+    for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN)
+      read_shared(y + j, b_tile + line * b_PITCH + j * ACROSS + across * COLUMN_RUN, COLUMN_RUN);
+#pragma unroll
+    for (int i = 0; i < THREAD_ROWS; ++i) {
+#pragma unroll
+      for (int j = 0; j < THREAD_COLUMNS; ++j) sums[i * THREAD_COLUMNS + j] = fma(x[i], y[j], sums[i * THREAD_COLUMNS + j]);
+    }
+  }
 #if ROOM >= 2 * STAGE
   stage = STAGE - stage;
 #else
@@ -150,6 +110,8 @@ for (usize term = begin; term < end; term += DEPTH) {
 }
 
 #define SHEET (DOWN * ENDING_ROWS * b_TILE)
+#define TURNS ((SHEET / c_WIDTH + GROUP_SIZE - 1) / GROUP_SIZE)
+#define AT_ONCE (TURNS < MOST_AT_ONCE ? TURNS : MOST_AT_ONCE)
 #pragma unroll
 for (int done = 0; done < THREAD_ROWS; done += ENDING_ROWS) {
   BARRIER();
@@ -157,36 +119,37 @@ for (int done = 0; done < THREAD_ROWS; done += ENDING_ROWS) {
   for (int i = 0; i < ENDING_ROWS; ++i) {
 #pragma unroll
     for (int j = 0; j < THREAD_COLUMNS; j += COLUMN_RUN) {
-      write_shared(tiles + slice * SHEET + (down * ENDING_ROWS + i) * b_TILE + ((j * ACROSS + across * COLUMN_RUN) ^ SKEW(down)),
+      write_shared(tiles + slice * SHEET + (down * ENDING_ROWS + i) * b_TILE + j * ACROSS + across * COLUMN_RUN,
                    sums + (done + i) * THREAD_COLUMNS + j, COLUMN_RUN);
     }
   }
   BARRIER();
-#pragma unroll ENDINGS
-  for (int turn = 0; turn < (SHEET / c_WIDTH + GROUP_SIZE - 1) / GROUP_SIZE; ++turn) {
-    const u32 place = (turn * GROUP_SIZE + thread) * c_WIDTH;
-    const u32 owner = place / b_TILE / ENDING_ROWS, i = done + place / b_TILE % ENDING_ROWS;
-    const usize row = first_row + (i / ROW_RUN * DOWN + owner) * ROW_RUN + i % ROW_RUN;
-    const usize column = first_column + (place % b_TILE ^ SKEW(owner));
-    usize at;
-    if (locate_sum(part, batch, row, column, BATCHES, ROWS, &at) & (SHEET >= GROUP_SIZE * c_WIDTH || place < SHEET) &
-        (a_FITS || row < ROWS) & (b_FITS || column < COLUMNS)) {
-      Real total[PACK], more[PACK];
-      read_shared(total, tiles + place, c_WIDTH);
+#pragma unroll 1
+  for (int first_turn = 0; first_turn < TURNS; first_turn += AT_ONCE) {
+    Real held[AT_ONCE][HELD];
+    usize at[AT_ONCE];
+    bool is_there[AT_ONCE];
+    UNROLLED(turn, AT_ONCE) {
+      const u32 place = ((first_turn + turn) * GROUP_SIZE + thread) * c_WIDTH;
+      const u32 owner = place / b_TILE / ENDING_ROWS, i = done + place / b_TILE % ENDING_ROWS;
+      const usize row = first_row + (i / ROW_RUN * DOWN + owner) * ROW_RUN + i % ROW_RUN, column = first_column + place % b_TILE;
+      is_there[turn] = locate_sum(part, batch, row, column, BATCHES, ROWS, at + turn) &
+          (SHEET >= GROUP_SIZE * c_WIDTH || place < SHEET) & (a_FITS || row < ROWS) & (b_FITS || column < COLUMNS);
+      TAKE(held[turn], is_there[turn] ? at[turn] : 0, c_WIDTH)
+    }
+    UNROLLED(turn, AT_ONCE) if (is_there[turn]) {
+      const u32 place = ((first_turn + turn) * GROUP_SIZE + thread) * c_WIDTH;
+      Real more[PACK];
+      read_shared(held[turn], tiles + place, c_WIDTH);
       for (int other = 1; other < SLICES; ++other) {
         read_shared(more, tiles + other * SHEET + place, c_WIDTH);
-#pragma unroll
-        for (int k = 0; k < c_WIDTH; ++k) total[k] += more[k];
+        UNROLLED(k, c_WIDTH) held[turn][k] += more[k];
       }
-#pragma unroll
-      for (int k = 0; k < c_WIDTH; ++k) total[k] = STORED(total[k], (at + k));
-      write_global(SUMS + at, total, c_WIDTH);
+      GIVE(held[turn], at[turn], c_WIDTH, more)
     }
   }
 }
 )";
-
-bool fits(Extent extent, std::int64_t tile) { return extent.factor % tile == 0; }
 
 void widen(Source& source, std::string_view name) {
   std::ranges::find(source.buffers, name, &Source::Buffer::name)->is_wide = true;
@@ -199,9 +162,6 @@ bool add_operand(Source& source, std::string_view name, const Product& product, 
   const std::int64_t side = is_a ? tiling.rows : tiling.columns;
   const Staging plan(matrix, product.type, side, tiling);
   const auto define = [&](std::string_view what, std::int64_t value) { source.define(cat(name, "_", what), value); };
-  define("TILE", side);
-  define("FITS", fits(is_a ? product.rows : product.columns, side) ? 1 : 0);
-  define("ALONG_TERMS", matrix.lies_along_terms ? 1 : 0);
   define("HAS_WORK_FOR_ALL", side * tiling.depth >= tiling.threads() * plan.width ? 1 : 0);
   define("WIDTH", plan.width);
   define("SIDE_LANES", plan.side_lanes);
@@ -218,18 +178,15 @@ bool add_operand(Source& source, std::string_view name, const Product& product, 
 
 Source tiled_kernel(Source source, const Product& product, const Tiling& tiling, const Driver::Traits& traits) {
   add_product(source, product, tiling);
+  const std::string place = add_tile_place(source, product, tiling);
   const std::int64_t threads = tiling.threads();
   const std::int64_t pack = pack_width(product.type);
   source.group_size = threads;
   add_packs(source, product.type);
-  if (tiling.on_tensor_cores) source.head += cat(tensor_core_words, rounded_writes);
-  source.define("ON_TENSOR_CORES", tiling.on_tensor_cores);
   source.define("LINE_OF(term)", "((term) % SPREAD * (DEPTH / SPREAD) + (term) / SPREAD)");
-  source.define("DEPTH", tiling.depth);
   source.define("SLICES", tiling.slices);
   source.define("THREAD_ROWS", tiling.thread_rows);
   source.define("THREAD_COLUMNS", tiling.thread_columns);
-  source.define("TERMS_FIT", fits(product.terms, tiling.depth) ? 1 : 0);
 
   // The terms may lie in shared memory in any order. With those of a pack spread out, its lanes meet in no bank.
   const bool spreads_a = add_operand(source, "a", product, tiling);
@@ -250,11 +207,10 @@ Source tiled_kernel(Source source, const Product& product, const Tiling& tiling,
   const std::int64_t run = tiling.parts > 1 ? product.columns.factor : product.c.run;
   const bool is_wide = run % pack == 0 && ending_rows * tiling.thread_columns >= pack * tiling.slices;
   source.define("c_WIDTH", is_wide ? pack : 1);
-  if (is_wide) widen(source, tiling.parts > 1 ? "parts" : "c");
+  source.define("MOST_AT_ONCE", traits.is_gpu ? "(HELD > 16 ? 2 : 4)" : "1");
 
   source.head += replaced(staging_text, "$", "a") + replaced(staging_text, "$", "b");
-  const std::string steps = cat(traits.is_gpu ? "" : "1", tiling.on_tensor_cores ? tensor_steps : plain_steps);
-  source.body = replaced(replaced(tiled_body, "$STEPS", steps), "ENDINGS", traits.is_gpu ? "4" : "1");
+  source.body = replaced(replaced(tiled_body, "$STEPS", traits.is_gpu ? "" : "1"), "$PLACE", place);
   return source;
 }
 

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/data_type.hpp"
-#include "gpu/product/tensor_cores.hpp"
 
 namespace neurtran::gpu {
 namespace {
@@ -50,27 +49,20 @@ class Model {
 
   /// All the tilings that fit the device, and are not plainly too large.
   [[nodiscard]] std::vector<Tiling> candidates() const {
-    using ThreadTiles = std::vector<std::pair<std::int64_t, std::int64_t>>;
-    const bool on_tensor_cores =
-        product_.may_round &&
-        std::min({product_.rows.at(symbols_), product_.columns.at(symbols_), terms_}) >= block_side / 2;
-    const ThreadTiles thread_tiles = on_tensor_cores
-                                         ? ThreadTiles{{2, 4}, {4, 4}, {2, 8}, {4, 8}, {8, 8}, {4, 16}, {8, 16}}
-                                         : ThreadTiles{{2, 2}, {4, 4}, {8, 4}, {4, 8}, {8, 8}};
+    constexpr std::array<std::pair<std::int64_t, std::int64_t>, 5> thread_tiles{
+        {{2, 2}, {4, 4}, {8, 4}, {4, 8}, {8, 8}}};
     const auto sides = [&](std::int64_t extent) {
-      std::vector<std::int64_t> all{on_tensor_cores ? block_side : 4};
+      std::vector<std::int64_t> all{4};
       while (all.back() < std::min<std::int64_t>(extent, 256)) all.push_back(2 * all.back());
       return all;
     };
-    const std::int64_t fewest_down = on_tensor_cores ? 8 : 1;
-    const std::int64_t fewest_across = on_tensor_cores ? 4 : 1;
     std::vector<Tiling> all;
     for (const std::int64_t rows : sides(product_.rows.at(symbols_))) {
       for (const std::int64_t columns : sides(product_.columns.at(symbols_))) {
         for (const auto& [thread_rows, thread_columns] : thread_tiles) {
           const bool is_light = traits_.is_gpu || thread_rows * thread_columns <= 16;
-          if (is_light && thread_rows * fewest_down <= rows && thread_columns * fewest_across <= columns)
-            add_depths({rows, columns, 0, thread_rows, thread_columns, 1, 1, false, on_tensor_cores}, all);
+          if (is_light && thread_rows <= rows && thread_columns <= columns)
+            add_depths({rows, columns, 0, thread_rows, thread_columns}, all);
         }
       }
     }
@@ -82,11 +74,9 @@ class Model {
     constexpr double launch = 3000;
     const double warps = real(tiling.threads()) / 32;
     const double sums = real(tiling.thread_rows * tiling.thread_columns);
-    const bool has_blocks = tiling.on_tensor_cores;
-    const double reads = has_blocks ? real(4 * tiling.thread_rows + 2 * tiling.thread_columns)
-                                    : real(tiling.thread_rows + tiling.thread_columns) * words_;
-    const double steps = real(tiling.depth / tiling.slices / (has_blocks ? block_side : 1));
-    const double arithmetic = has_blocks ? 0.75 * sums + reads / 8 : sums * words_ + reads / 4;
+    const double reads = real(tiling.thread_rows + tiling.thread_columns) * words_;
+    const double steps = real(tiling.depth / tiling.slices);
+    const double arithmetic = sums * words_ + reads / 4;
     const Load a = load(product_.a, tiling.rows, tiling);
     const Load b = load(product_.b, tiling.columns, tiling);
 
@@ -134,14 +124,12 @@ class Model {
   void add_depths(Tiling tiling, std::vector<Tiling>& all) const {
     constexpr double most_registers = 240;
     const std::int64_t tile_threads = tiling.threads();
-    const std::int64_t step = tiling.on_tensor_cores ? block_side : 1;
     const std::int64_t most_threads = std::min<std::int64_t>(traits_.max_group_size, 256);
     for (std::int64_t threads = std::max(tile_threads, std::min<std::int64_t>(most_threads, 64));
          threads <= most_threads; threads *= 2) {
       tiling.slices = threads / tile_threads;
-      const std::int64_t least = tiling.slices * step;
-      for (tiling.depth = std::max<std::int64_t>(4, least); tiling.depth <= std::max(32 * tiling.slices, 4 * least);
-           tiling.depth *= 2) {
+      const std::int64_t least = tiling.slices;
+      for (tiling.depth = std::max<std::int64_t>(4, least); tiling.depth <= 32 * least; tiling.depth *= 2) {
         const bool is_filled =
             tiling.depth < 2 * terms_ || tiling.depth == 4 || (tiling.depth == least && threads <= 64);
         if (is_filled && registers(tiling) <= most_registers && stage_bytes(product_, tiling) <= traits_.shared_bytes)
@@ -190,10 +178,6 @@ Staging::Staging(const Product::Matrix& matrix, DataType type, std::int64_t side
   side_rounds = ceil_divide(sides, side_lanes);
   term_rounds = ceil_divide(terms, term_lanes);
   room = pitch * tiling.depth;
-  if (tiling.on_tensor_cores) {
-    pitch = block_pitch(matrix.lies_along_terms ? tiling.depth : side);
-    room = pitch * (matrix.lies_along_terms ? side : tiling.depth) / 2;
-  }
 }
 
 std::int64_t stage_bytes(const Product& product, const Tiling& tiling) {
@@ -227,7 +211,9 @@ Tiling choose_tiling(const Product& product, const Driver::Traits& traits, std::
   constexpr std::int64_t usual_samples = 16;
   const Model model(product, traits, traits.is_gpu ? samples : usual_samples);
   Tiling best = model.direct();
-  if (!product.has_narrow_batches) {
+  if (product.is_rounded) {
+    best = Pipeline::choose(product, traits, with_rows(samples));
+  } else if (!product.has_narrow_batches) {
     double least = std::numeric_limits<double>::infinity();
     for (const Tiling& tiling : model.candidates()) {
       if (const double cycles = model.cycles(tiling); cycles < least) {
@@ -239,8 +225,7 @@ Tiling choose_tiling(const Product& product, const Driver::Traits& traits, std::
   const SymbolValues symbols = with_rows(samples);
   const std::int64_t outputs = product.outputs(symbols);
   if (outputs * best.parts > room_for_parts(product, traits)) best.parts = 1;
-  best.has_long_indices = std::max({product.a.size.at(symbols), product.b.size.at(symbols), product.terms.at(symbols),
-                                    outputs}) >= std::int64_t{1} << 30;
+  best.has_long_indices = product.has_long_indices(symbols);
   return best;
 }
 

@@ -9,7 +9,7 @@
 
 namespace neurtran::gpu {
 
-/// How the threads share a product. All but `parts` are powers of two.
+/// How the threads share a product. But for `parts`, and the columns of a pipeline, these are powers of two.
 struct Tiling {
   [[nodiscard]] bool is_direct() const { return depth == 0; }
   [[nodiscard]] std::int64_t threads() const { return rows / thread_rows * (columns / thread_columns) * slices; }
@@ -24,13 +24,9 @@ struct Tiling {
   std::int64_t slices = 1;  ///< The threads of a group that share each sum.
   std::int64_t parts = 1;   ///< The groups that share each sum. A second kernel joins their results, in order.
   bool has_long_indices = false;
-
-  /// A warp's threads then stand eight down and four across, and a slice takes a block of terms at a time.
-  bool on_tensor_cores = false;
 };
 
-/// How a group takes an operand from the device's memory into shared memory, where it is (terms, side). For tensor
-/// cores it is bfloat16 there, and keeps the order that it had.
+/// How a group takes an operand from the device's memory into shared memory, where it is (terms, side).
 struct Staging {
   Staging(const Product::Matrix& matrix, DataType type, std::int64_t side, const Tiling& tiling);
 
@@ -41,6 +37,21 @@ struct Staging {
   std::int64_t term_rounds;
   std::int64_t pitch;
   std::int64_t room;  ///< In elements of the product's type.
+};
+
+/// What follows from a tiling of the pipelined kernel.
+struct Pipeline {
+  /// The rows of a tile, where the epilogue sums over them.
+  static constexpr std::int64_t summed_rows = 128;
+
+  Pipeline(const Product& product, const Tiling& tiling, const Driver::Traits& traits);
+
+  /// As `choose_tiling`.
+  static Tiling choose(const Product& product, const Driver::Traits& traits, const SymbolValues& symbols);
+
+  std::int64_t stage_elements;  ///< Of both factors.
+  std::int64_t room_bytes;
+  std::int64_t resident_groups;
 };
 
 /// The shared memory for one stage of both operands.

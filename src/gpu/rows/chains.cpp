@@ -20,8 +20,10 @@ class ChainFinder {
       : graph_(graph),
         traits_(traits),
         precision_(precision),
-        // Wider layers wait for arithmetic and not for memory, so that TF32 gains more than a chain does.
-        widest_(precision == Precision::tf32 && traits.kind == DeviceKind::cuda ? 64 : 256),
+        // Wider layers wait for arithmetic and not for memory, so that tensor cores gain more than a chain does.
+        widest_(precision == Precision::tf32 && traits.kind == DeviceKind::cuda ? 64
+                : precision == Precision::bfloat16                              ? 128
+                                                                                : 256),
         nodes_(graph.nodes.begin(), graph.nodes.end()),
         uses_(graph.use_counts()) {
     for (auto at = nodes_.begin(); at != nodes_.end(); ++at) producers_[at->outputs[0]] = at;
@@ -140,7 +142,26 @@ class ChainFinder {
     all.push_back(member);
   }
 
-  /// The node that does the members' work, if they fit the device.
+  /// Whether the chain's products, as kernels of their own, would move half as much again as `node` does. On
+  /// tensor cores, those are faster where they move no more.
+  [[nodiscard]] bool saves_memory(const Chain& chain, const Node& node) const {
+    if (precision_ != Precision::bfloat16) return true;
+    const auto width = [&](ValueId value) { return width_of(graph_.types[value].shape, chain.rows); };
+    std::int64_t together = 0;
+    for (const ValueId value : node.inputs) together += width(value);
+    for (const ValueId value : node.outputs) together += width(value);
+    std::int64_t apart = 0;
+    for (const auto member : chain.members) {
+      const std::optional<RowForm> form = row_form_of(*member, graph_.types, chain.rows);
+      if (form && form->role == RowForm::Role::product) apart += width(member->inputs[0]) + width(member->outputs[0]);
+      if (form && form->role == RowForm::Role::concatenate) apart += 2 * width(member->outputs[0]);
+      if (form && form->role == RowForm::Role::weight_gradient)
+        apart += width(member->inputs[0]) + width(member->inputs[1]);
+    }
+    return 2 * apart >= 3 * together;
+  }
+
+  /// The node that does the members' work, if they fit the device and gain by it.
   [[nodiscard]] std::optional<Node> joined_node(const Chain& chain) const {
     Builder builder;
     Node node{.layer = chain.members[0]->layer};
@@ -170,6 +191,7 @@ class ChainFinder {
       node.outputs.push_back(id);
       outputs.push_back(inside[id]);
     }
+    if (!saves_memory(chain, node)) return std::nullopt;
     node.op = FusedRows::of(builder.finish(inputs, outputs), chain.rows, std::nullopt, traits_, precision_);
     return node.op ? std::optional(node) : std::nullopt;
   }

@@ -1,8 +1,12 @@
 #include "gpu/rows/row_kernels.hpp"
 
 #include <algorithm>
+#include <map>
+#include <ranges>
+#include <set>
 #include <utility>
 
+#include "base/data_type.hpp"
 #include "gpu/elements/formula.hpp"
 #include "gpu/elements/loops.hpp"
 #include "gpu/product/tensor_cores.hpp"
@@ -10,6 +14,31 @@
 
 namespace neurtran::gpu {
 namespace {
+
+// The rows pass the first-level cache by, where they would push out the weights.
+constexpr std::string_view streaming_words = R"text(
+#if __CUDA_ARCH__ >= 700
+#define PREFETCH(address) asm volatile("prefetch.global.L2 [%0];" :: "l"(address))
+#endif
+#if __CUDA_ARCH__ >= 700 && ALIGNMENT == 16 && STREAMS
+FUNCTION void pass_quad(Real* to, const Real* from) {
+  UNROLLED(i, 4 / PACK) {
+    Either x;
+    asm("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(x.bits.x), "=r"(x.bits.y), "=r"(x.bits.z), "=r"(x.bits.w) : "l"(from + i * PACK));
+    unpack(to + i * PACK, x.values);
+  }
+}
+FUNCTION void stream_quad(Real* to, const Real* from) {
+  UNROLLED(i, 4 / PACK) {
+    Either x; x.values = pack(from + i * PACK);
+    asm volatile("st.global.L1::no_allocate.v4.u32 [%4], {%0, %1, %2, %3};" :: "r"(x.bits.x), "r"(x.bits.y), "r"(x.bits.z), "r"(x.bits.w), "l"(to + i * PACK));
+  }
+}
+#else
+#define pass_quad load_quad
+#define stream_quad store_quad
+#endif
+)text";
 
 std::int64_t part_size_of(const RowProgram::Stage& stage) {
   return !stage.joins_rows() ? 0 : stage.adds_columns ? 1 : stage.depth * stage.width;
@@ -32,14 +61,20 @@ class RowKernelWriter {
     source_.define("ROWS", program_.rows);
     source_.define("TILE", tiling_.tile_rows);
     add_register_tiles(source_, program_.type);
-    if (program_.on_tensor_cores) source_.head += tensor_core_words;
+    if (program_.on_tensor_cores) add_tensor_core_words(source_);
+    const std::string next = cat("(first_row + ", traits.units * tiling_.occupancy.resident_groups, " * TILE)");
+    source_.define("STREAMS", has_many_streams() ? 1 : 0);
+    source_.head += streaming_words;
     std::string tile;
     for (std::size_t s = 0; s <= program_.stages.size(); ++s) {
       if (const std::optional<ops::Scan::Form>& scan = program_.scan) {
         if (std::cmp_equal(s, program_.loop.begin)) {
-          tile += cat("#pragma unroll 1\nfor (i64 step = 0; step < ", scan->steps,
-                      "; ++step) {\nconst i64 entry = ", scan->is_reversed ? cat(scan->steps, " - 1 - ") : "",
-                      "step;\nBARRIER();\n");
+          tile +=
+              cat("#pragma unroll 1\nfor (i64 step = 0; step < ", scan->steps,
+                  "; ++step) {\nconst i64 entry = ", scan->is_reversed ? cat(scan->steps, " - 1 - ") : "", "step;\n",
+                  prefetches(cat("step + 1 < ", scan->steps),
+                             cat("((entry ", scan->is_reversed ? "-" : "+", " 1) * ROWS + first_row)"), "count"),
+                  "BARRIER();\n");
         }
         if (std::cmp_equal(s, program_.loop.end)) tile += "}\nBARRIER();\n";
       }
@@ -50,11 +85,52 @@ class RowKernelWriter {
         cat("DECLARE_ROOM(bytes);\nLOCAL Real* const room = (LOCAL Real*)bytes;\nDECLARE_THREAD;\n", lasting_,
             "#pragma unroll 1\nfor (i64 first_row = GROUP * TILE; first_row < ROWS; first_row += ",
             traits.units * tiling_.occupancy.resident_groups,
-            " * TILE) {\nconst int count = (int)LEAST(ROWS - first_row, TILE);\nBARRIER();\n", tile, "}\n", ending_);
+            " * TILE) {\nconst int count = (int)LEAST(ROWS - first_row, TILE);\n",
+            program_.scan ? "" : prefetches(cat(next, " < ROWS"), next, cat("LEAST(ROWS - ", next, ", TILE)")),
+            "BARRIER();\n", tile, "}\n", ending_);
     return std::move(source_);
   }
 
  private:
+  /// Whether it is a scan that keeps or reads what a gradient needs of each step. Fewer rows leave the weights in
+  /// peace.
+  [[nodiscard]] bool has_many_streams() const {
+    constexpr std::size_t few = 4;
+    std::set<std::pair<Space, std::size_t>> streams;
+    for (const Stage& stage :
+         program_.stages | std::views::take(program_.loop.end) | std::views::drop(program_.loop.begin)) {
+      for (const RowProgram::Assignment& assignment : stage.assignments) {
+        if (assignment.target.space == Space::output) streams.emplace(Space::output, assignment.target.index);
+        for (const Columns& one : assignment.operands) {
+          if (one.space == Space::input && one.has_rows) streams.emplace(one.space, one.index);
+        }
+      }
+    }
+    return streams.size() > few;
+  }
+
+  /// Has the second-level cache fetch `count` rows from `first` on, of each array that the next turn will read.
+  [[nodiscard]] std::string prefetches(std::string_view condition, std::string_view first,
+                                       std::string_view count) const {
+    std::map<std::size_t, std::int64_t> pitches;
+    for (const Stage& stage : program_.stages) {
+      for (const RowProgram::Assignment& assignment : stage.assignments) {
+        for (const Columns& one : assignment.operands) {
+          if (one.space == Space::input && one.has_rows &&
+              (!program_.scan || one.index >= program_.scan->first_sequence()))
+            pitches[one.index] = one.pitch;
+        }
+      }
+    }
+    std::string text;
+    for (const auto& [index, pitch] : pitches) {
+      text += cat("for (int at = thread * ", 64 / size_of(program_.type), "; at < ", count, " * ", pitch,
+                  "; at += GROUP_SIZE * ", 64 / size_of(program_.type), ") PREFETCH(in", index, " + ", first, " * ",
+                  pitch, " + at);\n");
+    }
+    return cat("#ifdef PREFETCH\nif (", condition, ") {\n", text, "}\n#endif\n");
+  }
+
   [[nodiscard]] Factor on_chip(const Columns& columns) const {
     const std::int64_t offset = program_.arrays[columns.index].offset.value_or(0) * tiling_.tile_rows + columns.first;
     return {cat("room + ", offset), shared_pitch(columns.pitch)};
@@ -100,7 +176,7 @@ class RowKernelWriter {
     if (!moves_quads(operand, width))
       return cat(start_of(operand), width % quad == 0 ? "[column + k]" : cat("[LEAST(column + k, ", width - 1, ")]"));
     const std::string name = cat("x", names_++);
-    text += cat("Real ", name, "[4];\n", operand.space == Space::chip ? "read" : "load", "_quad(", name, ", ",
+    text += cat("Real ", name, "[4];\n", operand.space == Space::chip ? "read" : "pass", "_quad(", name, ", ",
                 start_of(operand), " + column);\n");
     return name + "[k]";
   }
@@ -110,7 +186,7 @@ class RowKernelWriter {
     if (is_on_chip && !program_.arrays[target.index].offset) return {};
     const std::string text =
         moves_quads(target, width)
-            ? cat(is_on_chip ? "write" : "store", "_quad(", start_of(target), " + column, ", values, ");\n")
+            ? cat(is_on_chip ? "write" : "stream", "_quad(", start_of(target), " + column, ", values, ");\n")
             : for_quad(cat("if (column + k < ", width, ") ", start_of(target), "[column + k] = ", values, "[k]"));
     return is_on_chip ? text : cat("if (row < count) {\n", text, "}\n");
   }
@@ -129,7 +205,8 @@ class RowKernelWriter {
       }
       if (!formula.instructions.empty()) {
         const std::string name = cat("formula", names_++);
-        add_function(source_, name, formula, program_.type);
+        add_function(source_, name, formula, program_.type,
+                     program_.on_tensor_cores ? Accuracy::quick : Accuracy::full);
         value = cat(name, "(", value, ")");
       }
       text += cat("Real y", i, "[4];\n", for_quad(cat("y", i, "[k] = ", value)));
@@ -198,7 +275,7 @@ class RowKernelWriter {
 
 Source weight_packing_kernel(Source source, const RowProgram& program) {
   constexpr std::string_view target = "packed[GROUP * GROUP_SIZE + THREAD]";
-  if (program.on_tensor_cores) source.head += tensor_core_words;
+  if (program.on_tensor_cores) add_tensor_core_words(source);
   source.body = "int at = (int)GROUP * GROUP_SIZE + THREAD;\n";
   for (const RowProgram::Stage& stage : program.stages) {
     const std::int64_t count = program.weight_count(stage);

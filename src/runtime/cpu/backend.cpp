@@ -53,7 +53,7 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Graph rewrite(const Graph& graph, const std::vector<bool>& has_steady_input) const override {
     const Graph fused = sink_products(slice_early(fuse(graph)));
-    return group_elements(fused, steady_values(fused, has_steady_input));
+    return group_elements(fused, steady_values(fused, has_steady_input), Processor::cpu);
   }
 
   void lower_work(const Node& node, Lowering& lowering) const override {
