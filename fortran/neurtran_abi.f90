@@ -167,12 +167,13 @@ module neurtran_abi
       integer(c_int64_t), value :: network
     end subroutine neurtran_network_destroy
 
-    integer(c_int32_t) function neurtran_network_save(network, path) bind(c)
-      import :: c_char, c_int32_t, c_int64_t
+    integer(c_int32_t) function neurtran_network_save_with(network, path, options) bind(c)
+      import :: c_char, c_description, c_int32_t, c_int64_t
       implicit none(type, external)
       integer(c_int64_t), value :: network
       character(kind=c_char), intent(in) :: path(*)
-    end function neurtran_network_save
+      type(c_description), intent(in), optional :: options
+    end function neurtran_network_save_with
 
     integer(c_int32_t) function neurtran_network_load_weights_with(network, path, options) bind(c)
       import :: c_char, c_description, c_int32_t, c_int64_t

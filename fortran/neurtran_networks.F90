@@ -9,7 +9,7 @@ module neurtran_networks
     neurtran_network_get_gradients, neurtran_network_get_parameters, neurtran_network_input_name, &
     neurtran_network_learning_rate, neurtran_network_load, neurtran_network_output_name, &
     neurtran_network_parameter_count, neurtran_network_parameter_name, neurtran_network_predict, &
-    neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save, neurtran_network_set_cells, &
+    neurtran_network_predict_column, neurtran_network_predict_many, neurtran_network_save_with, neurtran_network_set_cells, &
     neurtran_network_set_gradients, neurtran_network_set_parameters, neurtran_network_steps, neurtran_network_tangent, &
     neurtran_network_tangent_at, neurtran_network_tangent_many, neurtran_network_unfreeze
 #ifndef __GFORTRAN__
@@ -335,14 +335,21 @@ contains
     call run_predict_to_file(self%handle, given, path, names, stat, errmsg)
   end subroutine predict_to_file
 
-  !> Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically.
-  recursive subroutine save(self, path, stat, errmsg)
+  !> Writes a checkpoint or, by the name's ending, an ONNX file (".onnx") or source (".f90" or ".c"). Each is written
+  !> atomically. For source, `input_shapes` fixes the free extents: it is as in `load`, with -1 for the axis of samples.
+  recursive subroutine save(self, path, stat, errmsg, input_shapes)
     class(network), intent(in) :: self
     character(*), intent(in) :: path
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    class(*), intent(in), optional :: input_shapes(..)
+    type(description), target :: options
+    type(c_attribute), target :: attributes(max_attributes)
 
-    call report(neurtran_network_save(self%handle, trim(path)//c_null_char), stat, errmsg)
+    options = described("options")
+    call set_shapes(options, "input_shapes", input_shapes)
+    if (is_refused(options, "save", stat, errmsg)) return
+    call report(neurtran_network_save_with(self%handle, trim(path)//c_null_char, to_c(options, attributes)), stat, errmsg)
   end subroutine save
 
   !> Frees the network now, as leaving its scope would. It may be called twice.

@@ -37,6 +37,11 @@ struct NetworkOptions {
   bool bfloat16 = false;
 };
 
+struct SaveOptions {
+  /// For source, the whole shape of each input, if the network has free extents. The axis of samples may be -1.
+  std::vector<std::vector<std::int64_t>> input_shapes;
+};
+
 /// The shapes in a text such as "-1,3,64,64 -1,5" or "(-1, 5) ()". A question mark stands for -1.
 NEURTRAN_API std::vector<std::vector<std::int64_t>> parse_shapes(std::string_view text);
 
@@ -83,9 +88,9 @@ class NEURTRAN_API Network {
   [[nodiscard]] bool tf32() const;
   [[nodiscard]] bool bfloat16() const;
 
-  /// Writes a checkpoint or, if the name ends in ".onnx", an ONNX file. Either is written atomically, and replaces
-  /// only a file of its own kind or an empty one.
-  void save(const std::filesystem::path& path) const;
+  /// Writes a checkpoint; an ONNX file, if the name ends in ".onnx"; or source, if it ends in ".f90" or ".c". Each is
+  /// written atomically, and replaces only a file of its own kind or an empty one.
+  void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
   /// The bytes of a checkpoint.
   [[nodiscard]] std::string to_bytes() const;

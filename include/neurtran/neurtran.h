@@ -209,6 +209,11 @@ NEURTRAN_API neurtran_status neurtran_network_copy(neurtran_network network, neu
 NEURTRAN_API void neurtran_network_destroy(neurtran_network network);
 
 NEURTRAN_API neurtran_status neurtran_network_save(neurtran_network network, const char* path);
+
+/// The same with options, which may be null. The one option is `input_shapes`, for source of a network with free
+/// extents.
+NEURTRAN_API neurtran_status neurtran_network_save_with(neurtran_network network, const char* path,
+                                                        const neurtran_description* options);
 NEURTRAN_API neurtran_status neurtran_network_load_weights(neurtran_network network, const char* path);
 
 /// `options`, which may be null, are "names", "transposed" and "ignore".

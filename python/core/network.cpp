@@ -197,7 +197,9 @@ void bind_network(const nb::module_& module) {
            })
       .def("copy", [](SharedNetwork& self) { return self.read([](const Network& net) { return SharedNetwork(net); }); })
       .def("save",
-           [](SharedNetwork& self, const Path& path) { self.read([&](const Network& net) { net.save(path); }); })
+           [](SharedNetwork& self, const Path& path, std::vector<std::vector<std::int64_t>> input_shapes) {
+             self.read([&](const Network& net) { net.save(path, {std::move(input_shapes)}); });
+           })
       .def("device", asked<&Network::device>)
       .def("tf32", asked<&Network::tf32>)
       .def("bfloat16", asked<&Network::bfloat16>)

@@ -1,7 +1,9 @@
 """The part of `Network` that predicts, and shows and changes the parameters."""
 
+import operator
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,9 +58,17 @@ class Model:
 
     __call__ = predict
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a checkpoint or, if the name ends in .onnx, an ONNX file. Either is written atomically."""
-        self._native.save(path)
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        input_shapes: Sequence[int | None] | Sequence[Sequence[int | None]] | None = None,
+    ) -> None:
+        """Writes a checkpoint or, by the name's ending, an ONNX file (.onnx) or source (.f90 or .c), atomically.
+
+        For source, `input_shapes` fixes the free extents. It is as in `load`, with -1 or None for the axis of samples.
+        """
+        self._native.save(path, [] if input_shapes is None else shapes_in(input_shapes))
 
     def load_weights(
         self,
@@ -133,6 +143,16 @@ class Model:
         given, like = all_wrapped(inputs), next(iter(inputs.values()), None)
         shapes = {name: self._native.output_shape(given, place_of(name, self.output_names)) for name in names}
         return {name: empty(like, shape, self._output_types[name]) for name, shape in shapes.items()}
+
+
+def shapes_in(given: Iterable[Any]) -> list[list[int]]:
+    """One shape or several, as several. None is a free extent."""
+    try:
+        entries = list(given)
+        shapes = entries if all(isinstance(entry, Iterable) for entry in entries) else [entries]
+        return [[-1 if extent is None else operator.index(extent) for extent in shape] for shape in shapes]
+    except TypeError:
+        raise Error(f"input_shapes must be a shape or a list of shapes, but is {given!r}") from None
 
 
 def quoted(name: str) -> str:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from . import _core
 from ._arrays import dtype_name
@@ -13,8 +11,7 @@ from ._coupling import Coupling
 from ._descriptions import pair
 from ._graphs import LayerGraph
 from ._layer_options import Layer
-from ._model import Model
-from ._settings import Error
+from ._model import Model, shapes_in
 from ._training import LossFunction, Training
 
 
@@ -68,16 +65,6 @@ def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | N
     if loss is not None:
         network.set_loss(loss)
     return network
-
-
-def shapes_in(given: Iterable[Any]) -> list[list[int]]:
-    """One shape or several, as several. None is a free extent."""
-    try:
-        entries = list(given)
-        shapes = entries if all(isinstance(entry, Iterable) for entry in entries) else [entries]
-        return [[-1 if extent is None else operator.index(extent) for extent in shape] for shape in shapes]
-    except TypeError:
-        raise Error(f"input_shapes must be a shape or a list of shapes, but is {given!r}") from None
 
 
 def load(

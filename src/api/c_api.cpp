@@ -53,6 +53,14 @@ NetworkOptions network_options(const neurtran_description* given) {
   return options;
 }
 
+SaveOptions save_options(const neurtran_description* given) {
+  constexpr std::array<AttributeRule, 1> rules{{{"input_shapes", AttributeRule::text}}};
+  const OwnFloatMode mode;
+  const Attributes attributes = c::attributes_of(given);
+  require_known(attributes, rules, "the options of save");
+  return {read_shapes(attributes, "input_shapes")};
+}
+
 WeightOptions weight_options(const neurtran_description* given) {
   constexpr std::array<AttributeRule, 3> rules{
       {{"names", AttributeRule::text}, {"transposed", AttributeRule::flag}, {"ignore", AttributeRule::text}}};
@@ -148,10 +156,18 @@ neurtran_status neurtran_network_copy(neurtran_network network, neurtran_network
 void neurtran_network_destroy(neurtran_network network) { handles::remove(network); }
 
 neurtran_status neurtran_network_save(neurtran_network network, const char* path) {
+  return neurtran_network_save_with(network, path, nullptr);
+}
+
+neurtran_status neurtran_network_save_with(neurtran_network network, const char* path,
+                                           const neurtran_description* options) {
   return guarded([&] {
     const Network& found = handles::get(network);
-    NetworkInternals::before_collective(found, [&] { pointee(path, "the path"); });
-    found.save(path);
+    const SaveOptions chosen = NetworkInternals::before_collective(found, [&] {
+      pointee(path, "the path");
+      return save_options(options);
+    });
+    found.save(path, chosen);
   });
 }
 

@@ -135,9 +135,9 @@ void Network::extrapolation(std::span<const ConstView> x, const View& distances)
   state().record.extrapolation(state().model, admit_all(scope, x, "x", inputs), scope.admit(distances, "distances"));
 }
 
-void Network::save(const std::filesystem::path& path) const {
+void Network::save(const std::filesystem::path& path, const SaveOptions& options) const {
   const OwnFloatMode mode;
-  state().save(path);
+  state().save(path, options);
 }
 
 std::string Network::to_bytes() const {

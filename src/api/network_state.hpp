@@ -9,7 +9,7 @@ struct Network::State : Learner {
   explicit State(Learner learner, Host lent = {}) : Learner(std::move(learner)), host(std::move(lent)) {}
 
   /// The first rank writes, and all learn how that went.
-  void save(const std::filesystem::path& path) const;
+  void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
   [[nodiscard]] Device* device() const { return model.target().device; }
 

@@ -48,9 +48,9 @@ std::vector<Demand> demands_for(const Learner& learner, const Host& host, const 
 
 }  // namespace
 
-void Network::State::save(const std::filesystem::path& path) const {
+void Network::State::save(const std::filesystem::path& path, const SaveOptions& options) const {
   host.ranks.together("save", [&] {
-    if (host.ranks.is_first()) io::save(path, *this);
+    if (host.ranks.is_first()) io::save(path, *this, options.input_shapes);
   });
 }
 

@@ -9,6 +9,7 @@
 #include "io/keras/import.hpp"
 #include "io/onnx/export.hpp"
 #include "io/onnx/import.hpp"
+#include "io/source_file.hpp"
 #include "io/torch/import.hpp"
 
 namespace neurtran::io {
@@ -57,8 +58,11 @@ Learner load(const std::filesystem::path& path, const Overrides& overrides) {
   return in_context([&] { return load_any(path, overrides); }, "loading ", Quoted{path.native()});
 }
 
-void save(const std::filesystem::path& path, const Learner& learner) {
+void save(const std::filesystem::path& path, const Learner& learner,
+          const std::vector<std::vector<std::int64_t>>& shapes) {
   const auto write = [&] {
+    if (is_source_name(path)) return save_source(path, learner, shapes);
+    if (!shapes.empty()) invalid("input_shapes serves only source, whose name ends in .f90 or .c");
     if (is_one_of(path.extension().native(), {".keras"}))
       unsupported("Keras files cannot be written, so choose a name such as model.h5 or model.onnx");
     const bool is_onnx = is_one_of(path.extension().native(), {".onnx"});
@@ -69,7 +73,7 @@ void save(const std::filesystem::path& path, const Learner& learner) {
 }
 
 void require_checkpoint_path(const std::filesystem::path& path) {
-  if (is_one_of(path.extension().native(), {".keras", ".onnx"}))
+  if (is_one_of(path.extension().native(), {".keras", ".onnx"}) || is_source_name(path))
     invalid("the checkpoint ", Quoted{path.native()}, " needs a name such as model.h5: only that kind can restart");
   std::error_code error;
   if (!is_directory(std::filesystem::absolute(path, error).parent_path(), error) || is_directory(path, error))

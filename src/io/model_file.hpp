@@ -23,7 +23,8 @@ struct Overrides {
 Learner load(const std::filesystem::path& path, const Overrides& overrides);
 
 /// Replaces only a file of the kind that it writes, or an empty one.
-void save(const std::filesystem::path& path, const Learner& learner);
+void save(const std::filesystem::path& path, const Learner& learner,
+          const std::vector<std::vector<std::int64_t>>& shapes = {});
 
 /// Refuses a path at which no checkpoint could be written, before hours of training depend on it.
 void require_checkpoint_path(const std::filesystem::path& path);
