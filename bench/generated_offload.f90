@@ -1,8 +1,8 @@
-! For gpu_generated.py: a host's own target loop over many columns, whose arrays stay on the device.
+! For gpu_generated.py: a host's own loop, with OpenMP or OpenACC, over many columns, whose arrays stay on the device.
 program generated_offload
   use, intrinsic :: iso_fortran_env, only: int64, real32, real64
   use network, only: network_adjoint, network_load, network_predict
-  use omp_lib, only: omp_is_initial_device
+  use omp_lib, only: omp_get_num_devices
   use peer, only: inputs, outputs
   implicit none (type, external)
 
@@ -12,32 +12,32 @@ program generated_offload
   real(real64) :: best(2)
   integer(int64) :: clock(3), rate
   integer :: round, i
-  logical :: is_on_host
 
-  !$omp target map(from: is_on_host)
-  is_on_host = omp_is_initial_device()
-  !$omp end target
-  if (is_on_host) error stop "OpenMP finds no device"
+  if (omp_get_num_devices() == 0) error stop "there is no device"
   call network_load()
   allocate (x(inputs, columns), y(outputs, columns), dx(inputs, columns))
   call random_number(x)
 
   best = huge(best)
   !$omp target data map(to: x) map(from: y, dx)
+  !$acc data copyin(x) copyout(y, dx)
   do round = 1, rounds
     call system_clock(clock(1), rate)
-    !$omp target teams distribute parallel do simd
+    !$omp target teams distribute parallel do
+    !$acc parallel loop gang vector
     do i = 1, columns
       call network_predict(x(:, i), y(:, i))
     end do
     call system_clock(clock(2))
-    !$omp target teams distribute parallel do simd
+    !$omp target teams distribute parallel do
+    !$acc parallel loop gang vector
     do i = 1, columns
       call network_adjoint(x(:, i), y(:, i), dx(:, i))
     end do
     call system_clock(clock(3))
     best = min(best, real(clock(2:) - clock(:2), real64) / real(rate, real64))
   end do
+  !$acc end data
   !$omp end target data
 
   do i = 1, columns, columns / checked

@@ -6,9 +6,9 @@ All sides have the same weights and the same batch, which lies on the device. Th
 A turn is many calls and then one wait. Their outputs, or their first losses, must agree with eager PyTorch in float32.
 
 PyTorch runs eagerly, as a CUDA graph, and as a CUDA graph of `torch.compile`. It tries both layouts, and in bfloat16
-both `autocast` and a module that is all bfloat16; it compiles only the latter, where there is one. It has cuDNN's search
-and its fused Adam, and never reads its loss.
-A mode that fails is named, and left out. The peak is PyTorch's speed on large square matrices of the same precision.
+both `autocast` and a module that is all bfloat16; it compiles only the latter, where there is one. It has cuDNN's
+search and its fused Adam, and never reads its loss. A mode that fails is named, and left out. The peak is PyTorch's
+speed on large square matrices of the same precision.
 
 neurtran's first call is timed with no cache on disk. Only kernels of the rows before it are at hand.
 

@@ -20,7 +20,7 @@ from gpu_families import best_seconds, our_side
 
 SAMPLES = 1 << 20
 OFFLOADING = [
-    *("gfortran", "-O3", "-fopenmp", "-foffload=nvptx-none", "-fcf-protection=none", "-fno-stack-protector", "-no-pie"),
+    *("gfortran", "-O3", "-foffload=nvptx-none", "-fcf-protection=none", "-fno-stack-protector", "-no-pie"),
     "-foffload-options=nvptx-none=-lm -misa=sm_80 -Wa,--no-verify",
 ]
 
@@ -35,10 +35,12 @@ def library_rate(library: ctypes.CDLL, folder: Path) -> float:
 
 def main(program: str, library: str) -> None:
     print("Generated Fortran in a target loop: millions of samples a second\n")
-    print("| Network | Prediction | Adjoint | The library's prediction |\n|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as root:
-        for folder in build(program, OFFLOADING, "generated_offload.f90", Path(root)):
-            print(f"| {folder.name} |{measure(folder)} {library_rate(ctypes.CDLL(library), folder) / 1e6:.0f} |")
+    print("| Directives | Network | Prediction | Adjoint | The library's prediction |\n|---|---|--:|--:|--:|")
+    for flag in "-fopenacc", "-fopenmp":
+        with tempfile.TemporaryDirectory() as root:
+            for folder in build(program, [*OFFLOADING, flag], "generated_offload.f90", Path(root)):
+                rate = library_rate(ctypes.CDLL(library), folder)
+                print(f"| {flag} | {folder.name} |{measure(folder)} {rate / 1e6:.0f} |")
 
 
 if __name__ == "__main__":

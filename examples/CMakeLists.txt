@@ -1,5 +1,5 @@
 foreach(example burgers coarse_grain column_physics continue_training fashion_mnist four_d_var gpu_training heat_operator lennard_jones
-                lorenz96 periodic_volumes)
+                lorenz96 material_law periodic_volumes)
   add_executable(${example} ${example}.f90)
   target_link_libraries(${example} PRIVATE neurtran::fortran)
 endforeach()

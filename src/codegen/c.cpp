@@ -4,10 +4,12 @@
 #include <limits>
 #include <locale>
 #include <map>
+#include <set>
 
 #include "base/data_type.hpp"
 #include "base/replaced.hpp"
 #include "codegen/language.hpp"
+#include "codegen/names.hpp"
 
 namespace neurtran::codegen {
 namespace {
@@ -256,16 +258,28 @@ class C final : public Language {
 
   static std::string private_function(const Routine& routine) {
     std::string body;
-    for (const std::string& line : routine.lines) body += spell("  ", line, "\n");
+    std::string code;
+    std::string past_first_words;  // A variable that is only assigned to is not among them.
+    for (const std::string& line : routine.lines) {
+      body += spell("  ", line, "\n");
+      const std::size_t start = line.find_first_not_of(' ');
+      if (start == std::string::npos || line.substr(start, 2) == "/*") continue;
+      code += line + "\n";
+      past_first_words += line.substr(std::min(line.find_first_of(" [(", start), line.size())) + "\n";
+    }
     std::vector<std::string> parameters;
     std::string declarations = routine.lanes > 1 ? spell("  enum { lanes = ", routine.lanes, " };\n") : "";
     for (const Variable& one : routine.locals)
       declarations += spell("  ", c_type(one.type), " ", one.name,
                             one.size ? spell("[", *one.size * routine.lanes, "]") : "", ";\n");
-    for (const Variable& one : routine.parameters) {
+    for (const Variable& one : routine.parameters)
       parameters.push_back(spell(one.is_written ? "" : "const ", c_type(one.type), "* __restrict ", one.name));
-      if (body.find(spell(" ", one.name, "[")) == std::string::npos) declarations += spell("  (void)", one.name, ";\n");
-    }
+    const std::set<std::string> read = words_of(past_first_words);
+    for (const Variable& one : routine.locals)
+      declarations += read.contains(one.name) ? "" : spell("  (void)", one.name, ";\n");
+    const std::set<std::string> used = words_of(code);
+    for (const Variable& one : routine.parameters)
+      declarations += used.contains(one.name) ? "" : spell("  (void)", one.name, ";\n");
     return spell("\n", c_routine_mark, "static ^_ANYWHERE void @_", routine.name, "(", listed(parameters), ") {\n",
                  declarations, "\n", body, "}\n");
   }

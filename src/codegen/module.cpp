@@ -63,14 +63,19 @@ class ModuleWriter {
       add("adjoint", "dx = transpose(J) dy, where J is the Jacobian at x.", adjoint_of(network_),
           joined(joined(x, dy), dx));
     }
-    for (const Routine& routine : routines_) stack = std::max(stack, stack_bytes(routine));
+    std::int64_t alone = 0;
+    for (const Routine& routine : routines_) {
+      stack = std::max(stack, stack_bytes(routine));
+      if (routine.lanes == 1) alone = std::max(alone, stack_bytes(routine));
+    }
     unit_.self_test = &routines_.emplace_back(self_test_of(network_, tested_, weights_, language_, tables_));
     if (!dx.empty() && !dy.empty()) add_jacobian(x, dx, dy);
     for (const Routine& routine : routines_) unit_.routines.push_back(&routine);
     unit_.tables = &tables_;
     unit_.preface = {
         "A neural network as plain source, which needs no library. Its procedures keep no state and allocate nothing.",
-        spell("A prediction, a tangent or an adjoint takes at most ", stack, " bytes of the stack for its arrays.")};
+        spell("The arrays of a prediction, a tangent or an adjoint take ", alone,
+              " bytes of the stack, and for a block ", stack, ".")};
     for (const auto& [name, array] : joined(x, y))
       unit_.preface.push_back(spell(name, " is the model's ", comment_like(array.name), "."));
     return unit_;

@@ -16,6 +16,10 @@ std::vector<double> numbers_of(const Tensor& tensor) {
   return numbers;
 }
 
+double epsilon_of(DataType type) {
+  return type == DataType::float32 ? 0x1p-23 : type == DataType::float64 ? 0x1p-52 : 0;
+}
+
 /// Where the real inputs lie, unless the network knows where they do.
 struct Spread {
   double least;
@@ -48,6 +52,15 @@ Tensors drawn_inputs(const Network& network, Spread spread, double whole) {
   return inputs;
 }
 
+/// The same real numbers, but for their last few bits.
+Tensor nudged(const Tensor& tensor, std::size_t stream) {
+  if (!is_real(tensor.type())) return tensor;
+  const std::vector<double> numbers = numbers_of(tensor);
+  const double step = 8 * epsilon_of(tensor.type());
+  const auto value = [&](std::size_t i, double chance) { return numbers[i] * (1 + step * (2 * chance - 1)); };
+  return drawn({tensor.type(), Shape(tensor.shape.begin(), tensor.shape.end())}, value, stream);
+}
+
 /// The arguments of a routine, with its right results.
 struct Trial {
   Trial(const Graph& graph, const Tensors& inputs, const Tensors& weights) : given(inputs) {
@@ -58,6 +71,24 @@ struct Trial {
       given.push_back(all.emplace_back(drawn(graph.types[graph.inputs[all.size()]], seed, all.size())));
     }
     expected = evaluate(graph, all);
+    noise.resize(expected.size());
+    for (std::size_t round = 0; round < 4; ++round) {
+      Tensors near = all;
+      for (std::size_t i = 0; i < given.size(); ++i)
+        near[i < inputs.size() ? i : i + weights.size()] = nudged(given[i], all.size() * (round + 1) + i);
+      add_noise(evaluate(graph, near));
+    }
+  }
+
+  void add_noise(const Tensors& results) {
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      const std::vector<double> before = numbers_of(expected[k]);
+      const std::vector<double> after = numbers_of(results[k]);
+      for (std::size_t i = 0; i < before.size(); ++i) {
+        if (std::isfinite(before[i]) && std::isfinite(after[i]))
+          noise[k] = std::max(noise[k], std::abs(after[i] - before[i]));
+      }
+    }
   }
 
   [[nodiscard]] bool is_finite() const {
@@ -68,6 +99,7 @@ struct Trial {
 
   Tensors given;
   Tensors expected;
+  std::vector<double> noise;  ///< What rounding does to each result. Where terms cancel, that may be all of it.
 };
 
 /// The first inputs for which the network has finite results, or else the last for which it has any.
@@ -94,13 +126,15 @@ std::vector<Trial> trials_for(const Network& network, std::span<const TestedRout
 }
 
 /// Where the library's result is not finite, anything passes.
-void compare(const Tensor& found, const Tensor& expected, const Tensor& failures, Writer& writer) {
+void compare(const Tensor& found, const Tensor& expected, double noise, const Tensor& failures, Writer& writer) {
   const DataType type = found.type();
   const Language& language = writer.language;
   std::vector<double> numbers = numbers_of(expected);
   double largest = 0;
   for (const double number : numbers) largest = std::isfinite(number) ? std::max(largest, std::abs(number)) : largest;
-  const double tolerance = largest * (type == DataType::float32 ? 1e-3 : type == DataType::float64 ? 1e-9 : 0);
+  const double share = type == DataType::float32 ? 1e-3 : 1e-9;
+  const double rounding = 32 * (largest > 0 || noise > 0 ? noise : epsilon_of(type));
+  const double tolerance = is_real(type) ? std::max(share * largest, rounding) : 0;
   const bool is_finite = std::ranges::all_of(numbers, [](double number) { return std::isfinite(number); });
   for (double& number : numbers) number = std::isfinite(number) ? 1 : 0;
   const Tensor counts =
@@ -125,14 +159,14 @@ Routine self_test_of(const Network& network, std::span<const TestedRoutine> test
   writer.write(failures, "0");
   const std::vector<Trial> trials = trials_for(network, tested, weights);
   for (std::size_t i = 0; i < trials.size(); ++i) {
-    const auto& [given, expected] = trials[i];
+    const auto& [given, expected, noise] = trials[i];
     writer.heading("");
     Tensors arguments;
     for (const Tensor& one : given) arguments.push_back(one.size() > 0 ? one : writer.array(one.type(), {}));
     for (const Tensor& one : expected) arguments.push_back(writer.array(one.type(), one.shape));
     writer.invoke(*tested[i].routine, arguments);
     for (std::size_t k = 0; k < expected.size(); ++k)
-      compare(arguments[given.size() + k], expected[k], failures, writer);
+      compare(arguments[given.size() + k], expected[k], noise[k], failures, writer);
   }
   return writer.finish();
 }

@@ -50,7 +50,8 @@ set(sample
     */depthwise_transposed Loop/*/forward EachPoolingKernel.*/0 EachPoolingKernel.*/2 VolumesInNdhwc.*/uint8
     */FusedOnADevice.*/odd_widths */FusedOnADevice.*/lstm */FusedOnADevice.*/attention_of_a_column
     */FusedInBfloat16.*/odd_widths */FusedInBfloat16.*/attention_of_a_column
-    Products.WideConvolutionsAreRightWithPackedWeights Products.EmptySumsAreZero Products.ANaNReachesOnlyItsWindows)
+    Products.WideConvolutionsAreRightWithPackedWeights Products.DepthwiseStripsAreRight */LayerNormalization_77
+    Products.EmptySumsAreZero Products.ANaNReachesOnlyItsWindows)
 list(JOIN long_suites : long_suites)
 list(JOIN sample : sample)
 discover(device_tests -${long_suites} OMP_WAIT_POLICY=passive)

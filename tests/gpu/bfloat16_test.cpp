@@ -3,11 +3,19 @@
 
 #include "gpu/product_checks.hpp"
 #include "nn/model/model.hpp"
+#include "ops/elementwise.hpp"
 #include "ops/operator_checks.hpp"
 #include "support/emulated_cuda.hpp"
 
 namespace neurtran::test {
 namespace {
+
+/// To 8 significant bits.
+double rounded(double value) {
+  int exponent = 0;
+  const double fraction = std::frexp(value, &exponent);
+  return std::ldexp(std::nearbyint(256 * fraction) / 256, exponent);
+}
 
 class OnTensorCores : public testing::Test {
  protected:
@@ -22,18 +30,12 @@ class OnTensorCores : public testing::Test {
     return {&*emulation_, Precision::bfloat16};
   }
 
-  /// The first two inputs are the factors, which the reference takes with 8 significant bits.
+  /// The first two inputs are the factors, which the reference takes rounded.
   void expect_rounded_factors(const std::function<Graph(DataType)>& make, std::int64_t samples) {
     const Graph graph = make(float32);
     Tensors x = random_inputs(graph, samples);
     const Tensor found = run(graph, x, samples, target())[0];
-    for (Tensor& factor : std::span(x).first(2)) {
-      factor = reference::map(factor, [](double value) {
-        int exponent = 0;
-        const double fraction = std::frexp(value, &exponent);
-        return std::ldexp(std::nearbyint(256 * fraction) / 256, exponent);
-      });
-    }
+    for (Tensor& factor : std::span(x).first(2)) factor = reference::map(factor, rounded);
     // Tensor cores cut their sums short, and do not round them.
     EXPECT_TRUE(is_close(found, run(make(float64), x, samples)[0], 4 * sum_tolerance(float32)))
         << description_of(graph, samples);
@@ -62,6 +64,37 @@ TEST_F(Bfloat16, LeavesWideLayersToTheLibrary) {
   expect_rounded_factors(
       [](DataType type) { return graph_of({{}, {}, 2056, 128, 1, false, true}, Result::output, type); }, 260);
   EXPECT_TRUE(emulated == nullptr || emulated->library_products == 1);
+}
+
+TEST_F(Bfloat16, FillsUpFewChannels) {
+  expect_rounded_factors(
+      [](DataType type) {
+        return graph_of({{9, 8}, {{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}, 3, 32, 1, false, true}, Result::output, type);
+      },
+      2);
+}
+
+// What lies between the products is rounded, and takes the quick functions. The bias's gradient is a product's
+// epilogue.
+TEST_F(Bfloat16, ComesCloseOnWideLayersAndLeavesTheResultsWhole) {
+  const auto make = [](DataType type) {
+    Builder builder;
+    const Values x{builder.input({type, {n, 136}}), builder.input({type, {136, 136}}), builder.input({type, {136}})};
+    Value h = x[0];
+    for (const Function function : {Function::tanh, Function::erf, Function::sigmoid})
+      h = ops::apply(function, ops::convolve(h, x[1] / 8.0, {}) + x[2]);
+    return builder.finish(x, {h});
+  };
+  for (const bool is_adjoint : {false, true}) {
+    const auto graph_in = [&](DataType type) { return is_adjoint ? derivative(make(type), true) : make(type); };
+    const Tensors x = random_inputs(graph_in(float32), 70);
+    const Tensors found = run(graph_in(float32), x, 70, target());
+    const Tensors expected = run(graph_in(float64), x, 70);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      EXPECT_TRUE(is_close(found[i], expected[i], 1.5e-2)) << i;
+      EXPECT_FALSE(has_same_bits(found[i], reference::map(found[i], rounded))) << i;
+    }
+  }
 }
 
 TEST_F(Bfloat16, KeepsANaNWithinItsRow) {

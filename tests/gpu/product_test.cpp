@@ -36,6 +36,16 @@ TEST_F(Products, DepthwiseConvolutionsAreRight) {
   expect_as_on_cpu({{13, 18}, {same3, {3, 2, 1, 1, 0}}, 5, 10, 5, false, true}, single, 4, target());
 }
 
+// These have kernels of their own, for strips of cells and four channels.
+TEST_F(Products, DepthwiseStripsAreRight) {
+  expect_as_on_cpu({{9, 19}, {same3, {3, 2, 1, 1, 0}}, 12, 12, 12, false, true}, single, 3, target());
+}
+
+TEST_F(Products, DepthwiseStripsAreRightWithLongKernels) {
+  expect_as_on_cpu({{7, 7}, {{7, 1, 1, 3, 3}, {7, 1, 1, 3, 3}}, 136, 136, 136}, single, 2, target());
+  expect_as_on_cpu({{41}, {{4, 3, 2, 2, 0}}, 4, 4, 4, false, true}, DataType::float64, 5, target());
+}
+
 TEST_F(Products, EachKindOfEdgeIsRight) {
   const std::vector<WindowAxis> axes{
       {3, 1, 1, 2, 1, Edge::periodic}, {3, 2, 1, 1, 2, Edge::reflect}, {2, 1, 3, 2, 3, Edge::replicate}};

@@ -13,6 +13,7 @@ import netCDF4
 import numpy as np
 import pytest
 from binding import Network
+from generated_source import run_host
 from manual import PAGES, ROOT, blocks_in
 
 PROGRAMS = Path(os.environ["NEURTRAN_MANUAL"])
@@ -79,6 +80,27 @@ def test_the_batch_job():
     subprocess.run([os.environ["NEURTRAN_PROGRAM"], *shlex.split(blocks_in("sh")["program-1"])[1:]], check=True)
     with h5py.File("run.h5") as file:
         assert file.attrs["epochs"] == 100
+
+
+@pytest.mark.skipif("NEURTRAN_PROGRAM" not in os.environ, reason="the program is not built")
+def test_the_page_on_source():
+    subprocess.run([os.environ["NEURTRAN_PROGRAM"], "convert", "model.onnx", "closure.f90"], check=True)
+    x = np.ones((1, 61), "float32")
+    shutil.copy(PROGRAMS / "blocks" / "source-1.f90", "block.f90")
+    host = """program host\nuse closure\nimplicit none\ninteger, parameter :: n = 2\ninteger :: i
+        real :: x(61, n) = 1, y(148, n), dy(148, n) = 1, dx(61, n)\ninclude "block.f90"\nprint *, y(:, n)\nend\n"""
+    found = np.array(run_host(host, "closure.f90").stdout.split(), float)
+    expected = Network("model.onnx").predict(x)[0]
+    assert np.abs(found - expected).max() <= 1e-5 * np.abs(expected).max()
+
+
+def test_newtons_method_on_a_learned_law():
+    program = Path(os.environ["NEURTRAN_EXAMPLES"], "material_law")
+    if not program.exists():
+        pytest.skip("the examples are not built")
+    subprocess.run([program], env={key: one for key, one in os.environ.items() if key != "LD_PRELOAD"}, check=True)
+    host = (ROOT / "examples/material_newton.f90").read_text().replace("none(type, external)", "none")
+    assert float(run_host(host, "material.f90").stdout.split()[-1]) < 0.01
 
 
 def test_the_parameterisation():

@@ -27,7 +27,9 @@ class CudaPlugin final : public Plugin {
 
   [[nodiscard]] std::size_t preferred() const override {
     CUdevice device = 0;
-    if (cuCtxGetDevice(&device) != CUDA_SUCCESS) return 0;
+    CUcontext current = nullptr;
+    if (cuCtxGetCurrent(&current) != CUDA_SUCCESS || current == nullptr || cuCtxGetDevice(&device) != CUDA_SUCCESS)
+      return 0;
     return static_cast<std::size_t>(std::ranges::find(devices_, device) - devices_.begin());
   }
 
