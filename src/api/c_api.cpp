@@ -163,9 +163,10 @@ neurtran_status neurtran_network_save_with(neurtran_network network, const char*
                                            const neurtran_description* options) {
   return guarded([&] {
     const Network& found = handles::get(network);
-    const SaveOptions chosen = NetworkInternals::before_collective(found, [&] {
+    SaveOptions chosen;
+    NetworkInternals::before_collective(found, [&] {
       pointee(path, "the path");
-      return save_options(options);
+      chosen = save_options(options);
     });
     found.save(path, chosen);
   });

@@ -174,7 +174,7 @@ class C final : public Language {
     return has_lanes ? spell(array, "[lane + lanes*(", index.text(), ")]") : spell(array, "[", index.text(), "]");
   }
   [[nodiscard]] std::string table(std::string_view name) const override { return spell("^_TABLES.", name); }
-  [[nodiscard]] std::string address(std::string_view array, const Index& index) const override {
+  [[nodiscard]] std::string address(std::string_view array, const Index& index, std::int64_t /*count*/) const override {
     return spell("&", element(array, index, false));
   }
   [[nodiscard]] std::string statement(std::string_view text) const override { return spell(text, ";"); }
@@ -232,7 +232,8 @@ class C final : public Language {
     constexpr std::int64_t in_line = 4;
     std::string members;
     std::string values;
-    for (const auto& [type, table] : unit.tables->all()) {
+    for (const Tables::Table& table : unit.tables->all()) {
+      const DataType type = table.type;
       members += spell("  ", c_type(type), " ", table.name, "[", table.size(), "];\n");
       if (unit.file) continue;
       values += "  {";
@@ -248,7 +249,7 @@ class C final : public Language {
   static std::string loading(const Unit& unit) {
     if (!unit.file) return std::string(c_loading_nothing);
     std::string reading;
-    for (const auto& [type, table] : unit.tables->all())
+    for (const Tables::Table& table : unit.tables->all())
       reading += spell("  is_whole = is_whole && @_take(@_stored.", table.name, ", sizeof @_stored.", table.name,
                        ", file, &checksum);\n");
     const std::string text =

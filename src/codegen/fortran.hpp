@@ -22,8 +22,8 @@ class Fortran final : public Language {
   [[nodiscard]] std::string logic(Logic operation, std::string_view a, std::string_view b) const override;
   [[nodiscard]] std::string element(std::string_view array, const Index& index, bool has_lanes) const override;
   [[nodiscard]] std::string table(std::string_view name) const override { return std::string(name); }
-  [[nodiscard]] std::string address(std::string_view array, const Index& index) const override {
-    return element(array, index, false);
+  [[nodiscard]] std::string address(std::string_view array, const Index& index, std::int64_t count) const override {
+    return spell(array, "(", index.text(), ":", (index + (count - 1)).text(), ")");
   }
   [[nodiscard]] std::string statement(std::string_view text) const override { return std::string(text); }
   [[nodiscard]] std::string invocation(std::string_view routine, std::string_view arguments) const override {

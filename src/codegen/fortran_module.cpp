@@ -38,7 +38,7 @@ constexpr std::string_view loading_file = R"text(
     character(:), allocatable :: file, problem
     integer(int8) :: bytes(8192)
     integer(int64) :: checksum
-    integer :: unit, status, first, count
+    integer :: unit, status, first, count, at
 
     if (present(stat)) stat = 0
     if (is_loaded) return
@@ -54,8 +54,8 @@ $READING      close (unit)
       is_loaded = status == 0 .and. checksum == $CHECKSUM_int64
     end if
     if (is_loaded) then
-      !$omp target update to(is_loaded, $TABLES)
-      !$acc update device(is_loaded, $TABLES)
+$UPDATES      !$omp target update to(is_loaded)
+      !$acc update device(is_loaded)
       return
     end if
     if (present(errmsg)) errmsg = "@_load: " // file // problem
@@ -85,7 +85,9 @@ $READING      close (unit)
 constexpr std::string_view reading_table = R"(      do first = 0, $LAST, 1024
         count = min(1024, $LAST + 1 - first)
         call take($BYTES * count)
-        $NAME(first:first + count - 1) = transfer(bytes(:$BYTES * count), $NAME, count)
+        do at = 0, count - 1
+          $NAME(first + at) = transfer(bytes($BYTES * at + 1:$BYTES * at + $BYTES), $NAME(0))
+        end do
       end do
 )";
 
@@ -146,22 +148,23 @@ class FortranModule {
     for (const Routine* const routine : unit_.routines) procedures += private_procedure(*routine);
     std::string tables;
     std::string values;
-    for (const auto& [type, table] : unit_.tables->all()) {
-      tables += shared(fortran_type(type), table.name, spell("(0:", table.size() - 1, ")"));
-      if (!unit_.file) values += data_statements(table);
+    for (const Tables::Table& table : unit_.tables->all()) {
+      const std::string bounds = spell("(0:", table.size() - 1, ")");
+      tables += shared(fortran_type(table.type), table.name,
+                       unit_.file ? bounds : spell(bounds, " = [", add_parts(table, values), "]"));
     }
     if (unit_.file) tables += shared("logical", "is_loaded", " = .false.");
     std::string numbers;
     for (const std::string& declaration : language_.named_numbers()) numbers += spell("  ", declaration, "\n");
-    const std::string declarations = spell(generics, "\n  public :: @_self_test, @_load\n\n", numbers, tables);
+    const std::string declarations = spell(generics, "\n  public :: @_self_test, @_load\n\n", numbers);
     const std::string uses = spell("  use, intrinsic :: iso_fortran_env, only: sp => real32, dp => real64",
-                                   kinds(without_comments(declarations + procedures) + values), "\n");
+                                   kinds(without_comments(declarations + tables + procedures) + values), "\n");
 
     // Nothing within a module may have its name.
-    const std::set<std::string> words = words_of(without_comments(uses + declarations + procedures));
+    const std::set<std::string> words = words_of(without_comments(uses + declarations + tables + procedures));
     const auto is_taken = [&](const std::string& word) {
       const auto starts_public = [&](const std::string& other) {
-        return other.starts_with("_") && words.contains(word + other);
+        return other.starts_with('_') && words.contains(word + other);
       };
       return words.contains(word) || std::ranges::any_of(words, starts_public);
     };
@@ -169,8 +172,8 @@ class FortranModule {
     if (own != name) warn("the module is called ", own, ", since its source has another use for the word ", name);
     std::string all;
     for (const std::string& line : unit_.preface) all += spell("! ", line, "\n");
-    all += spell("module @\n", uses, "  implicit none\n  private\n", declarations, values, "\ncontains\n", procedures,
-                 "\nend module @\n");
+    all += spell("module @\n", uses, "  implicit none\n  private\n", declarations, values, tables, "\ncontains\n",
+                 procedures, "\nend module @\n");
     return wrapped(replaced(all, "@", own));
   }
 
@@ -197,32 +200,35 @@ class FortranModule {
                  ")\n");
   }
 
-  std::string data_statements(const Tables::Table& table) {
+  /// Declares the values as constants, each of which fits one statement, and lists their names. LFortran would lose
+  /// values in DATA statements.
+  std::string add_parts(const Tables::Table& table, std::string& text) {
     constexpr std::int64_t in_statement = 400;  // They then take at most 100 lines.
-    std::string text = "\n";
+    std::vector<std::string> names;
     for (std::int64_t first = 0; first < table.size(); first += in_statement) {
       std::vector<std::string> values;
       for (std::int64_t i = first; i < std::min(table.size(), first + in_statement); ++i) {
         const std::string value = is_real(table.type) ? language_.real(table.real_at(i), table.type)
                                                       : language_.integer(table.integer_at(i), table.type);
-        values.push_back(value.starts_with("(") ? value.substr(1, value.size() - 2) : value);
+        values.push_back(value.starts_with('(') ? value.substr(1, value.size() - 2) : value);
       }
-      text +=
-          spell("  data ", table.name, "(", first, ":", first + std::ssize(values) - 1, ") / ", listed(values), " /\n");
+      names.push_back(spell(table.name, "_", first));
+      text += spell("  ", fortran_type(table.type), ", parameter :: ", names.back(), "(", std::ssize(values), ") = [",
+                    listed(values), "]\n");
     }
-    return text;
+    return listed(names);
   }
 
   [[nodiscard]] std::string loading() const {
     if (!unit_.file) return std::string(loading_nothing);
     std::string reading;
-    std::vector<std::string> names;
-    for (const auto& [type, table] : unit_.tables->all()) {
-      names.push_back(table.name);
+    std::string updates;
+    for (const Tables::Table& table : unit_.tables->all()) {
+      updates += spell("      !$omp target update to(", table.name, ")\n      !$acc update device(", table.name, ")\n");
       reading += replaced(replaced(replaced(reading_table, "$NAME", table.name), "$LAST", spell(table.size() - 1)),
-                          "$BYTES", spell(size_of(type)));
+                          "$BYTES", spell(size_of(table.type)));
     }
-    std::string text = replaced(replaced(loading_file, "$READING", reading), "$TABLES", listed(names));
+    std::string text = replaced(replaced(loading_file, "$READING", reading), "$UPDATES", updates);
     text = replaced(replaced(text, "$MARK", spell(Tables::file_mark.size())), "$CHECKSUM",
                     spell(checksum_of(unit_.tables->file())));
     return replaced(text, "$FILE", *unit_.file);

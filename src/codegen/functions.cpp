@@ -96,7 +96,7 @@ std::string Functions::tanh(const std::string& a) {
 
 // It is 0 where `a` is 0, unless `b` is too.
 std::string Functions::power_of_size(const std::string& a, const Operand& b) {
-  const std::string size = let(call("abs", a));
+  std::string size = let(call("abs", a));
   if (b.value == 1) return size;
   if (b.value == 2) return spell(size, " * ", size);
   if (b.value == 0.5) return call("sqrt", size);

@@ -85,8 +85,8 @@ class Language {
   [[nodiscard]] virtual std::string element(std::string_view array, const Index& index, bool has_lanes) const = 0;
   [[nodiscard]] virtual std::string table(std::string_view name) const = 0;
 
-  /// The argument that passes an array from an element on.
-  [[nodiscard]] virtual std::string address(std::string_view array, const Index& index) const = 0;
+  /// The argument that passes `count` elements of an array, from `index` on.
+  [[nodiscard]] virtual std::string address(std::string_view array, const Index& index, std::int64_t count) const = 0;
 
   // Each of these is one line.
   [[nodiscard]] virtual std::string statement(std::string_view text) const = 0;

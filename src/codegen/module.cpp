@@ -15,9 +15,6 @@ namespace {
 
 using Parameters = std::vector<Entry::Parameter>;
 
-/// The most numbers that the source itself holds.
-constexpr std::int64_t most_in_source = 200'000;
-
 /// One is `x`, and several are `x_` and their names.
 Parameters named(const std::vector<Argument>& arguments, const std::string& letter) {
   constexpr std::size_t longest = 24;
@@ -186,7 +183,7 @@ Module module_of(const Network& network, Dialect dialect, std::string_view name)
   Module module{.name = identifier_like(name, longest), .stack_bytes = writer.stack};
   if (unit.tables->size() > most_numbers)
     unsupported("source can hold at most ", most_numbers, " numbers, but this network needs ", unit.tables->size());
-  if (unit.tables->size() > most_in_source) {
+  if (!unit.tables->fit_source()) {
     unit.file = module.file_name = module.name + (dialect == Dialect::fortran ? ".f90.weights" : ".c.weights");
     module.file = unit.tables->file();
   }

@@ -15,7 +15,7 @@ namespace neurtran::codegen {
 /// The type of the variables that hold such elements: float32, float64, int32 or int64.
 constexpr DataType held_type(DataType type) { return type == DataType::uint8 ? DataType::int32 : type; }
 
-/// All the constants of a module, in one array for each type.
+/// All the constants of a module, in a few arrays for each type.
 class Tables {
  public:
   struct Table {
@@ -37,14 +37,19 @@ class Tables {
   std::pair<std::string, std::int64_t> place_of(const ConstView& values);
 
   /// Those that are not empty.
-  [[nodiscard]] const std::map<DataType, Table>& all() const { return tables_; }
+  [[nodiscard]] const std::vector<Table>& all() const { return tables_; }
   [[nodiscard]] std::int64_t size() const;
 
+  /// Whether they are few enough to stand in the source.
+  [[nodiscard]] bool fit_source() const;
   [[nodiscard]] std::string file() const;
 
  private:
-  std::map<DataType, Table> tables_;
-  std::multimap<std::size_t, std::pair<DataType, std::size_t>> places_;  ///< In bytes, by a hash of the values.
+  std::size_t table_for(DataType type, std::int64_t count);
+
+  std::vector<Table> tables_;
+  std::multimap<std::size_t, std::pair<std::size_t, std::size_t>>
+      places_;  ///< A table and a byte, by a hash of the values.
 };
 
 /// From 1, each byte in turn takes `sum` to `(257 sum + byte) mod (2^31 - 1)`.

@@ -63,7 +63,7 @@ void Writer::write(const Tensor& scalar, const std::string& value) {
 
 std::string Writer::address(const Tensor& tensor) {
   const std::string name = name_of(*tensor.storage);
-  return tensor.storage->values ? language.address(name, tensor.offset + tensor.storage->start) : name;
+  return tensor.storage->values ? language.address(name, tensor.offset + tensor.storage->start, tensor.size()) : name;
 }
 
 std::string Writer::number(double value, DataType type) {

@@ -1,7 +1,6 @@
 #include "gpu/kernel_writer.hpp"
 
 #include <algorithm>
-#include <boost/container/small_vector.hpp>
 #include <optional>
 #include <utility>
 
@@ -81,13 +80,15 @@ void KernelWriter::emit(Groups groups, bool in_place) {
   source.has_distinct_buffers = source.has_distinct_buffers && !in_place;
   const Device::Lock lock(context);
   const auto variants = std::make_shared<Variants>(context, source, counts_);
-  const auto run = [&context, variants, groups = std::move(groups), count = reads_.size() + writes_.size(),
+  const auto addresses = std::make_shared<std::vector<void*>>();  // Its room serves every launch.
+  addresses->reserve(source.buffers.size());
+  const auto run = [&context, variants, addresses, groups = std::move(groups), count = reads_.size() + writes_.size(),
                     tables = tables_, fault = may_fault_ ? context.fault_cell() : nullptr](const Call& call) {
-    boost::container::small_vector<void*, max_operands> addresses(call.operands, call.operands + count);
-    for (const auto& table : tables) addresses.push_back(table->data());
-    if (fault != nullptr) addresses.push_back(fault);
     const Device::Lock own_lock(context);
-    variants->at(call.symbols).launch(groups(call.symbols), {addresses.data(), addresses.size()}, numbers_of(call));
+    addresses->assign(call.operands, call.operands + count);
+    for (const auto& table : tables) addresses->push_back(table->data());
+    if (fault != nullptr) addresses->push_back(fault);
+    variants->at(call.symbols).launch(groups(call.symbols), *addresses, numbers_of(call));
   };
   emitter_.lowering.emit_wide({.run = run, .in_place = in_place, .may_fault = may_fault_, .key = key}, reads_, writes_);
 }

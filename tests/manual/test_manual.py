@@ -85,10 +85,10 @@ def test_the_batch_job():
 @pytest.mark.skipif("NEURTRAN_PROGRAM" not in os.environ, reason="the program is not built")
 def test_the_page_on_source():
     subprocess.run([os.environ["NEURTRAN_PROGRAM"], "convert", "model.onnx", "closure.f90"], check=True)
-    x = np.ones((1, 61), "float32")
+    x = np.ones((1, 16), "float32")
     shutil.copy(PROGRAMS / "blocks" / "source-1.f90", "block.f90")
     host = """program host\nuse closure\nimplicit none\ninteger, parameter :: n = 2\ninteger :: i
-        real :: x(61, n) = 1, y(148, n), dy(148, n) = 1, dx(61, n)\ninclude "block.f90"\nprint *, y(:, n)\nend\n"""
+        real :: x(16, n) = 1, y(16, n), dy(16, n) = 1, dx(16, n)\ninclude "block.f90"\nprint *, y(:, n)\nend\n"""
     found = np.array(run_host(host, "closure.f90").stdout.split(), float)
     expected = Network("model.onnx").predict(x)[0]
     assert np.abs(found - expected).max() <= 1e-5 * np.abs(expected).max()

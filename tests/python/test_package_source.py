@@ -130,6 +130,12 @@ def test_large_weights_lie_in_a_file(language):
     assert Path(f"net.{language}").stat().st_size < 100_000
 
 
+def test_weights_beyond_one_array_stay_in_the_source():
+    net = nt.Network([nt.input(190), nt.dense(190, activation="tanh"), nt.dense(1)], seed=1)
+    check(net, samples_for(net), "f90")
+    assert not Path("net.f90.weights").exists()
+
+
 def test_a_damaged_file_of_weights_is_refused():
     nt.Network([nt.input(400), nt.dense(400)], seed=1).save("net.f90")
     data = bytearray(Path("net.f90.weights").read_bytes())

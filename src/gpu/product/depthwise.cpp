@@ -158,7 +158,7 @@ void emit_depthwise(const ConvolutionShape& shape, ValueId a, ValueId b, const E
   Source& source = step.source;
   source.group_size = std::min<std::int64_t>(128, group_size_for(emitter.traits()));
   const std::int64_t blocks = ceil_divide(shape.groups / 4, std::min<std::int64_t>(8, source.group_size));
-  const std::int64_t lanes = std::min<std::int64_t>({8, source.group_size, shape.groups / 4});
+  const auto lanes = std::min<std::int64_t>({8, source.group_size, shape.groups / 4});
   const std::int64_t slots = source.group_size / lanes;
   step.read("a", a, KernelWriter::probed);
   step.read("b", b, KernelWriter::probed);
