@@ -75,7 +75,7 @@ $UPDATES      !$omp target update to(is_loaded)
       bytes = 0_int8
       if (status == 0) read (unit, iostat=status) bytes(:length)
       do i = 1, length
-        checksum = mod(257 * checksum + modulo(int(bytes(i), int64), 256_int64), 2147483647_int64)
+        checksum = mod(257 * checksum + iand(int(bytes(i), int64), 255_int64), 2147483647_int64)
       end do
     end subroutine take
 

@@ -145,7 +145,7 @@ def test_a_damaged_file_of_weights_is_refused():
         call net_load(stat=stat, errmsg=why)\ncall net_predict(x, y)\nprint *, stat, net_self_test(), y(1)
         print "(a)", trim(why)\nend program host\n"""
     found, why = run_host(text, "net.f90").stdout.splitlines()
-    assert found.split() == ["1", "F", "NaN"] and "net.f90.weights" in why
+    assert found.upper().split() == ["1", "F", "NAN"] and "net.f90.weights" in why
 
 
 def test_the_self_test_sees_a_changed_formula():
