@@ -74,6 +74,21 @@ contains
     call check_error(stat, 1, errmsg, "no output 'q', but only 'y0'")
   end subroutine names
 
+  logical function has_line(path, wanted)
+    character(*), intent(in) :: path, wanted
+    character(132) :: line
+    integer :: unit, status
+
+    has_line = .false.
+    open (newunit=unit, file=path, action="read", status="old")
+    do while (.not. has_line)
+      read (unit, "(a)", iostat=status) line
+      if (status /= 0) exit
+      has_line = adjustl(line) == wanted
+    end do
+    close (unit, status="delete")
+  end function has_line
+
   subroutine free_extents()
     type(network) :: free, fixed
     real(real32) :: x(9, 6, 2), y(7, 4, 3), expected(7, 4, 3)
@@ -90,6 +105,10 @@ contains
 
     call free%init([input([-1, -1, 2]), conv2d(3, 3)], seed=0)
     call fixed%init([input(shape(x)), conv2d(3, 3)], seed=0)
+    call free%save("free_extents.f90", stat, errmsg)
+    call check_error(stat, 1, errmsg, "input_shapes")
+    call free%save("free_extents.f90", input_shapes=[shape(x), -1])
+    call check(has_line("free_extents.f90", "real(sp), intent(out) :: y(7, 4, 3)"), "source has the shapes that it is given")
     x = reshape(real(wiggles(size(x)), real32), shape(x))
     call free%predict(x, y)
     call fixed%predict(x, expected)
