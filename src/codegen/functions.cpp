@@ -56,13 +56,22 @@ std::string Functions::quotient(const std::string& a, const Operand& b) {
   return select(is_zero(b.text), let(select(spell(call("abs", a), " > 0"), pole, number(not_a_number))), plain);
 }
 
+// GCC takes the library's functions never to trap. It would undo a choice of their argument, and call them with all
+// values. So the argument is made safe without a condition.
+std::string Functions::size_or_one(const std::string& a) {
+  const std::string size = let(call("abs", a));
+  return let(
+      spell(size, " + (", number(0.5), " + ", call("sign", spell(number(0.5), ", ", number(0), " - ", size)), ")"));
+}
+
 std::string Functions::exponential(const std::string& a) {
-  const std::string overflows = spell(a, " > ", number(type_ == DataType::float32 ? 88.72283 : 709.782712893384));
-  return select(overflows, number(infinite), let(call("exp", select(overflows, number(0), a))));
+  const std::string most = number(type_ == DataType::float32 ? 88.72283 : 709.782712893384);
+  const std::string plain = let(call("exp", call("min", spell(a, ", ", most))));
+  return select(spell(a, " <= ", most), plain, select(spell(a, " > ", most), number(infinite), a));
 }
 
 std::string Functions::logarithm(const std::string& a) {
-  const std::string plain = let(call("log", select(spell(a, " <= 0"), number(1), a)));
+  const std::string plain = let(call("log", size_or_one(a)));
   return select(spell(a, " <= 0"), let(select(spell(a, " < 0"), number(not_a_number), number(-infinite))), plain);
 }
 
@@ -100,7 +109,7 @@ std::string Functions::power_of_size(const std::string& a, const Operand& b) {
   if (b.value == 1) return size;
   if (b.value == 2) return spell(size, " * ", size);
   if (b.value == 0.5) return call("sqrt", size);
-  const std::string base = let(select(spell(size, " <= 0"), number(1), size));
+  const std::string base = size_or_one(size);
   const std::string plain = let(b.value == -1 ? spell("1 / ", base) : call("power", spell(base, ", ", b.text)));
   return select(language_.logic(Logic::both, spell(size, " <= 0"), spell(call("abs", b.text), " > 0")), number(0),
                 plain);

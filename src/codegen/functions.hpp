@@ -49,6 +49,7 @@ class Functions {
     return language_.select(condition, yes, no);
   }
 
+  std::string size_or_one(const std::string& a);
   std::string clamped(const std::string& a, double bound);
   std::string quotient(const std::string& a, const Operand& b);
   std::string exponential(const std::string& a);

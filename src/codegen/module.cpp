@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <deque>
 #include <limits>
+#include <locale>
 #include <ranges>
 
+#include "base/messages.hpp"
 #include "codegen/derivatives.hpp"
 #include "codegen/lowering.hpp"
 #include "codegen/names.hpp"
@@ -181,6 +183,8 @@ Module module_of(const Network& network, Dialect dialect, std::string_view name)
   ModuleWriter writer(network, *language);
   Unit unit = writer.write();
   Module module{.name = identifier_like(name, longest), .stack_bytes = writer.stack};
+  const auto is_same = [](char own, char given) { return own == std::tolower(given, std::locale::classic()); };
+  if (!std::ranges::equal(module.name, name, is_same)) warn("the names in the source start with ", module.name);
   if (unit.tables->size() > most_numbers)
     unsupported("source can hold at most ", most_numbers, " numbers, but this network needs ", unit.tables->size());
   if (!unit.tables->fit_source()) {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 import pytest
 from generated_source import COLUMNS, results_of, run_host
 from numpy.testing import assert_allclose
@@ -104,6 +105,25 @@ def test_extreme_inputs_spring_no_trap():
     net = nt.Network(NETWORKS["smooth"](), seed=1)
     scales = np.float32([1e12, 0, 1e-30, -1e4, 90] * 7)[:, None]
     check(net, (samples_for(net)[0] * scales,), "f90")
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O3 -march=native"])
+def test_guarded_functions_spring_no_trap_in_vector_loops(flags):
+    model = """<ir_version: 8, opset_import: ["": 17]>
+        guarded (float[n, 32] q) => (float[n, 32] clamped, float[n, 32] chosen, float[n, 32] grown)
+        <float least = {1e-12}, float zero = {0}, float floor = {-30}, float five = {5}, float power = {1.5}> {
+            safe = Max(q, least) clamped = Log(safe)
+            is_positive = Greater(q, zero) plain = Log(q) chosen = Where(is_positive, plain, floor)
+            large = Exp(q) capped = Min(large, five) size = Abs(q) raised = Pow(size, power) grown = Add(capped, raised)
+        }"""
+    onnx.save(onnx.parser.parse_model(model), "model.onnx")
+    nt.load("model.onnx").save("net.f90")
+    text = """program host\nuse net\nimplicit none\nreal :: x(4, 8), y(32, 3)\nx = spread([0.0, -2.0, 1.0, 100.0], 2, 8)
+        call net_predict(reshape(x, [32]), y(:, 1), y(:, 2), y(:, 3))\nprint *, y(:4, :)\nend program host\n"""
+    found = np.array(run_host(text, "net.f90", *flags.split(), "-fcheck=no-bounds").stdout.split(), float)
+    logs = [0, np.log(100)]
+    expected = [np.log(1e-12), np.log(1e-12), *logs, -30, -30, *logs, 1, np.exp(-2) + 8**0.5, np.e + 1, 1005]
+    assert_allclose(found, expected, rtol=1e-6)
 
 
 def test_tanh_keeps_a_nan():
