@@ -7,6 +7,12 @@ foreach(topic derivatives growth memory training)
   target_link_libraries(${topic}_benchmark PRIVATE neurtran)
 endforeach()
 
+if(TARGET neurtran_mpi)
+  add_executable(ranks_benchmark ranks.cpp)
+  target_link_libraries(ranks_benchmark PRIVATE neurtran::mpi MPI::MPI_C)
+  target_compile_definitions(ranks_benchmark PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+endif()
+
 # pooling.py loads oneDNN and then this module, which so needs only oneDNN's headers.
 add_library(pooling_benchmark MODULE floor.cpp pooling_sides.cpp pooling_onednn.cpp)
 target_include_directories(pooling_benchmark SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})

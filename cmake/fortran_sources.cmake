@@ -25,6 +25,7 @@ set(fortran_sources
     neurtran_lists.f90
     neurtran_derivatives.f90
     neurtran_coupling.f90
+    neurtran_subdomains.f90
     neurtran_networks.F90
     neurtran_pooling.F90
     neurtran_settings.f90

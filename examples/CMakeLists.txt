@@ -7,8 +7,12 @@ target_sources(fashion_mnist PRIVATE idx_files.f90)
 find_package(OpenMP REQUIRED COMPONENTS Fortran)
 target_link_libraries(column_physics PRIVATE OpenMP::OpenMP_Fortran)
 if(TARGET neurtran::fortran_mpi)
-  add_executable(mpi_training mpi_training.f90)
-  target_link_libraries(mpi_training PRIVATE neurtran::fortran_mpi MPI::MPI_Fortran)
+  foreach(example mpi_ocean mpi_training)
+    add_executable(${example} ${example}.f90)
+    target_link_libraries(${example} PRIVATE neurtran::fortran_mpi MPI::MPI_Fortran)
+  endforeach()
+  # A compiler may fuse a product and a sum for some cells and not for others, so the host's own bits need this.
+  target_compile_options(mpi_ocean PRIVATE $<$<Fortran_COMPILER_ID:GNU,LLVMFlang>:-ffp-contract=off>)
 endif()
 
 # It writes its files with NetCDF's Fortran module, which serves only the compiler that built it.

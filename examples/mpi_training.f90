@@ -1,5 +1,5 @@
 !> Each rank holds a band of a grid, and together they train one network on all its points.
-!> Run it as `mpirun -n 4 mpi_training`. The result is the same, to rounding, on any number of ranks.
+!> Run it as `mpirun -n 4 mpi_training`. The result has the same bits on any number of ranks.
 program mpi_training
   use, intrinsic :: iso_fortran_env, only: real64
   use mpi_f08, only: mpi_comm_rank, mpi_comm_size, mpi_comm_world, mpi_finalize, mpi_init

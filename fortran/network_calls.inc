@@ -41,7 +41,7 @@
 
       views(1) = view_of(x)
       views(2) = view_of(y)
-      if (is_refused_views(views, batch_first, stat, errmsg)) return
+      if (is_refused_views(views, batch_first, stat, errmsg, self%handle)) return
       call report(neurtran_network_predict(self%handle, views(1), views(2), c_null_ptr), stat, errmsg)
     end block
   end subroutine
@@ -58,7 +58,7 @@
     views(1) = view_of(x)
     views(2) = view_of(dx)
     views(3) = view_of(dy)
-    if (is_refused_views(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg, self%handle)) return
     call report(neurtran_network_tangent(self%handle, views(1), views(2), views(3), c_null_ptr), stat, errmsg)
   end subroutine
 
@@ -75,7 +75,7 @@
     views(1) = view_of(x)
     views(2) = view_of(dy)
     views(3) = view_of(dx)
-    if (is_refused_views(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg, self%handle)) return
     call report(neurtran_network_adjoint(self%handle, views(1), views(2), views(3), c_null_ptr), stat, errmsg)
   end subroutine
 

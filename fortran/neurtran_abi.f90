@@ -95,6 +95,19 @@ module neurtran_abi
     integer(c_size_t) :: count = 0
   end type c_scores
 
+  type, bind(c) :: c_subdomain
+    integer(c_size_t) :: axes = 0
+    integer(c_int64_t) :: field(3) = 0
+    integer(c_int64_t) :: begin(3) = 0
+    integer(c_int64_t) :: end(3) = 0
+    integer(c_int32_t) :: periodic(3) = 0
+  end type c_subdomain
+
+  type, bind(c) :: c_reach
+    integer(c_int64_t) :: halo(3) = 0
+    integer(c_int64_t) :: multiple(3) = 0
+  end type c_reach
+
   type, bind(c) :: c_device
     type(c_ptr) :: name = c_null_ptr
     type(c_ptr) :: model = c_null_ptr
@@ -656,12 +669,58 @@ module neurtran_abi
       real(c_double), value :: rate
     end function neurtran_network_set_learning_rate
 
+    integer(c_int32_t) function neurtran_network_pool_forward(network, layer, x, y, cells) bind(c)
+      import :: c_cells, c_description, c_int32_t, c_int64_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_description), intent(in), optional :: layer
+      type(c_view), intent(in), optional :: x
+      type(c_view), intent(in), optional :: y
+      type(c_cells), intent(in), optional :: cells
+    end function neurtran_network_pool_forward
+
+    integer(c_int32_t) function neurtran_network_pool_backward(network, layer, dy, dx, x, cells) bind(c)
+      import :: c_cells, c_description, c_int32_t, c_int64_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_description), intent(in), optional :: layer
+      type(c_view), intent(in), optional :: dy
+      type(c_view), intent(in), optional :: dx
+      type(c_view), intent(in), optional :: x
+      type(c_cells), intent(in), optional :: cells
+    end function neurtran_network_pool_backward
+
+    integer(c_int32_t) function neurtran_network_pool_output_shape(network, layer, x, y) bind(c)
+      import :: c_description, c_int32_t, c_int64_t, c_view
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      type(c_description), intent(in), optional :: layer
+      type(c_view), intent(in), optional :: x
+      type(c_view), intent(inout) :: y
+    end function neurtran_network_pool_output_shape
+
+    integer(c_int32_t) function neurtran_network_reach(network, field, field_count, found) bind(c)
+      import :: c_int32_t, c_int64_t, c_reach, c_size_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      integer(c_int64_t), intent(in) :: field(*)
+      integer(c_size_t), value :: field_count
+      type(c_reach), intent(inout) :: found
+    end function neurtran_network_reach
+
     integer(c_int32_t) function neurtran_network_refuse(network, message) bind(c)
       import :: c_char, c_int32_t, c_int64_t
       implicit none(type, external)
       integer(c_int64_t), value :: network
       character(kind=c_char), intent(in) :: message(*)
     end function neurtran_network_refuse
+
+    integer(c_int32_t) function neurtran_network_refuse_on_field(network, message) bind(c)
+      import :: c_char, c_int32_t, c_int64_t
+      implicit none(type, external)
+      integer(c_int64_t), value :: network
+      character(kind=c_char), intent(in) :: message(*)
+    end function neurtran_network_refuse_on_field
 
     integer(c_int32_t) function neurtran_pool_output_shape(layer, x, y) bind(c)
       import :: c_description, c_int32_t, c_view

@@ -35,6 +35,7 @@ module neurtran_arrays
   type :: call_stream
     type(c_ptr) :: handle = c_null_ptr
     logical :: is_known = .false.
+    integer(c_int64_t) :: network = 0  !< As in `refuse`.
   end type call_stream
 
   !> `neurtran_array(name, array)` or `neurtran_array(array)`
@@ -201,9 +202,9 @@ contains
     is_refused_stream = .true.
     do i = 1, size(arrays)
       if (arrays(i)%view%device == in_host) cycle
-      if (is_refused(arrays(i)%dataset, "device_array", stat, errmsg)) return
+      if (is_refused(arrays(i)%dataset, "device_array", stat, errmsg, stream%network)) return
       if (stream%is_known .and. transfer(stream%handle, 0_c_intptr_t) /= transfer(arrays(i)%stream, 0_c_intptr_t)) then
-        call refuse("the device arrays of a call must have one stream or queue", stat, errmsg)
+        call refuse("the device arrays of a call must have one stream or queue", stat, errmsg, stream%network)
         return
       end if
       stream%handle = arrays(i)%stream
@@ -221,7 +222,7 @@ contains
 
     is_refused_arrays = any(arrays%in_file)
     if (is_refused_arrays) then
-      call refuse("this call needs arrays in memory, but has a neurtran_dataset", stat, errmsg)
+      call refuse("this call needs arrays in memory, but has a neurtran_dataset", stat, errmsg, stream%network)
     else
       is_refused_arrays = is_refused_stream(arrays, stream, stat, errmsg)
     end if
@@ -268,13 +269,14 @@ contains
   end subroutine copy_truths
 
   !> Passes the option `batch_first` on to the views, unless it is no logical or an array cannot be reached.
-  recursive logical function is_refused_views(views, batch_first, stat, errmsg)
+  recursive logical function is_refused_views(views, batch_first, stat, errmsg, network)
     type(c_view), intent(inout) :: views(:)
     class(*), intent(in), optional :: batch_first
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), intent(in), optional :: network
 
-    is_refused_views = is_refused_view(views, stat, errmsg)
+    is_refused_views = is_refused_view(views, stat, errmsg, network)
     if (is_refused_views .or. .not. present(batch_first)) return
     select type (batch_first)
     type is (logical(int32))
@@ -283,7 +285,7 @@ contains
       views%samples_last = merge(1_c_int32_t, 0_c_int32_t, batch_first)
     class default
       is_refused_views = .true.
-      call refuse("batch_first must be a logical", stat, errmsg)
+      call refuse("batch_first must be a logical", stat, errmsg, network)
     end select
   end function is_refused_views
 

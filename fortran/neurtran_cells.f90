@@ -1,6 +1,6 @@
 !> The mask, the weights and the fill value of a pooling, on their way to the core.
 module neurtran_cells
-  use, intrinsic :: iso_c_binding, only: c_loc
+  use, intrinsic :: iso_c_binding, only: c_int64_t, c_loc
   use neurtran_abi, only: c_cells, c_view
   use neurtran_descriptions, only: description, number_in
   use neurtran_views, only: is_refused_view
@@ -26,15 +26,16 @@ contains
     if (present(fill)) c%fill = number_in(owner, "fill", fill)
   end function cells_to_c
 
-  recursive logical function is_refused_cells(views, stat, errmsg)
+  recursive logical function is_refused_cells(views, stat, errmsg, network)
     type(cell_views), intent(in) :: views
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), intent(in), optional :: network
     type(c_view) :: both(2)
 
     if (allocated(views%mask)) both(1) = views%mask
     if (allocated(views%weights)) both(2) = views%weights
-    is_refused_cells = is_refused_view(both, stat, errmsg)
+    is_refused_cells = is_refused_view(both, stat, errmsg, network)
   end function is_refused_cells
 
 end module neurtran_cells

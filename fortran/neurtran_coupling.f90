@@ -25,6 +25,7 @@ contains
     type(listed), target :: a, b, c
     type(call_stream) :: stream
 
+    stream%network = handle
     if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(dy, b, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(dx, c, stream, stat, errmsg, batch_first)) return
@@ -60,7 +61,8 @@ contains
     rank default
       call complain(options, "columns must be an integer or a list of them")
     end select
-    if (is_refused(options, "sample", stat, errmsg)) return
+    if (is_refused(options, "sample", stat, errmsg, handle)) return
+    stream%network = handle
     if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(y, b, stream, stat, errmsg, batch_first)) return
     numbered = view_of(numbers)

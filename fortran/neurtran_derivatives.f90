@@ -39,6 +39,7 @@ contains
     type(listed), target :: a, b, c
     type(call_stream) :: stream
 
+    stream%network = handle
     if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(seeds, b, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(results, c, stream, stat, errmsg, batch_first)) return
@@ -70,6 +71,7 @@ contains
     type(listed), target :: a, b, c, d
     type(call_stream) :: stream
 
+    stream%network = handle
     if (is_refused_list(x, a, stream, stat, errmsg, batch_first, are_inputs=.true.)) return
     if (is_refused_list(dy, b, stream, stat, errmsg, batch_first)) return
     if (is_refused_list(dx, c, stream, stat, errmsg, batch_first)) return

@@ -4,7 +4,7 @@
 !> `class(*)`, so that one module serves hosts with any default kinds. A function cannot report a wrong option, so
 !> the description keeps the complaint for the call that uses it.
 module neurtran_descriptions
-  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_loc, c_null_char
+  use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int64_t, c_loc, c_null_char
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use neurtran_abi, only: c_attribute, c_description, max_rank
   use neurtran_descriptors, only: component_advice, is_component_list
@@ -54,14 +54,15 @@ contains
   end function has_complaint
 
   !> Reports the description's complaint, if it has one.
-  recursive logical function is_refused(self, owner, stat, errmsg)
+  recursive logical function is_refused(self, owner, stat, errmsg, network)
     type(description), intent(in) :: self
     character(*), intent(in) :: owner
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), intent(in), optional :: network
 
     is_refused = self%complaint /= ""
-    if (is_refused) call refuse(owner//": "//trim(self%complaint), stat, errmsg)
+    if (is_refused) call refuse(owner//": "//trim(self%complaint), stat, errmsg, network)
   end function is_refused
 
   !> The result points into both arguments.

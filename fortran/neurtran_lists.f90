@@ -40,7 +40,7 @@ contains
     rank (1)
       list%arrays(:) = given
     rank default
-      call refuse("a list of neurtran_array must have one axis", stat, errmsg)
+      call refuse("a list of neurtran_array must have one axis", stat, errmsg, stream%network)
       return
     end select
     if (is_refused_arrays(list%arrays, stream, stat, errmsg)) return
@@ -49,7 +49,7 @@ contains
     else
       call views_of(list%arrays, list%views)
     end if
-    is_refused_list = is_refused_views(list%views, batch_first, stat, errmsg)
+    is_refused_list = is_refused_views(list%views, batch_first, stat, errmsg, stream%network)
   end function is_refused_list
 
 end module neurtran_lists

@@ -36,6 +36,7 @@ module neurtran_networks
   use neurtran_results, only: refuse, report, store_real
   use neurtran_scores, only: evaluate_options, run_evaluate, store_list, store_table
   use neurtran_shapes, only: set_shapes
+  use neurtran_subdomains, only: find_reach
   use neurtran_training, only: compile_options, fit_options, read_history, run_adapt, run_compile, run_fit, &
     run_predict_to_file, run_set_learning_rate, run_set_loss, run_step
   use neurtran_views, only: view_of
@@ -60,7 +61,7 @@ module neurtran_networks
     type(c_ptr) :: owner = c_null_ptr  ! The address of the one variable that may free the handle.
   contains
     procedure, private :: init_from_list, init_from_graph
-    !> `init(layers, seed, dtype, device, tf32, bfloat16)`, from a list of layers or a `layer_graph`.
+    !> `init(layers, seed, dtype, device, tf32, bfloat16, subdomains)`, from a list of layers or a `layer_graph`.
     generic :: init => init_from_list, init_from_graph
     procedure :: load, load_weights, save, freeze, unfreeze, destroy
     procedure :: input_names, output_names, input_shape, output_shape, parameter_count, device => device_name
@@ -131,7 +132,7 @@ module neurtran_networks
     !> `accumulate_gradients(x, dy, dx)`: as `adjoint`, and it adds the parameters' adjoint to what `apply_gradients` applies.
     generic :: accumulate_gradients => accumulate_r32_r32, accumulate_r32_r64, accumulate_r64_r32, accumulate_r64_r64, &
       accumulate_arrays
-    procedure :: predict_to_file
+    procedure :: predict_to_file, reach
     procedure, private :: set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
     !> `set_cells(layer, mask, weights, fill)` gives the pooling layer of that name a copy of a mask and weights.
     generic :: set_cells => set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
@@ -174,10 +175,11 @@ contains
   !> the kind `real32` or `real64`. `seed` fixes the first weights and the shuffling; without one, each further network
   !> differs, and every run gives the same ones. `device` is "cpu" (the default), "cuda", "opencl" or a name that
   !> `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32 products to 10 bits, and `bfloat16` to 7.
-  recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
+  !> With `subdomains`, a cell's result depends only on the cells in its reach, bit for bit, whatever the array around it.
+  recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16, subdomains)
     class(network), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
-    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, subdomains
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -190,7 +192,7 @@ contains
     integer(c_int32_t) :: status
     integer :: i
 
-    options = network_options(seed, dtype, device, tf32, bfloat16)
+    options = network_options(seed, dtype, device, tf32, bfloat16, subdomains)
     if (is_refused(options, "init", stat, errmsg)) return
     allocate (descriptions(size(layers)), attributes(max_attributes, 0:size(layers)), c_layers(size(layers)))
     do i = 1, size(layers)
@@ -204,17 +206,17 @@ contains
     call report(status, stat, errmsg)
   end subroutine init_from_list
 
-  recursive subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg, bfloat16)
+  recursive subroutine init_from_graph(self, graph, seed, dtype, device, tf32, stat, errmsg, bfloat16, subdomains)
     class(network), intent(inout) :: self
     type(layer_graph), intent(in) :: graph
-    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, subdomains
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_layer), allocatable :: layers(:)
 
     if (.not. has_layers(graph, layers, stat, errmsg)) return
-    call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16)
+    call init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16, subdomains)
   end subroutine init_from_graph
 
   !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
@@ -222,10 +224,10 @@ contains
   !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
   !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
   recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs, &
-                            bfloat16)
+                            bfloat16, subdomains)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
-    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, sample_axis, input_shapes(..), random_inputs
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, subdomains, sample_axis, input_shapes(..), random_inputs
     character(*), intent(in), optional :: device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -234,7 +236,7 @@ contains
     integer(c_int64_t) :: created
     integer(c_int32_t) :: status
 
-    options = network_options(seed, dtype, device, tf32, bfloat16)
+    options = network_options(seed, dtype, device, tf32, bfloat16, subdomains)
     call set_axis(options, "sample_axis", sample_axis, "sample_axis")
     call set_shapes(options, "input_shapes", input_shapes)
     call set_scalar(options, "random_inputs", random_inputs)
@@ -278,6 +280,18 @@ contains
     call report(neurtran_network_unfreeze(self%handle, trim(name)//c_null_char), stat, errmsg)
   end subroutine unfreeze
 
+  !> For a host that keeps its own halos, on a field of the extents `field`. Along each axis, a subdomain needs `halo` cells
+  !> on each side, and its cuts must lie at multiples of `multiple`.
+  recursive subroutine reach(self, field, halo, multiple, stat, errmsg)
+    class(network), intent(in) :: self
+    class(*), intent(in) :: field(:)
+    class(*), intent(inout) :: halo(:)
+    class(*), intent(inout), optional :: multiple(:), stat
+    character(*), intent(inout), optional :: errmsg
+
+    call find_reach(self%handle, field, halo, multiple, stat, errmsg)
+  end subroutine reach
+
   !> Outputs that are not wanted may be left out.
   recursive subroutine predict_named(self, x, y, stat, errmsg, batch_first)
     class(network), intent(in) :: self
@@ -289,11 +303,12 @@ contains
     integer(int32), allocatable, target :: truths(:)
     type(call_stream) :: stream
 
+    stream%network = self%handle
     if (is_refused_arrays(x, stream, stat, errmsg)) return
     if (is_refused_arrays(y, stream, stat, errmsg)) return
     call views_of(x, views(:size(x)), truths)
     call views_of(y, views(size(x) + 1:))
-    if (is_refused_views(views, batch_first, stat, errmsg)) return
+    if (is_refused_views(views, batch_first, stat, errmsg, self%handle)) return
     call report(neurtran_network_predict_many(self%handle, views(:size(x)), size(x, kind=c_size_t), views(size(x) + 1:), &
                                               size(y, kind=c_size_t), stream%handle), stat, errmsg)
   end subroutine predict_named
@@ -468,8 +483,8 @@ contains
     self%owner = c_loc(self%handle)
   end subroutine adopt
 
-  recursive function network_options(seed, dtype, device, tf32, bfloat16) result(options)
-    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16
+  recursive function network_options(seed, dtype, device, tf32, bfloat16, subdomains) result(options)
+    class(*), intent(in), optional :: seed, dtype, tf32, bfloat16, subdomains
     character(*), intent(in), optional :: device
     type(description) :: options
 
@@ -478,6 +493,7 @@ contains
     call set_text(options, "device", device)
     call set_scalar(options, "tf32", tf32)
     call set_scalar(options, "bfloat16", bfloat16)
+    call set_scalar(options, "subdomains", subdomains)
     if (.not. present(dtype)) return
     select type (dtype)
     type is (integer(int32))

@@ -11,23 +11,28 @@
 !> for `integer(int8)`, and "float16" or "bfloat16" for `integer(int16)`.
 !>
 !> `device` is as for a network. In place of the arrays, a call may have a `neurtran_array` for each, and no `dtype`.
+!>
+!> `split` is a network that has been decomposed. The arrays then hold this rank's box of its field, and all the ranks call
+!> `pool_forward` or `pool_backward` together.
 module neurtran_pooling
-  use, intrinsic :: iso_c_binding, only: c_int32_t
+  use, intrinsic :: iso_c_binding, only: c_int32_t, c_int64_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
-  use neurtran_abi, only: c_attribute, c_cells, c_description, c_view, in_host, max_rank, neurtran_pool_backward, &
+  use neurtran_abi, only: c_attribute, c_cells, c_description, c_view, in_host, max_rank, neurtran_network_pool_backward, &
+    neurtran_network_pool_forward, neurtran_network_pool_output_shape, neurtran_pool_backward, &
     neurtran_pool_forward, neurtran_pool_output_shape, neurtran_unpool_backward, neurtran_unpool_forward, type_bfloat16, &
     type_float16, type_float32, type_float64, type_int8, type_names, type_uint8
   use neurtran_arrays, only: call_stream, is_refused_arrays, neurtran_array, view_in
   use neurtran_cells, only: cell_views, cells_to_c, is_refused_cells
   use neurtran_descriptions, only: complain, description, is_refused, max_attributes, read_per_axis, set_text, to_c
   use neurtran_layer_options, only: description_of, neurtran_layer
+  use neurtran_networks, only: handle_of, network
   use neurtran_results, only: refuse, report
   use neurtran_views, only: is_refused_view, shape_in, view_of
   implicit none(type, external)
   private
   public :: pool_forward, pool_backward, unpool_forward, unpool_backward, pool_output_shape
 
-  !> `pool_forward(layer, x, y, indices, mask, weights, fill, dtype, device)`
+  !> `pool_forward(layer, x, y, indices, mask, weights, fill, dtype, device, split)`
   interface pool_forward
     module procedure forward_r32_i32, forward_r32_i64, forward_r32_i32_l64, forward_r32_i64_l64
     module procedure forward_r64_i32, forward_r64_i64, forward_r64_i32_l64, forward_r64_i64_l64
@@ -38,7 +43,7 @@ module neurtran_pooling
     module procedure forward_arrays
   end interface pool_forward
 
-  !> `pool_backward(layer, dy, dx, indices, x, mask, weights, dtype, device)` overwrites `dx`. A maximum needs `indices`
+  !> `pool_backward(layer, dy, dx, indices, x, mask, weights, dtype, device, split)` overwrites `dx`. A maximum needs `indices`
   !> or `x`, and Lp and the root mean square need `x`.
   interface pool_backward
     module procedure backward_r32_i32, backward_r32_i64, backward_r32_i32_l64, backward_r32_i64_l64
@@ -74,6 +79,7 @@ module neurtran_pooling
   !> The arrays that a call may have. One that is not allocated passes on as an absent argument.
   type :: pooling_call
     type(c_view), allocatable :: indices, x
+    integer(c_int64_t), allocatable :: split
     type(cell_views) :: cells
     type(call_stream) :: stream
   end type pooling_call
@@ -81,11 +87,12 @@ module neurtran_pooling
 contains
 
   !> The shape of the output for an input of this shape.
-  recursive function pool_output_shape(layer, shape, stat, errmsg) result(extents)
+  recursive function pool_output_shape(layer, shape, stat, errmsg, split) result(extents)
     type(neurtran_layer), intent(in) :: layer
     class(*), intent(in) :: shape(..)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    class(network), intent(in), optional :: split
     integer, allocatable :: extents(:)
     type(description), target :: pooling
     type(c_attribute), target :: attributes(max_attributes)
@@ -98,7 +105,11 @@ contains
     x%rank = size(given)
     x%extents(:min(x%rank, max_rank)) = int(given(:min(x%rank, max_rank)), int64)
     if (.not. is_refused(pooling, "pooling", stat, errmsg)) then
-      call report(neurtran_pool_output_shape(to_c(pooling, attributes), x, y), stat, errmsg)
+      if (present(split)) then
+        call report(neurtran_network_pool_output_shape(handle_of(split), to_c(pooling, attributes), x, y), stat, errmsg)
+      else
+        call report(neurtran_pool_output_shape(to_c(pooling, attributes), x, y), stat, errmsg)
+      end if
     end if
     if (any(y%extents > huge(1))) then
       call refuse("pooling: an extent of the output is too large for a default integer", stat, errmsg)
@@ -204,17 +215,24 @@ contains
     views(:2) = [source, result]
     if (allocated(given%indices)) views(3) = given%indices
     if (allocated(given%x)) views(4) = given%x
-    if (is_refused_view(views, stat, errmsg)) return
-    if (is_refused_cells(given%cells, stat, errmsg)) return
+    if (is_refused_view(views, stat, errmsg, given%split)) return
+    if (is_refused_cells(given%cells, stat, errmsg, given%split)) return
     pooling = description_of(layer)
     call set_text(pooling, "device", device)
     call apply_dtype(source, dtype, pooling)
     call apply_dtype(result, dtype, pooling)
     if (allocated(given%x)) call apply_dtype(given%x, dtype, pooling)
     cells = cells_to_c(given%cells, fill, pooling)
-    if (is_refused(pooling, "pooling", stat, errmsg)) return
+    if (allocated(given%split) .and. (allocated(given%indices) .or. present(device))) then
+      call complain(pooling, "a split field takes neither indices nor a device")
+    end if
+    if (is_refused(pooling, "pooling", stat, errmsg, given%split)) return
     c_layer = to_c(pooling, attributes)
-    select case (pass)
+    select case (merge(-pass, pass, allocated(given%split)))
+    case (-forward)
+      status = neurtran_network_pool_forward(given%split, c_layer, source, result, cells)
+    case (-backward)
+      status = neurtran_network_pool_backward(given%split, c_layer, source, result, given%x, cells)
     case (forward)
       status = neurtran_pool_forward(c_layer, source, result, given%indices, cells, given%stream%handle)
     case (backward)

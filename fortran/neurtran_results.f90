@@ -1,8 +1,8 @@
 !> Hands statuses, messages and numbers back to the caller, whatever kinds it was compiled with.
 module neurtran_results
-  use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int32_t, c_ptr, c_size_t
+  use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int32_t, c_int64_t, c_null_char, c_ptr, c_size_t
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
-  use neurtran_abi, only: neurtran_last_error_in_fortran
+  use neurtran_abi, only: neurtran_last_error_in_fortran, neurtran_network_refuse_on_field
   implicit none(type, external)
   private
   public :: report, refuse, is_real, store_real, text_at
@@ -34,13 +34,19 @@ contains
     end if
   end subroutine report
 
-  !> As `report`, for a bad argument that the module itself has found.
-  recursive subroutine refuse(message, stat, errmsg)
+  !> As `report`, for a bad argument that the module itself has found. If the call is one that ranks make together on a split
+  !> field, `network` is the handle through which the others learn of it.
+  recursive subroutine refuse(message, stat, errmsg, network)
     character(*), intent(in) :: message
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), intent(in), optional :: network
 
-    call fail(invalid_argument, message, stat, errmsg)
+    if (present(network)) then
+      call report(neurtran_network_refuse_on_field(network, message//c_null_char), stat, errmsg)
+    else
+      call fail(invalid_argument, message, stat, errmsg)
+    end if
   end subroutine refuse
 
   recursive subroutine fail(status, message, stat, errmsg)

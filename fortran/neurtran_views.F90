@@ -1,6 +1,6 @@
 !> Describes a Fortran array to the core, which is row-major: the axes are reversed, and no data moves.
 module neurtran_views
-  use, intrinsic :: iso_c_binding, only: c_int32_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
+  use, intrinsic :: iso_c_binding, only: c_int32_t, c_int64_t, c_intptr_t, c_loc, c_null_ptr, c_ptr
   use, intrinsic :: iso_fortran_env, only: int8, int16, int32, int64, real32, real64
   use neurtran_abi, only: c_view, max_rank, type_float16, type_float32, type_float64, type_int32, type_int64, type_int8
 #ifdef __GFORTRAN__
@@ -68,23 +68,25 @@ contains
   end function lasting
 
   !> Reports an array that cannot be reached. Each view passes here before it goes to the core.
-  recursive logical function is_refused_view(views, stat, errmsg)
+  recursive logical function is_refused_view(views, stat, errmsg, network)
     type(c_view), intent(in) :: views(:)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), intent(in), optional :: network
 
     is_refused_view = any(views%element_type < 0)
     if (.not. is_refused_view) return
     select case (minval(views%element_type))
     case (unevenly_spaced)
       call refuse("the elements of an array are not a whole number of elements apart, as in a packed type; pass a copy", &
-                  stat, errmsg)
+                  stat, errmsg, network)
     case (component)
       call refuse("gfortran loses the place of a component such as cells%q in a neurtran_array, and of a pointer to one; "// &
-                  "put the component itself into neurtran_copies, or pass a copy", stat, errmsg)
+                  "put the component itself into neurtran_copies, or pass a copy", stat, errmsg, network)
     case default
       call refuse("neurtran_array cannot refer to a section with a vector subscript; put it into neurtran_copies. "// &
-                  "If it is a whole array whose lower bounds are all 0, write it as a section, as in x(:, :)", stat, errmsg)
+                  "If it is a whole array whose lower bounds are all 0, write it as a section, as in x(:, :)", &
+                  stat, errmsg, network)
     end select
   end function is_refused_view
 

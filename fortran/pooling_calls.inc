@@ -13,7 +13,7 @@
 #define MASK logical(int32), optional
 #define HAS_MASK present(mask)
 #endif
-  recursive subroutine STEM(forward_)SUFFIX(layer, x, y, indices, mask, weights, fill, dtype, device, stat, errmsg)
+  recursive subroutine STEM(forward_)SUFFIX(layer, x, y, indices, mask, weights, fill, dtype, device, stat, errmsg, split)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: x(..)
     X_TYPE, intent(inout), target :: y(..)
@@ -24,15 +24,17 @@
     character(*), intent(in), optional :: dtype, device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    class(network), intent(in), optional :: split
     type(pooling_call) :: given
 
+    if (present(split)) given%split = handle_of(split)
     if (HAS_INDICES) given%indices = view_of(indices)
     if (HAS_MASK) given%cells%mask = view_of(mask)
     if (HAS_WEIGHTS) given%cells%weights = view_of(weights)
     call pool(forward, layer, view_of(x), view_of(y), given, fill, dtype, device, stat, errmsg)
   end subroutine
 
-  recursive subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, mask, weights, dtype, device, stat, errmsg)
+  recursive subroutine STEM(backward_)SUFFIX(layer, dy, dx, indices, x, mask, weights, dtype, device, stat, errmsg, split)
     type(neurtran_layer), intent(in) :: layer
     X_TYPE, intent(in), target :: dy(..)
     X_TYPE, intent(inout), target :: dx(..)
@@ -43,8 +45,10 @@
     character(*), intent(in), optional :: dtype, device
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    class(network), intent(in), optional :: split
     type(pooling_call) :: given
 
+    if (present(split)) given%split = handle_of(split)
     if (HAS_INDICES) given%indices = view_of(indices)
     if (present(x)) given%x = view_of(x)
     if (HAS_MASK) given%cells%mask = view_of(mask)

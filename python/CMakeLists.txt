@@ -3,7 +3,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_hint})
 
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "")  # Our warnings are not for nanobind's own source.
-nanobind_add_module(neurtran_python STABLE_ABI NB_DOMAIN neurtran NB_SUPPRESS_WARNINGS core/arrays.cpp core/module.cpp core/network.cpp core/training.cpp)
+nanobind_add_module(neurtran_python STABLE_ABI NB_DOMAIN neurtran NB_SUPPRESS_WARNINGS core/arrays.cpp core/module.cpp core/network.cpp core/ranks.cpp
+                    core/training.cpp)
 join_sources(neurtran_python)
 get_directory_property(project_options DIRECTORY ${PROJECT_SOURCE_DIR} COMPILE_OPTIONS)
 target_compile_options(neurtran_python PRIVATE ${project_options})

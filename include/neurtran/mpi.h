@@ -1,4 +1,4 @@
-/// Training over MPI, from the library `neurtran::mpi`. <neurtran/mpi.hpp> gives the contract.
+/// Work over MPI, from the library `neurtran::mpi`. <neurtran/mpi.hpp> gives the contract.
 #ifndef NEURTRAN_MPI_H
 #define NEURTRAN_MPI_H
 
@@ -15,6 +15,12 @@ NEURTRAN_API neurtran_status neurtran_network_distribute_mpi(neurtran_network ne
 
 /// The same for a communicator as Fortran holds it.
 NEURTRAN_API neurtran_status neurtran_network_distribute_mpi_fortran(neurtran_network network, int64_t ranks);
+
+/// The same two for `neurtran_network_decompose`.
+NEURTRAN_API neurtran_status neurtran_network_decompose_mpi(neurtran_network network, MPI_Comm ranks,
+                                                            const neurtran_subdomain* own);
+NEURTRAN_API neurtran_status neurtran_network_decompose_mpi_fortran(neurtran_network network, int64_t ranks,
+                                                                    const neurtran_subdomain* own);
 
 #ifdef __cplusplus
 }

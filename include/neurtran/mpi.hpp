@@ -1,4 +1,4 @@
-/// Training over MPI, from the library `neurtran::mpi`.
+/// Work over MPI, from the library `neurtran::mpi`.
 #pragma once
 
 #include <mpi.h>
@@ -9,8 +9,8 @@
 
 namespace neurtran {
 
-/// For `Network::distribute`. Every rank of `ranks` must call this. The result has a duplicate of its own, on which a
-/// failure of MPI is an `Error`. Each rank may destroy it when it likes, even after `MPI_Finalize`.
+/// For `Network::distribute` and `decompose`. Every rank of `ranks` must call this. The result has a duplicate of its
+/// own, on which a failure of MPI is an `Error`. Each rank may destroy it when it likes, even after `MPI_Finalize`.
 NEURTRAN_API std::shared_ptr<Communicator> mpi_communicator(MPI_Comm ranks);
 
 }  // namespace neurtran

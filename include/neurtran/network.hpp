@@ -35,6 +35,9 @@ struct NetworkOptions {
   bool random_inputs = false;  ///< Makes each draw of random numbers in a PyTorch model a further input.
   /// Lets float32 products round their factors to bfloat16, on a CUDA device's tensor cores. It overrides `tf32`.
   bool bfloat16 = false;
+  /// Makes a cell's result depend only on the cells in its reach, bit for bit, wherever it lies and whatever the
+  /// array's size.
+  bool subdomains = false;
 };
 
 struct SaveOptions {
@@ -87,6 +90,7 @@ class NEURTRAN_API Network {
   [[nodiscard]] std::string device() const;
   [[nodiscard]] bool tf32() const;
   [[nodiscard]] bool bfloat16() const;
+  [[nodiscard]] bool subdomains() const;
 
   /// Writes a checkpoint; an ONNX file, if the name ends in ".onnx"; or source, if it ends in ".f90" or ".c". Each is
   /// written atomically, and replaces only a file of its own kind or an empty one.
@@ -164,6 +168,30 @@ class NEURTRAN_API Network {
   /// `train_step`, `compute_gradients`, `apply_gradients`, `evaluate`, `adapt` and `save` together, each with its own
   /// samples. A null pointer ends that.
   void distribute(std::shared_ptr<Communicator> ranks);
+
+  /// The same for ranks that have split a field, of which this one holds `own`. All the ranks then also call `predict`,
+  /// `sample`, `tangent`, `adjoint`, `hessian_product` and `accumulate_gradients` together, each on its box of the same
+  /// samples, with no halo. It turns the option `subdomains` on. With a null pointer, this process holds the whole
+  /// field.
+  void decompose(std::shared_ptr<Communicator> ranks, const Subdomain& own);
+
+  /// A pooling on its own, as `Pooling` does it, of arrays that are split as this network's field is. They, the mask
+  /// and the weights hold this rank's box. All the ranks call the two passes together; only an average or a sum needs
+  /// no `x`.
+  void pool_forward(const Layer& layer, const ConstView& x, const View& y, const Cells& cells = {}) const;
+  void pool_backward(const Layer& layer, const ConstView& dy, const View& dx, const std::optional<ConstView>& x = {},
+                     const Cells& cells = {}) const;
+  [[nodiscard]] std::vector<std::int64_t> pool_output_shape(const Layer& layer, const ConstView& x) const;
+
+  /// Throws `message`. Call it in place of one that the ranks make together, if this rank cannot make that: the others
+  /// then fail too, and do not wait for ever.
+  [[noreturn]] void refuse(std::string_view message) const;
+
+  /// How many errors the ranks have raised together. An error that leaves it as it was is this rank's alone.
+  [[nodiscard]] std::int64_t shared_errors() const;
+
+  /// For a host that keeps its own halos, on a field of these extents.
+  [[nodiscard]] Reach reach(std::span<const std::int64_t> field) const;
 
   /// Gives the pooling layer of this name a copy of the mask and the weights, in place of any that it had.
   void set_cells(std::string_view layer, const Cells& cells);

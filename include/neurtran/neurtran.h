@@ -158,6 +158,21 @@ typedef struct neurtran_communicator {
   void* context;
 } neurtran_communicator;
 
+/// One rank's box of a field with 1 to 3 `axes`: the cells from `begin`, counted from 0, up to but without `end`.
+typedef struct neurtran_subdomain {
+  size_t axes;
+  int64_t field[3];  ///< The extents of the whole.
+  int64_t begin[3];
+  int64_t end[3];
+  int32_t periodic[3];
+} neurtran_subdomain;
+
+/// For each axis of a field, the cells that a subdomain needs on each side, and the multiple of its cuts.
+typedef struct neurtran_reach {
+  int64_t halo[3];
+  int64_t multiple[3];
+} neurtran_reach;
+
 typedef struct neurtran_device {
   const char* name;  ///< As in "cuda:0".
   const char* model;
@@ -195,10 +210,9 @@ NEURTRAN_API neurtran_status neurtran_network_device(neurtran_network network, c
 /// Copies between two arrays in the host's memory, which have one shape and do not overlap, and converts the type.
 NEURTRAN_API neurtran_status neurtran_copy(const neurtran_view* from, const neurtran_view* to);
 
-/// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed", "device", "tf32" and "bfloat16". To
-/// load, they are also "sample_axis", "random_inputs" and "input_shapes". That is the numbers of one shape, or a text
-/// such as
-/// "(-1, 40) (-1, 1)".
+/// `options`, which may be null, are "dtype" ("float32" or "float64"), "seed", "device", "tf32", "bfloat16" and
+/// "subdomains". To load, they are also "sample_axis", "random_inputs" and "input_shapes". That is the numbers of one
+/// shape, or a text such as "(-1, 40) (-1, 1)".
 NEURTRAN_API neurtran_status neurtran_network_create(const neurtran_description* layers, size_t count,
                                                      const neurtran_description* options, neurtran_network* created);
 NEURTRAN_API neurtran_status neurtran_network_load(const char* path, const neurtran_description* options,
@@ -398,9 +412,32 @@ NEURTRAN_API neurtran_status neurtran_network_set_learning_rate(neurtran_network
 /// Copies `ranks`, which may be null, and releases it even if the call fails.
 NEURTRAN_API neurtran_status neurtran_network_distribute(neurtran_network network, const neurtran_communicator* ranks);
 
+/// The same for ranks that have split a field. Without `ranks`, this process holds all of it.
+NEURTRAN_API neurtran_status neurtran_network_decompose(neurtran_network network, const neurtran_communicator* ranks,
+                                                        const neurtran_subdomain* own);
+
+/// As `neurtran_pool_forward` and its relatives, for arrays that are split as the network's field is. They and the
+/// cells hold this rank's box. All the ranks call the two passes together.
+NEURTRAN_API neurtran_status neurtran_network_pool_forward(neurtran_network network, const neurtran_description* layer,
+                                                           const neurtran_view* x, const neurtran_view* y,
+                                                           const neurtran_cells* cells);
+NEURTRAN_API neurtran_status neurtran_network_pool_backward(neurtran_network network, const neurtran_description* layer,
+                                                            const neurtran_view* dy, const neurtran_view* dx,
+                                                            const neurtran_view* x, const neurtran_cells* cells);
+NEURTRAN_API neurtran_status neurtran_network_pool_output_shape(neurtran_network network,
+                                                                const neurtran_description* layer,
+                                                                const neurtran_view* x, neurtran_view* y);
+
+/// For a host that keeps its own halos. `field` has the extents of the whole.
+NEURTRAN_API neurtran_status neurtran_network_reach(neurtran_network network, const int64_t* field, size_t field_count,
+                                                    neurtran_reach* found);
+
 /// Fails with `message`. Call it in place of one that the ranks make together, if this rank cannot make that: the
 /// others then fail too, and do not wait for ever. With zero for `network` it tells no one.
 NEURTRAN_API neurtran_status neurtran_network_refuse(neurtran_network network, const char* message);
+
+/// The same in place of a call such as `predict`, which the ranks make together only if they have split the field.
+NEURTRAN_API neurtran_status neurtran_network_refuse_on_field(neurtran_network network, const char* message);
 
 // Each thread keeps the last few poolings that it has used set up, so a call in a time loop repeats no such work.
 // The attribute "device" of `layer`, by default "cpu", says where it runs.

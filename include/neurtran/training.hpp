@@ -67,6 +67,9 @@ struct Data {
   /// A factor for each term of an output's loss, such as 0 or 1. Without an axis of samples it serves them all, and one
   /// without a name serves all the outputs.
   std::vector<Samples> mask{};
+
+  /// All the ranks give these same samples, which then count once. Datasets on their own need not say so.
+  bool is_on_all_ranks = false;
 };
 
 struct CompileOptions {
@@ -184,6 +187,33 @@ class NEURTRAN_API Communicator {
   /// In place, with the same bits on every rank. `values` is a dense vector of float32, float64 or int64.
   virtual void all_reduce(const View& values, Reduction reduction) = 0;
   virtual void broadcast(std::span<char> bytes, int root) = 0;
+
+  struct Message {
+    int rank;  ///< The other one, which is never this one.
+    std::span<char> bytes;
+  };
+
+  /// Starts to send and receive all these messages. Every rank calls it, perhaps with none. Those between two ranks
+  /// match in their order. By default they travel at once by `broadcast`, which is slow on many ranks.
+  virtual void post(std::span<const Message> sent, std::span<const Message> received);
+
+  /// Waits until all that this rank has posted has left or arrived. The ranks need not call it at the same point.
+  virtual void wait() {}
+};
+
+/// One rank's box of a field that the ranks have split. Each list has an entry for each of the field's 1 to 3 axes.
+struct Subdomain {
+  std::vector<std::int64_t> field;  ///< The extents of the whole.
+  std::vector<std::int64_t> begin;  ///< The box's first cell, counted from 0.
+  std::vector<std::int64_t> end;    ///< One past its last. The box is empty if that is no more than `begin`.
+  /// Along these axes, the padding of convolutions and poolings holds the cells at the other end. It may be left out.
+  std::vector<bool> periodic{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
+};
+
+/// How far a network looks, along each axis of a field.
+struct Reach {
+  std::vector<std::int64_t> halo;      ///< The cells that a subdomain needs on each side.
+  std::vector<std::int64_t> multiple;  ///< Of the cuts, and so of the extents of the arrays.
 };
 
 }  // namespace neurtran

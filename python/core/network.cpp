@@ -6,12 +6,13 @@ namespace {
 using Path = std::filesystem::path;
 
 NetworkOptions options_of(const std::optional<std::string>& dtype, std::optional<std::int64_t> seed, std::string device,
-                          bool tf32, bool bfloat16) {
+                          bool tf32, bool bfloat16, bool subdomains) {
   return {.dtype = dtype ? std::optional(type_called(*dtype)) : std::nullopt,
           .seed = seed,
           .device = std::move(device),
           .tf32 = tf32,
-          .bfloat16 = bfloat16};
+          .bfloat16 = bfloat16,
+          .subdomains = subdomains};
 }
 
 std::vector<ConstView> in(const Arrays& arrays) { return views_of<ConstView>(arrays); }
@@ -166,30 +167,31 @@ void bind_network(const nb::module_& module) {
       .def_static(
           "create",
           [](const std::vector<Description>& described, Type dtype, Seed seed, const std::string& device, bool tf32,
-             bool bfloat16) {
-            return SharedNetwork(Network(layers_from(described), options_of(dtype, seed, device, tf32, bfloat16)));
+             bool bfloat16, bool subdomains) {
+            return SharedNetwork(
+                Network(layers_from(described), options_of(dtype, seed, device, tf32, bfloat16, subdomains)));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), Released())
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), Released())
       .def_static(
           "load",
           [](const Path& path, Type dtype, Seed seed, const std::string& device, bool tf32, bool bfloat16,
-             std::optional<std::int64_t> sample_axis, std::vector<std::vector<std::int64_t>> input_shapes,
-             bool random_inputs) {
-            NetworkOptions options = options_of(dtype, seed, device, tf32, bfloat16);
+             bool subdomains, std::optional<std::int64_t> sample_axis,
+             std::vector<std::vector<std::int64_t>> input_shapes, bool random_inputs) {
+            NetworkOptions options = options_of(dtype, seed, device, tf32, bfloat16, subdomains);
             options.sample_axis = sample_axis;
             options.input_shapes = std::move(input_shapes);
             options.random_inputs = random_inputs;
             return SharedNetwork(Network::load(path, options));
           },
-          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
-          nb::arg(), Released())
-      .def_static(
-          "from_bytes",
-          [](const nb::bytes& given, const std::string& device, bool tf32, bool bfloat16) {
-            std::string bytes(given.c_str(), given.size());
-            const nb::gil_scoped_release released;
-            return SharedNetwork(Network::from_bytes(std::move(bytes), options_of({}, {}, device, tf32, bfloat16)));
-          })
+          nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+          nb::arg(), nb::arg(), Released())
+      .def_static("from_bytes",
+                  [](const nb::bytes& given, const std::string& device, bool tf32, bool bfloat16, bool subdomains) {
+                    std::string bytes(given.c_str(), given.size());
+                    const nb::gil_scoped_release released;
+                    return SharedNetwork(
+                        Network::from_bytes(std::move(bytes), options_of({}, {}, device, tf32, bfloat16, subdomains)));
+                  })
       .def("to_bytes",
            [](SharedNetwork& self) {
              const std::string bytes = asked<&Network::to_bytes>(self);
@@ -203,6 +205,7 @@ void bind_network(const nb::module_& module) {
       .def("device", asked<&Network::device>)
       .def("tf32", asked<&Network::tf32>)
       .def("bfloat16", asked<&Network::bfloat16>)
+      .def("subdomains", asked<&Network::subdomains>)
       .def("summary", asked<&Network::summary>)
       .def("outline",
            [](SharedNetwork& self) {
@@ -224,6 +227,7 @@ void bind_network(const nb::module_& module) {
   bind_coupling(network);
   bind_derivatives(network);
   bind_parameters(network);
+  bind_ranks(network);
   bind_training(network);
 }
 

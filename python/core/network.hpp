@@ -50,6 +50,7 @@ class SharedNetwork {
 std::shared_ptr<nb::object> kept(nb::object function);
 
 void bind_network(const nb::module_& module);
+void bind_ranks(nb::class_<SharedNetwork>& network);
 void bind_training(nb::class_<SharedNetwork>& network);
 
 }  // namespace neurtran::python

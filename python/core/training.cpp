@@ -69,6 +69,7 @@ void fit(SharedNetwork& self, const Lists& data, const Lists& validation, const 
   take(given, "buffer_bytes", options.buffer_bytes);
   const nb::object callback = given["callback"];
   options.is_callback_passive = callback.is_none();
+  const bool has_ranks = nb::cast<bool>(given["has_ranks"]);
   std::exception_ptr raised;
   auto due = std::chrono::steady_clock::now();
   options.callback = [&](const Progress& progress) {
@@ -81,7 +82,8 @@ void fit(SharedNetwork& self, const Lists& data, const Lists& validation, const 
       return !callback.is_none() &&
              nb::cast<bool>(callback(progress.epoch, progress.steps, progress.is_epoch_over, progress.loss,
                                      progress.validation_loss, progress.learning_rate));
-    } catch (const nb::python_error&) {
+    } catch (const nb::python_error& error) {
+      if (has_ranks && error.matches(PyExc_Exception)) throw;  // The others then fail too.
       raised = std::current_exception();
       return true;
     }

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._arrays import Array, Arrays, all_wrapped, empty, one_or_tuple, usable, wrapped
 from ._derivatives import Derivatives, shapes_of
 from ._model import place_of
+from ._ranks import together
 
 
 class Variable(NamedTuple):
@@ -30,6 +31,7 @@ class Provenance(NamedTuple):
 
 
 class Coupling(Derivatives):
+    @together("field")
     def sample(self, x: Arrays, *, step: int, columns: ArrayLike, seed: int | None = None) -> Arrays:
         """As `predict`, with dropout and noise. They follow from the seed, `step` and each sample's own number."""
         inputs = self._inputs(x)
@@ -47,6 +49,7 @@ class Coupling(Derivatives):
         self._native.extrapolation(all_wrapped(inputs), wrapped(distances))
         return distances
 
+    @together("field")
     def accumulate_gradients(self, x: Arrays, dy: Arrays, by: str | Sequence[str] | None = None) -> Arrays:
         """As `adjoint`, and it adds the adjoint of the parameters to the sum that `apply_gradients` applies."""
         inputs = self._inputs(x)

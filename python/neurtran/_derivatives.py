@@ -9,6 +9,7 @@ from ._arrays import Array, Arrays, all_wrapped, by_name, empty, is_real, one_or
 from ._descriptions import pair
 from ._model import Model, place_of
 from ._optimizers import Optimizer
+from ._ranks import together
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,6 +30,7 @@ def shapes_of(arrays: dict[str, Array]) -> dict[str, Sequence[int]]:
 class Derivatives(Model):
     """In `dx` and `dy`, an array that is left out is zero, and the name "parameters" stands for the vector of those."""
 
+    @together("field")
     def tangent(self, x: Arrays | Linearization, dx: Arrays) -> Arrays:
         """The Jacobian times `dx`, for each real output."""
         seeds = self._inputs(dx)
@@ -42,6 +44,7 @@ class Derivatives(Model):
             self._native.tangent(all_wrapped(inputs), all_wrapped(seeds), all_wrapped(dy))
         return one_or_tuple(dy)
 
+    @together("field")
     def adjoint(self, x: Arrays | Linearization, dy: Arrays, by: str | Sequence[str] | None = None) -> Arrays:
         """The transposed Jacobian times `dy`, for each real input, or for each name in `by`."""
         seeds = self._cotangents(dy)
@@ -65,6 +68,7 @@ class Derivatives(Model):
         whole = {name for name in self._open_inputs & inputs.keys() if not is_real(inputs[name])}
         return [name for name, dtype in self._input_types.items() if "float" in dtype and name not in whole]
 
+    @together("field")
     def hessian_product(self, x: Arrays, dy: Arrays, dx: Arrays) -> Arrays:
         """The Hessian of the sum of `dy` times the outputs, times `dx`, for each array of `dx`."""
         inputs, seeds = self._inputs(x), self._inputs(dx)

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._arrays import Array, Arrays, all_wrapped, by_name, cells, empty, is_real, one_or_tuple, usable, wrapped
+from ._ranks import Shared, together
 from ._settings import Error
 
 
 class Model:
-    def __init__(self, native: _core.Network) -> None:
+    def __init__(self, native: _core.Network, sharing: Shared | None = None) -> None:
         self._native = native
+        self._sharing = sharing
         self._dtype, inputs, outputs = native.outline()
         self._input_types = {name: dtype for name, dtype, *_ in inputs}
         self._sample_axes = {name: axis for name, _, axis, _ in inputs}
@@ -49,6 +51,7 @@ class Model:
         """A table of the layers."""
         return self._native.summary()
 
+    @together("field")
     def predict(self, x: Arrays) -> Arrays:
         """`x` is a batch or one sample. Several outputs come as a tuple, in the order of `output_names`."""
         inputs = self._inputs(x)
@@ -58,6 +61,7 @@ class Model:
 
     __call__ = predict
 
+    @together("samples", "field")
     def save(
         self,
         path: str | os.PathLike[str],

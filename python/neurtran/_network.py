@@ -12,10 +12,11 @@ from ._descriptions import pair
 from ._graphs import LayerGraph
 from ._layer_options import Layer
 from ._model import Model, shapes_in
+from ._sharing import Sharing
 from ._training import LossFunction, Training
 
 
-class Network(Coupling, Training):
+class Network(Coupling, Training, Sharing):
     """A neural network. Any number of threads may predict and differentiate at once, while none trains."""
 
     __module__ = "neurtran"
@@ -29,15 +30,17 @@ class Network(Coupling, Training):
         device: str = "cpu",
         tf32: bool = False,
         bfloat16: bool = False,
+        subdomains: bool = False,
     ) -> None:
         described = layers._graph.layers() if isinstance(layers, LayerGraph) else [pair(one, Layer) for one in layers]
         kind = None if dtype is None else dtype_name(dtype)
-        super().__init__(_core.Network.create(described, kind, seed, str(device), tf32, bfloat16))
+        super().__init__(_core.Network.create(described, kind, seed, str(device), tf32, bfloat16, subdomains))
 
     def copy(self) -> Network:
         """An independent copy, with the optimiser's state."""
         network = adopted(self._native.copy())
         network._own_loss = self._own_loss
+        network._sharing = self._sharing
         return network
 
     __copy__ = copy
@@ -48,7 +51,8 @@ class Network(Coupling, Training):
     def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds a checkpoint, the device, and any function that is the loss."""
         native = self._native
-        return unpickled, (native.to_bytes(), self.device, native.tf32(), self._own_loss, native.bfloat16())
+        options = native.tf32(), self._own_loss, native.bfloat16(), native.subdomains()
+        return unpickled, (native.to_bytes(), self.device, *options)
 
     def __repr__(self) -> str:
         return f"<neurtran.Network from {self.input_names} to {self.output_names}, {self.dtype}>"
@@ -60,8 +64,15 @@ def adopted(native: _core.Network) -> Network:
     return network
 
 
-def unpickled(checkpoint: bytes, device: str, tf32: bool, loss: LossFunction | None, bfloat16: bool = False) -> Network:
-    network = adopted(_core.Network.from_bytes(checkpoint, device, tf32, bfloat16))
+def unpickled(
+    checkpoint: bytes,
+    device: str,
+    tf32: bool,
+    loss: LossFunction | None,
+    bfloat16: bool = False,
+    subdomains: bool = False,
+) -> Network:
+    network = adopted(_core.Network.from_bytes(checkpoint, device, tf32, bfloat16, subdomains))
     if loss is not None:
         network.set_loss(loss)
     return network
@@ -75,6 +86,7 @@ def load(
     device: str = "cpu",
     tf32: bool = False,
     bfloat16: bool = False,
+    subdomains: bool = False,
     sample_axis: int | None = None,
     input_shapes: Sequence[int | None] | Sequence[Sequence[int | None]] | None = None,
     random_inputs: bool = False,
@@ -88,5 +100,7 @@ def load(
     kind = None if dtype is None else dtype_name(dtype)
     shapes = [] if input_shapes is None else shapes_in(input_shapes)
     return adopted(
-        _core.Network.load(path, kind, seed, str(device), tf32, bfloat16, sample_axis, shapes, random_inputs)
+        _core.Network.load(
+            path, kind, seed, str(device), tf32, bfloat16, subdomains, sample_axis, shapes, random_inputs
+        )
     )

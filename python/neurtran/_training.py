@@ -13,6 +13,7 @@ from ._datasets import Dataset, native_dataset
 from ._descriptions import pair
 from ._model import Model
 from ._optimizers import Optimizer, Schedule
+from ._ranks import together
 from ._settings import Error
 
 Rows: TypeAlias = NDArray[np.float64]
@@ -73,6 +74,7 @@ class Training(Model):
         self._native.set_loss(fill)
         self._own_loss = loss
 
+    @together("samples", "field")
     def fit(
         self,
         x: Arrays,
@@ -99,6 +101,7 @@ class Training(Model):
         After Ctrl-C it ends its batch, writes any checkpoint, and raises KeyboardInterrupt. Another call goes on.
         """
         options = dict(locals())
+        options["has_ranks"] = self._sharing is not None
         options["callback"] = callback and (lambda *state: bool(callback(Progress(*state))))
         self._native.fit(self._data(x, y, weights, mask), self._data(*validation), options)
         return self.history()
@@ -119,6 +122,7 @@ class Training(Model):
         self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: Literal[True]
     ) -> tuple[float, Arrays]: ...
 
+    @together("samples", "field")
     def train_step(
         self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: bool = False
     ) -> float | tuple[float, Arrays]:
@@ -130,6 +134,7 @@ class Training(Model):
         loss = self._native.train_step(self._data(x, y, weights, mask), all_wrapped(outputs))
         return (loss, one_or_tuple(outputs)) if return_outputs else loss
 
+    @together("samples", "field")
     def compute_gradients(self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None) -> float:
         """The first half of `train_step`."""
         return self._native.compute_gradients(self._data(x, y, weights, mask))
@@ -155,6 +160,7 @@ class Training(Model):
         axis: int | None = None,
     ) -> dict[str, Rows]: ...
 
+    @together("samples", "field")
     def evaluate(
         self,
         x: Arrays,
@@ -177,6 +183,7 @@ class Training(Model):
         scores = self._native.evaluate_elements(data, axis, batch_size)
         return {name: np.reshape(values, shape) for name, shape, values in scores}
 
+    @together("samples", "field")
     def adapt(self, x: Arrays, y: Arrays = None, *, accumulate: bool = False) -> None:
         """Fits the `standardize` layers to `x`, and the `destandardize` layers to `y`.
 

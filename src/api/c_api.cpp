@@ -31,11 +31,12 @@ std::vector<std::vector<std::int64_t>> read_shapes(const Attributes& attributes,
 }
 
 NetworkOptions network_options(const neurtran_description* given) {
-  constexpr std::array<AttributeRule, 8> rules{{{"dtype", AttributeRule::text},
+  constexpr std::array<AttributeRule, 9> rules{{{"dtype", AttributeRule::text},
                                                 {"seed", AttributeRule::integer},
                                                 {"device", AttributeRule::text},
                                                 {"tf32", AttributeRule::flag},
                                                 {"bfloat16", AttributeRule::flag},
+                                                {"subdomains", AttributeRule::flag},
                                                 {"sample_axis", AttributeRule::integer},
                                                 {"input_shapes", AttributeRule::text},
                                                 {"random_inputs", AttributeRule::flag}}};
@@ -48,6 +49,7 @@ NetworkOptions network_options(const neurtran_description* given) {
   options.sample_axis = read_integer(attributes, "sample_axis");
   options.tf32 = read_flag(attributes, "tf32").value_or(options.tf32);
   options.bfloat16 = read_flag(attributes, "bfloat16").value_or(options.bfloat16);
+  options.subdomains = read_flag(attributes, "subdomains").value_or(false);
   options.input_shapes = read_shapes(attributes, "input_shapes");
   options.random_inputs = read_flag(attributes, "random_inputs").value_or(false);
   return options;
@@ -197,7 +199,8 @@ neurtran_status neurtran_network_set_cells(neurtran_network network, const char*
 
 neurtran_status neurtran_network_predict(neurtran_network network, const neurtran_view* x, const neurtran_view* y,
                                          void* stream) {
-  return guarded([&] { on_stream(network, stream).predict(view_of(x, "x", stream), view_of(y, "y", stream)); });
+  return c::guarded_on_field(
+      network, [&] { on_stream(network, stream).predict(view_of(x, "x", stream), view_of(y, "y", stream)); });
 }
 
 neurtran_status neurtran_network_predict_column(neurtran_network network, const neurtran_column* x,
@@ -216,7 +219,7 @@ neurtran_status neurtran_network_predict_column(neurtran_network network, const 
 
 neurtran_status neurtran_network_predict_many(neurtran_network network, const neurtran_view* x, size_t x_count,
                                               const neurtran_view* y, size_t y_count, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const auto inputs = views_of<ConstView>(x, x_count, "x", stream);
     const auto outputs = views_of<View>(y, y_count, "y", stream);
     on_stream(network, stream).predict({inputs.data(), inputs.size()}, {outputs.data(), outputs.size()});

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "api/handles.hpp"
+#include "api/network_state.hpp"
 #include "base/error.hpp"
 #include "neurtran/cells.hpp"
 #include "neurtran/description.hpp"
@@ -63,6 +64,12 @@ void check_stream(const void* stream, std::string_view device);
 
 inline void check_stream(const void* stream, const Network& network) {
   if (stream != nullptr) check_stream(stream, network.device());
+}
+
+/// As `guarded`, for a call that all the ranks make if they have split the field.
+template <class Body>
+neurtran_status guarded_on_field(neurtran_network network, const Body& body) noexcept {
+  return guarded([&] { NetworkInternals::on_field(handles::get(network), body); });
 }
 
 inline Network& on_stream(neurtran_network network, const void* stream) {

@@ -26,14 +26,14 @@ class List {
 
 neurtran_status neurtran_network_tangent(neurtran_network network, const neurtran_view* x, const neurtran_view* dx,
                                          const neurtran_view* dy, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     on_stream(network, stream).tangent(view_of(x, "x", stream), view_of(dx, "dx", stream), view_of(dy, "dy", stream));
   });
 }
 
 neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtran_view* x, const neurtran_view* dy,
                                          const neurtran_view* dx, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     on_stream(network, stream).adjoint(view_of(x, "x", stream), view_of(dy, "dy", stream), view_of(dx, "dx", stream));
   });
 }
@@ -41,7 +41,7 @@ neurtran_status neurtran_network_adjoint(neurtran_network network, const neurtra
 neurtran_status neurtran_network_tangent_many(neurtran_network network, const neurtran_view* x, size_t x_count,
                                               const neurtran_view* dx, size_t dx_count, const neurtran_view* dy,
                                               size_t dy_count, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const List<ConstView> x_list(x, x_count, "x", stream);
     const List<ConstView> dx_list(dx, dx_count, "dx", stream);
     const List<View> dy_list(dy, dy_count, "dy", stream);
@@ -52,7 +52,7 @@ neurtran_status neurtran_network_tangent_many(neurtran_network network, const ne
 neurtran_status neurtran_network_adjoint_many(neurtran_network network, const neurtran_view* x, size_t x_count,
                                               const neurtran_view* dy, size_t dy_count, const neurtran_view* dx,
                                               size_t dx_count, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const List<ConstView> x_list(x, x_count, "x", stream);
     const List<ConstView> dy_list(dy, dy_count, "dy", stream);
     const List<View> dx_list(dx, dx_count, "dx", stream);
@@ -63,7 +63,7 @@ neurtran_status neurtran_network_adjoint_many(neurtran_network network, const ne
 neurtran_status neurtran_network_accumulate_gradients(neurtran_network network, const neurtran_view* x, size_t x_count,
                                                       const neurtran_view* dy, size_t dy_count, const neurtran_view* dx,
                                                       size_t dx_count, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const List<ConstView> x_list(x, x_count, "x", stream);
     const List<ConstView> dy_list(dy, dy_count, "dy", stream);
     const List<View> dx_list(dx, dx_count, "dx", stream);
@@ -74,7 +74,7 @@ neurtran_status neurtran_network_accumulate_gradients(neurtran_network network, 
 neurtran_status neurtran_network_sample(neurtran_network network, const neurtran_view* x, size_t x_count,
                                         const neurtran_view* y, size_t y_count, int64_t step,
                                         const neurtran_view* columns, const int64_t* seed, void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const List<ConstView> x_list(x, x_count, "x", stream);
     const List<View> y_list(y, y_count, "y", stream);
     on_stream(network, stream)
@@ -95,7 +95,7 @@ neurtran_status neurtran_network_hessian_product(neurtran_network network, const
                                                  const neurtran_view* dy, size_t dy_count, const neurtran_view* dx,
                                                  size_t dx_count, const neurtran_view* product, size_t product_count,
                                                  void* stream) {
-  return guarded([&] {
+  return c::guarded_on_field(network, [&] {
     const List<ConstView> x_list(x, x_count, "x", stream);
     const List<ConstView> dy_list(dy, dy_count, "dy", stream);
     const List<ConstView> dx_list(dx, dx_count, "dx", stream);

@@ -1,8 +1,10 @@
+#include "neurtran/c_ranks.hpp"
+
+#include <algorithm>
 #include <memory>
 
 #include "api/c_boundary.hpp"
 #include "api/handles.hpp"
-#include "api/network_state.hpp"
 
 using namespace neurtran;
 using c::guarded;
@@ -60,20 +62,88 @@ void require_networks(Communicator& ranks, neurtran_network own) {
     fail(Status::stale_handle, "on rank ", lacking, ": the network is empty: build it or load it on every rank first");
 }
 
+/// A box with too many axes becomes one with none, which the ranks refuse together.
+Subdomain subdomain_of(const neurtran_subdomain& own) {
+  const std::size_t axes = own.axes <= std::size(own.field) ? own.axes : 0;
+  return {{own.field, own.field + axes},
+          {own.begin, own.begin + axes},
+          {own.end, own.end + axes},
+          std::vector<bool>(own.periodic, own.periodic + axes)};
+}
+
+neurtran_status join_host_ranks(neurtran_network network, const neurtran_communicator* ranks,
+                                const neurtran_subdomain* own) {
+  std::shared_ptr<Communicator> adopted;
+  const neurtran_status status = guarded([&] { adopted = ranks == nullptr ? nullptr : adopt(*ranks); });
+  return status != NEURTRAN_OK ? status : join_ranks(network, adopted, own);
+}
+
 }  // namespace
 
-neurtran_status neurtran_network_distribute(neurtran_network network, const neurtran_communicator* ranks) {
+neurtran_status neurtran::join_ranks(neurtran_network network, const std::shared_ptr<Communicator>& ranks,
+                                     const neurtran_subdomain* own) noexcept {
   return guarded([&] {
-    const std::shared_ptr<Communicator> adopted = ranks == nullptr ? nullptr : adopt(*ranks);
-    if (adopted) require_networks(*adopted, network);
-    handles::get(network).distribute(adopted);
+    if (ranks) require_networks(*ranks, network);
+    own == nullptr ? handles::get(network).distribute(ranks)
+                   : handles::get(network).decompose(ranks, subdomain_of(*own));
+  });
+}
+
+neurtran_status neurtran_network_distribute(neurtran_network network, const neurtran_communicator* ranks) {
+  return join_host_ranks(network, ranks, nullptr);
+}
+
+neurtran_status neurtran_network_decompose(neurtran_network network, const neurtran_communicator* ranks,
+                                           const neurtran_subdomain* own) {
+  const neurtran_subdomain none{};
+  return join_host_ranks(network, ranks, own != nullptr ? own : &none);
+}
+
+neurtran_status neurtran_network_reach(neurtran_network network, const int64_t* field, size_t field_count,
+                                       neurtran_reach* found) {
+  return guarded([&] {
+    const Reach reach = handles::get(network).reach({&pointee(field, "field"), field_count});
+    std::ranges::copy(reach.halo, std::begin(pointee(found, "the place for the reach").halo));
+    std::ranges::copy(reach.multiple, std::begin(found->multiple));
   });
 }
 
 neurtran_status neurtran_network_refuse(neurtran_network network, const char* message) {
   return guarded([&] {
-    const auto refuse = [&] { invalid(&pointee(message, "the message")); };
-    if (!handles::is_valid(network)) refuse();
-    NetworkInternals::before_collective(handles::get(network), refuse);
+    const std::string_view text = message != nullptr ? message : "the message is a null pointer";
+    handles::is_valid(network) ? handles::get(network).refuse(text) : invalid(text);
+  });
+}
+
+neurtran_status neurtran_network_refuse_on_field(neurtran_network network, const char* message) {
+  const bool is_split = handles::is_valid(network) && NetworkInternals::model_of(handles::get(network)).decomposition();
+  return neurtran_network_refuse(is_split ? network : 0, message);
+}
+
+neurtran_status neurtran_network_pool_forward(neurtran_network network, const neurtran_description* layer,
+                                              const neurtran_view* x, const neurtran_view* y,
+                                              const neurtran_cells* cells) {
+  return c::guarded_on_field(network, [&] {
+    handles::get(network).pool_forward(c::layer_of(layer), c::view_of(x, "x", nullptr), c::view_of(y, "y", nullptr),
+                                       c::cells_of(cells, nullptr));
+  });
+}
+
+neurtran_status neurtran_network_pool_backward(neurtran_network network, const neurtran_description* layer,
+                                               const neurtran_view* dy, const neurtran_view* dx, const neurtran_view* x,
+                                               const neurtran_cells* cells) {
+  return c::guarded_on_field(network, [&] {
+    handles::get(network).pool_backward(
+        c::layer_of(layer), c::view_of(dy, "dy", nullptr), c::view_of(dx, "dx", nullptr),
+        x == nullptr ? std::nullopt : std::optional<ConstView>(c::view_of(x, "x", nullptr)),
+        c::cells_of(cells, nullptr));
+  });
+}
+
+neurtran_status neurtran_network_pool_output_shape(neurtran_network network, const neurtran_description* layer,
+                                                   const neurtran_view* x, neurtran_view* y) {
+  return guarded([&] {
+    const ConstView like(nullptr, DataType::float32, c::view_of(x, "x", nullptr).extents());
+    c::set_extents(y, handles::get(network).pool_output_shape(c::layer_of(layer), like));
   });
 }

@@ -121,6 +121,7 @@ void Network::predict_to_file(const std::vector<Samples>& x, const std::filesyst
                               const std::vector<OutputVariable>& outputs) const {
   const OwnFloatMode mode;
   const State& held = state();
+  held.model.require_whole_field("predict_to_file");
   const std::vector<std::string>& names = held.model.architecture().output_names;
   if (outputs.size() > names.size())
     invalid("this network has ", names.size(), " outputs, but got variables for ", outputs.size());

@@ -83,6 +83,7 @@ void require_same_directions(const FeedLists& found, const FeedLists& training) 
 
 FeedLists feeds_of(const Data& data, const Learner& learner, const Ranks& ranks, CallScope& scope) {
   const std::shared_ptr<io::DatasetGroup> group = group_of(data, &learner);
+  if (group) learner.model.require_whole_field("a dataset");
   const bool has_own_samples =
       !group || std::ranges::any_of(std::array{&data.x, &data.y, &data.weights},
                                     [](const auto* list) { return std::ranges::any_of(*list, is_array); });
@@ -107,7 +108,8 @@ FeedLists feeds_of(const Data& data, const Learner& learner, const Ranks& ranks,
     }
     return feeds;
   };
-  return {feeds_in(data.x, "x"), feeds_in(data.y, "y"), feeds_in(data.weights, "weights"), feeds_in(data.mask, "mask")};
+  return {feeds_in(data.x, "x"), feeds_in(data.y, "y"), feeds_in(data.weights, "weights"), feeds_in(data.mask, "mask"),
+          data.is_on_all_ranks && share.count == 1 && !ranks.is_first()};
 }
 
 }  // namespace neurtran

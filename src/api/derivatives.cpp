@@ -45,8 +45,10 @@ void Network::tangent(const ConstView& x, const ConstView& dx, const View& dy) c
 }
 
 void Network::tangent(Given x, Given dx, Wanted dy) const {
-  const Admission call(state().device(), {x, dx}, dy);
-  state().model.tangent(call.given[0], call.given[1], call.wanted);
+  state().on_field("tangent", [&] {
+    const Admission call(state().device(), {x, dx}, dy);
+    state().model.tangent(call.given[0], call.given[1], call.wanted);
+  });
 }
 
 void Network::adjoint(const ConstView& x, const ConstView& dy, const View& dx) const {
@@ -54,8 +56,10 @@ void Network::adjoint(const ConstView& x, const ConstView& dy, const View& dx) c
 }
 
 void Network::adjoint(Given x, Given dy, Wanted dx) const {
-  const Admission call(state().device(), {x, dy}, dx);
-  state().model.adjoint(call.given[0], call.given[1], call.wanted);
+  state().on_field("adjoint", [&] {
+    const Admission call(state().device(), {x, dy}, dx);
+    state().model.adjoint(call.given[0], call.given[1], call.wanted);
+  });
 }
 
 void Network::hessian_product(const ConstView& x, const ConstView& dy, const ConstView& dx, const View& product) const {
@@ -63,8 +67,10 @@ void Network::hessian_product(const ConstView& x, const ConstView& dy, const Con
 }
 
 void Network::hessian_product(Given x, Given dy, Given dx, Wanted product) const {
-  const Admission call(state().device(), {x, dy, dx}, product);
-  state().model.hessian_product(call.given[0], call.given[1], call.given[2], call.wanted);
+  state().on_field("hessian_product", [&] {
+    const Admission call(state().device(), {x, dy, dx}, product);
+    state().model.hessian_product(call.given[0], call.given[1], call.given[2], call.wanted);
+  });
 }
 
 void Network::jacobian(const ConstView& x, const View& matrices) const { jacobian(Given(&x, 1), matrices); }

@@ -16,7 +16,7 @@ namespace {
 
 Target target_of(const NetworkOptions& options) {
   const Precision finer = options.tf32 ? Precision::tf32 : Precision::full;
-  return {gpu::open_device(options.device), options.bfloat16 ? Precision::bfloat16 : finer};
+  return {gpu::open_device(options.device), options.bfloat16 ? Precision::bfloat16 : finer, options.subdomains};
 }
 
 void require_place(std::size_t index, std::size_t count, std::string_view kind) {
@@ -47,6 +47,7 @@ template <class State>
 std::shared_ptr<State> with_model(const State& state, Model model) {
   state.require_idle();
   model.move_to(state.model.target());
+  model.decompose(state.model.decomposition());
   model.set_draws(state.model.draws());
   Learner changed{std::move(model), nullptr, state.input_columns, state.output_columns, state.record};
   if (const Trainer* trainer = state.trainer.get()) {
@@ -118,14 +119,17 @@ std::string Network::device() const { return state().device() == nullptr ? "cpu"
 
 bool Network::tf32() const { return state().model.target().precision == Precision::tf32; }
 bool Network::bfloat16() const { return state().model.target().precision == Precision::bfloat16; }
+bool Network::subdomains() const { return state().model.target().subdomains; }
 
 void Network::sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const {
   const OwnFloatMode mode;
-  CallScope scope(state().device());
-  std::vector<ConstView> inputs;
-  std::vector<View> outputs;
-  state().model.sample(admit_all(scope, x, "x", inputs), admit_all(scope, y, "y", outputs),
-                       {draw.step, scope.admit(draw.columns, "columns"), draw.seed});
+  state().on_field("sample", [&] {
+    CallScope scope(state().device());
+    std::vector<ConstView> inputs;
+    std::vector<View> outputs;
+    state().model.sample(admit_all(scope, x, "x", inputs), admit_all(scope, y, "y", outputs),
+                         {draw.step, scope.admit(draw.columns, "columns"), draw.seed});
+  });
 }
 
 void Network::extrapolation(std::span<const ConstView> x, const View& distances) const {
@@ -184,11 +188,13 @@ void Network::predict(const ConstView& x, const View& y) const {
 
 void Network::predict(std::span<const ConstView> x, std::span<const View> y) const {
   const OwnFloatMode mode;
-  CallScope scope(state().device());
-  std::vector<ConstView> inputs;
-  std::vector<View> outputs;
-  const std::span<const ConstView> given = admit_all(scope, x, "x", inputs);
-  state().model.predict(given, admit_all(scope, y, "y", outputs));
+  state().on_field("predict", [&] {
+    CallScope scope(state().device());
+    std::vector<ConstView> inputs;
+    std::vector<View> outputs;
+    const std::span<const ConstView> given = admit_all(scope, x, "x", inputs);
+    state().model.predict(given, admit_all(scope, y, "y", outputs));
+  });
 }
 
 std::span<const std::string> Network::input_names() const { return state().model.architecture().input_names; }

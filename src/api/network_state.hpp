@@ -1,6 +1,7 @@
 #pragma once
 
 #include "neurtran/network.hpp"
+#include "nn/model/split_pooling.hpp"
 #include "train/trainer.hpp"
 
 namespace neurtran {
@@ -17,7 +18,17 @@ struct Network::State : Learner {
     if (is_busy) invalid("a callback or a loss cannot train, compile or replace the network that has called it");
   }
 
+  /// Runs `body`, a call that all the ranks make if they have split the field.
+  template <class Body>
+  void on_field(std::string_view call, const Body& body) const {
+    model.decomposition() ? host.ranks.together(call, body) : body();
+  }
+
+  /// It fails unless `decompose` has been called.
+  [[nodiscard]] const Decomposition& decomposition() const;
+
   Host host;
+  SplitPoolings poolings;
   bool is_busy = false;  ///< It is training, and may be calling the host.
 };
 
@@ -37,9 +48,25 @@ struct NetworkInternals {
 
   static const Learner& learner_of(const Network& network) { return network.state(); }
 
+  /// `Network::decompose` or, without `own`, `Network::distribute`.
+  static void join_ranks(Network& network, std::shared_ptr<Communicator> communicator, const Subdomain* own);
+
   /// With `by_columns`, each matrix lies as Fortran stores it.
   static void jacobian(const Network& network, std::span<const ConstView> x, const View& matrices,
                        const JacobianOptions& options, bool by_columns);
+
+  /// Runs `body`, which prepares and makes a call. If the ranks have split the field, they all learn of its failure.
+  template <class Body>
+  static void on_field(const Network& network, const Body& body) {
+    if (!network.state().model.decomposition()) return body();
+    const std::int64_t before = network.shared_errors();
+    try {
+      body();
+    } catch (...) {
+      if (network.shared_errors() == before) before_collective(network, [] { throw; });
+      throw;
+    }
+  }
 
   /// Runs `body`, which prepares a call that all the ranks make. If it fails, the others learn of that.
   template <class Body>

@@ -26,7 +26,7 @@ std::string Network::graph_listing() const {
 std::string Network::plan_listing(std::span<const ConstView> x) const {
   const OwnFloatMode mode;
   const Model& model = state().model;
-  if (x.empty() && !model.architecture().is_fixed)
+  if (x.empty() && (!model.architecture().is_fixed || model.target().subdomains))
     invalid(
         "the plan of this network depends on the shapes of its inputs, so give those (in the program, with --shape)");
   const auto shapes = x.empty() ? model.architecture().base : model.specialization_for(x, Lengths::any);
@@ -56,6 +56,7 @@ std::vector<double> Network::time_layers(std::span<const ConstView> x, std::span
   std::vector<View> outputs;
   const Architecture& architecture = state().model.architecture();
   std::vector<double> all(architecture.layers.size());
+  state().model.require_whole_field("time_layers");
   state().model.predict(admit_all(scope, x, "x", inputs), admit_all(scope, y, "y", outputs), &all);
   const std::vector<std::size_t> shown = shown_layers(architecture);
   std::vector<double> seconds(shown.size());

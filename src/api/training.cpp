@@ -3,7 +3,6 @@
 #include "api/network_state.hpp"
 #include "base/flag_guard.hpp"
 #include "base/float_mode.hpp"
-#include "io/checkpoint/checkpoint.hpp"
 #include "io/model_file.hpp"
 #include "train/adapt.hpp"
 #include "train/fit.hpp"
@@ -173,18 +172,22 @@ void Network::adapt(const Data& data, bool accumulates) {
 void Network::accumulate_gradients(std::span<const ConstView> x, std::span<const ConstView> dy,
                                    std::span<const View> dx) {
   const OwnFloatMode mode;
-  state().require_idle();
-  Trainer& trainer = trainer_of(state());
+  state().on_field("accumulate_gradients", [&] {
+    state().require_idle();
+    trainer_of(state());
+    if (dx.size() > input_names().size())
+      invalid("this network has ", input_names().size(), " inputs, but dx has ", dx.size(), " arrays");
+  });
   thread_local std::vector<double> slopes;
   slopes.resize(static_cast<std::size_t>(parameter_count()));
   ShortList<View, max_inputs_and_outputs + 1> wanted;
-  if (dx.size() > input_names().size())
-    invalid("this network has ", input_names().size(), " inputs, but dx has ", dx.size(), " arrays");
   for (const View& one : dx) wanted.push_back(one);
   wanted.push_back({slopes.data(), {std::ssize(slopes)}});
   wanted.back().set_name("parameters");
   adjoint(x, dy, {wanted.data(), wanted.size()});
-  trainer.add_adjoint(slopes);
+  // On a split field every rank has the whole gradient, and `apply_gradients` adds up those of the ranks.
+  if (state().model.decomposition() && !state().host.ranks.is_first()) std::ranges::fill(slopes, 0);
+  trainer_of(state()).add_adjoint(slopes);
 }
 
 const History& Network::history() const { return trainer_of(state()).state().history; }
@@ -202,22 +205,6 @@ double Network::learning_rate() const {
 void Network::set_learning_rate(double rate) {
   const OwnFloatMode mode;
   trainer_of(state()).updater().set_rate(rate);
-}
-
-void Network::distribute(std::shared_ptr<Communicator> ranks) {
-  const OwnFloatMode mode;
-  Host host{Ranks(std::move(ranks)), state().host.loss};
-  std::shared_ptr<State> received;
-  host.ranks.together("distribute", [&] {
-    state().require_idle();
-    if (host.ranks.is_alone()) return;
-    std::string image = host.ranks.broadcast(host.ranks.is_first() ? io::checkpoint_image(state()).joined() : "");
-    if (host.ranks.is_first()) return;
-    received = std::make_shared<State>(io::read_checkpoint_image(image, {}));
-    received->model.move_to(state().model.target());
-  });
-  if (received) state_ = std::move(received);
-  state_->host = std::move(host);
 }
 
 }  // namespace neurtran

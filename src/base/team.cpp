@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cmath>
+#include <deque>
+#include <limits>
 #include <utility>
 
 #include "base/crowding.hpp"
@@ -31,6 +34,8 @@ int available_threads() {
   return limit > 0 ? limit : omp_get_max_threads();
 }
 
+int barrier_patience() { return shares_any_work ? 0 : 4096; }
+
 /// What each thread of a team is to do.
 struct TeamTask {
   void run(Share share, Barrier& barrier) const {
@@ -45,7 +50,7 @@ struct TeamTask {
   // says, those would still spin, so neurtran then has workers of its own. It needs them after a fork too, which
   // libgomp's do not survive.
   void share_out(int threads, bool are_cores_short) const {
-    Barrier barrier(shares_any_work ? 0 : 4096);
+    Barrier barrier(barrier_patience());
     if (threads == 1) return run({}, barrier);
     const int hosts_threads = omp_get_max_threads();
     if (is_forked() || ((are_cores_short || available_threads() != hosts_threads) && !are_threads_bound())) {
@@ -117,6 +122,36 @@ void run_team(int threads, const void* body, void (*call)(const void*, Share)) {
   if (task.ends_at_barrier) last_barrier = start;
   task.share_out(size, size < threads);
   if (size > 1) crowding.note(start, Crowding::Clock::now(), Barrier::time_given_away() - given_away);
+}
+
+Teams teams_for(std::int64_t tasks, std::int64_t threads, std::int64_t most_teams, std::int64_t largest_team) {
+  constexpr double gain_of_sharing = 0.85;  // Threads that share each kernel wait for each other.
+  Teams best;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::int64_t count = 1; count <= std::min({tasks, threads, most_teams}); ++count) {
+    const Teams teams{count, std::min(threads / count, largest_team)};
+    const double time =
+        static_cast<double>(ceil_divide(tasks, count)) / std::pow(static_cast<double>(teams.size), gain_of_sharing);
+    if (time < least) best = teams;
+    least = std::min(least, time);
+  }
+  return best;
+}
+
+// There may be fewer threads than were asked for. The teams then shrink, and at last take turns.
+void run_teams(Teams teams, const std::function<void(std::int64_t, Share)>& body) {
+  std::deque<Barrier> barriers;
+  for (std::int64_t team = 0; team < teams.count && teams.size > 1; ++team) barriers.emplace_back(barrier_patience());
+  run_team(static_cast<int>(teams.count * teams.size), [&](Share share) {
+    const std::int64_t members = std::max<std::int64_t>(1, share.count / teams.count);
+    const std::int64_t first = share.index / members;
+    if (first >= teams.count) return;
+    Barrier* const outer = own_barrier;
+    if (members > 1) own_barrier = &barriers[static_cast<std::size_t>(first)];
+    for (std::int64_t team = first; team < teams.count; team += share.count / members)
+      body(team, {share.index % members, members});
+    own_barrier = outer;
+  });
 }
 
 }  // namespace neurtran

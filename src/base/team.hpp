@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "base/memory.hpp"
 #include "base/range.hpp"
@@ -58,5 +59,17 @@ void run_team(int threads, const Body& body) {
   if (threads <= 1) return body(Share{});
   run_team(threads, &body, [](const void* erased, Share share) { (*static_cast<const Body*>(erased))(share); });
 }
+
+/// So many teams side by side, each of `size` threads.
+struct Teams {
+  std::int64_t count = 1;
+  std::int64_t size = 1;
+};
+
+/// The quickest way for `threads` to do equal tasks, of which each team takes whole ones.
+Teams teams_for(std::int64_t tasks, std::int64_t threads, std::int64_t most_teams, std::int64_t largest_team);
+
+/// As `run_team`, with `body(team, share)` for each of the teams.
+void run_teams(Teams teams, const std::function<void(std::int64_t, Share)>& body);
 
 }  // namespace neurtran

@@ -10,6 +10,7 @@
 #include "cli/layer_list.hpp"
 #include "cli/outputs.hpp"
 #include "cli/settings.hpp"
+#include "cli/world.hpp"
 
 namespace neurtran::cli {
 namespace {
@@ -64,14 +65,15 @@ void note(const Arguments& arguments, const auto&... parts) {
   if (!arguments.has("quiet")) std::cerr << text_of("neurtran: ", parts..., '\n');
 }
 
-int train(const Arguments& arguments) {
+// Only the first rank writes and reports.
+int train_in(const World& world, const Arguments& arguments) {
   for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, note_signal));
   if (!arguments.has("checkpoint")) throw UsageError("--checkpoint must say where the trained model goes");
   const fs::path checkpoint = arguments.text("checkpoint");
-  require_writable(checkpoint, {});
+  if (world.is_first()) require_writable(checkpoint, {});
   if (is_stream(checkpoint) && !fs::is_character_file(checkpoint))
     throw UsageError("--checkpoint must name a file, since it is saved again and again");
-  require_checkpoint_path(checkpoint);
+  if (world.is_first()) require_checkpoint_path(checkpoint);
   const bool resumes = fs::is_regular_file(checkpoint) && fs::file_size(checkpoint) > 0;
   if (resumes && !arguments.has("resume"))
     throw UsageError(text_of("'", checkpoint.native(), "' exists; add --resume to go on from it, or name a new file"));
@@ -85,10 +87,10 @@ int train(const Arguments& arguments) {
   const std::optional<ExampleFiles> validation = examples.for_validation(arguments);
   std::vector<fs::path> kept = examples.files();
   if (validation) std::ranges::copy(validation->files(), std::back_inserter(kept));
-  require_writable(checkpoint, kept);
+  if (world.is_first()) require_writable(checkpoint, kept);
   kept.push_back(checkpoint);
   if (!is_layer_list(arguments.operands[0])) kept.emplace_back(arguments.operands[0]);
-  HistoryFiles history(arguments, kept);
+  HistoryFiles history(world.is_first() ? arguments : Arguments(), kept);
   FitOptions options{.batch_size = arguments.integer("batch-size", 1).value_or(32),
                      .shuffle = !arguments.has("no-shuffle"),
                      .until_epoch = arguments.integer("epochs", 1).value_or(network.epochs() + 1),
@@ -108,11 +110,26 @@ int train(const Arguments& arguments) {
     note(arguments, "there is nothing left to train, since --epochs counts from the start");
   Loader loader(outline, arguments);
   if (validation) options.validation = loader.load(*validation);
-  network.fit(loader.load(examples, &network), options);
+  Data data = loader.load(examples, &network);
+  data.is_on_all_ranks = options.validation.is_on_all_ranks = true;
+  network.distribute(world.ranks());
+  network.fit(data, options);
   history.finish(network.history());
   if (stop_signal == 0) return 0;
   note(arguments, "stopped after ", network.steps(), " updates, and saved; add --resume to go on");
   return 128 + stop_signal;
+}
+
+int train(const Arguments& given) {
+  const World world;
+  Arguments arguments = given;
+  if (!world.is_first()) {
+    arguments.options.try_emplace("quiet");
+    set_verbosity(Verbosity::silent);
+  }
+  const int status = train_in(world, arguments);
+  world.finish();
+  return status;
 }
 
 }  // namespace
@@ -152,7 +169,8 @@ stay as they are. MODEL may also be a list of layers, in which 'outputs' stands
 for the size of a target.
 
 On SIGTERM or Ctrl-C it ends its batch, saves, and exits. The same command with
---resume then ends with the same bits as a run that was never stopped.
+--resume then ends with the same bits as a run that was never stopped. Under
+mpirun the ranks share each batch, and end with the same bits as one process.
 
 Examples:
   neurtran train 'standardize dense(128, gelu) dense(outputs) destandardize' \

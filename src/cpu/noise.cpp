@@ -17,16 +17,16 @@ HWY_INLINE std::uint32_t scramble(std::uint32_t z) {
 }
 
 template <class T, bool is_uniform>
-void draw(std::uint64_t key, std::uint32_t bound, Range places, void* row) {
+void draw(std::uint64_t key, std::uint32_t bound, Range places, void* to) {
   const auto low = static_cast<std::uint32_t>(key);
   const auto high = static_cast<std::uint32_t>(key >> 32U);
   auto counter = static_cast<std::uint32_t>(places.begin) + low;
-  for (std::int64_t i = places.begin; i < places.end; ++i) {
+  for (std::int64_t i = 0; i < places.size(); ++i) {
     const std::uint32_t bits = scramble(scramble(counter++) ^ high);
     if constexpr (is_uniform) {
-      static_cast<T*>(row)[i] = static_cast<T>(static_cast<std::int32_t>(bits >> 8U | 1U)) * T{0x1p-24};
+      static_cast<T*>(to)[i] = static_cast<T>(static_cast<std::int32_t>(bits >> 8U | 1U)) * T{0x1p-24};
     } else {
-      static_cast<T*>(row)[i] = bits < bound ? T{1} : T{0};
+      static_cast<T*>(to)[i] = bits < bound ? T{1} : T{0};
     }
   }
 }

@@ -132,6 +132,20 @@ void repeat(const Reduction& r, Share share) {
   }
 }
 
+template <class T>
+void add_elements(T* to, const T* from, std::int64_t count) {
+  const hn::ScalableTag<T> d;
+  std::int64_t i = 0;
+  for (; i + lanes_of<decltype(d)> <= count; i += lanes_of<decltype(d)>)
+    hn::StoreU(hn::Add(hn::LoadU(d, to + i), hn::LoadU(d, from + i)), d, to + i);
+  for (; i < count; ++i) to[i] += from[i];
+}
+
+void add_reals(DataType type, void* to, const void* from, std::int64_t count) {
+  type == DataType::float32 ? add_elements(static_cast<float*>(to), static_cast<const float*>(from), count)
+                            : add_elements(static_cast<double*>(to), static_cast<const double*>(from), count);
+}
+
 ReduceKernel choose_repeat(DataType type) { return type == DataType::float32 ? repeat<float> : repeat<double>; }
 
 ReduceKernel choose(DataType type) { return type == DataType::float32 ? reduce<float> : reduce<double>; }
@@ -145,6 +159,11 @@ namespace neurtran::cpu {
 
 HWY_EXPORT(choose_repeat);
 ReduceKernel repeat_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose_repeat)(type); }
+
+HWY_EXPORT(add_reals);
+void add_vector(DataType type, void* to, const void* from, std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(add_reals)(type, to, from, count);
+}
 
 HWY_EXPORT(choose);
 ReduceKernel reduce_kernel(DataType type) { return HWY_DYNAMIC_DISPATCH(choose)(type); }

@@ -30,4 +30,7 @@ ReduceKernel repeat_kernel(DataType type);
 
 ReduceKernel maximum_kernel(DataType type);
 
+/// Adds `count` reals to as many others.
+void add_vector(DataType type, void* to, const void* from, std::int64_t count);
+
 }  // namespace neurtran::cpu

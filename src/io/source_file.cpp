@@ -33,7 +33,7 @@ std::shared_ptr<const Specialization> specialization_of(const Model& model,
       invalid("only the axis of samples can be -1 in input_shapes, but it has ", std::span(extents));
     arrays.emplace_back(nullptr, input.type, extents);
   }
-  return model.specialization_for(arrays);
+  return architecture.specialize(arrays);
 }
 
 std::vector<codegen::Argument> arguments_of(const std::vector<TensorSpec>& specs,

@@ -1,5 +1,5 @@
 # A library of its own, so that serial programs link no MPI. A host that uses it links its MPI itself.
-add_library(neurtran_mpi SHARED c_mpi.cpp communicator.cpp)
+add_library(neurtran_mpi SHARED c_mpi.cpp communicator.cpp world.cpp)
 add_library(neurtran::mpi ALIAS neurtran_mpi)
 target_link_libraries(neurtran_mpi PUBLIC neurtran PRIVATE MPI::MPI_C)
 target_compile_definitions(neurtran_mpi PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <string>
+#include <vector>
 
 #include "neurtran/error.hpp"
 #include "neurtran/mpi.hpp"
@@ -29,7 +30,7 @@ bool is_true(int (*query)(int*)) {
 
 void require_mpi() {
   if (is_true(MPI_Finalized) || !is_true(MPI_Initialized))
-    fail(Status::invalid_argument, "training over MPI must come between MPI_Init and MPI_Finalize");
+    fail(Status::invalid_argument, "work over MPI must come between MPI_Init and MPI_Finalize");
 }
 
 bool may_this_thread_call() {
@@ -94,6 +95,24 @@ class MpiCommunicator final : public Communicator {
                 [&](char* part, int count) { check(MPI_Bcast(part, count, MPI_BYTE, root, ranks_), "MPI_Bcast"); });
   }
 
+  void post(std::span<const Message> sent, std::span<const Message> received) override {
+    const auto start_all = [&](std::span<const Message> messages, auto start, const char* call) {
+      for (const auto& [other, bytes] : messages) {
+        in_messages(bytes.data(), std::ssize(bytes), [&, peer = other](char* part, int count) {
+          check(start(part, count, MPI_BYTE, peer, 0, ranks_, &requests_.emplace_back()), call);
+        });
+      }
+    };
+    start_all(received, MPI_Irecv, "MPI_Irecv");
+    start_all(sent, MPI_Isend, "MPI_Isend");
+  }
+
+  void wait() override {
+    const int code = MPI_Waitall(static_cast<int>(requests_.size()), requests_.data(), MPI_STATUSES_IGNORE);
+    requests_.clear();
+    check(code, "MPI_Waitall");
+  }
+
  private:
   template <class T>
   void reduce(const View& values, MPI_Datatype type, Reduction reduction) {
@@ -106,6 +125,7 @@ class MpiCommunicator final : public Communicator {
   MPI_Comm ranks_;
   int rank_ = 0;
   int size_ = 1;
+  std::vector<MPI_Request> requests_;
 };
 
 }  // namespace

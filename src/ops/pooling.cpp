@@ -1,7 +1,9 @@
 #include "ops/pooling.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <limits>
 
 #include "ops/elementwise.hpp"
 #include "ops/shaping.hpp"
@@ -112,6 +114,12 @@ std::vector<TensorType> Unpool::output_types(const Values& inputs) const {
 
 Value Unpool::transpose(const Values& inputs, std::size_t /*which*/, Value cotangent) const {
   return make_node<Unpool>({cotangent, inputs[1]}, inputs[0].shape(), !fetches);
+}
+
+Value largest_along(Value x, std::size_t axis) {
+  if (x.shape()[axis].factor > std::numeric_limits<std::int32_t>::max())
+    unsupported("the axis of a maximum is too long in ", x.shape());
+  return pool(x, {PoolMode::max, false, place_adaptive(std::array<std::int64_t, 1>{1}, x.shape(), axis)}, axis);
 }
 
 Value positions_of(Value maxima) {

@@ -54,6 +54,9 @@ inline Value pool(Value x, const PoolingRule& rule, std::size_t first_axis) {
   return make_node<Pool>({x}, PlacedPooling{rule, first_axis}, PoolPass::forward);
 }
 
+/// The maximum along an axis, which stays with the extent 1.
+Value largest_along(Value x, std::size_t axis);
+
 /// The positions of `maxima`, if they are the result of a max pooling.
 Value positions_of(Value maxima);
 

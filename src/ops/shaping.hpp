@@ -14,6 +14,9 @@ namespace neurtran::ops {
 /// Of an array that is computed while a graph is built.
 inline constexpr std::int64_t max_known_elements = 1 << 24;
 
+/// For subdomains, a sum or a maximum of more terms must not depend on their order, so that ranks can share it.
+inline constexpr std::int64_t most_ordered_terms = 512;
+
 /// A scalar.
 class Constant final : public Primitive {
  public:

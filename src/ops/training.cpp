@@ -5,7 +5,12 @@
 namespace neurtran::ops {
 
 Text Noise::signature() const {
-  return Text::of(chance ? "bernoulli " : "uniform ", type, " ", count, " ", bound(), " ", stream);
+  Text text = Text::of(chance ? "bernoulli " : "uniform ", type, " ", count, " ", bound(), " ", stream);
+  if (places.size() > 1 || places[0].begin > 0) {
+    const std::string_view bytes(reinterpret_cast<const char*>(places.data()), places.size() * sizeof(Range));
+    text << " in " << places.size() << " runs, with the hash " << std::hash<std::string_view>()(bytes);
+  }
+  return text;
 }
 
 std::uint32_t Noise::bound() const {

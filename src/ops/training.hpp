@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
+#include <vector>
 
 #include "ops/primitive.hpp"
 
@@ -10,11 +12,16 @@ namespace neurtran::ops {
 
 /// For each of the int64 keys of its operand, `count` random numbers. With a `chance` they are 1 with that chance, and
 /// else 0. Without one they are uniform between 0 and 1, and never either. Each depends only on its key, on `stream`
-/// and on its place.
+/// and on its place. `places` are those of the numbers, in runs; by default they count from 0.
 class Noise final : public Primitive {
  public:
-  Noise(DataType of_type, std::int64_t numbers, std::optional<double> probability, std::int64_t number)
-      : type(of_type), count(numbers), chance(probability), stream(number) {}
+  Noise(DataType of_type, std::int64_t numbers, std::optional<double> probability, std::int64_t number,
+        std::vector<Range> runs = {})
+      : type(of_type),
+        count(numbers),
+        chance(probability),
+        stream(number),
+        places(runs.empty() ? std::vector{Range{0, numbers}} : std::move(runs)) {}
   [[nodiscard]] Text signature() const override;
   [[nodiscard]] std::vector<TensorType> output_types(const Values& inputs) const override;
 
@@ -25,6 +32,7 @@ class Noise final : public Primitive {
   const std::int64_t count;
   const std::optional<double> chance;
   const std::int64_t stream;
+  const std::vector<Range> places;  ///< Only the CPU takes any but the default.
 };
 
 /// Hands an array to whoever runs the plan, between two kernels, and gets one of the same shape back.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "control/simplify_loops.hpp"
+#include "ops/collective.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
@@ -167,6 +168,10 @@ void Backend::lower(const Node& node, Lowering& lowering) const {
     }
   } else if (keeps_bytes(node, lowering)) {
     lowering.alias(node.outputs[0], node.inputs[0]);
+  } else if (const auto* collective = operator_of<ops::Collective>(node)) {
+    const auto run = [body = collective->run](const Call& call) { body(call.operands, call.symbols); };
+    lowering.emit_wide({.run = run, .in_place = collective->is_in_place, .calls_host = true}, node.inputs,
+                       node.outputs);
   } else if (const auto* call = dynamic_cast<const ops::HostCall*>(node.op.get())) {
     call_host(*call, node, lowering);
   } else {

@@ -110,6 +110,10 @@ class Lowering {
   [[nodiscard]] bool is_steady(ValueId value) const { return is_steady_[value]; }
   [[nodiscard]] bool has_fresh_weights() const { return has_fresh_weights_; }
 
+  /// As in `cpu_backend`.
+  [[nodiscard]] bool serves_subdomains() const { return serves_subdomains_; }
+  void serve_subdomains() { serves_subdomains_ = true; }
+
   /// The node that computes a value of the graph, or null for an input.
   [[nodiscard]] const Node* producer_of(ValueId value) const { return producers_[value]; }
 
@@ -139,6 +143,7 @@ class Lowering {
   const Graph& graph_;
   std::vector<bool> is_steady_;
   bool has_fresh_weights_;
+  bool serves_subdomains_ = false;
   std::vector<const Node*> producers_;
   std::vector<const Node*> first_users_;
   std::vector<TensorType> types_;
@@ -178,6 +183,7 @@ class Backend {
   virtual void copy_bytes(ValueId from, ValueId to, Lowering& lowering) const = 0;
 };
 
-const Backend& cpu_backend();
+/// For `subdomains`, its windows take their cells in one order, wherever they lie and whatever the array's size.
+const Backend& cpu_backend(bool subdomains = false);
 
 }  // namespace neurtran

@@ -112,6 +112,7 @@ struct Target {
 
   Device* device = nullptr;
   Precision precision = Precision::full;
+  bool subdomains = false;  ///< The bits of a cell must not depend on where it lies in its array.
 };
 
 /// Bytes on a device, with any contents at first.

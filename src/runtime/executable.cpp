@@ -42,12 +42,13 @@ std::int64_t evened(std::int64_t tile, std::int64_t samples) {
 
 Executable::Executable(const Graph& graph, const Ports& ports, const Target& target,
                        std::shared_ptr<PreparedStore> store)
-    : plan_(graph, ports, target.device == nullptr ? cpu_backend() : target.device->backend(target.precision)),
-      output_count_(graph.outputs.size()),
+    : plan_(graph, ports,
+            target.device == nullptr ? cpu_backend(target.subdomains) : target.device->backend(target.precision)),
+      output_count_(ports.outputs.size()),
       on_device_(target.device == nullptr ? nullptr : std::make_unique<DeviceRunner>(*target.device, plan_)),
       prepared_(on_device_ ? nullptr : std::make_unique<PreparedBlocks>(plan_, std::move(store))) {
   const auto note = [&](const std::vector<ValueId>& values, const std::vector<Port>& places) {
-    for (std::size_t i = 0; i < values.size(); ++i) {
+    for (std::size_t i = 0; i < std::min(values.size(), places.size()); ++i) {
       const TensorType& type = graph.types[values[i]];
       arguments_.resize(std::max(arguments_.size(), places[i].argument + 1));
       arguments_[places[i].argument] = {type.type, product(type.shape) * size_of(type.type)};
@@ -101,7 +102,7 @@ void Executable::prepare_lightly(const void* weights, std::uint64_t version) con
 void Executable::run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
                      Memory& workspace, const RunOptions& options) const {
   if (on_device_) return on_device_->run(arguments, symbols, version, options);
-  if (!prepared_->are_current(version)) prepare(arguments, version, workspace);
+  update(arguments, version, workspace);
   const int threads = plan_.team_size(Plan::main, symbols);
   KernelFault fault;
   const Plan::Frame frame{arguments,

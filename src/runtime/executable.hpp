@@ -49,6 +49,16 @@ class Executable {
                  std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense = {},
                  const RunOptions& options = {}) const;
 
+  // For a caller that runs the steps of the plan itself, on the CPU. `update` prepares this version of the weights.
+
+  void update(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const {
+    if (!prepared_->are_current(version)) prepare(arguments, version, workspace);
+  }
+  [[nodiscard]] Plan::Frame frame_for(std::span<void* const> arguments, std::byte* workspace,
+                                      const SymbolValues& symbols, KernelFault& fault) const {
+    return {arguments, prepared_->addresses(), workspace, symbols, fault};
+  }
+
   /// The addresses of what it has prepared on the CPU, if that is for this version of the weights.
   [[nodiscard]] std::optional<void* const*> blocks_for(std::uint64_t version) const {
     return prepared_ && prepared_->are_current(version) ? std::optional(prepared_->addresses()) : std::nullopt;

@@ -34,12 +34,21 @@ std::array<Extent, symbol_count> Plan::arena_sizes() const {
   return sizes;
 }
 
+std::int64_t Plan::steps_until_done(const Port& output) const {
+  const auto is_output = [&](const Location& at) {
+    return at.space == Location::argument && at.index == output.argument && at.offset == output.offset;
+  };
+  const auto touches = [&](const Step& step) { return std::ranges::any_of(step.operands, is_output); };
+  return steps_[main].rend() - std::find_if(steps_[main].rbegin(), steps_[main].rend(), touches);
+}
+
 void Plan::run(Stage stage, Range steps, const Frame& frame, Share share) const {
   // The arenas of the symbols lie one after another, and the threads' scratch memory after them.
   Nested memory{frame.arguments.data(), {}, frame.blocks};
   std::byte* end = frame.workspace;
   for (std::size_t symbol = 0; symbol < symbol_count; ++symbol)
     memory.arenas[symbol] = std::exchange(end, end + arena_bytes_[stage][symbol] * frame.symbols[symbol]);
+  if (frame.scratch != nullptr) end = frame.scratch;
   run_steps(
       {steps_[stage].begin() + steps.begin, steps_[stage].begin() + steps.end}, memory,
       {nullptr, frame.symbols, share, end + share.index * scratch_bytes_, frame.first_sample, frame.fault, frame.host});

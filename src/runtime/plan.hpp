@@ -22,7 +22,7 @@ struct Port {
 
 struct Ports {
   std::vector<Port> inputs;
-  std::vector<Port> outputs;
+  std::vector<Port> outputs;  ///< Further outputs of the graph only keep its calls of the host from being dropped.
   std::optional<std::size_t> weights;  ///< The argument that seldom changes between calls.
   bool has_fresh_weights = false;      ///< It changes in nearly every call, as in training.
 
@@ -81,6 +81,7 @@ class Plan {
     KernelFault& fault;
     std::int64_t first_sample = 0;
     const HostCalls* host = nullptr;
+    std::byte* scratch = nullptr;  ///< That of the team, if it does not lie in the workspace.
   };
 
   /// The memory of a plan that runs within a kernel of another.
@@ -110,8 +111,15 @@ class Plan {
   /// The steps of the main stage that call the host. A team cannot run them.
   [[nodiscard]] const std::vector<std::int64_t>& host_steps() const { return host_steps_; }
 
+  /// How many steps of the main stage it takes until none touches this output any more.
+  [[nodiscard]] std::int64_t steps_until_done(const Port& output) const;
+
   /// The layer for which a step of the main stage works.
   [[nodiscard]] std::size_t layer_of(std::size_t step) const { return steps_[main][step].layer; }
+
+  [[nodiscard]] const TensorType& result_of(std::int64_t step) const {
+    return steps_[main][static_cast<std::size_t>(step)].result;
+  }
 
   /// A line for each step, with its operator, its kernel and its result, and one for the memory.
   [[nodiscard]] std::string listing(const LayerLabels& labels) const;

@@ -37,7 +37,7 @@ class Plan::Compiler {
       if (port.argument == ports.weights) keys_[graph.inputs[i]] = "weights at " + std::to_string(port.offset);
       is_steady_[graph.inputs[i]] = steady[i];
     }
-    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    for (std::size_t i = 0; i < ports.outputs.size(); ++i) {
       ValueId buffer = lowering_.root_of(graph.outputs[i]);
       if (locations_[buffer]) {  // It is an input, or another output.
         const ValueId copy = lowering_.temporary(lowering_.type_of(buffer));

@@ -162,15 +162,15 @@ void require_adapted(const Model& model) {
   });
 }
 
-void Adapter::specialize(const Architecture& architecture, const FeedLists& lists) {
-  const std::vector<ConstView> x = Feeds(architecture, lists).input_views();
+void Adapter::specialize(const Model& model, const FeedLists& lists) {
+  const std::vector<ConstView> x = Feeds(model.architecture(), lists).input_views();
   if (shapes_ && shapes_->accepts(x)) return;
   probes_.clear();
-  shapes_ = architecture.specialize(x, Purpose::adapting);
+  shapes_ = model.specialize(x, Purpose::adapting);
 }
 
 void Adapter::adapt_on_request(Model& model, const FittingData& data, DataRecord& record) {
-  specialize(model.architecture(), data.lists);
+  specialize(model, data.lists);
   {
     const Examples examples(model, shapes_, Feeds(model.architecture(), data.lists), data.demands);
     Reader reader(examples, data.ranks, data.buffering);
@@ -191,7 +191,7 @@ void Adapter::adapt_on_request(Model& model, const FittingData& data, DataRecord
 
 void Adapter::adapt(Model& model, const FittingData& data, Occasion occasion, LayerMoments* seen) {
   const Architecture& architecture = model.architecture();
-  specialize(architecture, data.lists);
+  specialize(model, data.lists);
   const auto measure = [&](const Statistics& layer, std::size_t place) -> std::optional<TargetMoments> {
     if (layer.is_of_targets) {
       const std::optional<std::size_t> output = output_to_fit(architecture, layer.mean.layer, data, occasion);

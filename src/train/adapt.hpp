@@ -36,7 +36,7 @@ class Adapter {
   void adapt_on_request(Model& model, const FittingData& data, DataRecord& record);
 
  private:
-  void specialize(const Architecture& architecture, const FeedLists& lists);
+  void specialize(const Model& model, const FeedLists& lists);
 
   std::shared_ptr<const Specialization> shapes_;
   std::map<std::size_t, FeatureProbe> probes_;  ///< By the place among the findings.

@@ -90,6 +90,7 @@ void DataRecord::note(const Architecture& architecture, const Examples& examples
                       const Ranks& ranks, bool fetches) {
   using Field = Examples::Field;
   const Specialization& shapes = examples.shapes();
+  if (shapes.split) return;
   const auto is_on_host = [](const Field& field) { return field.rows.device() == DeviceKind::host; };
   const bool looks = batch.size() > 0 && (fetches || std::ranges::all_of(examples.fields(), is_on_host));
   ScoredTerms scored;
@@ -128,6 +129,7 @@ void DataRecord::note(const Architecture& architecture, const Examples& examples
 }
 
 void DataRecord::extrapolation(const Model& model, std::span<const ConstView> x, const View& distances) const {
+  model.require_whole_field("extrapolation");
   const Architecture& architecture = model.architecture();
   const std::shared_ptr<const Specialization> shapes = model.specialization_for(x, Lengths::any);
   if (shapes->has_graphs) unsupported("extrapolation takes no network on graphs");

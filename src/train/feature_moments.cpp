@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/data_type.hpp"
+#include "nn/model/subdomains.hpp"
+#include "ops/shaping.hpp"
 #include "transform/layouts.hpp"
 
 namespace neurtran {
@@ -54,7 +56,7 @@ FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specializat
     : shapes_(std::move(shapes)), found_(Array(model.architecture().type, std::array<std::int64_t, 1>{})) {
   Builder builder;
   const Values inputs = builder.inputs_like(shapes_->graph);
-  const Value rows = builder.include(shapes_->graph, inputs)[shapes_->outputs.size() + finding];
+  Value rows = builder.include(shapes_->graph, inputs)[shapes_->outputs.size() + finding];
   features_ = rows.shape()[2].fixed();
   size_ = rows.shape()[1].fixed() * features_;
   const LayerResult& layer = shapes_->results[model.architecture().weights[shapes_->statistics[finding]].layer];
@@ -65,13 +67,22 @@ FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specializat
   if (features_ == size_ && layer.channels < sample.size())
     after_channels_ = checked_product(span_of(sample).subspan(layer.channels));
   batch_size_ = shapes_->has_samples ? std::clamp<std::int64_t>((1 << 18) / size_, 1, 256) : 1;
+  has_cells_ = size_ > channels_;
+  std::vector<FieldPlace> places(2);
+  if (const SplitField* const split = shapes_->split.get()) {
+    rows = ops::reshape(rows, join(join({rows.shape()[0]}, shape_of(span_of(cells_))), {channels_}));
+    places[1] = split->place_in(features_ == channels_ ? rows.shape() : Shape{1}, rows.rank() - 1);
+    cells_ = fixed_extents(axes_of(split->decomposition->own_shape(rows.shape(), places[1]), 1, rows.rank() - 1));
+    size_ = checked_product(span_of(cells_)) * channels_;
+    std::ranges::copy(field_places(shapes_->inputs), std::back_inserter(places));
+  }
   found_ = Array(rows.type(), std::array{batch_size_ * size_});
 
   Ports ports{.outputs = {{1}}, .weights = 0};
   while (ports.inputs.size() < shapes_->inputs.size()) ports.inputs.push_back({2 + ports.inputs.size()});
   std::ranges::copy(model.weight_ports(0), std::back_inserter(ports.inputs));
-  ports.inputs.resize(inputs.size(), {1});  // Nothing reads the keys and the count of samples.
-  plan_ = std::make_unique<Executable>(choose_layouts(builder.finish(inputs, {rows})), ports, model.target());
+  ports.inputs.resize(inputs.size(), {0});  // Nothing reads the keys and the count of samples.
+  plan_ = compile_plan(*shapes_, choose_layouts(builder.finish(inputs, {rows})), ports, places, model.target());
 }
 
 bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row) {
@@ -85,7 +96,7 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
     is_whole = terms_.factors(i).empty() || spec.rows != Symbol::samples;
     const std::size_t axis = output.demand.class_axis.value_or(spec.channels);
     const bool has_the_cells =
-        output.demand.kind != Demand::any_shape && cell_count > 1 && cells_in(spec.extents, axis) == cells_;
+        output.demand.kind != Demand::any_shape && has_cells_ && cells_in(spec.extents, axis) == cells_;
     const std::int64_t after =
         has_the_cells ? checked_product(span_of(spec.extents).subspan(std::min(axis, spec.extents.size()))) : 1;
     for (std::int64_t term = 0; term < output.terms && !is_whole; ++term) {
@@ -95,8 +106,11 @@ bool FeatureProbe::mark_scored_cells(const Examples& examples, std::int64_t row)
         is_scored_[static_cast<std::size_t>(term / (output.terms / cell_count * after) * after + term % after)] = true;
     }
   }
-  if (is_whole) is_scored_.assign(is_scored_.size(), true);
-  return std::ranges::count(is_scored_, true) > 0;
+  // The other ranks' cells of a split field belong to the same sample.
+  const std::int64_t own = is_whole ? 2 : std::min<std::int64_t>(1, std::ranges::count(is_scored_, true));
+  const std::int64_t all = shapes_->split ? shapes_->split->decomposition->ranks().maximum(own) : own;
+  if (all == 2) is_scored_.assign(is_scored_.size(), true);
+  return all > 0;
 }
 
 template <class Visitor>

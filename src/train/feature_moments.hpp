@@ -55,6 +55,7 @@ class FeatureProbe {
   std::int64_t channels_ = 0;
   std::int64_t after_channels_ = 1;  ///< The stride of the channels in the probe's result.
   std::int64_t batch_size_ = 1;
+  bool has_cells_ = false;  ///< A whole sample has more than one.
   Mirror found_;
   Batch batch_;
   ScoredTerms terms_;

@@ -50,6 +50,7 @@ std::unique_ptr<const Executable> compile(const Model& model, const Specializati
 double optimize_input(const Model& model, const View& x, const Aim& aim, const Optimizer& optimizer,
                       std::int64_t steps) {
   const Architecture& architecture = model.architecture();
+  model.require_whole_field("optimize_input");
   if (steps < 0) invalid("steps cannot be negative, but is ", steps);
   if (aim.targets.empty()) invalid("y needs at least one array");
   const Criterion criterion(architecture, aim.loss, {});

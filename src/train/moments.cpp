@@ -21,26 +21,30 @@ bool varies(const Moments& moments, DataType type) {
   return !(std::sqrt(moments.variance) <= std::max(least, rounding * std::abs(moments.mean)));
 }
 
-std::vector<Moments> MomentSums::moments(const Ranks& ranks) const {
-  std::vector<Moments> own;
-  std::vector<double> totals;
-  for (const auto& [count, first, distances, squares] : sums_) {
-    const double shift = distances / std::max(1.0, count);
-    const double variance = squares / std::max(1.0, count) - shift * shift;
-    own.push_back({count, first + shift, variance < 0 ? 0 : variance});
-    totals.insert(totals.end(), {count, count * own.back().mean});
+std::vector<Moments> MomentSums::moments(const Ranks& ranks) {
+  ranks.sum({counts_.data(), {std::ssize(counts_)}});
+  ExactSum::join(sums_, ranks);
+  std::vector<Moments> found(counts_.size());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (counts_[i] == 0) continue;
+    const auto count = static_cast<double>(counts_[i]);
+    const auto distances_from = [&](double centre) {
+      ExactSum sum = sums_[2 * i];
+      sum.add_product(-count, centre);
+      return sum;
+    };
+    double mean = sums_[2 * i].value() / count;
+    mean += distances_from(mean).value() / count;
+    // The squares of the distances from the mean add up to sum(x^2) - mean * (sum(x) + sum(x - mean)).
+    const ExactSum rest = distances_from(mean);
+    ExactSum squares = sums_[2 * i + 1];
+    for (const ExactSum& sum : {sums_[2 * i], rest}) {
+      for (const double part : sum.parts()) squares.add_product(-mean, part);
+    }
+    const double variance = squares.value() / count - std::pow(rest.value() / count, 2);
+    found[i] = {count, mean, variance < 0 ? 0 : variance};
   }
-  if (ranks.is_alone()) return own;
-  ranks.sum({totals.data(), {std::ssize(totals)}});
-  std::vector<double> squares;
-  for (std::size_t i = 0; i < own.size(); ++i) {
-    const double mean = totals[2 * i + 1] / std::max(1.0, totals[2 * i]);
-    squares.push_back(own[i].count * (own[i].variance + (own[i].mean - mean) * (own[i].mean - mean)));
-    own[i] = {totals[2 * i], mean};
-  }
-  ranks.sum({squares.data(), {std::ssize(squares)}});
-  for (std::size_t i = 0; i < own.size(); ++i) own[i].variance = squares[i] / std::max(1.0, own[i].count);
-  return own;
+  return found;
 }
 
 }  // namespace neurtran

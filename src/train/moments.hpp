@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "train/distributed/ranks.hpp"
+#include "distributed/exact_sums.hpp"
 
 namespace neurtran {
 
@@ -20,32 +20,24 @@ Moments joined(const Moments& a, const Moments& b);
 /// Whether the feature differs from its mean by more than rounding in `type` could make it.
 bool varies(const Moments& moments, DataType type);
 
-/// Finds the moments of several features in one pass. It sums each value's distance from the first, so that a large
-/// mean costs no digits.
+/// Finds the moments of several features in one pass. Its sums are exact, so a large mean costs no digits, and the bits
+/// depend neither on the order of the values nor on the ranks.
 class MomentSums {
  public:
-  explicit MomentSums(std::size_t features) : sums_(features) {}
+  explicit MomentSums(std::size_t features) : counts_(features), sums_(2 * features) {}
 
   void add(std::size_t feature, double value) {
-    Sums& own = sums_[feature];
-    if (own.count == 0) own.first = value;
-    ++own.count;
-    own.distances += value - own.first;
-    own.squares += (value - own.first) * (value - own.first);
+    ++counts_[feature];
+    sums_[2 * feature].add(value);
+    sums_[2 * feature + 1].add_product(value, value);
   }
 
-  /// Of the values of all the ranks, which call it together.
-  [[nodiscard]] std::vector<Moments> moments(const Ranks& ranks) const;
+  /// Of the values of all the ranks, which call it together, and only once.
+  [[nodiscard]] std::vector<Moments> moments(const Ranks& ranks);
 
  private:
-  struct Sums {
-    double count = 0;
-    double first = 0;
-    double distances = 0;
-    double squares = 0;
-  };
-
-  std::vector<Sums> sums_;
+  std::vector<std::int64_t> counts_;
+  std::vector<ExactSum> sums_;  ///< Of each feature's values, and of their squares.
 };
 
 }  // namespace neurtran

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+#include <string>
 
 #include "base/data_type.hpp"
 #include "base/float_mode.hpp"
+#include "distributed/exact_sums.hpp"
 #include "nn/model/regularization.hpp"
+#include "nn/model/subdomains.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -30,13 +32,32 @@ bool sums_over_ranks(const Node& node) {
   return call != nullptr && call->task == ops::HostCall::sum_over_ranks;
 }
 
-bool keeps_samples_apart(const Specialization& shapes) {
-  const auto is_plain = [](const TensorSpec& output) {
-    return !output.is_shared && output.element_kind == ElementKind::reals;
-  };
-  return shapes.has_samples && !shapes.has_graphs && shapes.statistics.empty() &&
-         std::ranges::all_of(shapes.outputs, is_plain) &&
+/// Whether a sample is a row of each array, whose values do not depend on the others'.
+bool has_movable_samples(const Specialization& shapes) {
+  const auto is_plain = [](const TensorSpec& output) { return !output.is_shared && !output.holds_positions; };
+  return shapes.has_samples && !shapes.has_graphs && !shapes.split && std::ranges::all_of(shapes.outputs, is_plain) &&
          std::ranges::count(shapes.inputs, 0, &TensorSpec::positions) == std::ssize(shapes.inputs);
+}
+
+/// The values of the arrays in a batch that `is_wanted` takes, if they lie in the host's memory.
+template <class Predicate>
+std::string bytes_of_fields(const Examples& examples, const Batch& batch, const Predicate& is_wanted) {
+  std::string bytes;
+  for (std::size_t i = 0; i < examples.fields().size(); ++i) {
+    const Batch::Part& part = batch.part(i);
+    if (part.data != nullptr && is_wanted(examples.fields()[i]))
+      bytes.append(static_cast<const char*>(part.data), static_cast<std::size_t>(part.bytes));
+  }
+  return bytes;
+}
+
+/// On a split field, whatever is no part of it must be the same on all the ranks.
+void require_same_samples(const Examples& examples, const Batch& batch, const Ranks& ranks) {
+  const auto is_whole = [&](const Examples::Field& field) {
+    const auto& specs = field.role == Examples::Field::input ? examples.shapes().inputs : examples.shapes().outputs;
+    return field.role == Examples::Field::weights || specs[field.spec].field_axes.empty();
+  };
+  ranks.require_same("arrays that are no part of the field", bytes_of_fields(examples, batch, is_whole));
 }
 
 std::shared_ptr<const Specialization> graph_for_loss(const Model& model, std::span<const ConstView> x,
@@ -44,14 +65,13 @@ std::shared_ptr<const Specialization> graph_for_loss(const Model& model, std::sp
   const Architecture& architecture = model.architecture();
   if (is_training) {
     require_trainable(architecture);
-    return architecture.specialize(x, Purpose::training);
+    return model.specialize(x, Purpose::training);
   }
   require_known_penalties(architecture);
   const bool has_penalty = has_activity_penalty(architecture);
   const auto predicting = has_penalty || architecture.takes_any_shape() ? nullptr : model.specialization_for(x);
-  return predicting && !predicting->draws && !predicting->checks_counts()
-             ? predicting
-             : architecture.specialize(x, Purpose::evaluation);
+  return predicting && !predicting->draws && !predicting->checks_counts() ? predicting
+                                                                          : model.specialize(x, Purpose::evaluation);
 }
 
 /// `gradient`, with zeros after its first `count` elements.
@@ -100,8 +120,8 @@ void* sent(const View& own, Device* device, DeviceMemory& room) {
 }
 
 /// Calls the host's loss on `outputs`, and scales the gradient that it gives. Gives the weighted sum of the losses.
-double call_own_loss(const LossFunction& function, const Examples& examples, const Batch& batch,
-                     const ConstView& outputs, const View& gradient, double scale, std::vector<double>& room) {
+ExactSum call_own_loss(const LossFunction& function, const Examples& examples, const Batch& batch,
+                       const ConstView& outputs, const View& gradient, double scale, std::vector<double>& room) {
   const auto samples = static_cast<std::size_t>(batch.size());
   const double* factors = nullptr;
   room.assign(samples, std::numeric_limits<double>::quiet_NaN());
@@ -124,10 +144,10 @@ double call_own_loss(const LossFunction& function, const Examples& examples, con
               std::span(room).first(samples),
               slopes});
   }
-  double sum = 0;
+  ExactSum sum;
   for (std::size_t sample = 0, size = slopes.size() / samples; sample < samples; ++sample) {
     const double factor = factors == nullptr ? 1 : factors[sample];
-    if (factor != 0) sum += factor * room[sample];
+    if (factor != 0) sum.add(factor * room[sample]);
     for (double& slope : slopes.subspan(sample * size, size)) slope = factor == 0 ? 0 : slope * factor * scale;
   }
   return sum;
@@ -158,6 +178,10 @@ Graph Objective::loss_graph(const Architecture& architecture, const Criterion& c
     if (wants_.losses[i] == Wants::none) continue;
     shapes_->require_real_output(i);
     const Value y = outputs[i];
+    if (shapes_->split && criterion.is_custom())
+      unsupported("a split field takes no custom loss; use a formula, or accumulate_gradients");
+    if (shapes_->split && std::ranges::count(shapes_->outputs[i].field_axes, std::optional<std::size_t>()) > 0)
+      unsupported("on a split field, an output with a loss must have all the axes of the field, or none");
     if (criterion.is_custom()) {
       if (shapes_->outputs[i].rows != Symbol::samples)
         unsupported("a custom loss takes outputs for each graph, and not for the ", name_of(shapes_->outputs[i].rows),
@@ -201,7 +225,7 @@ Graph Objective::loss_graph(const Architecture& architecture, const Criterion& c
   const auto first = outputs.begin() + (wants_.gives_outputs ? 0 : std::ssize(demands_));
   losses.insert(losses.end(), first, outputs.end());
   const Graph graph = rewritten(builder.finish(inputs, losses), [&](const Node& node, const Values& operands) {
-    return wants_.is_alone && sums_over_ranks(node) ? operands : Values{};
+    return (wants_.is_alone || shapes_->split) && sums_over_ranks(node) ? operands : Values{};
   });
   calls_ranks_ = std::ranges::any_of(graph.nodes, sums_over_ranks);
   draws_noise_ = std::ranges::any_of(
@@ -272,9 +296,17 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
     }
   }
   const Graph graph = builder.finish(inputs, outputs);
-  plan_ = std::make_unique<Executable>(graph, ports, model.target());
-  if (model.target().device == nullptr && !criterion.is_custom() && keeps_samples_apart(*shapes_))
-    in_parts_.emplace(graph, ports, plan_->plan());
+  std::vector<FieldPlace> places(argument_of(demands_.size()));
+  for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) places[first_input + i] = shapes_->inputs[i].field_axes;
+  for (std::size_t i = 0; i < demands_.size(); ++i) {
+    std::fill_n(&places[argument_of(i)], 3, shapes_->outputs[i].field_axes);
+    for (std::optional<std::size_t>& axis : places[argument_of(i) + 1]) {  // The factors have no axis of classes.
+      if (axis && demands_[i].class_axis && demands_[i].class_axis < axis) --*axis;
+    }
+  }
+  plan_ = compile_plan(*shapes_, graph, ports, places, model.target());
+  if (model.target().device == nullptr && has_movable_samples(*shapes_))
+    in_blocks_.emplace(graph, ports, *plan_, BlockRunner::Roles{{numbers}, gradient, statistics});
 }
 
 std::size_t Objective::element_sum_count(std::size_t end) const {
@@ -284,14 +316,19 @@ std::size_t Objective::element_sum_count(std::size_t end) const {
   return static_cast<std::size_t>(count);
 }
 
-void Objective::add_element_sums(const Batch& batch, std::span<const double> figures, Tallies& tallies) const {
+void Objective::add_element_sums(const Examples& examples, const Batch& batch, std::span<const double> figures,
+                                 Tallies& tallies) const {
   const std::span sums = std::span(tallies).last(element_sum_count());
   std::ranges::copy(figures.last(sums.size()), sums.begin());
   for (std::size_t i = 0; i < summed_.size() && !sums.empty(); ++i) {
-    if (wants_.losses[i] == Wants::weighted) continue;
+    if (wants_.losses[i] != Wants::plain) continue;
+    const double rows =
+        shapes_->outputs[i].rows == Symbol::samples
+            ? static_cast<double>(batch.total())
+            : figures[place_of_figures(i) + Targets::weight] / static_cast<double>(examples.outputs()[i].terms);
     std::ranges::fill(
         sums.subspan(element_sum_count(i), (element_sum_count(i + 1) - element_sum_count(i)) / ElementSums::row_count),
-        static_cast<double>(batch.counts()[index_of(shapes_->outputs[i].rows)]));
+        rows);
   }
 }
 
@@ -312,29 +349,48 @@ void Objective::fetch_figures(const Examples& examples, const Batch& batch, Scra
   }
 }
 
-// A rank that is alone does not wait for the weights of its terms: their plan leaves the scale where the main one reads
-// it.
-void Objective::prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples,
-                                const Batch& batch, const Host& host, bool is_training, Scratch& scratch) const {
-  std::vector<double>& figures = scratch.figures;
-  const auto own_weight = [&](std::size_t i) -> double& { return figures[place_of_figures(i) + Targets::weight]; };
-  const auto set_scale = [&](std::size_t i, double weight) {
-    figures[place_of_figures(i) + Targets::scale] = weight == 0 ? 0 : criterion.loss_weight(i) / weight;
-  };
-  for (std::size_t i = 0; i < demands_.size(); ++i) {
+std::vector<double> Objective::weights_of_terms(const Criterion& criterion, const Examples& examples,
+                                                const Batch& batch, const Ranks& ranks, const Scratch& scratch) const {
+  std::vector<ExactSum> sums(demands_.size());
+  for (std::size_t i = 0; i < demands_.size() && batch.size() > 0; ++i) {
     const Examples::Output& output = examples.outputs()[i];
-    if (wants_.losses[i] == Wants::none || batch.size() == 0) continue;
-    const std::int64_t rows = batch.counts()[index_of(shapes_->outputs[i].rows)];
-    own_weight(i) = static_cast<double>(rows * output.terms);
+    const TensorSpec& spec = shapes_->outputs[i];
+    if (wants_.losses[i] == Wants::none || (shapes_->split && spec.field_axes.empty() && !ranks.is_first())) continue;
+    const std::array terms{batch.counts()[index_of(spec.rows)] * output.terms};
+    ExactSum sum;
     if (criterion.is_custom() && output.weights) {
-      const auto* const weights = static_cast<const double*>(batch.part(*output.weights).data);
-      own_weight(i) = std::accumulate(weights, weights + rows, 0.0);
+      sum = exact_sum_of({batch.part(*output.weights).data, DataType::float64, terms});
+    } else if (criterion.is_custom() || !output.is_weighted) {
+      sum.add(static_cast<double>(terms[0]));
+    } else if (examples.device() != nullptr) {
+      sum.add(scratch.figures[place_of_figures(i) + Targets::weight]);
+    } else {
+      sum = exact_sum_of({scratch.targets[i].factors(), spec.type, terms});
     }
-    if (criterion.is_custom()) own_weight(0) = own_weight(i);
-    set_scale(criterion.is_custom() ? 0 : i, own_weight(i));
+    sums[criterion.is_custom() ? 0 : i] = sum;
   }
+  ExactSum::join(sums, ranks);
+  std::vector<double> weights;
+  std::ranges::transform(sums, std::back_inserter(weights), &ExactSum::value);
+  return weights;
+}
+
+// A device that is alone does not wait for the weights of its terms: their plan leaves the scale where the main one
+// reads it.
+void Objective::prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples,
+                                const Batch& batch, const Host& host, Scratch& scratch) const {
   Device* const device = model.target().device;
-  void* const there = scratch.arguments[numbers] = sent(bytes_of(figures), device, scratch.copies[0]);
+  const bool waits = device == nullptr || !host.ranks.is_alone();
+  const auto weigh = [&] {
+    const std::vector<double> weights = weights_of_terms(criterion, examples, batch, host.ranks, scratch);
+    for (std::size_t i = 0; i < weights.size(); ++i) {
+      scratch.figures[place_of_figures(i) + Targets::weight] = weights[i];
+      scratch.figures[place_of_figures(i) + Targets::scale] =
+          weights[i] == 0 ? 0 : criterion.loss_weight(i) / weights[i];
+    }
+  };
+  if (!waits) weigh();
+  void* const there = scratch.arguments[numbers] = sent(bytes_of(scratch.figures), device, scratch.copies[0]);
   scratch.prepared.clear();
   for (std::size_t i = 0; i < demands_.size(); ++i) {
     Targets& targets = scratch.targets[i];
@@ -344,14 +400,10 @@ void Objective::prepare_targets(const Model& model, const Criterion& criterion, 
     scratch.arguments[argument_of(i)] = targets.targets();
     scratch.arguments[argument_of(i) + 1] = targets.factors();
   }
-  if (device != nullptr && host.ranks.is_alone()) return;
+  if (!waits) return;
   if (!scratch.prepared.empty()) fetch_figures(examples, batch, scratch);
-  if (host.ranks.is_alone() || !is_training) return;
-  std::vector<double> weights;
-  for (std::size_t i = 0; i < demands_.size(); ++i) weights.push_back(batch.size() > 0 ? own_weight(i) : 0);
-  host.ranks.sum({weights.data(), {std::ssize(weights)}});
-  for (std::size_t i = 0; i < demands_.size(); ++i) set_scale(i, weights[i]);
-  sent(bytes_of(figures), device, scratch.copies[0]);
+  weigh();
+  sent(bytes_of(scratch.figures), device, scratch.copies[0]);
 }
 
 void Objective::draw_keys(const RandomStream& noise, const Batch& batch, Device* device, Scratch& scratch) {
@@ -373,6 +425,43 @@ void Objective::note_sums(const Criterion& criterion, std::span<const double> fi
     }
   }
   tallies[criterion.place_of_penalty()] = figures[place_of_total] * figures[place_of_activity];
+}
+
+bool Objective::shares_blocks(const Examples& examples, const Batch& batch, const Ranks& ranks) const {
+  if (ranks.size() == 1 || shapes_->split) return in_blocks_.has_value();
+  const auto is_shared_input = [](const Examples::Field& field) {
+    return field.role == Examples::Field::input && field.is_shared;
+  };
+  return ranks.all_have(in_blocks_ ? in_blocks_->signature() + bytes_of_fields(examples, batch, is_shared_input)
+                                   : "") &&
+         in_blocks_;
+}
+
+// A rank with no samples goes through the plan only to join in its sums, to which it adds zeros.
+void Objective::run_own_samples(const Model& model, const Batch& batch, const Ranks& ranks, const HostCalls& own_loss,
+                                Scratch& scratch) const {
+  const bool is_idle = batch.size() == 0;
+  const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
+    if (task != ops::HostCall::sum_over_ranks) return own_loss(task, from, to);
+    is_idle ? clear(to) : copy(from, to);
+    ranks.sum(to);
+  };
+  if (!is_idle || calls_ranks_)
+    plan_->run(scratch.arguments, batch.counts(), model.version(), scratch.workspace, {&answer, is_idle});
+}
+
+void Objective::join_ranks(const Batch& batch, const Ranks& ranks, const std::optional<Training>& training,
+                           Scratch& scratch) const {
+  std::vector<double> sums = scratch.figures;
+  if (batch.size() == 0) std::ranges::fill(sums, 0);
+  ranks.sum({sums.data(), {std::ssize(sums)}});
+  std::copy_n(scratch.figures.begin(), place_of_activity, sums.begin());
+  for (std::size_t i = 0; i < demands_.size(); ++i)
+    std::copy_n(&scratch.figures[place_of_figures(i)], Targets::figure_count, &sums[place_of_figures(i)]);
+  scratch.figures = sums;
+  if (!training) return;
+  if (batch.size() == 0) clear(training->gradient->change());
+  ranks.sum(training->gradient->change());
 }
 
 Tallies Objective::run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
@@ -400,25 +489,21 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
     arguments[argument_of(i) + 2] = device != nullptr ? scratch.copies[2 + i].reserve(*device, bytes) : own;
   }
   if (draws_noise_) draw_keys(training ? training->noise : model.noise(true), batch, device, scratch);
-  prepare_targets(model, criterion, examples, batch, host, training.has_value(), scratch);
+  if (shapes_->split) require_same_samples(examples, batch, host.ranks);
+  prepare_targets(model, criterion, examples, batch, host, scratch);
 
-  double own_loss = 0;
-  // A rank with no samples goes through the plan only to join in its sums, to which it adds zeros.
-  const bool is_idle = batch.size() == 0;
-  const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
+  ExactSum own_loss;
+  const HostCalls differentiate = [&](ops::HostCall::Task /*task*/, const ConstView& from, const View& to) {
     clear(to);
-    if (task == ops::HostCall::sum_over_ranks) {
-      if (!is_idle) copy(from, to);
-      host.ranks.sum(to);
-    } else if (!is_idle) {
-      own_loss = call_own_loss(host.loss, examples, batch, from, to, figures[place_of_figures(0) + Targets::scale],
-                               scratch.own_loss);
-    }
+    if (batch.size() == 0) return;
+    own_loss = call_own_loss(host.loss, examples, batch, from, to, figures[place_of_figures(0) + Targets::scale],
+                             scratch.own_loss);
   };
-  if (in_parts_ && in_parts_->pays(batch.size())) {
-    in_parts_->run(*plan_, arguments, batch.size(), model.version(), scratch.rooms);
-  } else if (!is_idle || calls_ranks_) {
-    plan_->run(arguments, rows, model.version(), scratch.workspace, {&answer, is_idle});
+  const bool is_in_blocks = shares_blocks(examples, batch, host.ranks);
+  if (is_in_blocks && in_blocks_) {
+    in_blocks_->run(arguments, batch, model.version(), host.ranks, differentiate, scratch.blocks);
+  } else {
+    run_own_samples(model, batch, host.ranks, differentiate, scratch);
   }
   if (device != nullptr) {
     if (training && training->meanwhile) training->meanwhile();
@@ -428,15 +513,11 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
       device->transfer(device->here(ConstView(scratch.copies[2 + i].data(), own.type(), own.extents())), writable(own));
     }
   }
+  if (!is_in_blocks && !shapes_->split && !host.ranks.is_alone()) join_ranks(batch, host.ranks, training, scratch);
+  if (criterion.is_custom()) ExactSum::join({&own_loss, 1}, host.ranks);
   Tallies tallies = no_tallies(criterion);
-  if (!is_idle) {
-    add_element_sums(batch, figures, tallies);
-    note_sums(criterion, figures, own_loss, tallies);
-  }
-  scratch.is_own_loss_finite = std::isfinite(criterion.total_loss(tallies));
-  host.ranks.sum({tallies.data(), {std::ssize(tallies)}});
-  if (training && is_idle) clear(training->gradient->change());
-  if (training && !host.ranks.is_alone()) host.ranks.sum(training->gradient->change());
+  add_element_sums(examples, batch, figures, tallies);
+  note_sums(criterion, figures, own_loss.value(), tallies);
   return tallies;
 }
 

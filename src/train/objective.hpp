@@ -7,11 +7,11 @@
 #include <span>
 #include <vector>
 
+#include "distributed/ranks.hpp"
 #include "nn/model/model.hpp"
-#include "runtime/parted_sum.hpp"
 #include "train/criterion.hpp"
 #include "train/data/targets.hpp"
-#include "train/distributed/ranks.hpp"
+#include "train/distributed/block_runner.hpp"
 
 namespace neurtran {
 
@@ -30,7 +30,7 @@ class Objective {
     std::vector<Loss> losses;  ///< By output.
     bool is_training;
     bool gives_outputs;
-    bool is_alone;
+    bool is_alone;  ///< It is a device that has no other ranks to wait for.
     bool sums_elements;
 
     friend bool operator==(const Wants&, const Wants&) = default;
@@ -38,7 +38,7 @@ class Objective {
 
   struct Scratch {
     Memory workspace;
-    std::vector<PartedSum::Room> rooms;
+    BlockRunner::Scratch blocks;
     std::vector<double> figures;  ///< The argument `numbers`.
     std::vector<Targets> targets;
     std::vector<std::size_t> prepared;  ///< The outputs whose targets have come from a plan.
@@ -47,7 +47,6 @@ class Objective {
     std::vector<void*> arguments;
     std::vector<DeviceMemory> copies;  ///< Of the figures, the keys and the outputs.
     std::vector<double> own_loss;
-    bool is_own_loss_finite = true;  ///< On this rank, in the last run.
   };
 
   /// What a run in training takes besides the batch.
@@ -88,7 +87,23 @@ class Objective {
 
   /// Fills the figures of each output, and sends them to the device.
   void prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
-                       const Host& host, bool is_training, Scratch& scratch) const;
+                       const Host& host, Scratch& scratch) const;
+
+  /// What the terms of an output's loss weigh on all the ranks, for each output.
+  [[nodiscard]] std::vector<double> weights_of_terms(const Criterion& criterion, const Examples& examples,
+                                                     const Batch& batch, const Ranks& ranks,
+                                                     const Scratch& scratch) const;
+
+  /// Whether the ranks can compute each other's samples. All of them call it.
+  [[nodiscard]] bool shares_blocks(const Examples& examples, const Batch& batch, const Ranks& ranks) const;
+
+  /// The other way: each rank takes the samples that it holds through the plan at once.
+  void run_own_samples(const Model& model, const Batch& batch, const Ranks& ranks, const HostCalls& own_loss,
+                       Scratch& scratch) const;
+
+  /// After that, adds up the sums among the figures, and the gradient.
+  void join_ranks(const Batch& batch, const Ranks& ranks, const std::optional<Training>& training,
+                  Scratch& scratch) const;
   static void draw_keys(const RandomStream& noise, const Batch& batch, Device* device, Scratch& scratch);
 
   /// Brings the figures to the host, and refuses the targets if their plans have found a fault.
@@ -107,7 +122,8 @@ class Objective {
   /// Those of the outputs before `end`.
   [[nodiscard]] std::size_t element_sum_count(std::size_t end = max_inputs_and_outputs) const;
   void note_sums(const Criterion& criterion, std::span<const double> figures, double own_loss, Tallies& tallies) const;
-  void add_element_sums(const Batch& batch, std::span<const double> figures, Tallies& tallies) const;
+  void add_element_sums(const Examples& examples, const Batch& batch, std::span<const double> figures,
+                        Tallies& tallies) const;
 
   /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.
   enum Argument : std::uint8_t { values, gradient, statistics, numbers, keys, first_input };
@@ -121,7 +137,7 @@ class Objective {
   std::vector<std::optional<Extents>> summed_;
   std::size_t metric_count_;
   std::unique_ptr<const Executable> plan_;
-  std::optional<PartedSum> in_parts_;
+  std::optional<BlockRunner> in_blocks_;
   bool calls_ranks_ = false;
   bool draws_noise_ = false;
 };

@@ -75,7 +75,9 @@ double train_step(const Pupil& pupil, const FeedLists& data, std::span<const Vie
   if (trainer.state().steps == 0) require_trainable_targets(pupil.model, trainer, task.examples, pupil.host.ranks);
   take_all(pupil, task);
   const Tallies tallies = when_adapted(pupil, task, data, [&] { return trainer.step(pupil.model, task, pupil.host); });
-  for (const auto& [place, view] : batches) pupil.model.target().copy(trainer.output(task, place), view);
+  for (const auto& [place, view] : batches) {
+    if (view.size() > 0) pupil.model.target().copy(trainer.output(task, place), view);
+  }
   return trainer.criterion().total_loss(tallies);
 }
 
@@ -96,9 +98,8 @@ Tallies tally(const Pupil& pupil, const Task& task, Reader& reader, Range sample
     reader.fill(positions, pupil.trainer.batch());
     std::ranges::transform(sums, pupil.trainer.evaluate(pupil.model, task, pupil.host), sums.begin(), std::plus<>());
     if (!std::isfinite(criterion.total_loss(sums))) {
-      const Text place = place_of_non_finite(task.examples, pupil.trainer.batch());
+      const Text place = place_of_non_finite(task.examples, pupil.trainer.batch(), pupil.host.ranks);
       const bool is_found = !place.str().empty();
-      if (pupil.host.ranks.maximum(is_found ? 1 : 0) != 0 && !is_found) pupil.host.ranks.require_same("faults", {});
       fail(Status::not_finite, "the loss is not finite on the samples from ", Position{samples.begin + done}, " to ",
            Position{samples.begin + positions.end - 1}, is_found ? ": " : "", place);
     }

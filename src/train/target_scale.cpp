@@ -7,6 +7,7 @@
 #include "base/attributes.hpp"
 #include "nn/layers/array_functions.hpp"
 #include "nn/layers/table.hpp"
+#include "nn/model/subdomains.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
 #include "ops/shaping.hpp"
@@ -22,7 +23,7 @@ void for_each_target(Reader& reader, std::size_t output, std::int64_t samples, c
   const Examples& examples = reader.examples();
   const std::size_t field = examples.outputs()[output].target.value_or(0);
   const std::int64_t size = std::max<std::int64_t>(1, examples.fields()[field].row_size());
-  const std::int64_t batch_size = std::clamp<std::int64_t>((1 << 18) / size, 1, 256);
+  const std::int64_t batch_size = examples.shapes().split ? 1 : std::clamp<std::int64_t>((1 << 18) / size, 1, 256);
   Batch batch;
   ScoredTerms scored;
   reader.start({{0, samples}, reader.grouping(samples, false)});
@@ -101,8 +102,13 @@ TargetMoments measure_targets(const Model& model, const std::shared_ptr<const Sp
   if (const std::int64_t found = examples.fields()[given.target.value_or(0)].row_size(); found != size)
     invalid("it needs a target for each of the ", size, " elements of its output, but a sample has ", found);
 
-  const LayerResult& result = shapes->results[layer];
+  LayerResult result = shapes->results[layer];
   const bool is_whole = model.architecture().layer(layer).as<layers::Destandardize>()->per_element;
+  // The targets of an output that is no part of a split field are the same on all the ranks, and count once.
+  const bool is_repeated = shapes->split && shapes->outputs[output].field_axes.empty();
+  if (shapes->split && !is_repeated)
+    result.shape = shapes->split->decomposition->own_shape(
+        result.shape, shapes->split->place_in(is_whole ? Shape{1} : result.shape, result.channels));
   const std::int64_t count = is_whole ? checked_product(span_of(sample)) : result.shape[result.channels].fixed();
   const std::int64_t stride = is_whole ? 1 : product(result.shape, result.channels + 1).fixed();
   const std::optional<std::size_t> axis = given.demand.spread_axis;
@@ -122,7 +128,7 @@ TargetMoments measure_targets(const Model& model, const std::shared_ptr<const Sp
   bool is_finite = true;
   const auto add = [&](std::int64_t element, double value) {
     is_finite = is_finite && std::isfinite(value);
-    sums.add(features[static_cast<std::size_t>(element)], value);
+    if (!is_repeated || data.ranks.is_first()) sums.add(features[static_cast<std::size_t>(element)], value);
   };
   for_each_target(reader, output, std::min(data.samples, reader.total()), add, [&](const Batch& batch) {
     if (!is_finite && found.first_fault.str().empty()) found.first_fault = place_of_non_finite(examples, batch);

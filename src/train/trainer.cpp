@@ -10,6 +10,7 @@
 #include "base/data_type.hpp"
 #include "base/flag_guard.hpp"
 #include "base/team.hpp"
+#include "nn/model/subdomains.hpp"
 #include "nn/model/unsettled.hpp"
 
 namespace neurtran {
@@ -17,13 +18,13 @@ namespace {
 
 constexpr std::size_t max_cached_objectives = 16;
 
-Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, const Ranks& ranks) {
+Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, bool is_alone) {
   using Wants = Objective::Wants;
   using enum Trainer::Mode;
   Wants wants{{},
               mode >= training,
               mode == training_with_outputs,
-              ranks.is_alone(),
+              is_alone,
               mode == evaluation_by_element || criterion.needs_element_sums()};
   const bool has_targets = std::ranges::any_of(feeds.outputs, [](const auto& one) { return one.target.has_value(); });
   if (!has_targets && !criterion.is_custom()) invalid("the loss needs a target, but y has no array");
@@ -101,7 +102,8 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   if (criterion_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
   const Feeds feeds(model.architecture(), lists);
   const std::vector<ConstView> x = feeds.input_views();
-  const Objective::Wants wants = wants_of(feeds, criterion_, mode, host.ranks);
+  const Objective::Wants wants =
+      wants_of(feeds, criterion_, mode, host.ranks.is_alone() && model.target().device != nullptr);
   if (criterion_.is_custom() &&
       (lists.weights.size() > 1 || (!lists.weights.empty() && !lists.weights[0].view.name().empty())))
     invalid("a custom loss takes one array of weights, with no name");
@@ -115,6 +117,7 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   }
   std::rotate(objectives.begin(), found, found + 1);
   Task task{objectives[0], {model, objectives[0]->shapes(), feeds, objectives[0]->demands()}};
+  if (const auto& split = objectives[0]->shapes()->split) split->require_same(task.examples.size());
   if (!host.ranks.is_alone())
     host.ranks.require_same("losses, optimisers, frozen layers or counts of steps", fingerprint(*this, wants));
   return task;
@@ -168,8 +171,7 @@ Tallies Trainer::measure_finite(const Model& model, const Task& task, const Host
                                   : nullptr;
   if (culprit != nullptr) {
     gradient_ = Array(gradient_.type(), span_of(gradient_.extents()));
-    if (scratch_.run.is_own_loss_finite) host.ranks.require_same("faults", {});  // The error then names the rank.
-    const Text place = place_of_non_finite(task.examples, scratch_.batch);
+    const Text place = place_of_non_finite(task.examples, scratch_.batch, host.ranks);
     fail(Status::not_finite, culprit, " is not finite at step ", state_.steps + 1, ", so that step was not taken",
          place.str().empty() ? Text::of("; the data are finite, so lower the learning rate, or scale them")
                              : Text::of(": ", place));

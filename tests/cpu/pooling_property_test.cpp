@@ -100,6 +100,8 @@ TEST(PoolingProperty, EachKernelMatchesTheReferenceOnTheJobsThatItTakes) {
       Trial trial = small_window_trial(random, 40, 2);
       const reference::Axis halving{2 + i % 2, 2, 1, i / 2 % 2};
       if (i % 3 == 0) trial.window.axes = {halving, halving};
+      if (i % 6 == 1) trial.window.axes = {centred, centred};
+      trial.is_max = trial.is_max || i % 6 == 1;
       check(trial, random, false);
     }
     // One kernel takes AVX-512.

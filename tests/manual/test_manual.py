@@ -123,7 +123,7 @@ def test_the_parameterisation():
 
 @pytest.mark.parametrize(("language", "mention"), [("fortran", '"{}.f90"'), ("cpp", '"{}.inc"'), ("python", '["{}"]')])
 def test_some_test_takes_each_block(language, mention):
-    files = *Path(__file__).parent.glob("*.*"), *(ROOT / "tests/peers").glob("*.py")
+    files = *Path(__file__).parent.glob("*.*"), *(ROOT / "tests/peers").glob("*.py"), ROOT / "tests/mpi/on_ranks.py"
     text = "".join(path.read_text("utf-8") for path in files)
     assert [name for name in blocks_in(language) if mention.format(name) not in text] == []
 

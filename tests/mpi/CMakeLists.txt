@@ -1,5 +1,6 @@
 # Open MPI's settings for a test machine: as root, with more ranks than cores, on this host alone. Other MPIs ignore
 # them. MPI leaks by design, so the leak check of the sanitizers is off.
+set(python_environment ${environment})
 set(environment
     OMPI_ALLOW_RUN_AS_ROOT=1
     OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -33,6 +34,13 @@ target_compile_definitions(mpi_communicator_test PRIVATE MPICH_SKIP_MPICXX OMPI_
 add_mpi_test(c mpi_c_test 2 4)
 add_mpi_test(communicator mpi_communicator_test 2)
 
+if(python_status EQUAL 0)
+  list(JOIN MPIEXEC_PREFLAGS " " flags)
+  list(APPEND python_environment ${environment} "NEURTRAN_MPIEXEC=${MPIEXEC_EXECUTABLE} ${flags} ${MPIEXEC_NUMPROC_FLAG}")
+  add_test(NAME mpi.mpirun COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_mpirun.py)
+  set_tests_properties(mpi.mpirun PROPERTIES ENVIRONMENT "${python_environment}" RUN_SERIAL ON)
+endif()
+
 if(NOT TARGET neurtran_fortran_mpi)
   add_skipped_test(mpi.fortran "it needs Fortran, and an MPI with the module mpi_f08")
   return()
@@ -48,6 +56,7 @@ function(add_mpi_fortran_test name source)
 endfunction()
 
 add_mpi_fortran_test(joined joined_test.f90)
+add_mpi_fortran_test(split split_test.f90)
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
   set(demanding_host -fdefault-real-8 -fdefault-double-8 -fdefault-integer-8 -ffpe-trap=invalid,zero,overflow)
 endif()

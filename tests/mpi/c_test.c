@@ -1,6 +1,4 @@
 // Training over MPI, from a C compiler.
-#include <math.h>
-
 #include "../support/c_checks.h"
 #include "neurtran/mpi.h"
 
@@ -37,11 +35,11 @@ int main(void) {
                      NEURTRAN_INVALID_ARGUMENT, "takes no stream"));
     CHECK(neurtran_network_train_step(alone, &all_x, &all_y, &expected, NULL) == NEURTRAN_OK);
     CHECK(neurtran_network_train_step(shared, &own_x, &own_y, &loss, NULL) == NEURTRAN_OK);
-    CHECK(fabs(loss - expected) < 1e-13);
+    CHECK(loss == expected);
   }
 
   MPI_Finalize();
-  CHECK(fails_with(neurtran_network_train_step(shared, &own_x, &own_y, NULL, NULL), NEURTRAN_INTERNAL_ERROR,
+  CHECK(fails_with(neurtran_network_train_step(shared, &own_x, &own_y, NULL, NULL), NEURTRAN_INVALID_ARGUMENT,
                    "MPI_Finalize"));
   neurtran_network_destroy(shared);
   neurtran_network_destroy(alone);

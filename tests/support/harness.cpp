@@ -45,9 +45,7 @@ Tensor Buffer::tensor() const {
 }
 
 Tensor predict(const Network& network, const Tensor& x) {
-  Index shape{x.shape[0]};
-  for (const std::int64_t extent : network.output_shape()) shape.push_back(extent);
-  Tensor y(shape);
+  Tensor y(network.output_shape(std::array{view(x)}));
   network.predict(view(x), view(y));
   return y;
 }

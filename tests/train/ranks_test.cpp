@@ -1,59 +1,20 @@
-// Training on several ranks, which are threads here. The tests in tests/mpi have processes.
-#include <barrier>
-#include <cmath>
-#include <thread>
+#include "support/ranks.hpp"
 
-#include "base/data_type.hpp"
+#include <cmath>
+
 #include "support/training.hpp"
 
 namespace neurtran::test {
 namespace {
 
-struct Meeting {
-  explicit Meeting(int ranks) : gate(ranks), offers(ranks) {}
-
-  std::barrier<> gate;
-  std::vector<const void*> offers;
-};
-
-class ThreadRank final : public Communicator {
- public:
-  ThreadRank(Meeting& meeting, int rank) : meeting_(meeting), rank_(rank) {}
-  [[nodiscard]] int rank() const override { return rank_; }
-  [[nodiscard]] int size() const override { return static_cast<int>(meeting_.offers.size()); }
-
-  void all_reduce(const View& values, Reduction reduction) override {
-    const auto reduce = [&]<class T>(T) {
-      offer(values.data());
-      std::vector<T> all(values.size());
-      for (std::size_t i = 0; i < all.size(); ++i) {
-        all[i] = static_cast<const T*>(meeting_.offers[0])[i];
-        for (int rank = 1; rank < size(); ++rank) {
-          const T other = static_cast<const T*>(meeting_.offers[rank])[i];
-          all[i] = reduction == Reduction::sum ? all[i] + other : std::max(all[i], other);
-        }
-      }
-      meeting_.gate.arrive_and_wait();
-      std::ranges::copy(all, static_cast<T*>(values.mutable_data()));
-    };
-    is_real(values.type()) ? with_real_type(values.type(), reduce) : reduce(std::int64_t{});
+/// For samples with three outputs.
+void half_squares(const LossBatch& batch) {
+  std::ranges::fill(batch.losses, 0);
+  for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
+    batch.gradient[i] = batch.outputs[i] - batch.targets[i];
+    batch.losses[i / 3] += batch.gradient[i] * batch.gradient[i] / 2;
   }
-
-  void broadcast(std::span<char> bytes, int root) override {
-    offer(bytes.data());
-    if (rank_ != root) std::copy_n(static_cast<const char*>(meeting_.offers[root]), bytes.size(), bytes.begin());
-    meeting_.gate.arrive_and_wait();
-  }
-
- private:
-  void offer(const void* data) {
-    meeting_.offers[rank_] = data;
-    meeting_.gate.arrive_and_wait();
-  }
-
-  Meeting& meeting_;
-  int rank_;
-};
+}
 
 class OnRanks : public testing::Test {
  protected:
@@ -61,19 +22,14 @@ class OnRanks : public testing::Test {
 
   /// Rank `i` has the samples from `cuts[i]` to `cuts[i + 1]`. Only the first has the network beforehand.
   void run(const Index& cuts, const std::function<void(int, Network&, Data)>& body) {
-    Meeting meeting(static_cast<int>(cuts.size()) - 1);
-    std::vector<std::jthread> threads;
-    for (int rank = 0; rank + 1 < cuts.size(); ++rank) {
-      threads.emplace_back([&, rank] {
-        Network own = rank == 0 ? network : Network({input({1})});
-        own.distribute(std::make_shared<ThreadRank>(meeting, rank));
-        const Range mine{cuts[rank], cuts[rank + 1]};
-        body(rank, own, {{rows(x, mine)}, {rows(y, mine)}, {rows(weights, mine)}});
-      });
-    }
+    on_ranks(std::ssize(cuts) - 1, [&](int rank, const std::shared_ptr<Communicator>& ranks) {
+      Network own = rank == 0 ? network : Network({input({1})});
+      own.distribute(ranks);
+      const Range mine{cuts[rank], cuts[rank + 1]};
+      body(rank, own, {{rows(x, mine)}, {rows(y, mine)}, {rows(weights, mine)}});
+    });
   }
 
-  Threads one{1};
   TemporaryFolder folder;
   Random random{1};
   Tensor x = random.tensor({21, 2, 6, 5}, 1, 4);
@@ -84,14 +40,14 @@ class OnRanks : public testing::Test {
   Messages messages;
 };
 
-TEST_F(OnRanks, TrainingMatchesOneProcessAndRestartsOnOthers) {
+TEST_F(OnRanks, TrainingHasTheBitsOfOneProcessAndRestartsOnOthers) {
   FitOptions options{.batch_size = 6, .until_epoch = 3, .validation_split = 0.2};
   Network alone = network;
   const double loss = alone.train_step(all);
   alone.fit(all, options);
   options.checkpoint = folder.path / "run.h5";
   run({0, 0, 4, 4, 21}, [&](int rank, Network& own, const Data& data) {
-    EXPECT_NEAR(own.train_step(data), loss, 1e-13);
+    EXPECT_EQ(own.train_step(data), loss);
     FitOptions interrupted = options;
     interrupted.callback = [&](const Progress& progress) { return rank == 2 && progress.steps == 5; };
     own.fit(data, interrupted);
@@ -100,8 +56,111 @@ TEST_F(OnRanks, TrainingMatchesOneProcessAndRestartsOnOthers) {
   network = Network::load(options.checkpoint);
   run({0, 13, 21}, [&](int /*rank*/, Network& own, const Data& data) {
     own.fit(data, options);
-    EXPECT_TRUE(is_close(values_of(own), values_of(alone), 1e-12));
-    EXPECT_NEAR(own.history().at("val_mae")[2], alone.history().at("val_mae")[2], 1e-12);
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+    EXPECT_EQ(own.history().at("val_mae"), alone.history().at("val_mae"));
+  });
+}
+
+// The batches are long enough for several blocks, and the last is short.
+TEST_F(OnRanks, AnyNumberOfThemWithAnySharesGivesTheSameBits) {
+  const std::vector<std::vector<Layer>> networks{
+      noisy_cnn(),
+      {input({2, 6, 5}), conv2d(24, 3).padding("same").activation("gelu"), batch_norm(), conv2d(24, 3), dropout(0.1),
+       global_pool("Average"), flatten(), dense(3), destandardize()},
+      {input({2, 6, 5}), flatten(), standardize(), dense(96).activation("relu"), layer_norm(), dense(3)},
+      {input({2, 6, 5}), reshape_layer({6, 10}), gru(24), flatten(), dense(3)}};
+  x = random.tensor({700, 2, 6, 5}, 1, 4);
+  y = random.tensor({700, 3});
+  weights = random.tensor({700}, 0, 1);
+  all = {{view(x)}, {view(y)}, {view(weights)}};
+  for (int trial = 0; trial < 8; ++trial) {
+    SCOPED_TRACE(trial);
+    network = Network(networks[trial % 4], {.dtype = trial < 4 ? float32 : float64, .seed = 3});
+    network.compile("huber", adam(0.01), {.l2 = 1e-3, .clip_norm = 1, .metrics = "rmse r2"});
+    const FitOptions options{.batch_size = random.between(280, 600), .shuffle = trial != 2, .validation_split = 0.1};
+    Network alone = network;
+    const Threads three(3);
+    alone.fit(all, options);
+    const Scores scores = alone.evaluate(all, 500);
+    Index cuts{0, 700};
+    for (std::int64_t ranks = trial == 1 ? 19 : 1 + trial % 6; ranks > 1; --ranks)
+      cuts.push_back(random.between(0, 700));
+    std::ranges::sort(cuts);
+    run(cuts, [&](int /*rank*/, Network& own, const Data& data) {
+      own.fit(data, options);
+      EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone))) << "trial " << trial;
+      EXPECT_EQ(own.history(), alone.history()) << "trial " << trial;
+      EXPECT_EQ(own.evaluate(data, 500), scores) << "trial " << trial;
+    });
+  }
+}
+
+// Its 4 MB of gradient travel in several buckets, of which the first sets out before the backward pass ends.
+TEST_F(OnRanks, ALargeGradientHasTheSameBitsAndNeedsALargeBatch) {
+  for (const Layer& middle : {activation("tanh"), batch_norm()}) {
+    network = Network({input({2, 6, 5}), flatten(), dense(600), middle, dense(600).activation("relu"),
+                       dense(600).activation("relu"), dense(600).activation("relu"), dense(3)});
+    network.compile("mse", sgd(0.01));
+    x = random.tensor({600, 2, 6, 5});
+    y = random.tensor({600, 3});
+    weights = random.tensor({600}, 0, 1);
+    Network alone = network;
+    const double loss = alone.train_step({{view(x)}, {view(y)}, {view(weights)}});
+    run({0, 100, 600}, [&](int /*rank*/, Network& own, const Data& data) {
+      EXPECT_EQ(own.train_step(data), loss);
+      EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+    });
+  }
+  EXPECT_TRUE(messages.warnings.empty());
+  run({0, 10, 10}, [&](int /*rank*/, Network& own, const Data& data) { own.train_step(data); });
+  EXPECT_TRUE(messages.warnings.empty());
+  run({0, 100, 200}, [&](int /*rank*/, Network& own, const Data& data) { own.train_step(data); });
+  ASSERT_EQ(messages.warnings.size(), 1);
+  EXPECT_NE(messages.warnings[0].find("only 1 of the 2 ranks compute a batch of 200"), std::string::npos);
+}
+
+// A network on a field takes its batch in one piece.
+TEST_F(OnRanks, TheBlocksOfABatchAddUpToTheWhole) {
+  x = random.tensor({700, 2, 6, 5}, 1, 4);
+  y = random.tensor({700, 3});
+  for (const Layer& middle : {dropout(0.2), batch_norm()}) {
+    network =
+        Network({input({2, 6, 5}), conv2d(32, 3), middle, conv2d(32, 3), flatten(), dense(3)}, {.dtype = float64});
+    network.compile("mse", sgd(0.1));
+    Network whole = network;
+    whole.decompose(nullptr, {{6, 5}, {0, 0}, {6, 5}});
+    Network custom = network;
+    custom.compile("custom", sgd(0.1 / 1.5));
+    custom.set_loss(half_squares);
+    const double loss = whole.train_step(view(x), view(y));
+    EXPECT_NEAR(network.train_step(view(x), view(y)), loss, 1e-12);
+    EXPECT_NEAR(custom.train_step(view(x), view(y)), 1.5 * loss, 1e-12);
+    EXPECT_TRUE(is_close(values_of(network), values_of(whole), 1e-12));
+    EXPECT_TRUE(is_close(values_of(custom), values_of(whole), 1e-12));
+  }
+}
+
+TEST_F(OnRanks, ALossOfTheHostSeesItsOwnSamplesAndGivesTheSameBits) {
+  x = random.tensor({300, 2, 6, 5}, 1, 4);
+  y = random.tensor({300, 3});
+  weights = random.tensor({300}, 0, 1);
+  network = Network({input({2, 6, 5}), conv2d(32, 3), batch_norm(), conv2d(32, 3), flatten(), dense(3)});
+  network.compile("custom", sgd(0.01));
+  Network alone = network;
+  alone.set_loss(half_squares);
+  Tensor outputs({300, 3});
+  const double loss = alone.train_step({{view(x)}, {view(y)}, {view(weights)}}, std::array{view(outputs)});
+  const Index cuts{0, 7, 7, 210, 300};
+  run(cuts, [&](int rank, Network& own, const Data& data) {
+    const Range mine{cuts[rank], cuts[rank + 1]};
+    own.set_loss([&](const LossBatch& batch) {
+      EXPECT_TRUE(std::ranges::equal(batch.targets, std::span(y.values).subspan(3 * mine.begin, 3 * mine.size())));
+      half_squares(batch);
+    });
+    Tensor given({mine.size(), 3});
+    EXPECT_EQ(own.train_step(data, std::array{view(given)}), loss);
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+    EXPECT_TRUE(std::ranges::equal(given.values, std::span(outputs.values).subspan(3 * mine.begin, 3 * mine.size())));
   });
 }
 
@@ -121,7 +180,7 @@ TEST_F(OnRanks, AnErrorOnOneReachesAllAndLeavesThemInStep) {
         fails([&] { own.fit(data, {.batch_size = 4 + rank}); }, bad_argument, {"differ in their options of fit"}));
     EXPECT_TRUE(fails([&] { own.save(folder.path / "no" / "run.h5"); }, Status::file_error, {"on rank 0: saving"}));
     own.train_step(data);
-    EXPECT_TRUE(is_close(values_of(own), values_of(alone), 1e-12));
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
 
     const auto callback = [&](const Progress& /*progress*/) {
       return rank == 2 ? throw std::logic_error("no") : false;

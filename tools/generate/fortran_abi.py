@@ -38,6 +38,7 @@ def derived_type(name: str, members: str) -> list[str]:
     for c_type, declared in declarations(members, ";"):
         kind = type_of(c_type, set())
         member = "element_type" if declared == "type" else declared.replace("[NEURTRAN_MAX_RANK]", "(max_rank)")
+        member = member.replace("[", "(").replace("]", ")")
         zero = "c_null_ptr" if kind == "type(c_ptr)" else "" if kind.startswith("type") else "0"
         value = "" if name in UNSET else INITIAL.get((name, member), zero)
         lines.append(f"    {kind} :: {member}{f' = {value}' * bool(value)}")

@@ -43,6 +43,7 @@ ConvolutionKernel::ConvolutionKernel(const ConvolutionShape& shape, Direction di
                    ? depthwise_kernel(type)
                    : narrow_kernel(type, groups_.depth, groups_.columns).value_or(product_kernel(type))),
       source_step_(shape.is_depthwise() ? groups_.source : 1),
+      joins_taps_(!shape.is_uniform || product_.multiply_row == nullptr),
       rearrange_(rearrange_kernel(type)),
       panel_width_(std::min(product_.panel_width, round_up(groups_.columns, product_.lanes))),
       panels_(ceil_divide(groups_.columns, panel_width_)) {}
@@ -115,7 +116,7 @@ void ConvolutionKernel::run_region(const ConvolutionArrays& arrays, const Region
   for_each_tap(stencil_, region, [&](const Stencil::Triple& source, std::int64_t number) {
     const std::int64_t a = tap_offset(stencil_.source, region, source) * groups_.source;
     const std::int64_t b = (transposed_ ? stencil_.taps - 1 - number : number) * groups_.depth * panel_width_;
-    Segment* const last = count == 0 ? nullptr : &segments[count - 1];
+    Segment* const last = count == 0 || !joins_taps_ ? nullptr : &segments[count - 1];
     if (last != nullptr && last->a + last->length * source_step_ == a && last->b + last->length * panel_width_ == b) {
       last->length += groups_.depth;
     } else {

@@ -17,6 +17,7 @@ struct ConvolutionShape {
   std::int64_t input_channels;
   std::int64_t output_channels;
   std::int64_t groups = 1;
+  bool is_uniform = false;  ///< Each cell must sum its terms in one order, wherever it lies and whatever the extents.
 
   /// Whether each window is its own cell: a dense layer or a pointwise convolution.
   [[nodiscard]] bool is_dense() const {
@@ -111,6 +112,7 @@ class ConvolutionKernel {
   ChannelGroups groups_;
   ProductKernel product_;
   std::int64_t source_step_;  ///< From one term of a sum to the next.
+  bool joins_taps_;           ///< Into segments. That changes the order in which the narrow kernel sums.
   RearrangeKernel rearrange_;
   std::int64_t panel_width_;
   std::int64_t panels_;  ///< Of one group.

@@ -72,7 +72,7 @@ bool hands_whole_vectors_back(const PoolJob& job) {
 
 PoolKernelRow direct_kernel() {
   const auto make = [](const PoolJob& job) {
-    if (!hands_whole_vectors_back(job)) return make_pool_kernel<Direct>(job, 1);
+    if (job.is_uniform || !hands_whole_vectors_back(job)) return make_pool_kernel<Direct>(job, 1);
     const PlacedAxis& along = job.rule.placement.back();
     PoolJob by_windows = job;
     by_windows.rule.placement.back() = {{}, along.output, along.output};

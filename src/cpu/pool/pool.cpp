@@ -45,6 +45,11 @@ std::unique_ptr<const PoolKernel> pool_kernel(PoolJob job) {
   for (PlacedAxis& axis : job.rule.placement) {
     if (axis.output == 1) axis.stride = std::max(axis.span(), axis.input + axis.before);
   }
+  if (job.is_uniform && !job.needs_staging()) {
+    std::unique_ptr<PoolKernel> uniform = direct_kernel().make(job);
+    uniform->name = direct_kernel().name;
+    return uniform;
+  }
   const PoolJob given = job;
   // In dense arrays, the trailing axes that stay as they are serve as channels.
   for (Placement& axes = job.rule.placement; !job.needs_staging() && axes.size() > 1 && axes.back().is_identity();

@@ -32,7 +32,8 @@ struct PoolJob {
   std::int64_t inner;
   PlaceFormat places = PlaceFormat::none;
   Weighting weighting = Weighting::none;
-  bool is_dense = true;  ///< The source, the target and the places have no gaps.
+  bool is_dense = true;     ///< The source, the target and the places have no gaps.
+  bool is_uniform = false;  ///< Each cell must take its taps in one order, wherever it lies and whatever the extents.
 
   [[nodiscard]] bool has_positions() const { return places >= PlaceFormat::positions32; }
   [[nodiscard]] bool is_global() const { return std::ranges::all_of(rule.placement, &PlacedAxis::is_global); }

@@ -69,6 +69,7 @@ Combine RegionTaps::combine() const {
 
 bool RegionTaps::separates() const {
   if (separation_ == Separation::always) return true;
+  if (job_.is_uniform) return false;
   const std::int64_t across = stencil_.runs[2].most_taps();
   const std::int64_t down = stencil_.most_taps() / across;
   const bool gathers_lanes = !is_backward() && job_.inner == 1 && stencil_.axes[2].stride > 2;  // Which is slow.

@@ -5,8 +5,10 @@
 
 #include "nn/build/evaluator.hpp"
 #include "nn/layers/array_functions.hpp"
+#include "nn/layers/weighted_pooling.hpp"
 #include "ops/elementwise.hpp"
 #include "ops/indexing.hpp"
+#include "ops/pooling.hpp"
 
 namespace neurtran::io::onnx {
 namespace {
@@ -59,13 +61,13 @@ Value without_axis(Value x, std::size_t axis) {
 Value reduced_windows(Value x, const PlacedPooling& pooling, PoolMode mode) {
   for (std::size_t axis = pooling.first_axis; const PlacedAxis& placed : pooling.rule.placement) {
     if (placed.is_global()) {
-      x = mode == PoolMode::max ? largest_along(x, axis)
+      x = mode == PoolMode::max ? ops::largest_along(x, axis)
                                 : divided_by(with_unit_axes(ops::sum(x, axis, axis + 1), axis),
                                              mode == PoolMode::average ? x.shape()[axis] : 1);
     } else {
       const Taps taps(x.builder(), placed, pooling.rule.count_padding);
       const Value cells = taps.gathered(x, axis, mode == PoolMode::max ? lowest : 0);
-      x = mode == PoolMode::max ? without_axis(largest_along(cells, axis + 1), axis + 1)
+      x = mode == PoolMode::max ? without_axis(ops::largest_along(cells, axis + 1), axis + 1)
                                 : ops::sum(cells, axis + 1, axis + 2);
       if (mode == PoolMode::average)
         x = x / folded(along(ops::cast(ops::sum(taps.is_counted, 1, 2), x.type()), x, axis));
@@ -75,39 +77,22 @@ Value reduced_windows(Value x, const PlacedPooling& pooling, PoolMode mode) {
   return x;
 }
 
-Value masked(Value x, Value weights, double neutral) {
-  return weights ? ops::select(apply(Function::less, number_for(x, 0), weights), x, number_for(x, neutral)) : x;
-}
-
 }  // namespace
 
 Value pooled_by_gathers(Value x, const PlacedPooling& pooling, Value weights, double fill) {
-  const PoolingRule& rule = pooling.rule;
-  const bool is_max = rule.mode == PoolMode::max;
-  Value y = masked(x, weights, is_max ? lowest : 0);
-  if (rule.power != 0) y = apply(Function::power, y, number_for(x, rule.power));
-  y = reduced_windows(weights && !is_max ? y * weights : y, pooling, weights && !is_max ? PoolMode::sum : rule.mode);
-  Value totals;
-  if (weights) {
-    Shape shape = weights.shape();
-    for (std::size_t i = 0; i < rule.placement.size(); ++i)
-      shape[pooling.first_axis + i] = x.shape()[pooling.first_axis + i];
-    totals = reduced_windows(ops::broadcast_to(weights, shape), pooling, PoolMode::sum);
-    if (rule.mode == PoolMode::average) y = y / masked(totals, totals, 1);
-  }
-  return masked(rule.power == 0 ? y : apply(Function::power, y, number_for(x, 1 / rule.power)), totals, fill);
+  return pooled_with(reduced_windows, x, pooling, weights, fill);
 }
 
 // From the last axis to the first, so that of equal cells the first in row-major order wins.
 Value positions_by_gathers(Value x, const PlacedPooling& pooling, Value weights) {
   if (pooling.rule.column_major) unsupported("ONNX has no such pooling that gives indices in column-major order");
   Value positions = ops::reshape(ops::iota(x.builder(), product(x.shape())), x.shape());
-  x = masked(x, weights, lowest);
+  x = masked_cells(x, weights, lowest);
   for (std::size_t i = pooling.rule.placement.size(); i-- > 0;) {
     const std::size_t axis = pooling.first_axis + i;
     const Taps taps(x.builder(), pooling.rule.placement[i], false);
     const Value cells = taps.gathered(x, axis, lowest);
-    const Value best = largest_along(cells, axis + 1);
+    const Value best = ops::largest_along(cells, axis + 1);
     const Value is_read = ops::cast(with_unit_axes(taps.is_read, 2, x.rank() - axis - 1), x.type());
     const Value is_best =
         apply(Function::maximum, apply(Function::equal, cells, best), 1 - apply(Function::equal, cells, cells)) *
@@ -115,7 +100,7 @@ Value positions_by_gathers(Value x, const PlacedPooling& pooling, Value weights)
     const Value earliness =
         -ops::cast(along(ops::iota(x.builder(), cells.shape()[axis + 1]), cells, axis + 1), x.type());
     const Value is_first = apply(Function::equal, earliness,
-                                 largest_along(ops::select(is_best, earliness, number_for(x, lowest)), axis + 1));
+                                 ops::largest_along(ops::select(is_best, earliness, number_for(x, lowest)), axis + 1));
     positions =
         ops::sum(ops::gather(positions, axis, taps.cells) * ops::cast(is_first, DataType::int64), axis + 1, axis + 2);
     x = without_axis(best, axis + 1);

@@ -80,6 +80,12 @@ void Specialization::require_real_output(std::size_t index) const {
   }
 }
 
+std::vector<FieldPlace> field_places(std::span<const TensorSpec> specs) {
+  std::vector<FieldPlace> places;
+  for (const TensorSpec& spec : specs) places.push_back(spec.field_axes);
+  return places;
+}
+
 std::int64_t sample_count_in(const ConstView& array, std::size_t rank, std::size_t sample_axis) {
   return array.extents().size() == rank + 1 ? array.extents()[array.has_samples_last() ? rank : sample_axis] : 1;
 }

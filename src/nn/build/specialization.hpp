@@ -14,8 +14,11 @@
 #include "base/size.hpp"
 #include "base/window.hpp"
 #include "graph/graph.hpp"
+#include "split/decomposition.hpp"
 
 namespace neurtran {
+
+struct SplitField;
 
 /// What the numbers of a value stand for, as ONNX's element types. In a graph, both kinds of integers are int64, and
 /// truth values are 1 and 0 in any type.
@@ -58,6 +61,7 @@ struct TensorSpec {
   bool holds_positions = false;  ///< This output has the indices of a max pooling.
   AxisSet
       by_length{};  // NOLINT(readability-redundant-member-init): the extents that are multiples of `Symbol::length`.
+  FieldPlace field_axes{};  // NOLINT(readability-redundant-member-init): in the graph, if it holds a split field.
 
   [[nodiscard]] Extents extents_at(std::int64_t length) const {
     Extents found = extents;
@@ -114,6 +118,9 @@ struct Specialization {
   /// Its samples are graphs, whose nodes and edges lie one after another in arrays of their own.
   bool has_graphs = false;
 
+  /// Set if the ranks have split the field.
+  std::shared_ptr<const SplitField> split;
+
   /// Whether `accepts` also looks at the numbers of samples.
   [[nodiscard]] bool checks_counts() const { return has_several_batches || sample_counts; }
   [[nodiscard]] bool accepts(std::span<const ConstView> arrays) const;
@@ -124,6 +131,8 @@ struct Specialization {
   /// For training and derivatives.
   void require_real_output(std::size_t index) const;
 };
+
+std::vector<FieldPlace> field_places(std::span<const TensorSpec> specs);
 
 /// How many samples with `rank` axes `array` has.
 std::int64_t sample_count_in(const ConstView& array, std::size_t rank, std::size_t sample_axis);

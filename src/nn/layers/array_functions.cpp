@@ -162,12 +162,6 @@ Value divided_by(Value x, Extent count) {
                        x.type());
 }
 
-Value largest_along(Value x, std::size_t axis) {
-  if (x.shape()[axis].factor > std::numeric_limits<std::int32_t>::max())
-    unsupported("the axis of a maximum is too long in ", x.shape());
-  return ops::pool(x, {PoolMode::max, false, place_adaptive(std::array<std::int64_t, 1>{1}, x.shape(), axis)}, axis);
-}
-
 Value softmax_along(Value x, std::size_t axis, bool logarithm) {
   return with_fixed_inside(x, axis, [&](Value part, std::size_t at) { return ops::softmax(part, at, logarithm); });
 }

@@ -86,9 +86,6 @@ Value sum_of_axes(Value x, std::size_t first, std::size_t last);
 /// `x` divided by the length of an axis.
 Value divided_by(Value x, Extent count);
 
-/// The largest of the reals along an axis, which keeps the extent 1.
-Value largest_along(Value x, std::size_t axis);
-
 Value softmax_along(Value x, std::size_t axis, bool logarithm = false);
 
 /// The last axis of `x` times `weights`, which are (outputs, inputs).

@@ -10,6 +10,7 @@
 #include "nn/layers/operands.hpp"
 #include "nn/layers/repeats.hpp"
 #include "ops/matmul.hpp"
+#include "ops/pooling.hpp"
 
 namespace neurtran::layers {
 namespace {
@@ -111,7 +112,7 @@ Value ScaledAttention::build(LayerContext& context) const {
   // A query that may see no key gives zeros.
   Value sees_any;
   if (is_masked && key_count != 0) {
-    sees_any = 1 - apply(Function::equal, largest_along(bias, 3), context.number(no_attention));
+    sees_any = 1 - apply(Function::equal, ops::largest_along(bias, 3), context.number(no_attention));
     bias = apply(Function::gate, bias, sees_any);
   }
   const auto cleared = [&](Value y) { return sees_any ? apply(Function::gate, y, sees_any) : y; };

@@ -9,6 +9,7 @@
 #include "control/loop.hpp"
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/operands.hpp"
+#include "ops/pooling.hpp"
 #include "ops/softmax.hpp"
 
 namespace neurtran::layers {
@@ -58,8 +59,8 @@ Value joined_along(Value x, const Axes& axes, Function function, double neutral)
     const bool pools =
         function != Function::multiply && is_real(x.type()) && !extent.has_length() && !extent.is_empty();
     if (pools) {
-      x = function == Function::maximum ? with_fixed_inside(x, axis, largest_along)
-                                        : -with_fixed_inside(-x, axis, largest_along);
+      x = function == Function::maximum ? with_fixed_inside(x, axis, ops::largest_along)
+                                        : -with_fixed_inside(-x, axis, ops::largest_along);
     } else {
       x = joined_along(x, axis, function, constant_array(x.builder(), {&neutral, DataType::float64, {}}, x.type()));
     }

@@ -24,7 +24,8 @@ class Draft {
     Values tangents;
   };
 
-  Draft(const Model& model, const Specialization& shapes, bool varies_weights, bool folds_scales) : model_(model) {
+  Draft(const Model& model, const Specialization& shapes, bool varies_weights, bool folds_scales)
+      : model_(model), shapes_(shapes) {
     const Values inputs = builder_.inputs_like(shapes.graph);
     x.assign(inputs.begin(), inputs.begin() + std::ssize(shapes.inputs));
     weights_.assign(inputs.begin() + std::ssize(x), inputs.end());
@@ -65,13 +66,15 @@ class Draft {
 
   /// The arguments after the weights are `reads`, `writes`, and then `later_reads`.
   [[nodiscard]] std::unique_ptr<const Executable> compile(const Values& reads, const Values& writes,
-                                                          const Values& later_reads = {}) const {
+                                                          const Values& later_reads = {},
+                                                          std::span<const FieldPlace> places = {}) const {
     Ports ports{.inputs = model_.weight_ports(0), .weights = 0};
     std::size_t argument = 1;
     for (std::size_t i = 0; i < reads.size(); ++i) ports.inputs.push_back({argument++});
     for (std::size_t i = 0; i < writes.size(); ++i) ports.outputs.push_back({argument++});
     for (std::size_t i = 0; i < later_reads.size(); ++i) ports.inputs.push_back({argument++});
-    return model_.compile(builder_.finish(joined(joined(weights_, reads), later_reads), writes), ports);
+    return model_.compile(shapes_, builder_.finish(joined(joined(weights_, reads), later_reads), writes), ports,
+                          places);
   }
 
   Values x;
@@ -79,6 +82,7 @@ class Draft {
 
  private:
   const Model& model_;
+  const Specialization& shapes_;
   Builder builder_;
   Values weights_;
 };
@@ -101,7 +105,18 @@ DerivativePlan::DerivativePlan(const Model& model, const Specialization& shapes,
     results = transpose(linearize(results, examined.points, examined.tangents), examined.arrays, cotangents);
   }
   if (wanted.mode != Derivative::adjoint) results = linearize(results, moved.points, moved.tangents);
-  executable = draft.compile(joined(joined(draft.x, moved.arrays), cotangents), results);
+  places = field_places(shapes.inputs);
+  const auto add_places = [&](const std::vector<TensorSpec>& specs, const Places& chosen) {
+    for (std::size_t i = 0; i <= specs.size(); ++i) {
+      if (chosen[i]) places.push_back(i < specs.size() ? specs[i].field_axes : FieldPlace());
+    }
+  };
+  add_places(shapes.inputs, wanted.moved);
+  add_places(shapes.outputs, wanted.outputs);
+  add_places(shapes.inputs, wanted.examined);
+  std::vector<FieldPlace> by_argument(1);
+  by_argument.insert(by_argument.end(), places.begin(), places.end());
+  executable = draft.compile(joined(joined(draft.x, moved.arrays), cotangents), results, {}, by_argument);
 }
 
 LinearPlans::LinearPlans(const Model& model, std::shared_ptr<const Specialization> specialization, bool with_parameters,

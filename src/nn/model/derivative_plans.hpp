@@ -32,6 +32,7 @@ struct DerivativePlan {
   DerivativePlan(const Model& model, const Specialization& shapes, const Derivative& wanted);
 
   Derivative derivative;
+  std::vector<FieldPlace> places;  ///< Of the arguments after the weights.
   std::unique_ptr<const Executable> executable;
 };
 

@@ -7,6 +7,7 @@
 #include "base/pages.hpp"
 #include "base/random.hpp"
 #include "nn/model/model_calls.hpp"
+#include "nn/model/subdomains.hpp"
 #include "runtime/column_runner.hpp"
 
 namespace neurtran {
@@ -58,6 +59,10 @@ void Model::move_to(const Target& target) {
     if (architecture_->type != DataType::float32)
       invalid("bfloat16 serves only float32 networks, but this one is ", architecture_->type);
   }
+  if (target.subdomains && target.device != nullptr)
+    unsupported("subdomains and split fields need the device cpu, since the kernels for ", target.device->name(),
+                " sum in an order that depends on the array's size");
+  target_.subdomains = target.subdomains;
   if (target.device == nullptr) return;
   if (architecture_->type == DataType::float64 && !target.device->traits().has_float64)
     unsupported(target.device->name(), " (", target.device->traits().model, ") has no float64, so choose float32");
@@ -78,11 +83,49 @@ std::vector<Port> Model::weight_ports(std::size_t argument) const {
   return ports;
 }
 
-std::unique_ptr<Executable> Model::compile(const Graph& graph, const Ports& ports) const {
+std::unique_ptr<Executable> Model::compile(const Specialization& shapes, const Graph& graph, const Ports& ports,
+                                           std::span<const FieldPlace> places) const {
   const auto make_store = [] {
     return std::make_unique<std::shared_ptr<PreparedStore>>(std::make_shared<PreparedStore>());
   };
-  return std::make_unique<Executable>(graph, ports, target_, prepared_.get(make_store));
+  return compile_plan(shapes, graph, ports, places, target_, prepared_.get(make_store));
+}
+
+std::shared_ptr<const Specialization> Model::specialize(std::span<const ConstView> arrays, Purpose purpose,
+                                                        Lengths lengths) const {
+  return target_.subdomains ? specialize_for_subdomains(*architecture_, arrays, purpose, decomposition_)
+                            : architecture_->specialize(arrays, purpose, lengths);
+}
+
+void Model::require_whole_field(std::string_view call) const {
+  if (decomposition_)
+    unsupported(call, " cannot work on a split field; call it on a network that has not been decomposed");
+}
+
+void Model::require_same_call(const Specialization& shapes, const Batches& batches, std::span<const FieldPlace> inputs,
+                              std::string_view call) {
+  if (!shapes.split) return;
+  shapes.split->require_same(batches.samples());
+  std::string bytes(call);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].empty()) continue;
+    const Array dense = Array::from(batches.views()[i], DataType::float64);
+    bytes.append(static_cast<const char*>(dense.data()),
+                 static_cast<std::size_t>(dense.view().size()) * sizeof(double));
+  }
+  shapes.split->decomposition->ranks().require_same("choices of arrays, or their arrays that are no part of the field",
+                                                    bytes);
+}
+
+void Model::run_forward(const Executable& executable, const Specialization& shapes, const Batches& batches,
+                        std::vector<double>* layer_seconds) const {
+  const void* const weights = values_.data(target_.device);
+  if (!shapes.has_graphs && !shapes.split && layer_seconds == nullptr)
+    return executable.run_in_tiles(weights, version_, batches.views(), batches.length());
+  batches.require_one_piece();
+  if (shapes.split) require_same_call(shapes, batches, field_places(shapes.inputs), "predict");
+  executable.run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size(), {},
+                       {.layer_seconds = layer_seconds});
 }
 
 bool Model::folds_scales(const Plans& plans) const {
@@ -95,7 +138,10 @@ std::unique_ptr<Executable> Model::compile_forward(const Specialization& shapes,
   while (argument <= shapes.inputs.size()) ports.inputs.push_back({argument++});
   std::ranges::copy(weight_ports(0), std::back_inserter(ports.inputs));
   while (ports.outputs.size() < shapes.outputs.size()) ports.outputs.push_back({argument++});
-  return compile(folded_graph(shapes, folds), ports);
+  std::vector<FieldPlace> places(1);
+  for (const auto* specs : {&shapes.inputs, &shapes.outputs})
+    std::ranges::copy(field_places(*specs), std::back_inserter(places));
+  return compile(shapes, folded_graph(shapes, folds), ports, places);
 }
 
 const Executable& Model::forward(const Plans& plans) const {
@@ -141,34 +187,25 @@ void Model::predict(std::span<const ConstView> x, std::span<const View> y, std::
     Batches batches(shapes, shapes.length_in(ordered));
     add_inputs(batches, ordered, shapes, *this, true);
     add_outputs(batches, y, shapes, *architecture_);
-    const void* const weights = values_.data(target_.device);
-    if (!shapes.has_graphs && layer_seconds == nullptr) {
-      const Plans* const lasting = lasting_plans(plans);
-      forward(lasting == nullptr ? plans : *lasting).run_in_tiles(weights, version_, batches.views(), batches.length());
-      if (lasting != nullptr && columns_.current.load(std::memory_order_relaxed) == nullptr) open_short_way(*lasting);
-      return;
-    }
-    batches.require_one_piece();
-    forward(plans).run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size(), {},
-                             {.layer_seconds = layer_seconds});
+    const Plans* const lasting =
+        shapes.has_graphs || shapes.split || layer_seconds != nullptr ? nullptr : lasting_plans(plans);
+    run_forward(forward(lasting == nullptr ? plans : *lasting), shapes, batches, layer_seconds);
+    if (lasting != nullptr && columns_.current.load(std::memory_order_relaxed) == nullptr) open_short_way(*lasting);
   });
 }
 
 void Model::sample(std::span<const ConstView> x, std::span<const View> y, const Draw& draw) const {
   require_outputs(y, *architecture_);
   with_plans(x, Lengths::any, [&](const Plans& /*plans*/, std::span<const ConstView> ordered) {
-    const auto plans = sampling_.get(
-        [&](const Plans& one) { return one.specialization->accepts(ordered); },
-        [&] { return std::make_unique<Plans>(Plans{architecture_->specialize(ordered, Purpose::sampling)}); });
+    const auto plans =
+        sampling_.get([&](const Plans& one) { return one.specialization->accepts(ordered); },
+                      [&] { return std::make_unique<Plans>(Plans{specialize(ordered, Purpose::sampling)}); });
     const Specialization& shapes = *plans->specialization;
     if (!shapes.draws) invalid("this network has no dropout and no noise to sample, so call predict");
     Batches batches(shapes);
     add_inputs(batches, ordered, shapes, *this, true, &draw);
     add_outputs(batches, y, shapes, *architecture_);
-    const void* const weights = values_.data(target_.device);
-    shapes.has_graphs
-        ? forward(*plans).run_whole(weights, version_, batches.counts(), batches.views(), shapes.inputs.size())
-        : forward(*plans).run_in_tiles(weights, version_, batches.views(), batches.length());
+    run_forward(forward(*plans), shapes, batches, nullptr);
   });
 }
 

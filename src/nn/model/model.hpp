@@ -19,6 +19,7 @@
 
 namespace neurtran {
 
+class Batches;
 class ColumnRunner;
 struct Draw;
 
@@ -47,6 +48,13 @@ class Model {
   [[nodiscard]] const Target& target() const { return target_; }
   void move_to(const Target& target);
 
+  /// How the ranks have split the field, or null. It is chosen with the target, which must be for subdomains.
+  [[nodiscard]] const std::shared_ptr<const Decomposition>& decomposition() const { return decomposition_; }
+  void decompose(std::shared_ptr<const Decomposition> decomposition) { decomposition_ = std::move(decomposition); }
+
+  /// Refuses a call that needs the whole field.
+  void require_whole_field(std::string_view call) const;
+
   /// All the weights, as one vector: the parameters, and then the statistics. They lie in the host's memory, or on the
   /// model's `device`.
   [[nodiscard]] ConstView values(Device* device = nullptr) const { return values_.view(device); }
@@ -71,8 +79,14 @@ class Model {
   [[nodiscard]] std::vector<Port> weight_ports(std::size_t argument) const;
 
   /// A plan for a graph whose argument 0 is `values()`, and which shares what it prepares with the model's others. It
-  /// must run only with this model's weights and version, and not with those of a copy.
-  [[nodiscard]] std::unique_ptr<Executable> compile(const Graph& graph, const Ports& ports) const;
+  /// must run only with this model's weights and version, and not with those of a copy. `places` is as in
+  /// `compile_plan`.
+  [[nodiscard]] std::unique_ptr<Executable> compile(const Specialization& shapes, const Graph& graph,
+                                                    const Ports& ports, std::span<const FieldPlace> places) const;
+
+  /// As `Architecture::specialize`, for this model's target and decomposition.
+  [[nodiscard]] std::shared_ptr<const Specialization> specialize(std::span<const ConstView> arrays, Purpose purpose,
+                                                                 Lengths lengths = Lengths::exact) const;
 
   /// A copy of every weight and constant.
   [[nodiscard]] StoredWeights stored() const;
@@ -182,6 +196,14 @@ class Model {
   [[nodiscard]] bool folds_scales(const Plans& plans) const;
   [[nodiscard]] const Executable& forward(const Plans& plans) const;
 
+  /// On a split field, the ranks must make the same call, with the same values in the arrays that are no part of it.
+  static void require_same_call(const Specialization& shapes, const Batches& batches,
+                                std::span<const FieldPlace> inputs, std::string_view call);
+
+  /// Runs a plan for predictions.
+  void run_forward(const Executable& executable, const Specialization& shapes, const Batches& batches,
+                   std::vector<double>* layer_seconds) const;
+
   /// The plans that the short way may use in place of these, since they last as long as the model. It may be null.
   [[nodiscard]] const Plans* lasting_plans(const Plans& plans) const;
 
@@ -197,10 +219,11 @@ class Model {
   Draws draws_;
   Identity identity_;
   Target target_;
+  std::shared_ptr<const Decomposition> decomposition_;
   Mirror values_;
   std::uint64_t version_ = 0;
   Lazy<std::shared_ptr<PreparedStore>> prepared_;
-  Plans fixed_;                                   ///< If the architecture is.
+  Plans fixed_;                                   ///< If the architecture is, and the target is not for subdomains.
   SharedCache<Plans, max_cached_shapes> cached_;  ///< Otherwise.
   SharedCache<Plans, 16> sampling_;
   Columns columns_;

@@ -27,12 +27,12 @@ auto Model::with_plans(std::span<const ConstView> x, Lengths lengths, const Body
     }
     x = {ordered.data(), ordered.size()};
   }
-  if (a.is_fixed && (!a.base->checks_counts() || a.base->accepts(x))) return body(fixed_, x);
+  if (a.is_fixed && !target_.subdomains && (!a.base->checks_counts() || a.base->accepts(x))) return body(fixed_, x);
   const auto plans_for = [&](Lengths wanted) {
-    const bool is_exact = wanted == Lengths::exact || a.length_axes.empty();
+    const bool is_exact = wanted == Lengths::exact || a.length_axes.empty() || target_.subdomains;
     return cached_.get(
         [&](const Plans& plans) { return plans.is_exact == is_exact && plans.specialization->accepts(x); },
-        [&] { return std::make_unique<Plans>(Plans{a.specialize(x, Purpose::prediction, wanted), is_exact}); },
+        [&] { return std::make_unique<Plans>(Plans{specialize(x, Purpose::prediction, wanted), is_exact}); },
         [&] { return cached_shapes(); });
   };
   auto held = plans_for(lengths);

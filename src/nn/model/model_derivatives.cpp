@@ -128,13 +128,17 @@ void Model::differentiate(Derivative::Mode mode, Given x, Given dx, Given dy, Wa
     (mode == Derivative::tangent ? wanted.outputs : wanted.examined) = found.places;
 
     // What all the samples share gets a sum over them, and its own work is not worth repeating for each tile.
-    bool is_whole = shapes.has_graphs || (wanted.moved | wanted.examined)[shapes.inputs.size()];
+    bool is_whole = shapes.has_graphs || shapes.split || (wanted.moved | wanted.examined)[shapes.inputs.size()];
     for (std::size_t i = 0; i < ordered.size(); ++i)
       is_whole = is_whole || (wanted.examined[i] && shapes.inputs[i].is_shared);
     if (is_whole) batches.require_one_piece();
     wanted.folds_scales = !(wanted.moved | wanted.examined)[shapes.inputs.size()] && folds_scales(plans);
     const auto plan = plans.derivatives.get([&](const DerivativePlan& one) { return one.derivative == wanted; },
                                             [&] { return std::make_unique<DerivativePlan>(*this, shapes, wanted); });
+    if (shapes.split) {
+      require_same_call(shapes, batches, std::span(plan->places).first(inputs),
+                        wanted.moved.to_string() + wanted.outputs.to_string() + wanted.examined.to_string());
+    }
     const void* const weights = values_.data(target_.device);
     is_whole ? plan->executable->run_whole(weights, version_, batches.counts(), batches.views(), inputs)
              : plan->executable->run_in_tiles(weights, version_, batches.views(), batches.length());
@@ -152,6 +156,7 @@ void Model::hessian_product(Given x, Given dy, Given dx, Wanted product) const {
 // Each pass gives a row or a column of every sample's matrix, or all of one sample's, whichever takes fewer.
 void Model::jacobian(Given x, const View& matrices, std::string_view output, std::string_view input,
                      bool by_columns) const {
+  require_whole_field("jacobian");
   const Architecture& a = *architecture_;
   const std::size_t of = output.empty() ? 0 : place_of(output, a.output_names, "output");
   const std::size_t by = input.empty() ? 0 : place_of(input, a.input_names, "input");
@@ -212,6 +217,7 @@ void Model::jacobian(Given x, const View& matrices, std::string_view output, std
 
 std::shared_ptr<const Linearized> Model::linearize(Given x, Wanted y, bool with_parameters) const {
   constexpr std::int64_t alignment = 256;
+  require_whole_field("linearize");
   return with_plans(x, Lengths::any_short_enough, [&](const Plans& plans, Given ordered) {
     const Specialization& shapes = *plans.specialization;
     Batches batches(shapes, shapes.length_in(ordered));

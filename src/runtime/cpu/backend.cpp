@@ -44,6 +44,8 @@ constexpr std::array kernel_table{
 
 class CpuBackend final : public Backend {
  public:
+  explicit CpuBackend(bool subdomains) : serves_subdomains_(subdomains) {}
+
   [[nodiscard]] std::int64_t read_integer(const void* address) const override {
     return *static_cast<const std::int64_t*>(address);
   }
@@ -57,6 +59,7 @@ class CpuBackend final : public Backend {
   }
 
   void lower_work(const Node& node, Lowering& lowering) const override {
+    if (serves_subdomains_) lowering.serve_subdomains();
     for (const auto attempt : kernel_table) {
       if (attempt(node, lowering)) return;
     }
@@ -64,13 +67,16 @@ class CpuBackend final : public Backend {
   }
 
   void copy_bytes(ValueId from, ValueId to, Lowering& lowering) const override { cpu::emit_copy(from, to, lowering); }
+
+  bool serves_subdomains_;
 };
 
 }  // namespace
 
-const Backend& cpu_backend() {
-  static const CpuBackend backend;
-  return backend;
+const Backend& cpu_backend(bool subdomains) {
+  static const CpuBackend fastest(false);
+  static const CpuBackend for_subdomains(true);
+  return subdomains ? for_subdomains : fastest;
 }
 
 }  // namespace neurtran

@@ -119,9 +119,11 @@ struct ConvolutionKernelRow {
 /// The choice never depends on the batch or the threads.
 constexpr std::array<ConvolutionKernelRow, 4> convolution_kernels{{
     {"dense", [](const ConvolutionJob& job) { return job.shape.is_dense(); }, emit_with<DenseKernel>},
-    {"winograd", [](const ConvolutionJob& job) { return WinogradKernel::takes(job.shape, job.direction); },
+    {"winograd",
+     [](const ConvolutionJob& job) { return !job.shape.is_uniform && WinogradKernel::takes(job.shape, job.direction); },
      emit_with<WinogradKernel>},
-    {"sliding", [](const ConvolutionJob& job) { return SlidingKernel::takes(job.shape, job.direction); },
+    {"sliding",
+     [](const ConvolutionJob& job) { return !job.shape.is_uniform && SlidingKernel::takes(job.shape, job.direction); },
      emit_with<SlidingKernel>},
     {"direct", [](const ConvolutionJob& job) { return job.activation.value_or(Function::relu) == Function::relu; },
      emit_with<ConvolutionKernel>},
@@ -130,7 +132,8 @@ constexpr std::array<ConvolutionKernelRow, 4> convolution_kernels{{
 template <class Op>
 ConvolutionJob job_of(const Op& op, std::optional<Function> activation, const Node& node, const Lowering& lowering) {
   const TensorType weights = lowering.type_of(node.inputs[1]);
-  return {{op.placement, weights.shape[1].fixed() * op.groups, weights.shape[0].fixed(), op.groups},
+  return {{op.placement, weights.shape[1].fixed() * op.groups, weights.shape[0].fixed(), op.groups,
+           lowering.serves_subdomains()},
           op.result == ops::Convolution::Result::output ? Direction::forward : Direction::transposed,
           weights.type,
           activation,

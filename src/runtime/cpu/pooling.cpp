@@ -48,6 +48,9 @@ void lower(const ops::Pool& op, const Node& node, Lowering& lowering) {
               product(source.shape, pooling.first_axis + pooling.rule.placement.size()).fixed()};
   if (has_places) job.places = op.gives_positions ? PlaceFormat::positions64 : PlaceFormat::taps;
   if (has_weights) job.weighting = source.type == DataType::float64 ? Weighting::float64 : Weighting::float32;
+  // A maximum is the same in any order, but for the sign of a zero.
+  job.is_uniform = lowering.serves_subdomains() && (job.rule.mode != PoolMode::max || has_places || !job.is_global() ||
+                                                    tap_count(job.rule.placement) <= ops::most_ordered_terms);
   const std::shared_ptr<const PoolKernel> kernel = pool_kernel(job);
 
   std::vector writes = writes_places ? node.outputs : std::vector{node.outputs[0]};

@@ -25,7 +25,8 @@ void for_each_sample(std::span<const Pick> picks, const Visitor& visit) {
 
 }  // namespace
 
-void Batch::start(const Examples& examples, std::span<const Pick> picks, std::int64_t total) {
+void Batch::start(const Examples& examples, std::span<const Pick> picks, std::int64_t total, Holders holders) {
+  holders_ = std::move(holders);
   device_ = examples.device();
   counts_ = with_samples(std::max<std::int64_t>(1, count_of(picks)));
   size_ = 0;

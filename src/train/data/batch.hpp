@@ -7,6 +7,7 @@
 
 #include "base/memory.hpp"
 #include "train/data/examples.hpp"
+#include "train/data/order.hpp"
 
 namespace neurtran {
 
@@ -36,7 +37,7 @@ class Batch {
   };
 
   /// Makes room for the samples `picks`, out of `total` on all the ranks.
-  void start(const Examples& examples, std::span<const Pick> picks, std::int64_t total);
+  void start(const Examples& examples, std::span<const Pick> picks, std::int64_t total, Holders holders);
 
   /// The next samples. `window` has the rows in memory of each field that has a source.
   void add(const Examples& examples, std::span<const Pick> picks, std::span<const ConstView> window);
@@ -47,6 +48,7 @@ class Batch {
 
   [[nodiscard]] std::int64_t size() const { return size_; }
   [[nodiscard]] std::int64_t total() const { return total_; }
+  [[nodiscard]] const Holders& holders() const { return holders_; }
 
   /// Of the rows in the arrays, with that of a rank that has none.
   [[nodiscard]] const SymbolValues& counts() const { return counts_; }
@@ -71,6 +73,7 @@ class Batch {
   SymbolValues counts_{};
   std::int64_t size_ = 0;
   std::int64_t total_ = 0;
+  Holders holders_;
 };
 
 }  // namespace neurtran

@@ -80,4 +80,11 @@ Text place_of_non_finite(const Examples& examples, const Batch& batch) {
   return {};
 }
 
+Text place_of_non_finite(const Examples& examples, const Batch& batch, const Ranks& ranks) {
+  Text place = place_of_non_finite(examples, batch);
+  const bool is_found = !place.str().empty();
+  if (ranks.maximum(is_found ? 1 : 0) != 0 && !is_found) ranks.require_same("faults", {});
+  return place;
+}
+
 }  // namespace neurtran

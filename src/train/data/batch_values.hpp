@@ -34,4 +34,7 @@ class ScoredTerms {
 /// Says which array holds the first NaN or infinity that counts, and where. It is empty if there is none.
 Text place_of_non_finite(const Examples& examples, const Batch& batch);
 
+/// The same for all the ranks, which are about to fail. If some find a place, the others wait for their error.
+Text place_of_non_finite(const Examples& examples, const Batch& batch, const Ranks& ranks);
+
 }  // namespace neurtran

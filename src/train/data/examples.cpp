@@ -42,7 +42,10 @@ bool is_weighted(const Feeds::Output& output) {
 
 Examples::Examples(const Model& model, std::shared_ptr<const Specialization> shapes, const Feeds& feeds,
                    std::span<const Demand> demands)
-    : architecture_(model.architecture()), device_(model.target().device), shapes_(std::move(shapes)) {
+    : architecture_(model.architecture()),
+      device_(model.target().device),
+      shapes_(std::move(shapes)),
+      repeats_first_rank_(feeds.repeats_first_rank) {
   add_inputs(feeds);
   for (std::size_t i = 0; i < demands.size(); ++i) {
     const Feeds::Output& given = feeds.outputs[i];

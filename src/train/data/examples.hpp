@@ -65,6 +65,11 @@ class Examples {
   [[nodiscard]] std::int64_t size() const { return counts_[index_of(Symbol::samples)]; }
   [[nodiscard]] const SymbolValues& counts() const { return counts_; }
 
+  /// Numbers the samples through the ranks. On a split field, each rank has a part of them all.
+  [[nodiscard]] Ranks::Census census(const Ranks& ranks) const {
+    return shapes_->split ? Ranks().count(size()) : ranks.count(repeats_first_rank_ ? 0 : size());
+  }
+
   /// The rows that belong to a sample: itself, or the nodes or the edges of that graph.
   [[nodiscard]] Range rows_in(std::int64_t sample, Symbol symbol) const;
 
@@ -102,6 +107,7 @@ class Examples {
   const Architecture& architecture_;
   Device* device_;
   std::shared_ptr<const Specialization> shapes_;
+  bool repeats_first_rank_;
   std::vector<Field> fields_;
   std::vector<Output> outputs_;
   std::vector<std::shared_ptr<const Array>> kept_;  ///< Sources with no axis of samples, and arrays from the device.

@@ -23,7 +23,7 @@ std::vector<std::optional<Feed>> in_order(const std::vector<Feed>& feeds, std::s
 
 }  // namespace
 
-Feeds::Feeds(const Architecture& architecture, const FeedLists& lists) {
+Feeds::Feeds(const Architecture& architecture, const FeedLists& lists) : repeats_first_rank(lists.repeats_first_rank) {
   for (std::optional<Feed>& input : in_order(lists.x, architecture.input_names, "input", "x")) {
     if (!input) invalid("there is no array for the input ", Quoted{architecture.input_names[inputs.size()]});
     inputs.push_back(std::move(*input));

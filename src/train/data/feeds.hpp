@@ -26,6 +26,7 @@ struct FeedLists {
   std::vector<Feed> y;
   std::vector<Feed> weights;
   std::vector<Feed> masks;
+  bool repeats_first_rank = false;  ///< This rank has the samples of the first one, and so none that count.
 };
 
 /// The same, each at the place of its input or output.
@@ -42,6 +43,7 @@ struct Feeds {
 
   std::vector<Feed> inputs;
   std::vector<Output> outputs;
+  bool repeats_first_rank;
 };
 
 /// `validation`, in which each output with a target but no mask takes that of `training`, if that serves all the

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "base/random.hpp"
 #include "base/range.hpp"
+#include "distributed/ranks.hpp"
 
 namespace neurtran {
 
@@ -23,6 +25,7 @@ struct Grouping {
 struct Order {
   /// The place in the layout of the sample that comes at `position`. Both lie in the same window.
   [[nodiscard]] std::int64_t place_at(std::int64_t position) const;
+  [[nodiscard]] std::int64_t position_of(std::int64_t place) const;
   [[nodiscard]] std::int64_t sample_at(std::int64_t place) const;
 
   /// The positions, or places, of the window that holds `position`.
@@ -32,6 +35,21 @@ struct Order {
   Grouping grouping;
   bool is_shuffled = false;
   RandomStream random{0, RandomStream::Use::shuffling, 0};
+};
+
+/// Tells which ranks hold the samples of a batch.
+struct Holders {
+  struct Run {
+    int rank;
+    std::int64_t count;
+  };
+
+  /// The rank that holds the first of these places of the batch, and how many in a row it is known to hold.
+  [[nodiscard]] Run at(Range places) const;
+
+  Order order;
+  std::int64_t first_position = 0;
+  std::shared_ptr<const Ranks::Census> census;
 };
 
 }  // namespace neurtran

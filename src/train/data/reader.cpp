@@ -10,7 +10,7 @@
 namespace neurtran {
 
 Reader::Reader(const Examples& examples, const Ranks& ranks, Buffering buffering)
-    : examples_(examples), census_(ranks.count(examples.size())), buffering_(buffering) {
+    : examples_(examples), census_(std::make_shared<Ranks::Census>(examples.census(ranks))), buffering_(buffering) {
   if (buffering.bytes < 1) invalid("buffer_bytes must be at least 1, but is ", buffering.bytes);
   for (const Examples::Field& field : examples.fields()) {
     if (!field.source) continue;
@@ -42,8 +42,8 @@ DataSignature Reader::signature(Range samples, const Ranks& ranks, bool with_dig
   for (const Examples::Field& field : examples_.fields()) row_size = std::max(row_size, field.row_size());
   const std::int64_t block =
       std::min(round_up(ceil_divide(values_at_once, row_size), chunk_), grouping(samples.size(), false).block);
-  std::array sums{hash_of_probes(examples_, census_.own, samples),
-                  with_digest ? hash_of_all(examples_, census_.own, samples, block) : 0};
+  std::array sums{hash_of_probes(examples_, census_->own, samples),
+                  with_digest ? hash_of_all(examples_, census_->own, samples, block) : 0};
   ranks.sum({sums.data(), {std::ssize(sums)}});
   return {sums[0], with_digest ? 1 + sums[1] % digest_modulus : 0};
 }
@@ -51,6 +51,7 @@ DataSignature Reader::signature(Range samples, const Ranks& ranks, bool with_dig
 void Reader::start(const Order& order) {
   finish();
   order_ = order;
+  listed_ = {};
   if (current_.samples != order.samples || order.grouping.block < order.samples.size()) current_.places = {};
 }
 
@@ -62,10 +63,10 @@ Reader::Window Reader::load(const Order& order, Range places, Window window) con
   window.offsets.clear();
   for (std::int64_t place = places.begin; place < places.end; place += order.grouping.block) {
     const std::int64_t first = order.sample_at(place);
-    const Range own = intersect({first, first + std::min(order.grouping.block, places.end - place)}, census_.own);
-    window.offsets.push_back(rows - (own.begin - census_.own.begin));
+    const Range own = intersect({first, first + std::min(order.grouping.block, places.end - place)}, census_->own);
+    window.offsets.push_back(rows - (own.begin - census_->own.begin));
     if (own.empty()) continue;
-    parts[own.begin - census_.own.begin] = {rows, rows + own.size()};
+    parts[own.begin - census_->own.begin] = {rows, rows + own.size()};
     rows += own.size();
   }
   window.views.clear();
@@ -98,9 +99,34 @@ void Reader::hold(Range places) {
                      order_.window_of(places.end), std::move(old));
 }
 
+void Reader::list_own_positions(Range window) {
+  own_.clear();
+  for (std::int64_t place = window.begin; place < window.end; place += order_.grouping.block) {
+    const std::int64_t first = order_.sample_at(place);
+    const Range own = intersect({first, first + std::min(order_.grouping.block, window.end - place)}, census_->own);
+    for (std::int64_t at = place + own.begin - first; at < place + own.end - first; ++at)
+      own_.emplace_back(order_.position_of(at), at);
+  }
+  std::ranges::sort(own_);
+  listed_ = window;
+}
+
+void Reader::pick_own(Range positions) {
+  for (std::int64_t first = positions.begin; first < positions.end; first = listed_.end) {
+    if (!listed_.contains(first)) list_own_positions(order_.window_of(first));
+    for (auto one = std::ranges::lower_bound(own_, std::pair(first, std::int64_t{0}));
+         one != own_.end() && one->first < positions.end; ++one) {
+      const std::int64_t sample = order_.sample_at(one->second);
+      picks_.push_back({one->first - positions.begin, sample - census_->own.begin, sample});
+      places_.push_back(one->second);
+    }
+  }
+}
+
 void Reader::pick(Range positions) {
   picks_.clear();
   places_.clear();
+  if (order_.is_shuffled && census_->own.size() < total()) return pick_own(positions);
   for (std::int64_t position = positions.begin, count = 1; position < positions.end; position += count) {
     const std::int64_t place = order_.place_at(position);
     const std::int64_t first = order_.sample_at(place);
@@ -108,17 +134,17 @@ void Reader::pick(Range positions) {
       const std::int64_t block = order_.grouping.block;
       count = std::min(positions.end - position, has_sources_ ? block - place % block : positions.size());
     }
-    const Range own = intersect({first, first + count}, census_.own);
+    const Range own = intersect({first, first + count}, census_->own);
     if (own.empty()) continue;
     picks_.push_back(
-        {position - positions.begin + own.begin - first, own.begin - census_.own.begin, own.begin, own.size()});
+        {position - positions.begin + own.begin - first, own.begin - census_->own.begin, own.begin, own.size()});
     places_.push_back(place);
   }
 }
 
 void Reader::fill(Range positions, Batch& batch, bool is_ahead) {
   pick(positions);
-  batch.start(examples_, picks_, positions.size());
+  batch.start(examples_, picks_, positions.size(), {order_, positions.begin, census_});
   if (!has_sources_) batch.add(examples_, picks_, {});
   for (std::size_t first = 0, end = 0; has_sources_ && first < picks_.size(); first = end) {
     hold(order_.window_of(places_[first]));

@@ -4,10 +4,10 @@
 #include <future>
 #include <vector>
 
+#include "distributed/ranks.hpp"
 #include "train/data/batch.hpp"
 #include "train/data/data_signature.hpp"
 #include "train/data/order.hpp"
-#include "train/distributed/ranks.hpp"
 
 namespace neurtran {
 
@@ -28,7 +28,7 @@ class Reader {
   [[nodiscard]] const Examples& examples() const { return examples_; }
 
   /// The samples of all the ranks.
-  [[nodiscard]] std::int64_t total() const { return census_.total; }
+  [[nodiscard]] std::int64_t total() const { return census_->total(); }
 
   /// What suits the buffer, for a pass over so many samples. It is the same on every rank.
   [[nodiscard]] Grouping grouping(std::int64_t samples, bool is_shuffled) const;
@@ -62,8 +62,12 @@ class Reader {
   /// Without shuffling, one pick takes all that lies in a row.
   void pick(Range positions);
 
+  /// The same for a shuffled pass on several ranks, with work only for this rank's samples.
+  void pick_own(Range positions);
+  void list_own_positions(Range window);
+
   const Examples& examples_;
-  Ranks::Census census_;
+  std::shared_ptr<const Ranks::Census> census_;
   Buffering buffering_;
   bool has_sources_ = false;
   std::int64_t row_bytes_ = 0;  ///< Of the sources, on the rank that has most, as is the chunk.
@@ -71,6 +75,9 @@ class Reader {
   Order order_;
   std::vector<Pick> picks_;
   std::vector<std::int64_t> places_;  ///< Of the picks, in the layout.
+  Range listed_;                      ///< The window of the next list.
+  std::vector<std::pair<std::int64_t, std::int64_t>>
+      own_;  ///< The positions and the places of this rank's samples there.
   Window current_;
   std::future<Window> next_;  ///< Last, so that its thread ends first.
 };

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/range.hpp"
@@ -12,7 +13,7 @@
 
 namespace neurtran {
 
-/// The processes that train together; by default this one alone, and then no member costs anything.
+/// The processes that work together; by default this one alone, and then no member costs anything.
 ///
 /// Every exchange starts with a small one of a fixed size, the roll call, in which each rank says what it is about to
 /// do. A rank that fails answers the next roll call with that, whatever the others wanted, so none is left waiting.
@@ -22,7 +23,11 @@ class Ranks {
   explicit Ranks(std::shared_ptr<Communicator> communicator);
 
   [[nodiscard]] bool is_alone() const { return !link_; }
-  [[nodiscard]] bool is_first() const { return !link_ || link_->communicator->rank() == 0; }
+  [[nodiscard]] bool is_first() const { return rank() == 0; }
+  [[nodiscard]] int rank() const { return link_ ? link_->communicator->rank() : 0; }
+  [[nodiscard]] int size() const { return link_ ? link_->communicator->size() : 1; }
+
+  [[nodiscard]] std::int64_t shared_errors() const { return link_ ? link_->shared_errors : 0; }
 
   /// Runs `body`. If that throws, the other ranks learn of it at their next exchange.
   template <class Body>
@@ -49,6 +54,18 @@ class Ranks {
   /// Fails unless all the ranks have this `value` of the `thing`.
   void require_same(std::string_view thing, std::string_view value) const;
 
+  [[nodiscard]] bool all_have(std::string_view value) const;
+
+  /// As in `Communicator`, but messages may be empty, and a rank may send them to itself. `thing` is what they hold.
+  void post(std::string_view thing, std::span<const Communicator::Message> sent,
+            std::span<const Communicator::Message> received) const;
+  void wait() const;
+  void exchange(std::string_view thing, std::span<const Communicator::Message> sent,
+                std::span<const Communicator::Message> received) const {
+    post(thing, sent, received);
+    wait();
+  }
+
   /// In place, on a dense array.
   void sum(const View& values) const;
   [[nodiscard]] std::int64_t maximum(std::int64_t value) const;
@@ -63,8 +80,10 @@ class Ranks {
 
   /// Samples are numbered through the ranks in their order.
   struct Census {
+    [[nodiscard]] std::int64_t total() const { return starts.back(); }
+
     Range own;
-    std::int64_t total;
+    std::vector<std::int64_t> starts;  ///< The first sample of each rank, and then their number.
   };
   [[nodiscard]] Census count(std::int64_t own) const;
 
@@ -73,11 +92,12 @@ class Ranks {
     std::shared_ptr<Communicator> communicator;
     bool is_lost = false;          ///< The ranks are no longer in step, so a further exchange could wait for ever.
     bool is_error_shared = false;  ///< All the ranks are raising the error that is in flight.
+    std::int64_t shared_errors = 0;
   };
 
   [[noreturn]] void announce_failure() const;
   [[noreturn]] void raise_shared(const Error& error) const;
-  void exchange(const std::function<void()>& body) const;
+  void communicate(const std::function<void()>& body) const;
   void call_roll(std::string_view thing, std::int64_t value, const Error* failure = nullptr) const;
   void reduce(const View& values, Communicator::Reduction reduction) const;
   void pass_on(std::string& bytes, int root) const;

@@ -1,5 +1,6 @@
-#include "train/distributed/ranks.hpp"
+#include "distributed/ranks.hpp"
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <new>
@@ -42,11 +43,12 @@ Ranks::Ranks(std::shared_ptr<Communicator> communicator) {
 
 void Ranks::raise_shared(const Error& error) const {
   link_->is_error_shared = true;
+  ++link_->shared_errors;
   throw Error(error);
 }
 
 // A communicator that fails has left the ranks in an unknown state.
-void Ranks::exchange(const std::function<void()>& body) const {
+void Ranks::communicate(const std::function<void()>& body) const {
   if (link_->is_lost) raise_shared(refusal("the ranks have been out of step since an earlier error; distribute again"));
   try {
     body();
@@ -57,7 +59,7 @@ void Ranks::exchange(const std::function<void()>& body) const {
 }
 
 void Ranks::reduce(const View& values, Communicator::Reduction reduction) const {
-  exchange([&] {
+  communicate([&] {
     link_->communicator->all_reduce({values.mutable_data(), values.type(), std::array{values.size()}}, reduction);
   });
 }
@@ -65,7 +67,7 @@ void Ranks::reduce(const View& values, Communicator::Reduction reduction) const 
 void Ranks::pass_on(std::string& bytes, int root) const {
   std::int64_t size = link_->communicator->rank() == root ? std::ssize(bytes) : 0;
   reduce({&size, {1}}, Communicator::Reduction::maximum);
-  exchange([&] {
+  communicate([&] {
     bytes.resize(static_cast<std::size_t>(size));
     link_->communicator->broadcast(bytes, root);
   });
@@ -78,6 +80,8 @@ void Ranks::call_roll(std::string_view thing, std::int64_t value, const Error* f
   const std::int64_t lead = failure != nullptr ? ranks - link_->communicator->rank() : 0;
   std::array<std::int64_t, 6> answers{lead, kind, -kind, value, -value, failure == nullptr ? 1 : 0};
   reduce({answers.data(), {std::ssize(answers)}}, Communicator::Reduction::maximum);
+  // All the ranks have posted the same exchanges, whose buffers an error would give up.
+  if (answers[0] > 0 || answers[1] != -answers[2] || answers[3] != -answers[4]) wait();
   if (answers[0] > 0) {
     const int first = ranks - static_cast<int>(answers[0]);
     std::string report;
@@ -129,12 +133,38 @@ void Ranks::maximum(const View& values) const {
   reduce(values, Communicator::Reduction::maximum);
 }
 
-Share Ranks::share_of(std::string_view stamp) const {
-  if (is_alone()) return {};
-  std::array hashes{hash_of(stamp), -hash_of(stamp)};
+bool Ranks::all_have(std::string_view value) const {
+  if (is_alone()) return true;
+  std::array hashes{hash_of(value), -hash_of(value)};
   maximum({hashes.data(), {2}});
-  if (stamp.empty() || hashes[0] != -hashes[1]) return {};
-  return {link_->communicator->rank(), link_->communicator->size()};
+  return hashes[0] == -hashes[1];
+}
+
+void Ranks::post(std::string_view thing, std::span<const Communicator::Message> sent,
+                 std::span<const Communicator::Message> received) const {
+  using Messages = std::vector<Communicator::Message>;
+  const auto sorted_out = [&](std::span<const Communicator::Message> all) {
+    std::pair<Messages, Messages> found;
+    for (const Communicator::Message& message : all) {
+      if (!message.bytes.empty()) (message.rank == rank() ? found.first : found.second).push_back(message);
+    }
+    return found;
+  };
+  const auto outgoing = sorted_out(sent);
+  const auto incoming = sorted_out(received);
+  for (std::size_t i = 0; i < outgoing.first.size(); ++i)
+    std::ranges::copy(outgoing.first[i].bytes, incoming.first[i].bytes.begin());
+  if (is_alone()) return;
+  call_roll(thing, 0);
+  communicate([&] { link_->communicator->post(outgoing.second, incoming.second); });
+}
+
+void Ranks::wait() const {
+  if (!is_alone()) communicate([&] { link_->communicator->wait(); });
+}
+
+Share Ranks::share_of(std::string_view stamp) const {
+  return all_have(stamp) && !stamp.empty() ? Share{rank(), size()} : Share{};
 }
 
 std::string Ranks::broadcast(std::string bytes) const {
@@ -145,13 +175,12 @@ std::string Ranks::broadcast(std::string bytes) const {
 }
 
 Ranks::Census Ranks::count(std::int64_t own) const {
-  if (is_alone()) return {{0, own}, own};
-  std::vector<std::int64_t> counts(static_cast<std::size_t>(link_->communicator->size()));
-  const auto mine = counts.begin() + link_->communicator->rank();
-  *mine = own;
-  sum({counts.data(), {std::ssize(counts)}});
-  const std::int64_t first = std::accumulate(counts.begin(), mine, std::int64_t{0});
-  return {{first, first + own}, std::accumulate(mine, counts.end(), first)};
+  std::vector<std::int64_t> starts(static_cast<std::size_t>(size()) + 1);
+  const auto place = static_cast<std::size_t>(rank());
+  starts[place + 1] = own;
+  sum({starts.data(), {std::ssize(starts)}});
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return {{starts[place], starts[place + 1]}, starts};
 }
 
 }  // namespace neurtran

@@ -1,0 +1,84 @@
+#include "train/distributed/deal.hpp"
+
+#include <algorithm>
+
+namespace neurtran {
+
+Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks)
+    : ranks_(ranks),
+      total_(batch.total()),
+      block_size_(block_size),
+      blocks_(Share{ranks.rank(), ranks.size()}.of(block_count())),
+      places_(places_of(blocks_)) {
+  if (ranks.size() == 1) return;
+  int rank = 0;
+  std::int64_t row = 0;
+  const auto end_of = [&](int one) { return places_of(Share{one, ranks.size()}.of(block_count())).end; };
+  for (std::int64_t end = end_of(0); const Pick& pick : batch.picks()) {
+    for (Range left{pick.place, pick.place + pick.count}; !left.empty();) {
+      while (end <= left.begin) end = end_of(++rank);
+      const std::int64_t count = std::min(left.end, end) - left.begin;
+      if (held_.empty() || held_.back().rank != rank) held_.push_back({rank, {row, row}});
+      held_.back().rows.end = row += count;
+      left.begin += count;
+    }
+  }
+  for (Range left = places_; !left.empty();) {
+    const auto [holder, count] = batch.holders().at(left);
+    const std::int64_t first = left.begin - places_.begin;
+    dealt_.push_back({holder, {first, first + count}});
+    left.begin += count;
+  }
+  std::ranges::stable_sort(dealt_, {}, &Parcel::rank);
+  const auto is_own = [&](const Parcel& parcel) { return parcel.rank == ranks.rank(); };
+  is_in_place_ = std::ranges::all_of(held_, is_own) && std::ranges::all_of(dealt_, is_own);
+}
+
+Range Deal::places_of(Range blocks) const {
+  return {std::min(total_, blocks.begin * block_size_), std::min(total_, blocks.end * block_size_)};
+}
+
+Range Deal::rows_of_block(std::int64_t block) const {
+  const Range places = places_of({block, block + 1});
+  return {places.begin - places_.begin, places.end - places_.begin};
+}
+
+// The rows that a rank holds for another lie together. Those that it computes pass through `room`, rank by rank.
+void Deal::move(std::span<const Rows> arrays, Memory& room, bool is_back) const {
+  if (ranks_.size() == 1) return;
+  const std::string_view thing = is_back ? "results" : "samples";
+  if (is_in_place_) return ranks_.exchange(thing, {}, {});
+  std::int64_t row_bytes = 0;
+  for (const Rows& rows : arrays) row_bytes += rows.bytes;
+  char* const staged = reinterpret_cast<char*>(room.reserve(row_bytes * places_.size()));
+  const auto span_in = [](void* data, Range rows, std::int64_t bytes) {
+    return std::span(static_cast<char*>(data) + rows.begin * bytes, static_cast<std::size_t>(rows.size() * bytes));
+  };
+  const auto for_each_parcel = [&](const auto& visit) {
+    char* next = staged;
+    for (const Rows& rows : arrays) {
+      for (const Parcel& parcel : dealt_) {
+        const std::span own = span_in(rows.dealt, parcel.rows, rows.bytes);
+        visit(parcel, own, std::exchange(next, next + own.size()));
+      }
+    }
+  };
+  std::vector<Communicator::Message> of_holder;
+  std::vector<Communicator::Message> of_computer;
+  for (const Rows& rows : arrays) {
+    for (const Parcel& parcel : held_) of_holder.push_back({parcel.rank, span_in(rows.held, parcel.rows, rows.bytes)});
+  }
+  for_each_parcel([&](const Parcel& parcel, std::span<char> own, char* place) {
+    if (&parcel == dealt_.data() || parcel.rank != of_computer.back().rank)
+      of_computer.push_back({parcel.rank, {place, 0}});
+    std::span<char>& bytes = of_computer.back().bytes;
+    bytes = {bytes.data(), bytes.size() + own.size()};
+    if (is_back) std::ranges::copy(own, place);
+  });
+  if (is_back) return ranks_.exchange(thing, of_computer, of_holder);
+  ranks_.exchange(thing, of_holder, of_computer);
+  for_each_parcel(
+      [](const Parcel& /*parcel*/, std::span<char> own, char* place) { std::copy_n(place, own.size(), own.begin()); });
+}
+
+}  // namespace neurtran

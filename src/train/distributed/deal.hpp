@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/memory.hpp"
+#include "distributed/ranks.hpp"
+#include "train/data/batch.hpp"
+
+namespace neurtran {
+
+/// Cuts the batch of all the ranks into blocks of one size, gives each rank an even share of those, and moves rows
+/// between the ranks that hold the samples and those that compute them.
+class Deal {
+ public:
+  /// An array with a row for each sample, as this rank holds it and as it computes on it.
+  struct Rows {
+    void* held;
+    void* dealt;
+    std::int64_t bytes;  ///< Of a row.
+  };
+
+  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks);
+
+  [[nodiscard]] std::int64_t block_count() const { return ceil_divide(total_, block_size_); }
+  [[nodiscard]] Range blocks() const { return blocks_; }
+
+  /// The places of this rank's blocks in the batch of all the ranks, and the rows of one block among those.
+  [[nodiscard]] Range places() const { return places_; }
+  [[nodiscard]] Range rows_of_block(std::int64_t block) const;
+
+  /// Whether this rank computes just the samples that it holds. `held` and `dealt` must then be the same.
+  [[nodiscard]] bool is_in_place() const { return is_in_place_; }
+
+  // All the ranks call these together. They copy from `held` to `dealt`, and back.
+  void hand_out(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, false); }
+  void hand_back(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, true); }
+
+ private:
+  /// Consecutive rows that go to one rank, or come from one.
+  struct Parcel {
+    int rank;
+    Range rows;
+  };
+
+  [[nodiscard]] Range places_of(Range blocks) const;
+  void move(std::span<const Rows> arrays, Memory& room, bool is_back) const;
+
+  const Ranks& ranks_;
+  std::int64_t total_;
+  std::int64_t block_size_;
+  Range blocks_;
+  Range places_;
+  bool is_in_place_ = true;
+  std::vector<Parcel> held_;   ///< One for each rank that computes some of this rank's samples.
+  std::vector<Parcel> dealt_;  ///< By the rank that holds them, and then by their rows.
+};
+
+}  // namespace neurtran
