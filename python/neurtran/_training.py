@@ -109,6 +109,7 @@ class Training(Model):
     @overload
     def train_step(
         self,
+        /,
         x: Arrays,
         y: Arrays,
         *,
@@ -119,12 +120,12 @@ class Training(Model):
 
     @overload
     def train_step(
-        self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: Literal[True]
+        self, /, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: Literal[True]
     ) -> tuple[float, Arrays]: ...
 
     @together("samples", "field")
     def train_step(
-        self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: bool = False
+        self, /, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: bool = False
     ) -> float | tuple[float, Arrays]:
         """One update from all of `x` and `y`. Gives the loss before it, and with `return_outputs` the outputs too."""
         outputs: dict[str, Array] = {}
@@ -144,12 +145,13 @@ class Training(Model):
 
     @overload
     def evaluate(
-        self, x: Arrays, y: Arrays, *, batch_size: int = 32, weights: Arrays = None, mask: Arrays = None
+        self, /, x: Arrays, y: Arrays, *, batch_size: int = 32, weights: Arrays = None, mask: Arrays = None
     ) -> dict[str, float]: ...
 
     @overload
     def evaluate(
         self,
+        /,
         x: Arrays,
         y: Arrays,
         *,
@@ -163,6 +165,7 @@ class Training(Model):
     @together("samples", "field")
     def evaluate(
         self,
+        /,
         x: Arrays,
         y: Arrays,
         *,

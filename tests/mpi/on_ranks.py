@@ -4,10 +4,11 @@ import copy
 import sys
 from pathlib import Path
 
-import neurtran as nt
 import numpy as np
 import pytest
 from mpi4py import MPI
+
+import neurtran as nt
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 from manual import blocks_in
