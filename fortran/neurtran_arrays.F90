@@ -18,10 +18,10 @@ module neurtran_arrays
 
   integer, parameter :: max_name_length = 255
 
-  !> An array, for the input or output of a network that has the given name or, without one, that place in its list. It
-  !> refers to the array and copies nothing, so the array must be a `target`, or a plain section of one. `neurtran_copies`
-  !> takes any other. Integers that a model takes as indices count from 0, as it does, and class labels and the ids of an
-  !> embedding from 1.
+  !> Refers to an array for an input or output of a network, which is matched by name or, without one, by position in its list.
+  !> It copies nothing, so the array must be a `target`, or a plain section of one; `neurtran_copies` takes any other array.
+  !> Integers that a model takes as indices count from 0, as in the model. Class labels and the ids of an embedding count from
+  !> 1.
   type :: neurtran_array
     private
     type(c_view) :: view
@@ -38,24 +38,23 @@ module neurtran_arrays
     integer(c_int64_t) :: network = 0  !< As in `refuse`.
   end type call_stream
 
-  !> `neurtran_array(name, array)` or `neurtran_array(array)`
+  !> Returns a reference to `array`, for the input or output `name`. Without a name, the array is matched by position.
   interface neurtran_array
     module procedure named_r32, named_r64, named_i32, named_i64, named_l32, named_l64
     module procedure unnamed_r32, unnamed_r64, unnamed_i32, unnamed_i64, unnamed_l32, unnamed_l64
   end interface neurtran_array
 
-  !> `device_array(pointer, shape, dtype, stream, queue, name)` is a `neurtran_array` for a dense array in the host's own
-  !> device memory: a CUDA pointer, with its `stream` if that is not the default one, or an OpenCL buffer with its `queue`.
-  !> `dtype` is "float32", "float64", "int32", "int64", "uint8", "int8", "float16" or "bfloat16". A call puts its work
-  !> into the stream, and may return before that has ended.
+  !> Returns a `neurtran_array` for a dense array in the host's own device memory: a CUDA pointer, with its `stream` if that is
+  !> not the default one, or an OpenCL buffer with its `queue`. `dtype` is "float32", "float64", "int32", "int64", "uint8",
+  !> "int8", "float16" or "bfloat16". A call puts its work into the stream, and may return before the work has ended.
   interface device_array
     module procedure on_stream, on_numbered_stream
   end interface device_array
 
-  !> `neurtran_dataset(path, variable)` stands for variables of NetCDF or HDF5 files, which are read a part at a time. `path` is a
-  !> file, a pattern such as "day*.nc", or a list of those. `variable` is one name, or several to join; without it, they are
-  !> those that the network was trained on. `sample_dims` names the dimensions that count samples, and `skip_missing` leaves out
-  !> the samples with a missing input. It takes `count` samples from the `first`, which counts from 1. `fill` stands for missing
+  !> Returns a `neurtran_array` for variables of NetCDF or HDF5 files, which are read a part at a time. `path` is a file, a
+  !> pattern such as "day*.nc", or a list of those. `variable` is one name, or several to join; it defaults to the variables
+  !> that the network was trained on. `sample_dims` names the dimensions that count samples, and `skip_missing` leaves out the
+  !> samples with a missing input. It takes `count` samples, starting at `first`, which counts from 1. `fill` replaces missing
   !> values. Class labels count from `origin`, by default 0.
   interface neurtran_dataset
     module procedure dataset_in_file, dataset_in_files

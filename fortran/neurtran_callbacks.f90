@@ -8,10 +8,10 @@ module neurtran_callbacks
   private
   public :: neurtran_progress, loss_procedure, fit_callback, call_loss, call_callback, loss_context, callback_context
 
-  !> Where `fit` stands after a batch.
+  !> Reports the state of `fit` to its callback after each batch.
   type :: neurtran_progress
-    integer(int64) :: epoch = 0  !< That which is under way or has just ended, counted from 1 since `compile`.
-    integer(int64) :: steps = 0  !< The updates since `compile`.
+    integer(int64) :: epoch = 0  !< The epoch that is under way or has just ended, counted from 1 since `compile`.
+    integer(int64) :: steps = 0  !< The number of updates since `compile`.
     logical :: is_epoch_over = .false.
     logical :: has_validation_loss = .false.
     real(real64) :: loss = 0  !< The mean over the epoch so far.

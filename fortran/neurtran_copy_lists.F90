@@ -17,17 +17,17 @@ module neurtran_copy_lists
     integer(int64), allocatable :: words(:)
   end type copy
 
-  !> Copies of arrays, for the inputs or the outputs of a call. A `key` is the name of an input or an output, or its place
-  !> in the list, from 1. Put an array for each result that is wanted too: the call overwrites that copy.
+  !> Holds copies of arrays, for the inputs or the outputs of a call. A `key` is the name of an input or an output, or its
+  !> position in the list, from 1. Put an array for each result that you want too: the call overwrites that copy.
   type :: neurtran_copies
     private
     type(copy), allocatable :: copies(:)
   contains
     procedure, private :: put_r32, put_r64, put_i32, put_i64, put_l32, put_l64
-    !> `put(key, array)` copies `array` into the list, where it replaces an earlier one with that key.
+    !> Copies `array` into the list, where it replaces any earlier array with this key.
     generic :: put => put_r32, put_r64, put_i32, put_i64, put_l32, put_l64
     procedure, private :: get_r32, get_r64, get_i32, get_i64, get_l32, get_l64
-    !> `get(key, array)` copies from the list into `array`, which has the type and the shape of the array that was put.
+    !> Copies the entry `key` into `array`, which must have the type and the shape of the array that was put.
     generic :: get => get_r32, get_r64, get_i32, get_i64, get_l32, get_l64
   end type neurtran_copies
 

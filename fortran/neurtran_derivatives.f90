@@ -15,7 +15,7 @@ module neurtran_derivatives
   public :: neurtran_linearization, differentiate, differentiate_at, differentiate_twice, find_jacobian, find_linearization
   public :: find_input
 
-  !> What `linearize` keeps of a forward pass. It is owned and copied as a `network` is.
+  !> Holds the forward pass that `linearize` keeps for `tangent` and `adjoint`. It is owned and copied as a `network` is.
   type :: neurtran_linearization
     private
     integer(c_int64_t) :: handle = 0
@@ -164,6 +164,7 @@ contains
     call report(status, stat, errmsg)
   end subroutine find_input
 
+  !> Frees the stored forward pass now, as leaving its scope would.
   recursive subroutine destroy(self)
     class(neurtran_linearization), intent(inout) :: self
 

@@ -17,7 +17,7 @@ module neurtran_graphs
     integer :: call_inputs(2) = [1, 0]  ! The first and last place in `sources` of the inputs of the call that added it.
   end type added_layer
 
-  !> Collects layers with their connections, for `net%init(graph)`. That call reports any mistake.
+  !> Collects layers with their connections, for `net%init(graph)`, which reports any mistake in the graph.
   type :: layer_graph
     private
     type(added_layer), allocatable :: layers(:)
@@ -26,12 +26,12 @@ module neurtran_graphs
     logical :: has_output = .false.
   contains
     procedure, private :: add_one, add_one_to_several, add_list, add_list_to_several, add_expression
-    !> `node = add(layers, [inputs])` applies a layer, or a list of them one after another, to a node or a list of
-    !> nodes. An `input` layer has no `inputs`. `add(expression)` makes that a layer, as any other use of it does.
+    !> Applies a layer, or a list of layers in sequence, to a node or a list of nodes, and returns the resulting node. An
+    !> `input` layer has no `inputs`. Given an expression, it turns that into a layer, as any other use of the expression does.
     generic :: add => add_one, add_one_to_several, add_list, add_list_to_several, add_expression
     procedure, private :: again_on_one, again_on_several
-    !> `other = again(node, inputs, [from])` applies the layers that lead from `from` to `node`, with the same weights,
-    !> to `inputs`. By default they are those of the call that gave `node`.
+    !> Applies the layers that lead from `from` to `node` to new `inputs`, with shared weights, and returns the resulting node.
+    !> By default it repeats the layers of the call that returned `node`.
     generic :: again => again_on_one, again_on_several
     procedure :: output
   end type layer_graph
@@ -142,7 +142,7 @@ contains
     other = add_list_to_several(self, [layer_from(is)], inputs)
   end function again_on_several
 
-  !> Makes `node` an output of the network. By default that has the name of its layer.
+  !> Makes `node` an output of the network. By default the output has the name of its layer.
   recursive subroutine output(self, node, name)
     class(layer_graph), intent(inout) :: self
     type(layer_node), intent(in) :: node

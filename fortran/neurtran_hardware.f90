@@ -10,9 +10,10 @@ module neurtran_hardware
 
   integer, parameter :: name_length = 64
 
+  !> Describes a device that `neurtran_devices` has found.
   type :: neurtran_device
-    character(name_length) :: name = ""  !< What `device=` takes, such as "cuda:0".
-    character(128) :: model = ""  !< As its maker calls it.
+    character(name_length) :: name = ""  !< The name to pass as `device=`, such as "cuda:0".
+    character(128) :: model = ""  !< The manufacturer's name for the device.
     logical :: is_gpu = .false., has_float64 = .false.
     integer(int64) :: memory_bytes = 0
   end type neurtran_device
@@ -28,7 +29,8 @@ module neurtran_hardware
 
 contains
 
-  !> CUDA's devices and then OpenCL's, with its GPUs first. A missing plug-in or driver adds none. "cpu" is not listed.
+  !> Returns the CUDA devices and then the OpenCL devices, of which the GPUs come first. A missing plug-in or driver adds none,
+  !> and "cpu" is not listed.
   recursive function neurtran_devices(stat, errmsg) result(devices)
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
@@ -55,7 +57,7 @@ contains
     end do
   end function neurtran_devices
 
-  !> The name of a device that shares the context of the host's own `cl_command_queue`, and so can use its buffers.
+  !> Returns the name of a device that shares the context of the host's own `cl_command_queue`, and so can use its buffers.
   recursive function opencl_device(queue, stat, errmsg) result(name)
     type(c_ptr), intent(in) :: queue
     class(*), intent(inout), optional :: stat

@@ -7,7 +7,7 @@ module neurtran_layer_options
   private
   public :: neurtran_layer, description_of, layer_from, set_axis, set_edges, set_init, set_order, set_padding
 
-  !> The description of a layer. It is a plain value, which owns nothing.
+  !> Describes a layer, as `dense` and the other constructors return it. It is a plain value, which owns nothing.
   type :: neurtran_layer
     private
     type(description) :: is

@@ -61,89 +61,102 @@ module neurtran_networks
     type(c_ptr) :: owner = c_null_ptr  ! The address of the one variable that may free the handle.
   contains
     procedure, private :: init_from_list, init_from_graph
-    !> `init(layers, seed, dtype, device, tf32, bfloat16, subdomains)`, from a list of layers or a `layer_graph`.
+    !> Builds the network from a list of layers or from a `layer_graph`.
     generic :: init => init_from_list, init_from_graph
     procedure :: load, load_weights, save, freeze, unfreeze, destroy
     procedure :: input_names, output_names, input_shape, output_shape, parameter_count, device => device_name
     procedure, private :: predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64, predict_array, predict_named
-    !> `predict(x, y)`, on two arrays, two `neurtran_copies`, two `neurtran_array`s or two lists of them.
-    !> Any number of threads may call it, `tangent` and `adjoint` at once.
+    !> Computes the outputs `y` for the inputs `x`. They are two arrays, two `neurtran_copies`, two `neurtran_array`s or two
+    !> lists of those. Any number of threads may call `predict`, `tangent` and `adjoint` at once.
     generic :: predict => predict_r32_r32, predict_r32_r64, predict_r64_r32, predict_r64_r64, predict_array, predict_named
     procedure, private :: tangent_r32_r32, tangent_r32_r64, tangent_r64_r32, tangent_r64_r64, tangent_arrays
-    !> `tangent(x, dx, dy)`: `dy` is the Jacobian at `x` times `dx`.
+    !> Runs the tangent-linear model: `dy` receives the Jacobian at `x` times `dx`. A `point` from `linearize` can replace `x`.
     generic :: tangent => tangent_r32_r32, tangent_r32_r64, tangent_r64_r32, tangent_r64_r64, tangent_arrays
     procedure, private :: adjoint_r32_r32, adjoint_r32_r64, adjoint_r64_r32, adjoint_r64_r64, adjoint_arrays
-    !> `adjoint(x, dy, dx)`: `dx` is the transposed Jacobian at `x` times `dy`.
+    !> Runs the adjoint model: `dx` receives the transposed Jacobian at `x` times `dy`. A `point` from `linearize` can replace
+    !> `x`.
     generic :: adjoint => adjoint_r32_r32, adjoint_r32_r64, adjoint_r64_r32, adjoint_r64_r64, adjoint_arrays
     procedure, private :: linearize_r32, linearize_r64, linearize_arrays
-    !> `linearize(x, point, y, with_parameters)` goes forward once. `point` can then stand for `x` in `tangent` and `adjoint`.
+    !> Runs one forward pass and keeps it in `point`, which can replace `x` in `tangent` and `adjoint` until the weights change.
+    !> `y` receives the outputs. Derivatives with respect to the parameters need `with_parameters=.true.`.
     generic :: linearize => linearize_r32, linearize_r64, linearize_arrays
     procedure, private :: tangent_at_r32_r32, tangent_at_r32_r64, tangent_at_r64_r32, tangent_at_r64_r64, tangent_at_arrays
     generic :: tangent => tangent_at_r32_r32, tangent_at_r32_r64, tangent_at_r64_r32, tangent_at_r64_r64, tangent_at_arrays
     procedure, private :: adjoint_at_r32_r32, adjoint_at_r32_r64, adjoint_at_r64_r32, adjoint_at_r64_r64, adjoint_at_arrays
     generic :: adjoint => adjoint_at_r32_r32, adjoint_at_r32_r64, adjoint_at_r64_r32, adjoint_at_r64_r64, adjoint_at_arrays
     procedure, private :: jacobian_r32_r32, jacobian_r32_r64, jacobian_r64_r32, jacobian_r64_r64, jacobian_arrays
-    !> `jacobian(x, matrices)`: `matrices(i, j, sample)` is the derivative of element `i` of the output by element `j` of `x`.
+    !> Computes the Jacobian of each sample: `matrices(i, j, sample)` is the derivative of element `i` of the output with
+    !> respect to element `j` of the input. `output` and `input` choose those by name, and default to the first ones.
     generic :: jacobian => jacobian_r32_r32, jacobian_r32_r64, jacobian_r64_r32, jacobian_r64_r64, jacobian_arrays
     procedure, private :: hessian_r32_r32, hessian_r32_r64, hessian_r64_r32, hessian_r64_r64, hessian_arrays
-    !> `hessian_product(x, dy, dx, product)`: the Hessian of `sum(dy*y)` at `x`, times `dx`.
+    !> Multiplies the Hessian of `sum(dy*y)` at `x` by `dx`, where `y` is the network's output. `product` receives the result.
     generic :: hessian_product => hessian_r32_r32, hessian_r32_r64, hessian_r64_r32, hessian_r64_r64, hessian_arrays
     procedure, private :: optimize_r32_r32, optimize_r32_r64, optimize_r64_r32, optimize_r64_r64, optimize_arrays
-    !> `optimize_input(x, y, loss, optimizer, steps)` changes `x` so that the output comes near `y`.
+    !> Updates the input `x` `steps` times to bring the output near `y`, and leaves the network unchanged. `final_loss` receives
+    !> the loss after the updates, and `fixed` holds the network's other inputs.
     generic :: optimize_input => optimize_r32_r32, optimize_r32_r64, optimize_r64_r32, optimize_r64_r64, optimize_arrays
     procedure, private :: compile_named, compile_own
-    !> `compile(loss, optimizer)` chooses how to train, and starts the optimiser afresh. `loss` is a name or a procedure.
-    !> A checkpoint of a compiled network loads compiled.
+    !> Chooses the loss and the optimiser, and resets the optimiser's state. `loss` is a name or a procedure. A checkpoint of a
+    !> compiled network loads compiled.
     generic :: compile => compile_named, compile_own
     procedure :: set_loss, apply_gradients, history, steps => step_count, epochs => epoch_count
     procedure :: learning_rate, set_learning_rate
     procedure, private :: fit_r32_r32, fit_r32_r64, fit_r32_i32, fit_r32_i64, fit_r64_r32, fit_r64_r64, fit_r64_i32, &
       fit_r64_i64, fit_arrays
-    !> `fit(x, y, epochs, batch_size, shuffle, loss)`. `y` is shaped like the output, or holds class labels from 1.
+    !> Trains the network on the inputs `x` and the targets `y`, by default for one epoch in shuffled batches of 32. `y` has the
+    !> shape of the output, or holds class labels that count from 1.
     generic :: fit => fit_r32_r32, fit_r32_r64, fit_r32_i32, fit_r32_i64, fit_r64_r32, fit_r64_r64, fit_r64_i32, fit_r64_i64, &
       fit_arrays
     procedure, private :: step_r32_r32, step_r32_r64, step_r32_i32, step_r32_i64, step_r64_r32, step_r64_r64, step_r64_i32, &
       step_r64_i64, step_arrays
-    !> `train_step(x, y, loss)`: one update from all of `x` and `y`, and the loss before it.
+    !> Makes one update from all of `x` and `y`. `loss` receives the loss before the update.
     generic :: train_step => step_r32_r32, step_r32_r64, step_r32_i32, step_r32_i64, step_r64_r32, step_r64_r64, step_r64_i32, &
       step_r64_i64, step_arrays
     procedure, private :: gradients_r32_r32, gradients_r32_r64, gradients_r32_i32, gradients_r32_i64, gradients_r64_r32, &
       gradients_r64_r64, gradients_r64_i32, gradients_r64_i64, gradients_arrays
-    !> `compute_gradients(x, y, loss)`: the first half of `train_step`. `apply_gradients` is the second.
+    !> Computes the loss and its gradient as `train_step` does, but leaves the update to `apply_gradients`.
     generic :: compute_gradients => gradients_r32_r32, gradients_r32_r64, gradients_r32_i32, gradients_r32_i64, &
       gradients_r64_r32, gradients_r64_r64, gradients_r64_i32, gradients_r64_i64, gradients_arrays
     procedure, private :: evaluate_r32_r32, evaluate_r32_r64, evaluate_r32_i32, evaluate_r32_i64, evaluate_r64_r32, &
       evaluate_r64_r64, evaluate_r64_i32, evaluate_r64_i64, evaluate_arrays
-    !> `evaluate(x, y, loss)`, with the layers as they are in `predict`.
+    !> Computes the loss and the metrics for the inputs `x` and the targets `y`. The layers behave as they do in `predict`.
     generic :: evaluate => evaluate_r32_r32, evaluate_r32_r64, evaluate_r32_i32, evaluate_r32_i64, evaluate_r64_r32, &
       evaluate_r64_r64, evaluate_r64_i32, evaluate_r64_i64, evaluate_arrays
     procedure, private :: adapt_r32_r32, adapt_r32_r64, adapt_r64_r32, adapt_r64_r64, adapt_arrays
-    !> `adapt(x, y, accumulate)` fits each `standardize` layer to `x`, and each `destandardize` layer to `y`.
+    !> Fits each `standardize` layer to `x`, and each `destandardize` layer to `y`. With `accumulate`, the data of earlier calls
+    !> count too.
     generic :: adapt => adapt_r32_r32, adapt_r32_r64, adapt_r64_r32, adapt_r64_r64, adapt_arrays
     procedure, private :: sample_r32_r32, sample_r32_r64, sample_r64_r32, sample_r64_r64, sample_arrays
-    !> `sample(x, y, step, columns, seed)` predicts with dropout and noise, which follow from the last three alone.
+    !> Predicts with dropout and noise active. The random numbers depend only on `seed`, `step` and `columns`, which holds each
+    !> sample's number in the whole domain.
     generic :: sample => sample_r32_r32, sample_r32_r64, sample_r64_r32, sample_r64_r64, sample_arrays
     procedure, private :: extrapolation_r32_r32, extrapolation_r32_r64, extrapolation_r64_r32, extrapolation_r64_r64, &
       extrapolation_arrays
-    !> `extrapolation(x, distances)`: how far each sample lies outside the ranges that the network was trained on.
+    !> Measures how far each sample lies outside the ranges that the network was trained on, in widths of those ranges.
+    !> `distances` receives 0 for a sample within them.
     generic :: extrapolation => extrapolation_r32_r32, extrapolation_r32_r64, extrapolation_r64_r32, extrapolation_r64_r64, &
       extrapolation_arrays
     procedure, private :: accumulate_r32_r32, accumulate_r32_r64, accumulate_r64_r32, accumulate_r64_r64, accumulate_arrays
-    !> `accumulate_gradients(x, dy, dx)`: as `adjoint`, and it adds the parameters' adjoint to what `apply_gradients` applies.
+    !> Runs `adjoint`, and adds the gradient with respect to the parameters to the sum that `apply_gradients` applies.
     generic :: accumulate_gradients => accumulate_r32_r32, accumulate_r32_r64, accumulate_r64_r32, accumulate_r64_r64, &
       accumulate_arrays
     procedure :: predict_to_file, reach
     procedure, private :: set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
-    !> `set_cells(layer, mask, weights, fill)` gives the pooling layer of that name a copy of a mask and weights.
+    !> Gives the pooling layer named `layer` a copy of a mask and weights. `fill` is the result of a window with no valid cell.
     generic :: set_cells => set_cells_l32_r32, set_cells_l32_r64, set_cells_l64_r32, set_cells_l64_r64
     procedure :: parameter_names, parameter_shape, summary
     procedure, private :: get_parameters_r32, get_parameters_r64, set_parameters_r32, set_parameters_r64
-    !> `get_parameters(values, name)` gives the array of that name or, with no name, the vector of all.
+    !> Copies the parameter array `name` into `values`. Without `name`, it copies the vector of all the parameters.
     generic :: get_parameters => get_parameters_r32, get_parameters_r64
+    !> Sets the parameter array `name` to `values`, which must be finite. Without `name`, it sets the vector of all the
+    !> parameters.
     generic :: set_parameters => set_parameters_r32, set_parameters_r64
     procedure, private :: get_gradients_r32, get_gradients_r64, set_gradients_r32, set_gradients_r64
-    !> `get_gradients(values, name)`: the same for the gradient of the last batch, before any clipping.
+    !> Copies the last batch's gradient, before any clipping, into `values`. It is the gradient with respect to the parameter
+    !> array `name` or, without `name`, to the vector of all the parameters.
     generic :: get_gradients => get_gradients_r32, get_gradients_r64
+    !> Replaces the gradient that `apply_gradients` will apply, for the parameter array `name` or, without `name`, for the
+    !> vector of all the parameters.
     generic :: set_gradients => set_gradients_r32, set_gradients_r64
     ! Each call that takes lists also takes `neurtran_copies` for all of them.
     procedure, private :: predict_copies, tangent_copies, adjoint_copies, linearize_copies, tangent_at_copies, &
@@ -171,11 +184,11 @@ module neurtran_networks
 
 contains
 
-  !> Builds the network from `layers`, which start with `input`. `dtype` is "float32" (the default) or "float64", or
-  !> the kind `real32` or `real64`. `seed` fixes the first weights and the shuffling; without one, each further network
-  !> differs, and every run gives the same ones. `device` is "cpu" (the default), "cuda", "opencl" or a name that
-  !> `neurtran_devices` lists. `tf32` lets CUDA round the factors of float32 products to 10 bits, and `bfloat16` to 7.
-  !> With `subdomains`, a cell's result depends only on the cells in its reach, bit for bit, whatever the array around it.
+  !> A list of `layers` starts with `input`. `dtype` is "float32" (the default) or "float64", or the kind `real32` or `real64`.
+  !> `seed` fixes the initial weights and the shuffling; without one, each further network differs, and every run gives the same
+  !> ones. `device` is "cpu" (the default), "cuda", "opencl" or a name that `neurtran_devices` lists. `tf32` lets CUDA round the
+  !> factors of float32 products to 10 bits, and `bfloat16` to 7. With `subdomains`, a cell's result depends only on the cells
+  !> in its receptive field, bit for bit, whatever the array around it.
   recursive subroutine init_from_list(self, layers, seed, dtype, device, tf32, stat, errmsg, bfloat16, subdomains)
     class(network), intent(inout) :: self
     type(neurtran_layer), intent(in) :: layers(:)
@@ -246,9 +259,9 @@ contains
     call report(status, stat, errmsg)
   end subroutine load
 
-  !> Takes the weights in a state dictionary of PyTorch, or in a safetensors, .npz, NetCDF, HDF5 or Keras file. `names` pairs
-  !> the network's names with the file's, as in "fc*.weight=w* fc*.bias=b*". `transposed` says whether the file's matrices are
-  !> the other way round than `parameter_shape` gives them. `ignore` names the arrays that only one side may have.
+  !> Loads the weights from a PyTorch state dictionary, or from a safetensors, .npz, NetCDF, HDF5 or Keras file. `names` maps
+  !> the network's names to the file's, as in "fc*.weight=w* fc*.bias=b*". `transposed` says whether the file's matrices are
+  !> transposed relative to `parameter_shape`. `ignore` names the arrays that may be missing from the file or the network.
   recursive subroutine load_weights(self, path, stat, errmsg, names, transposed, ignore)
     class(network), intent(inout) :: self
     character(*), intent(in) :: path
@@ -260,7 +273,7 @@ contains
     call read_weights(self%handle, path, names, transposed, ignore, stat, errmsg)
   end subroutine load_weights
 
-  !> Keeps the weights of the layers with this name from training. "encoder" also stands for "encoder.0.weight" and
+  !> Excludes the weights of the layers with this name from training. "encoder" also matches "encoder.0.weight" and
   !> "encoder/dense".
   recursive subroutine freeze(self, name, stat, errmsg)
     class(network), intent(inout) :: self
@@ -271,6 +284,8 @@ contains
     call report(neurtran_network_freeze(self%handle, trim(name)//c_null_char), stat, errmsg)
   end subroutine freeze
 
+  !> Lets the weights of the layers with this name train again. The full name of a constant in an imported model makes that
+  !> constant trainable, and resets the optimiser's state.
   recursive subroutine unfreeze(self, name, stat, errmsg)
     class(network), intent(inout) :: self
     character(*), intent(in) :: name
@@ -280,8 +295,8 @@ contains
     call report(neurtran_network_unfreeze(self%handle, trim(name)//c_null_char), stat, errmsg)
   end subroutine unfreeze
 
-  !> For a host that keeps its own halos, on a field of the extents `field`. Along each axis, a subdomain needs `halo` cells
-  !> on each side, and its cuts must lie at multiples of `multiple`.
+  !> Finds the halo that the network needs on a field of the extents `field`, for a host that exchanges its own halos. Along
+  !> each axis, a subdomain needs `halo` cells on each side, and its boundaries must lie at multiples of `multiple`.
   recursive subroutine reach(self, field, halo, multiple, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(in) :: field(:)
@@ -334,8 +349,8 @@ contains
     call predict_named(self, arrays_in(x), arrays_in(y), stat, errmsg, batch_first)
   end subroutine predict_copies
 
-  !> Predicts a part at a time for the datasets `x`, and writes a NetCDF file on their grid. Its variables take their
-  !> dimensions, coordinates and attributes from the datasets `like`, and are called as those, or by `names`.
+  !> Predicts for the datasets `x`, a part at a time, and writes a NetCDF file on their grid. The new variables take their
+  !> dimensions, coordinates, attributes and names from the datasets `like`; `names` renames them.
   recursive subroutine predict_to_file(self, x, path, like, names, stat, errmsg)
     class(network), intent(in) :: self
     type(neurtran_array), intent(in) :: x(..)
@@ -350,8 +365,8 @@ contains
     call run_predict_to_file(self%handle, given, path, names, stat, errmsg)
   end subroutine predict_to_file
 
-  !> Writes a checkpoint or, by the name's ending, an ONNX file (".onnx") or source (".f90" or ".c"). Each is written
-  !> atomically. For source, `input_shapes` fixes the free extents: it is as in `load`, with -1 for the axis of samples.
+  !> Writes a checkpoint or, depending on the extension, an ONNX file (".onnx") or source code (".f90" or ".c"), atomically. For
+  !> source code, `input_shapes` fixes the free extents. It has the form that `load` takes, with -1 for the batch axis.
   recursive subroutine save(self, path, stat, errmsg, input_shapes)
     class(network), intent(in) :: self
     character(*), intent(in) :: path
@@ -374,7 +389,7 @@ contains
     call adopt(self, 0_c_int64_t)
   end subroutine destroy
 
-  !> In the order in which arrays without names are taken.
+  !> Returns the names of the inputs, in the order in which arrays are matched by position.
   recursive function input_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -384,6 +399,7 @@ contains
     call list_names(neurtran_network_input_name, self%handle, names, stat, errmsg)
   end function input_names
 
+  !> Returns the names of the outputs, in the order in which arrays are matched by position.
   recursive function output_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -393,7 +409,7 @@ contains
     call list_names(neurtran_network_output_name, self%handle, names, stat, errmsg)
   end function output_names
 
-  !> The shape of one sample of the first input, or of that with the given name. A free extent is -1.
+  !> Returns the shape of one sample of the input `name`, by default the first. A free extent is -1.
   recursive function input_shape(self, name, stat, errmsg) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in), optional :: name
@@ -404,8 +420,8 @@ contains
     call shape_of_input(self%handle, name, extents, stat, errmsg)
   end function input_shape
 
-  !> The shape of one sample of the first output, or of that with the given name. Given the shape `for_shape` of the one
-  !> input array, or the inputs `for_inputs` or `for_copies`, it is the shape of the array that `predict` fills for them.
+  !> Returns the shape of one sample of the output `name`, by default the first. Given the shape `for_shape` of the only input
+  !> array, or the inputs `for_inputs` or `for_copies`, it returns the shape of the array that `predict` fills for them.
   recursive function output_shape(self, name, for_shape, for_inputs, batch_first, stat, errmsg, for_copies) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in), optional :: name
@@ -426,6 +442,7 @@ contains
     end if
   end function output_shape
 
+  !> Returns the length of the vector of all the parameters.
   recursive function parameter_count(self, stat, errmsg) result(count)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -436,7 +453,7 @@ contains
     call report(neurtran_network_parameter_count(self%handle, count), stat, errmsg)
   end function parameter_count
 
-  !> As in "cuda:0" or "cpu".
+  !> Returns the name of the network's device, such as "cpu" or "cuda:0".
   recursive function device_name(self, stat, errmsg) result(name)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat

@@ -8,8 +8,8 @@ module neurtran_nodes
 
 #define STEM(text) text
 
-  !> What a layer of a `layer_graph` gives, or an expression in such nodes and in numbers. It is a plain value, which serves
-  !> that graph and its copies.
+  !> Represents the result of a layer in a `layer_graph`, or an expression in such nodes and in numbers. It is a plain value,
+  !> which is valid for that graph and its copies.
   type :: layer_node
     private
     integer :: place = 0  ! For an expression, that of its latest layer.

@@ -6,13 +6,13 @@ module neurtran_optimizers
   public :: neurtran_optimizer, optimizer_description, sgd, adam, adamw, rmsprop, adagrad, lbfgs
   public :: neurtran_schedule, schedule_description, rate_schedule
 
-  !> The description of an optimiser. Its state lives in the network that is compiled with it.
+  !> Describes an optimiser, as `sgd`, `adam` and the like return it. Its state lives in the network that is compiled with it.
   type :: neurtran_optimizer
     private
     type(description) :: is
   end type neurtran_optimizer
 
-  !> The description of how the learning rate changes.
+  !> Describes how the learning rate changes during training. `rate_schedule` makes one.
   type :: neurtran_schedule
     private
     type(description) :: is
@@ -34,7 +34,7 @@ contains
     schedule_description = schedule%is
   end function schedule_description
 
-  !> Stochastic gradient descent. By default the learning rate is 0.01, and there is no momentum.
+  !> Returns the optimiser for stochastic gradient descent. By default the learning rate is 0.01, and there is no momentum.
   recursive function sgd(learning_rate, momentum, nesterov) result(optimizer)
     class(*), intent(in), optional :: learning_rate, momentum, nesterov
     type(neurtran_optimizer) :: optimizer
@@ -45,7 +45,7 @@ contains
     call set_scalar(optimizer%is, "nesterov", nesterov)
   end function sgd
 
-  !> Adam. The defaults are 0.001, 0.9, 0.999 and 1e-8.
+  !> Returns the Adam optimiser. The defaults are `learning_rate=0.001`, `beta1=0.9`, `beta2=0.999` and `epsilon=1e-8`.
   recursive function adam(learning_rate, beta1, beta2, epsilon) result(optimizer)
     class(*), intent(in), optional :: learning_rate, beta1, beta2, epsilon
     type(neurtran_optimizer) :: optimizer
@@ -57,7 +57,8 @@ contains
     call set_scalar(optimizer%is, "epsilon", epsilon)
   end function adam
 
-  !> Adam with decoupled weight decay. The defaults are those of `adam`, and 0.01.
+  !> Returns the Adam optimiser with decoupled weight decay. The defaults are `learning_rate=0.001`, `beta1=0.9`, `beta2=0.999`,
+  !> `epsilon=1e-8` and `weight_decay=0.01`.
   recursive function adamw(learning_rate, beta1, beta2, epsilon, weight_decay) result(optimizer)
     class(*), intent(in), optional :: learning_rate, beta1, beta2, epsilon, weight_decay
     type(neurtran_optimizer) :: optimizer
@@ -70,7 +71,7 @@ contains
     call set_scalar(optimizer%is, "weight_decay", weight_decay)
   end function adamw
 
-  !> RMSprop. The defaults are 0.01, 0.99, 1e-8 and 0.
+  !> Returns the RMSprop optimiser. The defaults are `learning_rate=0.01`, `alpha=0.99`, `epsilon=1e-8` and `momentum=0`.
   recursive function rmsprop(learning_rate, alpha, epsilon, momentum) result(optimizer)
     class(*), intent(in), optional :: learning_rate, alpha, epsilon, momentum
     type(neurtran_optimizer) :: optimizer
@@ -82,7 +83,7 @@ contains
     call set_scalar(optimizer%is, "momentum", momentum)
   end function rmsprop
 
-  !> Adagrad. The defaults are 0.01 and 1e-10.
+  !> Returns the Adagrad optimiser. The defaults are `learning_rate=0.01` and `epsilon=1e-10`.
   recursive function adagrad(learning_rate, epsilon) result(optimizer)
     class(*), intent(in), optional :: learning_rate, epsilon
     type(neurtran_optimizer) :: optimizer
@@ -92,8 +93,9 @@ contains
     call set_scalar(optimizer%is, "epsilon", epsilon)
   end function adagrad
 
-  !> Limited-memory BFGS, of which one update is up to `iterations` iterations on one batch. The defaults are 1, 20,
-  !> 100, "strong_wolfe" (or "none"), 1e-7 and 1e-9.
+  !> Returns the limited-memory BFGS optimiser, which runs up to `iterations` iterations on one batch in each update. The
+  !> defaults are `learning_rate=1`, `iterations=20`, `history=100`, `line_search="strong_wolfe"` (the alternative is "none"),
+  !> `gradient_tolerance=0` and `change_tolerance=1e-9`.
   recursive function lbfgs(learning_rate, iterations, history, line_search, gradient_tolerance, &
                            change_tolerance) result(optimizer)
     class(*), intent(in), optional :: learning_rate, iterations, history, gradient_tolerance, change_tolerance
@@ -109,8 +111,8 @@ contains
     call set_scalar(optimizer%is, "change_tolerance", change_tolerance)
   end function lbfgs
 
-  !> `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or "warmup". `steps` and `warmup` count
-  !> updates.
+  !> Returns a learning-rate schedule for `compile`. `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau"
+  !> or "warmup". `steps` and `warmup` count updates.
   recursive function rate_schedule(kind, steps, factor, minimum, warmup, patience, threshold) result(schedule)
     character(*), intent(in) :: kind
     class(*), intent(in), optional :: steps, factor, minimum, warmup, patience, threshold

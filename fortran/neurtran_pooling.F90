@@ -32,7 +32,12 @@ module neurtran_pooling
   private
   public :: pool_forward, pool_backward, unpool_forward, unpool_backward, pool_output_shape
 
-  !> `pool_forward(layer, x, y, indices, mask, weights, fill, dtype, device, split)`
+  !> Applies the pooling `layer` to `x`, outside any network, and writes the result to `y`. For max pooling, `indices` receives
+  !> the positions of the maxima in `x`, counted from 1.
+  !>
+  !> A cell is left out where `mask` is false or its weight is zero, and a window with no cell left gives `fill`, by default 0.
+  !> `dtype` names the narrow type whose bits an integer array holds. `split` is a decomposed network: the arrays then hold this
+  !> rank's subdomain, and all the ranks call together.
   interface pool_forward
     module procedure forward_r32_i32, forward_r32_i64, forward_r32_i32_l64, forward_r32_i64_l64
     module procedure forward_r64_i32, forward_r64_i64, forward_r64_i32_l64, forward_r64_i64_l64
@@ -43,8 +48,8 @@ module neurtran_pooling
     module procedure forward_arrays
   end interface pool_forward
 
-  !> `pool_backward(layer, dy, dx, indices, x, mask, weights, dtype, device, split)` overwrites `dx`. A maximum needs `indices`
-  !> or `x`, and Lp and the root mean square need `x`.
+  !> Overwrites `dx` with the gradient with respect to the input of `pool_forward`, given the gradient `dy` with respect to its
+  !> output. Max pooling needs `indices` or `x`; Lp and root-mean-square pooling need `x`.
   interface pool_backward
     module procedure backward_r32_i32, backward_r32_i64, backward_r32_i32_l64, backward_r32_i64_l64
     module procedure backward_r64_i32, backward_r64_i64, backward_r64_i32_l64, backward_r64_i64_l64
@@ -55,8 +60,8 @@ module neurtran_pooling
     module procedure backward_arrays
   end interface pool_backward
 
-  !> `unpool_forward(layer, x, y, indices, dtype, device)` undoes the max pooling `layer`: each element of `x` goes to its
-  !> position in `y`, and the rest of `y` is zero.
+  !> Undoes the max pooling `layer`: each element of `x` goes to the position in `y` that `indices` gives, and the rest of `y`
+  !> is zero.
   interface unpool_forward
     module procedure unpool_r32_i32, unpool_r32_i64
     module procedure unpool_r64_i32, unpool_r64_i64
@@ -65,7 +70,8 @@ module neurtran_pooling
     module procedure unpool_arrays
   end interface unpool_forward
 
-  !> `unpool_backward(layer, dy, dx, indices, dtype, device)`
+  !> Overwrites `dx` with the gradient with respect to the input of `unpool_forward`, given the gradient `dy` with respect to
+  !> its output.
   interface unpool_backward
     module procedure fetch_r32_i32, fetch_r32_i64
     module procedure fetch_r64_i32, fetch_r64_i64
@@ -86,7 +92,7 @@ module neurtran_pooling
 
 contains
 
-  !> The shape of the output for an input of this shape.
+  !> Returns the shape of the result of `pool_forward` for an input of this shape.
   recursive function pool_output_shape(layer, shape, stat, errmsg, split) result(extents)
     type(neurtran_layer), intent(in) :: layer
     class(*), intent(in) :: shape(..)

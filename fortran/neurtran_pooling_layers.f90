@@ -8,9 +8,9 @@ module neurtran_pooling_layers
 
 contains
 
-  !> A pooling from an ONNX node: its operator, and its attributes as `names` with `texts`, such as "kernel_shape" with
-  !> "3 3 2". The texts keep ONNX's order of the axes. Left out, the kernel is 2, the stride 1 and the pads 0. Pooling has
-  !> no use for `initializers`, and warns of them.
+  !> Returns the pooling layer for an ONNX node, given its operator and its attributes as `names` with `texts`, such as
+  !> "kernel_shape" with "3 3 2". The texts keep ONNX's order of the axes. By default the kernel is 2, the stride 1 and the pads
+  !> 0. Any `initializers` are ignored with a warning.
   recursive function onnx_pool(op_type, names, texts, initializers, layout, name) result(layer)
     character(*), intent(in) :: op_type
     character(*), intent(in), optional :: names(:), texts(:), initializers(:), layout, name
@@ -34,8 +34,8 @@ contains
     layer = layer_from(built)
   end function onnx_pool
 
-  !> `pooling` for uint8 or int8, where `q` stands for `scale*(q - zero_point)`. Left out, the input has 1 and 0, and the
-  !> output the same as the input.
+  !> Returns `pooling` for uint8 or int8 data, where `q` represents `scale*(q - zero_point)`. By default the input has scale 1
+  !> and zero point 0, and the output has the input's scale and zero point.
   recursive function quantized_pool(pooling, x_scale, x_zero_point, y_scale, y_zero_point) result(layer)
     type(neurtran_layer), intent(in) :: pooling
     class(*), intent(in), optional :: x_scale, x_zero_point, y_scale, y_zero_point

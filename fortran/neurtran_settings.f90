@@ -47,7 +47,7 @@ module neurtran_settings
 
 contains
 
-  !> Sends warnings and progress to `handler`, or without it to standard error again.
+  !> Sends warnings and progress messages to `handler(level, text)`. Without `handler`, they go to standard error again.
   recursive subroutine neurtran_set_message_handler(handler)
     procedure(message_handler), optional :: handler
 
@@ -70,7 +70,7 @@ contains
     call receiver%handler(level, line)
   end subroutine pass_on
 
-  !> 0 is silent, 1 gives warnings, and 2, the default, gives progress too.
+  !> Sets which messages are reported: 0 is silent, 1 gives warnings, and 2, the default, gives progress too.
   recursive subroutine neurtran_set_verbosity(level, stat, errmsg)
     class(*), intent(in) :: level
     class(*), intent(inout), optional :: stat
@@ -80,7 +80,7 @@ contains
     if (is_integer(level, number, stat, errmsg)) call report(set_verbosity(number), stat, errmsg)
   end subroutine neurtran_set_verbosity
 
-  !> The most threads that one call may use, or 0, the default, for as many as OpenMP would give the caller.
+  !> Sets the most threads that one call may use. With 0, the default, it uses as many as OpenMP would give the caller.
   recursive subroutine neurtran_set_num_threads(count, stat, errmsg)
     class(*), intent(in) :: count
     class(*), intent(inout), optional :: stat

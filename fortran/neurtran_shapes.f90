@@ -8,13 +8,14 @@ module neurtran_shapes
   private
   public :: neurtran_shape, set_shapes
 
-  !> The shape of one array, as in `[neurtran_shape([40, -1]), neurtran_shape(shape(ps))]`. `neurtran_shape()` is a scalar's.
+  !> Holds the shape of one array, for a list of `input_shapes` such as `[neurtran_shape([40, -1]), neurtran_shape(shape(ps))]`.
   type :: neurtran_shape
     private
     integer :: rank = 0
     integer(int64) :: extents(max_rank) = 0
   end type neurtran_shape
 
+  !> Returns the shape with these `extents`, or without them the shape of a scalar.
   interface neurtran_shape
     module procedure shape_of_scalar, shape_from_i32, shape_from_i64
   end interface neurtran_shape

@@ -1,4 +1,4 @@
-  !> The arrays that can train, as "LAYER.ARRAY", in their order in the vector of all the parameters.
+  !> Returns the names of the trainable arrays, as "LAYER.ARRAY", in their order in the vector of all the parameters.
   recursive function parameter_names(self, stat, errmsg) result(names)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -8,6 +8,7 @@
     call list_names(neurtran_network_parameter_name, self%handle, names, stat, errmsg)
   end function parameter_names
 
+  !> Returns the shape of the parameter array `name`.
   recursive function parameter_shape(self, name, stat, errmsg) result(extents)
     class(network), intent(in) :: self
     character(*), intent(in) :: name

@@ -1,4 +1,4 @@
-  !> `loss` is the mean of the last epoch, if there was one. Each `neurtran_array` may also be a list of them.
+  !> `loss` receives the mean loss of the last epoch, if there was one. Each `neurtran_array` may also be a list of them.
   recursive subroutine STEM(fit_)SUFFIX(self, x, y, epochs, batch_size, shuffle, loss, stat, errmsg, batch_first, weights, &
                                         mask, validation_x, validation_y, validation_weights, validation_mask, &
                                         validation_split, until_epoch, patience, min_delta, restore_best, checkpoint, &
@@ -27,7 +27,7 @@
                              checkpoint, checkpoint_steps, buffer_bytes), callback, loss, stat, errmsg)
   end subroutine
 
-  !> `outputs` receive what the network gave before the update.
+  !> `outputs` receives the network's outputs from before the update.
   recursive subroutine STEM(step_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask, outputs)
     class(network), intent(inout) :: self
     X_TYPE, intent(in) :: x
@@ -58,8 +58,9 @@
     call run_step(self%handle, batch, .false., loss, stat, errmsg)
   end subroutine
 
-  !> `scores` is a real or a list, with one for each of the names in `metrics`, which has blanks between them. With
-  !> `per_element` or `axis` it has as many for each name as there are elements, or places along that axis of a sample.
+  !> `metrics` holds names separated by blanks, and `scores`, a real or an array, receives one value for each. With
+  !> `per_element`, each metric has a value for each element of a sample; with `axis`, for each index along that axis of a
+  !> sample.
   recursive subroutine STEM(evaluate_)SUFFIX(self, x, y, loss, stat, errmsg, batch_first, weights, mask, batch_size, &
                                              metrics, scores, per_element, axis)
     class(network), intent(inout) :: self

@@ -30,7 +30,7 @@
                      stat, errmsg, loss)
   end subroutine compile_own
 
-  !> No checkpoint holds a loss that is a procedure, so this gives it back after `load`.
+  !> Sets the procedure that computes a custom loss. A checkpoint cannot hold a procedure, so call this after `load`.
   recursive subroutine set_loss(self, loss, stat, errmsg)
     class(network), intent(inout) :: self
     procedure(loss_procedure) :: loss
@@ -40,6 +40,7 @@
     call run_set_loss(self%handle, loss, stat, errmsg)
   end subroutine set_loss
 
+  !> Updates the weights with the gradient from `compute_gradients`, `accumulate_gradients` or `set_gradients`.
   recursive subroutine apply_gradients(self, stat, errmsg)
     class(network), intent(inout) :: self
     class(*), intent(inout), optional :: stat
@@ -48,7 +49,7 @@
     call report(neurtran_network_apply_gradients(self%handle, c_null_ptr), stat, errmsg)
   end subroutine apply_gradients
 
-  !> A figure, such as "loss" or "val_mae", of each epoch since `compile`.
+  !> Returns the value of `name`, such as "loss" or "val_mae", for each epoch since `compile`.
   recursive function history(self, name, stat, errmsg) result(figures)
     class(network), intent(in) :: self
     character(*), intent(in) :: name
@@ -59,7 +60,7 @@
     call read_history(self%handle, name, figures, stat, errmsg)
   end function history
 
-  !> The updates since `compile`.
+  !> Returns the number of updates since `compile`.
   recursive integer(int64) function step_count(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -69,7 +70,7 @@
     call report(neurtran_network_steps(self%handle, step_count), stat, errmsg)
   end function step_count
 
-  !> The epochs that have ended since `compile`.
+  !> Returns the number of epochs that have ended since `compile`.
   recursive integer(int64) function epoch_count(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -79,7 +80,7 @@
     call report(neurtran_network_epochs(self%handle, epoch_count), stat, errmsg)
   end function epoch_count
 
-  !> That of the next update.
+  !> Returns the learning rate of the next update.
   recursive real(real64) function learning_rate(self, stat, errmsg)
     class(network), intent(in) :: self
     class(*), intent(inout), optional :: stat
@@ -89,7 +90,7 @@
     call report(neurtran_network_learning_rate(self%handle, learning_rate), stat, errmsg)
   end function learning_rate
 
-  !> Sets the optimiser's own rate, to which the schedule applies.
+  !> Sets the optimiser's base learning rate, to which the schedule applies.
   recursive subroutine set_learning_rate(self, rate, stat, errmsg)
     class(network), intent(inout) :: self
     class(*), intent(in) :: rate

@@ -20,7 +20,7 @@
 
 namespace neurtran {
 
-/// An attribute's value. Text also serves for numbers: "3 3", "3, 3" and "[3, 3]" are the list {3, 3}.
+/// Holds an attribute's value. Numbers may also be text: "3 3", "3, 3" and "[3, 3]" are the list {3, 3}.
 struct Attribute : std::variant<std::int64_t, double, std::vector<std::int64_t>, std::vector<double>, std::string> {
   using variant::variant;
   Attribute(variant value) : variant(std::move(value)) {}
@@ -32,9 +32,10 @@ struct Attribute : std::variant<std::int64_t, double, std::vector<std::int64_t>,
   ~Attribute() = default;
 };
 
+/// Maps the names of attributes to their values.
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
-/// A number for each spatial axis, in row-major order, or one number for all of them.
+/// Holds a number for each spatial axis, in row-major order, or one number for all of them.
 struct PerAxis {
   PerAxis(std::int64_t all) : values{all} {}
   PerAxis(std::initializer_list<std::int64_t> each) : values(each) {}
@@ -42,7 +43,7 @@ struct PerAxis {
   template <std::input_iterator Iterator>
   PerAxis(Iterator first, Iterator last) : values(first, last) {}
 
-  /// A number for each of so many axes.
+  /// Returns a number for each of `rank` axes.
   [[nodiscard]] NEURTRAN_API std::vector<std::int64_t> for_axes(std::size_t rank) const;
 
   std::vector<std::int64_t> values;
@@ -54,8 +55,8 @@ NEURTRAN_API std::int64_t batch_axis(std::int64_t axis_of_sample);
 NEURTRAN_API std::int64_t first_of_last(std::int64_t axis_count);
 }  // namespace detail
 
-/// A layer, as the name of an ONNX operator with attributes. The functions in layers.hpp make them, and the
-/// chained calls below adjust them. The attributes are checked when a network or a `Pooling` is built.
+/// Describes a layer as the name of an ONNX operator with attributes. The functions in layers.hpp make layers, and the
+/// chained member functions adjust them. The attributes are checked when a network or a `Pooling` is built.
 struct Layer {
   std::string op_type;
   Attributes attributes{};  // NOLINT(readability-redundant-member-init): lets {"Relu"} compile without warning.
@@ -66,59 +67,70 @@ struct Layer {
     return *this;
   }
 
+  /// Names the layer.
   Layer& name(std::string text) { return set("name", std::move(text)); }
+
+  /// Sets the stride of the window.
   Layer& stride(PerAxis steps) { return set("strides", std::move(steps.values)); }
+
+  /// Sets the spacing between the cells of the window.
   Layer& dilation(PerAxis gaps) { return set("dilations", std::move(gaps.values)); }
 
-  /// "valid", "same" (which is "same_upper") or "same_lower".
+  /// Sets the padding by a rule: "valid", "same" (which is "same_upper") or "same_lower".
   template <std::convertible_to<std::string_view> Text>  // Unlike a string, it takes no 0 and no list of numbers.
   Layer& padding(const Text& rule) {
     return set("padding", std::string(rule));
   }
 
-  /// Cells of padding: one number, one for each axis, or all the leading pads and then all the trailing ones.
+  /// Sets the padding in cells: one number, one for each axis, or all the leading pads and then all the trailing ones.
   Layer& padding(PerAxis cells) { return set("pads", std::move(cells.values)); }
 
-  /// What a window finds in the padding: "none" (or, but for a pooling, "zero"), "periodic", "reflect" or
-  /// "replicate", for all the axes or for each, as in "none periodic".
+  /// Sets what the padding holds: "none" (or, except in a pooling, "zero"), "periodic", "reflect" or "replicate", for
+  /// all the axes or for each, as in "none periodic".
   Layer& edges(std::string kinds) { return set("edges", std::move(kinds)); }
 
   /// Divides the channels of a convolution into groups that do not mix.
   Layer& groups(std::int64_t count) { return set("group", count); }
 
-  /// Further cells at the trailing ends of the result of a transposed convolution.
+  /// Adds cells at the trailing ends of the result of a transposed convolution.
   Layer& output_padding(PerAxis cells) { return set("output_padding", std::move(cells.values)); }
 
-  /// Linear upsampling then keeps the centres of the corner cells in place, and not their outer edges.
+  /// Makes linear upsampling keep the centres of the corner cells in place, and not their outer edges.
   Layer& align_corners(bool on = true) { return set("align_corners", std::int64_t{on ? 1 : 0}); }
 
+  /// Rounds the output extents of a pooling up instead of down.
   Layer& ceil_mode(bool on = true) { return set("ceil_mode", std::int64_t{on ? 1 : 0}); }
+
+  /// Counts the padding in the divisor of an average.
   Layer& count_include_pad(bool on = true) { return set("count_include_pad", std::int64_t{on ? 1 : 0}); }
 
-  /// The exponent of Lp pooling: 2 unless set.
+  /// Sets the exponent of Lp pooling, which is 2 by default.
   Layer& p(double exponent) { return set("p", exponent); }
 
+  /// Sets whether the layer adds a bias.
   Layer& use_bias(bool on) { return set("use_bias", std::int64_t{on ? 1 : 0}); }
 
-  /// How the weights start: "glorot_uniform", "glorot_normal", "he_uniform", "he_normal", "lecun_uniform",
-  /// "lecun_normal", "orthogonal", "identity", "zeros", "ones", or a number.
+  /// Sets how the weights are initialised: "glorot_uniform", "glorot_normal", "he_uniform", "he_normal",
+  /// "lecun_uniform", "lecun_normal", "orthogonal", "identity", "zeros", "ones", or a number. `recurrent_init` applies
+  /// to the recurrent weights.
   Layer& init(std::string rule) { return set("init", std::move(rule)); }
   Layer& init(double value) { return init(text_of(value)); }
   Layer& recurrent_init(std::string rule) { return set("recurrent_init", std::move(rule)); }
   Layer& recurrent_init(double value) { return recurrent_init(text_of(value)); }
 
-  /// How the biases start: "zeros", "ones", or a number.
+  /// Sets how the biases are initialised: "zeros", "ones", or a number.
   Layer& bias_init(std::string rule) { return set("bias_init", std::move(rule)); }
   Layer& bias_init(double value) { return bias_init(text_of(value)); }
 
-  /// An activation, such as "relu", "tanh" or "softmax". docs/layers.md lists them, with their parameters.
+  /// Sets the activation, such as "relu", "tanh" or "softmax". The manual's page on layers lists them, with their
+  /// parameters `alpha` and `beta`.
   Layer& activation(std::string which, std::optional<double> alpha = {}, std::optional<double> beta = {}) {
     if (alpha) set("activation_alpha", *alpha);
     if (beta) set("activation_beta", *beta);
     return set("activation", std::move(which));
   }
 
-  /// "channels_first" (or "nchw"), or "channels_last" (or "nhwc"). Later layers inherit it.
+  /// Sets the layout: "channels_first" (or "nchw"), or "channels_last" (or "nhwc"). Later layers inherit it.
   Layer& layout(std::string order) { return set("layout", std::move(order)); }
 
  private:
@@ -128,13 +140,13 @@ struct Layer {
   }
 };
 
-/// An optimiser, as a name with attributes. The functions in optimizers.hpp make them.
+/// Describes an optimiser as a name with attributes. The functions in optimizers.hpp make one.
 struct Optimizer {
   std::string name;
   Attributes attributes{};  // NOLINT(readability-redundant-member-init): as in Layer.
 };
 
-/// How the learning rate changes, as a name with attributes. The functions in optimizers.hpp make them.
+/// Describes how the learning rate changes, as a name with attributes. `rate_schedule` makes one.
 struct Schedule {
   std::string name;
   Attributes attributes{};  // NOLINT(readability-redundant-member-init): as in Layer.

@@ -8,7 +8,7 @@
 
 namespace neurtran {
 
-/// The kind of a failure. The C ABI's `neurtran_status` and Fortran's `stat` carry the same numbers.
+/// Identifies the kind of a failure. The C ABI's `neurtran_status` and Fortran's `stat` carry the same numbers.
 enum class Status : std::int32_t {
   ok = 0,
   invalid_argument = 1,  ///< The request makes no sense: a wrong shape, an impossible window.
@@ -21,15 +21,17 @@ enum class Status : std::int32_t {
   device_error = 8,  ///< There is no such device or no driver for it, or it has failed.
 };
 
-/// What the C++ API throws, besides `std::bad_alloc`.
+/// The C++ API throws this exception, besides `std::bad_alloc`.
 class NEURTRAN_API Error : public std::runtime_error {
  public:
+  /// Makes an error with the texts for `what()` and `what_in_fortran()`.
   Error(Status status, const std::string& message, const std::string& fortran_message)
       : std::runtime_error(message), fortran_(fortran_message), status_(status) {}
 
+  /// Returns the kind of the failure.
   [[nodiscard]] Status status() const noexcept { return status_; }
 
-  /// `what()`, but with shapes in Fortran's order, and axes and positions counted from 1.
+  /// Returns the message with shapes in Fortran's order, and axes and positions counted from 1.
   [[nodiscard]] const char* what_in_fortran() const noexcept { return fortran_.what(); }
 
  private:

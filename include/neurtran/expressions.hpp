@@ -11,19 +11,22 @@
 
 namespace neurtran {
 
-/// A node or a number, as an operand.
+/// Holds an operand of an expression, which is a node or a number.
 class NEURTRAN_API Expression {
  public:
+  /// Converts a node or a number to an operand.
   Expression(const LayerNode& node);
   Expression(double number);
 
-  /// The operands between the `parts` of a formula, of which there is one more. At least one operand is a node.
+  /// Builds a formula by putting the operands between the `parts`, of which there is one more. At least one operand
+  /// must be a node.
   static LayerNode join(std::initializer_list<std::string_view> parts, std::initializer_list<Expression> operands);
 
  private:
   LayerNode node_;
 };
 
+/// These operators and functions combine nodes and numbers element by element, and broadcast their shapes.
 inline LayerNode operator+(const LayerNode& a, const Expression& b) {
   return Expression::join({"(", "+", ")"}, {a, b});
 }
@@ -45,6 +48,7 @@ inline LayerNode pow(const LayerNode& a, const Expression& b) { return Expressio
 inline LayerNode min(const LayerNode& a, const Expression& b) { return Expression::join({"min(", ",", ")"}, {a, b}); }
 inline LayerNode max(const LayerNode& a, const Expression& b) { return Expression::join({"max(", ",", ")"}, {a, b}); }
 
+/// These functions apply to each element of a node.
 inline LayerNode abs(const LayerNode& x) { return Expression::join({"abs(", ")"}, {x}); }
 inline LayerNode cos(const LayerNode& x) { return Expression::join({"cos(", ")"}, {x}); }
 inline LayerNode cosh(const LayerNode& x) { return Expression::join({"cosh(", ")"}, {x}); }
@@ -60,20 +64,21 @@ inline LayerNode sqrt(const LayerNode& x) { return Expression::join({"sqrt(", ")
 inline LayerNode tan(const LayerNode& x) { return Expression::join({"tan(", ")"}, {x}); }
 inline LayerNode tanh(const LayerNode& x) { return Expression::join({"tanh(", ")"}, {x}); }
 
-// These leave one channel. Channels count from 0.
+/// `sum` and `mean` reduce over the channels, and `component` selects one, counted from 0. Each leaves one channel.
 inline LayerNode sum(const LayerNode& x) { return Expression::join({"sum(", ")"}, {x}); }
 inline LayerNode mean(const LayerNode& x) { return Expression::join({"mean(", ")"}, {x}); }
 inline LayerNode component(const LayerNode& x, std::int64_t channel) {
   return Expression::join({"component(", ",", ")"}, {x, static_cast<double>(channel) + 1});
 }
 
-/// The derivative of all of `u` by one channel of the input `x`, which may be left out if there is only one.
+/// Returns the derivative of all of `u` with respect to one channel of the input `x`. `channel` may be left out if
+/// there is only one.
 inline LayerNode derivative(const LayerNode& u, const LayerNode& x, std::optional<std::int64_t> channel = {}) {
   return channel ? Expression::join({"derivative(", ",", ",", ")"}, {u, x, static_cast<double>(*channel) + 1})
                  : Expression::join({"derivative(", ",", ")"}, {u, x});
 }
 
-/// The derivatives of the sum of `u` by all of the input `x`.
+/// Returns the gradient of the sum of `u` with respect to all of the input `x`.
 inline LayerNode gradient(const LayerNode& u, const LayerNode& x) {
   return Expression::join({"gradient(", ",", ")"}, {u, x});
 }

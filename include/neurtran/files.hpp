@@ -20,42 +20,47 @@ namespace neurtran {
 
 /// A dense array that owns its elements.
 struct NEURTRAN_API OwnedArray {
-  /// Of zeros.
+  /// Makes an array of zeros.
   OwnedArray(DataType element_type, std::vector<std::int64_t> extents);
 
+  /// Returns a view of the elements.
   [[nodiscard]] View view() { return {bytes.data(), type, shape}; }
 
   DataType type;
   std::vector<std::int64_t> shape;
   std::vector<std::byte> bytes;
-  std::vector<std::string> columns;  ///< It has their names if it comes from a table with a header.
+  std::vector<std::string> columns;  ///< The names of the columns, if it comes from a table with a header.
 };
 
+/// Identifies the format of a file of arrays.
 enum class ArrayFormat : std::uint8_t { npy, hdf5, table };
 
-/// By the file's contents. A NetCDF file counts as HDF5.
+/// Detects a file's format from its contents. A NetCDF file counts as HDF5.
 NEURTRAN_API ArrayFormat array_format(const std::filesystem::path& path);
 
-/// `part` is the variable of an HDF5 file, or chooses columns of a table, as in "t,q" or "2-9". A variable's missing
-/// values become NaNs. A value that `type` cannot hold is an error. Without a `type`, integers come as int64 and reals
-/// as float64.
+/// Reads an array from a file. `part` is the variable of an HDF5 file, or chooses columns of a table, as in "t,q" or
+/// "2-9". A variable's missing values become NaNs. A value that `type` cannot hold is an error. Without a `type`,
+/// integers come as int64 and reals as float64.
 NEURTRAN_API OwnedArray read_array(const std::filesystem::path& path, std::string_view part,
                                    std::optional<DataType> type, const TableOptions& options = {});
 
-/// The files that a `Dataset` stands for, in their order.
+/// Returns the files of a `Dataset`, in their order.
 NEURTRAN_API std::vector<std::filesystem::path> files_of(const Dataset& dataset);
 
-/// Gives the samples of datasets as training sees them, a part at a time.
+/// Reads the samples of datasets as training sees them, a part at a time.
 class NEURTRAN_API DatasetReader {
  public:
-  /// `data` must hold only datasets. A `network` arranges joined variables as its arrays need them.
+  /// Opens the datasets of `data`, which must hold no arrays. With a `network`, joined variables are arranged as its
+  /// inputs and outputs need them.
   explicit DatasetReader(const Data& data, const Network* network = nullptr);
 
-  /// These take a place among `data.x` and then `data.y`. The shape is that of all the samples.
+  /// Return the shape of all the samples of a dataset, and its variables. `place` is its position among `data.x`
+  /// followed by `data.y`.
   [[nodiscard]] std::vector<std::int64_t> shape(std::size_t place) const;
   [[nodiscard]] const std::vector<Provenance::Variable>& variables(std::size_t place) const;
 
-  /// As float32, float64 or int64. A missing value is a NaN, and makes integers come as float64.
+  /// Reads `count` samples from `first` on, as float32, float64 or int64. A missing value is a NaN, and makes integers
+  /// come as float64.
   [[nodiscard]] OwnedArray read(std::size_t place, std::int64_t first, std::int64_t count) const;
 
  private:
@@ -64,8 +69,8 @@ class NEURTRAN_API DatasetReader {
   std::shared_ptr<const Sources> sources_;
 };
 
-/// Writes atomically, in the format that the name ends in: ".npy", a table (".csv", ".tsv", ".txt", ".dat") or HDF5
-/// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by their names. It replaces only a file that it could have
+/// Writes arrays atomically, in the format of the extension: ".npy", a table (".csv", ".tsv", ".txt", ".dat") or HDF5
+/// (".h5", ".hdf5", ".nc"). Only HDF5 takes several arrays, by name. It replaces only a file that it could have
 /// written: a .npy file, a table of nothing but numbers, or HDF5 with nothing but these variables.
 NEURTRAN_API void write_arrays(const std::filesystem::path& path, std::span<const ConstView> arrays);
 
@@ -75,10 +80,11 @@ NEURTRAN_API void require_array_path(const std::filesystem::path& path, std::spa
 /// Fails if `path` cannot take a checkpoint, as when it holds something else.
 NEURTRAN_API void require_checkpoint_path(const std::filesystem::path& path);
 
-/// Whether the calls that write add to `path` and do not replace it, as with /dev/stdout, a pipe or a device.
+/// Returns whether writing appends to `path` instead of replacing it, as with /dev/stdout, a pipe or a device.
 NEURTRAN_API bool is_stream(const std::filesystem::path& path);
 
-/// Whenever the process or the machine stops, the file is the old one or the new one, whole.
+/// Writes a file atomically: whenever the process or the machine stops, the file is the whole old one or the whole new
+/// one.
 NEURTRAN_API void write_file(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace neurtran

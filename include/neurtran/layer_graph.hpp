@@ -14,8 +14,8 @@
 
 namespace neurtran {
 
-/// What a layer of a `LayerGraph` gives, or an expression in such nodes. It is a plain value, which serves that graph
-/// and its copies.
+/// Represents the result of a layer in a `LayerGraph`, or an expression in such nodes. It is a plain value, which is
+/// valid for that graph and its copies.
 class LayerNode {
   friend class LayerGraph;
   friend class Expression;
@@ -29,7 +29,7 @@ class LayerNode {
 /// Collects layers with their connections, for `Network(graph.layers())`.
 class NEURTRAN_API LayerGraph {
  public:
-  /// One node, or several.
+  /// Holds one node, or several.
   struct Nodes {
     Nodes() = default;
     Nodes(LayerNode one) : all{std::move(one)} {}
@@ -39,22 +39,23 @@ class NEURTRAN_API LayerGraph {
     std::vector<LayerNode> all;
   };
 
-  /// Applies a layer to `inputs`, of which an `input` layer has none.
+  /// Applies a layer to `inputs`, and returns the resulting node. An `input` layer has no inputs.
   LayerNode add(Layer layer, const Nodes& inputs = {});
 
-  /// Applies layers one after another.
+  /// Applies layers in sequence to `inputs`, and returns the node of the last.
   LayerNode add(const std::vector<Layer>& layers, const Nodes& inputs = {});
 
-  /// Makes an expression a layer. Wherever else it is used, that happens by itself.
+  /// Turns an expression into a layer, as any other use of the expression does.
   LayerNode add(const LayerNode& expression);
 
-  /// Applies the layers that lead from `from` to `node`, with the same weights, to `inputs`. By default they are those
-  /// of the call that gave `node`.
+  /// Applies the layers that lead from `from` to `node` to new `inputs`, with shared weights. By default it repeats the
+  /// layers of the call that returned `node`.
   LayerNode again(const LayerNode& node, const Nodes& inputs, const Nodes& from = {});
 
-  /// Makes `node` an output of the network. By default that has the name of its layer.
+  /// Makes `node` an output of the network. By default the output has the name of its layer.
   void output(const LayerNode& node, const std::string& name = {});
 
+  /// Returns the layers, for the constructor of `Network`. It throws if the graph has no output.
   [[nodiscard]] const std::vector<Layer>& layers() const;
 
  private:

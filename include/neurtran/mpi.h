@@ -10,15 +10,17 @@
 extern "C" {
 #endif
 
-/// `neurtran_network_distribute`, over a duplicate of `ranks`.
+/// Calls `neurtran_network_distribute` with a duplicate of the MPI communicator `ranks`.
 NEURTRAN_API neurtran_status neurtran_network_distribute_mpi(neurtran_network network, MPI_Comm ranks);
 
-/// The same for a communicator as Fortran holds it.
+/// Calls `neurtran_network_distribute` with a duplicate of an MPI communicator, given by its Fortran handle.
 NEURTRAN_API neurtran_status neurtran_network_distribute_mpi_fortran(neurtran_network network, int64_t ranks);
 
-/// The same two for `neurtran_network_decompose`.
+/// Calls `neurtran_network_decompose` with a duplicate of the MPI communicator `ranks`.
 NEURTRAN_API neurtran_status neurtran_network_decompose_mpi(neurtran_network network, MPI_Comm ranks,
                                                             const neurtran_subdomain* own);
+
+/// Calls `neurtran_network_decompose` with a duplicate of an MPI communicator, given by its Fortran handle.
 NEURTRAN_API neurtran_status neurtran_network_decompose_mpi_fortran(neurtran_network network, int64_t ranks,
                                                                     const neurtran_subdomain* own);
 

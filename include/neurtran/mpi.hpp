@@ -9,8 +9,9 @@
 
 namespace neurtran {
 
-/// For `Network::distribute` and `decompose`. Every rank of `ranks` must call this. The result has a duplicate of its
-/// own, on which a failure of MPI is an `Error`. Each rank may destroy it when it likes, even after `MPI_Finalize`.
+/// Returns a communicator for `Network::distribute` and `decompose`. Every rank of `ranks` must call this. The result
+/// has its own duplicate of `ranks`, on which a failure of MPI is an `Error`. Each rank may destroy it at any time,
+/// even after `MPI_Finalize`.
 NEURTRAN_API std::shared_ptr<Communicator> mpi_communicator(MPI_Comm ranks);
 
 }  // namespace neurtran

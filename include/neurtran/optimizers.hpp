@@ -10,19 +10,21 @@
 
 namespace neurtran {
 
-/// Stochastic gradient descent: velocity = momentum * velocity + gradient; weights -= learning_rate * velocity.
-/// With `nesterov`, the step goes along gradient + momentum * velocity.
+/// Returns the optimiser for stochastic gradient descent: `velocity = momentum * velocity + gradient`, and then
+/// `weights -= learning_rate * velocity`. With `nesterov`, the step goes along `gradient + momentum * velocity`.
 inline Optimizer sgd(double learning_rate = 1e-2, double momentum = 0, bool nesterov = false) {
   return {"sgd",
           {{"learning_rate", learning_rate}, {"momentum", momentum}, {"nesterov", std::int64_t{nesterov ? 1 : 0}}}};
 }
 
-/// Adam, with bias correction, and with `epsilon` added to the corrected root of the second moment.
+/// Returns the Adam optimiser, with bias correction, and with `epsilon` added to the corrected root of the second
+/// moment.
 inline Optimizer adam(double learning_rate = 1e-3, double beta1 = 0.9, double beta2 = 0.999, double epsilon = 1e-8) {
   return {"adam", {{"learning_rate", learning_rate}, {"beta1", beta1}, {"beta2", beta2}, {"epsilon", epsilon}}};
 }
 
-/// Adam, after the weights have shrunk by the factor 1 - learning_rate * weight_decay.
+/// Returns the Adam optimiser with decoupled weight decay: each update first scales the weights by
+/// `1 - learning_rate * weight_decay`.
 inline Optimizer adamw(double learning_rate = 1e-3, double beta1 = 0.9, double beta2 = 0.999, double epsilon = 1e-8,
                        double weight_decay = 1e-2) {
   Optimizer optimizer{"adamw", adam(learning_rate, beta1, beta2, epsilon).attributes};
@@ -30,19 +32,20 @@ inline Optimizer adamw(double learning_rate = 1e-3, double beta1 = 0.9, double b
   return optimizer;
 }
 
-/// Divides the gradient by the root of its mean square, of which each update keeps the fraction `alpha`.
+/// Returns the RMSprop optimiser, which divides the gradient by the root of its running mean square. Each update keeps
+/// the fraction `alpha` of that mean.
 inline Optimizer rmsprop(double learning_rate = 1e-2, double alpha = 0.99, double epsilon = 1e-8, double momentum = 0) {
   return {"rmsprop",
           {{"learning_rate", learning_rate}, {"alpha", alpha}, {"epsilon", epsilon}, {"momentum", momentum}}};
 }
 
-/// Divides the gradient by the root of the sum of its squares so far.
+/// Returns the Adagrad optimiser, which divides the gradient by the root of the sum of its squares so far.
 inline Optimizer adagrad(double learning_rate = 1e-2, double epsilon = 1e-10) {
   return {"adagrad", {{"learning_rate", learning_rate}, {"epsilon", epsilon}}};
 }
 
-/// Limited-memory BFGS, of which one update is up to `iterations` iterations on one batch. `line_search` is
-/// "strong_wolfe" or "none".
+/// Returns the limited-memory BFGS optimiser, which runs up to `iterations` iterations on one batch in each update.
+/// `line_search` is "strong_wolfe" or "none".
 inline Optimizer lbfgs(double learning_rate = 1, std::int64_t iterations = 20, std::int64_t history = 100,
                        std::string line_search = "strong_wolfe", double gradient_tolerance = 0,
                        double change_tolerance = 1e-9) {
@@ -57,10 +60,10 @@ inline Optimizer lbfgs(double learning_rate = 1, std::int64_t iterations = 20, s
 
 // NOLINTBEGIN(readability-redundant-member-init): so that members can be left out without a warning.
 
-/// What is left out has the default of the schedule's kind.
+/// Holds the options of `rate_schedule`. One that is left out has the default of the schedule's kind.
 struct ScheduleOptions {
-  std::optional<std::int64_t> steps{};  ///< The updates in one period.
-  std::optional<double> factor{};
+  std::optional<std::int64_t> steps{};     ///< The updates in one period.
+  std::optional<double> factor{};          ///< The factor of the decay.
   std::optional<double> minimum{};         ///< The rate falls no lower.
   std::optional<std::int64_t> warmup{};    ///< The updates of a linear rise, before the schedule itself starts.
   std::optional<std::int64_t> patience{};  ///< How many periods without progress "plateau" lets pass.
@@ -69,7 +72,8 @@ struct ScheduleOptions {
 
 // NOLINTEND(readability-redundant-member-init)
 
-/// `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or "warmup".
+/// Returns a learning-rate schedule. `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or
+/// "warmup".
 inline Schedule rate_schedule(std::string kind, const ScheduleOptions& options = {}) {
   Schedule schedule{std::move(kind)};
   const auto add = [&](const char* name, const auto& option) {

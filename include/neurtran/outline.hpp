@@ -11,7 +11,7 @@
 
 namespace neurtran {
 
-/// What a network remembers of the data for one of its inputs or outputs.
+/// Holds what a network remembers of the training data for one of its inputs or outputs.
 struct Provenance {
   /// A variable of a file. Its elements are `first`, `first + step` and so on among those of a sample.
   struct Variable {
@@ -41,30 +41,31 @@ struct Provenance {
   std::vector<double> most;
 };
 
-/// In its shapes, an extent that may differ from call to call is -1.
+/// Describes a network's inputs, outputs and layers. In its shapes, an extent that may differ from call to call is -1.
 struct Outline {
-  /// An input or an output. An input without a shape takes that, and whether it holds integers, from each call.
+  /// Describes an input or an output. An input without a shape takes its shape, and whether it holds integers, from
+  /// each call.
   struct Array {
     std::string name;
     DataType type = DataType::float32;
     bool is_logical = false;
-    std::optional<std::vector<std::int64_t>> shape;  ///< Of a whole batch. There is none if only a call tells it.
-    std::optional<std::size_t> sample_axis;          ///< None if one array serves the whole batch.
+    std::optional<std::vector<std::int64_t>> shape;  ///< The shape of a whole batch; none if only a call tells it.
+    std::optional<std::size_t> sample_axis;          ///< None if one array is shared by the whole batch.
     std::string counts = "samples";                  ///< What that axis counts; or "nodes", or "edges".
     std::vector<std::string> columns;                ///< The names of a sample's elements, if they are known.
     Provenance trained_on;
   };
 
-  /// A layer that depends on the values of an input. The weights of the others count for their first user.
+  /// Describes a layer that depends on the values of an input. The weights of other layers count for their first user.
   struct Layer {
     std::string name;
-    std::string label;  ///< The name, without what could steer a terminal.
+    std::string label;  ///< The name, without characters that could control a terminal.
     std::string kind;
     std::string activation;
-    std::vector<std::size_t> inputs;                 ///< Places in `layers`.
-    std::optional<std::vector<std::int64_t>> shape;  ///< Of one sample.
+    std::vector<std::size_t> inputs;                 ///< Positions in `layers`.
+    std::optional<std::vector<std::int64_t>> shape;  ///< The shape of one sample.
     std::int64_t parameters = 0;
-    std::int64_t frozen = 0;  ///< Those of its parameters that do not train.
+    std::int64_t frozen = 0;  ///< The number of its parameters that do not train.
   };
 
   DataType dtype = DataType::float32;

@@ -17,13 +17,15 @@
 
 namespace neurtran {
 
-/// A pooling from an ONNX node: its operator, and its attributes as names with texts, such as {"kernel_shape", "3 3"}.
-/// Left out, the kernel is 2, the stride 1 and the pads 0. Pooling has no use for `initializers`, and warns of them.
+/// Returns the pooling layer for an ONNX node, given its operator and its attributes as names with texts, such as
+/// {"kernel_shape", "3 3"}. By default the kernel is 2, the stride 1 and the pads 0. Any `initializers` are ignored
+/// with a warning.
 NEURTRAN_API Layer onnx_pool(std::string op_type,
                              const std::vector<std::pair<std::string, std::string>>& attributes = {},
                              const std::vector<std::string>& initializers = {});
 
-/// An 8-bit integer `q` stands for `scale * (q - zero_point)`. Left out, the output has those of the input.
+/// An 8-bit integer `q` represents `scale * (q - zero_point)`. By default the output has the input's scale and zero
+/// point.
 struct QuantizationOptions {
   double x_scale = 1;
   std::int64_t x_zero_point = 0;
@@ -31,10 +33,10 @@ struct QuantizationOptions {
   std::optional<std::int64_t> y_zero_point = std::nullopt;
 };
 
-/// `pooling` for uint8 or int8.
+/// Returns `pooling` for uint8 or int8 data, with these scales and zero points.
 NEURTRAN_API Layer quantized_pool(Layer pooling, const QuantizationOptions& options);
 
-/// Whether a request can be met and, if not, why.
+/// Says whether a request can be met and, if not, why.
 struct Validation {
   Status status = Status::ok;
   std::string message;
@@ -42,7 +44,7 @@ struct Validation {
   explicit operator bool() const { return status == Status::ok; }
 };
 
-/// A pooling layer on its own, outside any network.
+/// Runs a pooling layer on its own, outside any network.
 ///
 /// | Layout         | Axes of an array                             |
 /// |----------------|----------------------------------------------|
@@ -57,17 +59,21 @@ struct Validation {
 ///
 /// Arrays may have any strides. `indices` have the shape of the output. As int32 or int64 they are row-major positions
 /// in the whole input, or one below the first for a window with no valid cell. As uint8 they are each maximum's number
-/// within its window, which is the fastest form, and serves only to be handed back to `backward`. A backward pass takes
+/// within its window, which is the fastest form, and is good only for passing back to `backward`. A backward pass takes
 /// the same `cells` as the forward pass did. Any number of threads may call the const members at once.
 ///
 /// `device` is "cpu", "cuda" or "opencl", perhaps with an index, as in "cuda:1". Arrays in the host's memory are copied
 /// there and back. Those that lie on the device (`ConstView::set_device`) are used in place, on their stream.
 class NEURTRAN_API Pooling {
  public:
-  /// Whether `configure` would succeed. On the CPU it allocates nothing if so. Only the type and extents of `x` matter.
+  /// Returns whether `configure` would succeed; if so, it allocates nothing on the CPU. Only the type and extents of
+  /// `x` matter.
   static Validation validate(const Layer& layer, const ConstView& x, std::string_view device = "cpu");
 
+  /// Makes a pooling that must be configured before use.
   Pooling();
+
+  /// Makes a pooling and calls `configure`.
   Pooling(const Layer& layer, const ConstView& x, std::string_view device = "cpu");
   Pooling(Pooling&& other) noexcept;
   Pooling& operator=(Pooling&& other) noexcept;
@@ -76,23 +82,28 @@ class NEURTRAN_API Pooling {
   /// Sets the operator up for inputs with the type and extents of `x`, whose data may be null.
   void configure(const Layer& layer, const ConstView& x, std::string_view device = "cpu");
 
+  /// Returns the shape of the output.
   [[nodiscard]] std::span<const std::int64_t> output_shape() const;
 
+  /// Pools `x` into `y`. For max pooling, `indices` receives the positions of the maxima.
   void forward(const ConstView& x, const View& y, const Cells& cells = {}) const;
   void forward(const ConstView& x, const View& y, const View& indices, const Cells& cells = {}) const;
 
-  /// Overwrites `dx`. This form serves an average or a sum.
+  /// Overwrites `dx` with the gradient with respect to the input, for average or sum pooling.
   void backward(const ConstView& dy, const View& dx, const Cells& cells = {}) const;
 
-  /// This form serves a maximum.
+  /// Overwrites `dx` with the gradient with respect to the input, for max pooling with the `indices` from `forward`.
   void backward(const ConstView& dy, const View& dx, const ConstView& indices, const Cells& cells = {}) const;
 
-  /// This form serves any pooling, and is the only one for Lp and the root mean square.
+  /// Overwrites `dx` with the gradient with respect to the input `x`, for any pooling. Lp and root-mean-square pooling
+  /// need this form.
   void backward_at(const ConstView& x, const ConstView& dy, const View& dx, const Cells& cells = {}) const;
 
-  /// Undoes a max pooling: `x` has the shape of its output, and `y` that of its input. Each element of `x` goes to its
-  /// position, and the rest of `y` is zero. Of several with one position, the last stays and gets the gradient.
+  /// Undoes a max pooling: `x` has the shape of its output, and `y` the shape of its input. Each element of `x` goes to
+  /// its position, and the rest of `y` is zero. Of several with one position, the last stays and gets the gradient.
   void unpool_forward(const ConstView& x, const View& y, const ConstView& indices) const;
+
+  /// Overwrites `dx` with the gradient with respect to the input of `unpool_forward`.
   void unpool_backward(const ConstView& dy, const View& dx, const ConstView& indices) const;
 
  private:

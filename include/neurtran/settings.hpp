@@ -8,7 +8,7 @@
 
 namespace neurtran {
 
-/// How much is said. A message is passed on if its level is no higher than the verbosity.
+/// Selects which messages are reported. A message is passed on if its level is no higher than the verbosity.
 enum class Verbosity : std::int32_t { silent = 0, warnings = 1, progress = 2 };
 
 /// Receives one line, without its line end, on the thread that called neurtran.
@@ -17,10 +17,10 @@ using MessageHandler = std::function<void(Verbosity level, const std::string& te
 /// Sends warnings and progress to `handler`; an empty one sends them to standard error again.
 NEURTRAN_API void set_message_handler(MessageHandler handler);
 
-/// The default is `Verbosity::progress`.
+/// Sets which messages are reported. The default is `Verbosity::progress`.
 NEURTRAN_API void set_verbosity(Verbosity verbosity);
 
-/// The most threads that one call may use, or 0, the default, for as many as OpenMP would give the caller.
+/// Sets the most threads that one call may use. With 0, the default, it uses as many as OpenMP would give the caller.
 /// The host's own OpenMP settings stay as they are.
 NEURTRAN_API void set_num_threads(int count);
 

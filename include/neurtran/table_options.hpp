@@ -8,7 +8,7 @@ namespace neurtran {
 
 // NOLINTBEGIN(readability-redundant-member-init): so that members can be left out without a warning.
 
-/// Settles what a table leaves open. The errors call these by the names of the program's options.
+/// Says how to read a text table whose format is ambiguous. Error messages name these by the program's options.
 struct TableOptions {
   std::optional<char> separator{};     ///< --separator. A blank stands for any run of blanks and tabs.
   std::optional<bool> has_header{};    ///< --header or --no-header, for a first row that could be either.

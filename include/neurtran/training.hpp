@@ -19,19 +19,19 @@ namespace neurtran {
 
 // NOLINTBEGIN(readability-redundant-member-init): so that members can be left out without a warning.
 
-/// Variables of NetCDF or HDF5 files, which are read a part at a time. docs/datasets.md describes them.
+/// Names variables of NetCDF or HDF5 files, which are read a part at a time.
 struct Dataset {
   std::filesystem::path path;  ///< A file, or a pattern such as "day*.nc".
 
-  /// One name, or several to join, as in "T Q grid.nc:height". If it is empty, they are those that the network was
-  /// trained on.
+  /// Holds one name, or several to join, as in "T Q grid.nc:height". If it is empty, the variables are those that the
+  /// network was trained on.
   std::string variable;
-  std::string name{};  ///< Of the network's input or output that it is for; empty if its place says so.
+  std::string name{};  ///< The network's input or output that it is for; empty to match by position.
 
-  /// Stands for the values that the file marks as missing. Without it they are left out of the loss if they are
-  /// targets, and are an error otherwise.
+  /// Replaces the values that the file marks as missing. Without it they are left out of the loss if they are targets,
+  /// and are an error otherwise.
   std::optional<double> fill{};
-  std::int64_t first = 0;  ///< With `count`, the samples to use.
+  std::int64_t first = 0;  ///< The first sample to use; `count` is the number of samples.
   std::optional<std::int64_t> count{};
   std::optional<std::int64_t> origin{};  ///< What class labels count from, by default 0. Ids need it stated.
 
@@ -43,17 +43,19 @@ struct Dataset {
   std::vector<std::filesystem::path> more_paths{};  ///< Further files or patterns, whose samples follow.
 };
 
-/// Where `predict_to_file` puts an output.
+/// Says which variables `predict_to_file` writes for an output.
 struct OutputVariable {
   /// The variables whose dimensions, coordinates and attributes it takes. Without a path, it takes the dimensions and
   /// the units that the network was trained on. Its `name` is that of the output.
   Dataset like{};
-  std::string names{};  ///< Of the new variables, with blanks between. By default they are those of `like`.
+  std::string names{};  ///< The names of the new variables, separated by blanks; by default those of `like`.
 };
 
+/// Gives the samples of one input or output, as an array or as a dataset.
 using Samples = std::variant<ConstView, Dataset>;
 
-/// Examples. An entry of a list goes by its name if it has one, and else by its place.
+/// Holds the examples to train or evaluate on. An entry of a list is matched by name if it has one, and otherwise by
+/// position.
 struct Data {
   std::vector<Samples> x{};  ///< One for each input.
 
@@ -61,119 +63,125 @@ struct Data {
   /// has no loss.
   std::vector<Samples> y{};
 
-  /// A number for each sample. One without a name serves all the outputs.
+  /// Each holds a weight for each sample. One without a name applies to all the outputs.
   std::vector<Samples> weights{};
 
-  /// A factor for each term of an output's loss, such as 0 or 1. Without an axis of samples it serves them all, and one
-  /// without a name serves all the outputs.
+  /// Each holds a factor for each term of an output's loss, such as 0 or 1. One without a batch axis applies to all the
+  /// samples, and one without a name to all the outputs.
   std::vector<Samples> mask{};
 
   /// All the ranks give these same samples, which then count once. Datasets on their own need not say so.
   bool is_on_all_ranks = false;
 };
 
+/// Holds the options of `Network::compile`.
 struct CompileOptions {
   Schedule schedule{"constant"};
   double l1 = 0;  ///< The loss gains `l1` times the sum of `|w|`, and `l2` times the sum of `w^2`.
   double l2 = 0;
   std::optional<double> clip_norm{};   ///< A longer gradient is shortened to this length.
   std::optional<double> clip_value{};  ///< Then each of its entries is limited to this size.
-  std::int64_t accumulate = 1;         ///< An update takes the mean gradient of so many batches.
-  double huber_delta = 1;
+  std::int64_t accumulate = 1;         ///< An update takes the mean gradient of this many batches.
+  double huber_delta = 1;              ///< The error at which the loss "huber" turns from quadratic to linear.
   std::vector<double> loss_weights{};  ///< A factor for the loss of each output.
   std::string metrics{};  ///< Any of "mse", "mae", "rmse", "bias", "r2" and "accuracy", with blanks between.
 };
 
-/// What `compile` was given, with the defaults filled in and with any later `set_learning_rate`.
+/// Holds the arguments of `compile`, with the defaults filled in and with any later `set_learning_rate`.
 struct CompileSettings {
   std::string loss;
   Optimizer optimizer;
   CompileOptions options;
 };
 
-/// A batch, for a loss of the host's own. Each array has a row for each sample. A row holds, one after another, the
-/// elements of every output that has a target, or those of the targets, which may have any shape.
+/// Holds a batch for a custom loss. Each array has a row for each sample. A row holds, one after another, the elements
+/// of every output that has a target, or those of the targets, which may have any shape.
 struct LossBatch {
   std::int64_t samples;
   std::span<const double> outputs;
   std::span<const double> targets;
-  std::span<double> losses;    ///< To be filled: one for each sample.
-  std::span<double> gradient;  ///< To be filled: of each sample's loss by its outputs.
+  std::span<double> losses;    ///< The function fills in each sample's loss.
+  std::span<double> gradient;  ///< The function fills in each loss's gradient with respect to the outputs.
 };
 
+/// Computes a custom loss and its gradient, for `Network::set_loss`.
 using LossFunction = std::function<void(const LossBatch&)>;
 
-/// Where `fit` stands after a batch.
+/// Reports the state of `fit` to its callback after each batch.
 struct Progress {
-  std::int64_t epoch;  ///< That which is under way or has just ended, counted from 1 since `compile`.
-  std::int64_t steps;  ///< The updates since `compile`.
+  std::int64_t epoch;  ///< The epoch that is under way or has just ended, counted from 1 since `compile`.
+  std::int64_t steps;  ///< The number of updates since `compile`.
   bool is_epoch_over;
   double loss;                            ///< The mean over the epoch so far.
-  std::optional<double> validation_loss;  ///< At the end of an epoch.
+  std::optional<double> validation_loss;  ///< It is set at the end of an epoch.
   double learning_rate;
 };
 
+/// Holds the options of `Network::fit`.
 struct FitOptions {
-  /// How many epochs to end, of which one that is under way is the first. By default 1.
+  /// Sets how many epochs to complete, by default 1. An epoch that is under way counts as the first.
   std::optional<std::int64_t> epochs{};
   std::int64_t batch_size = 32;
   bool shuffle = true;
 
-  /// In place of `epochs`: go on until so many have ended since `compile`. This suits a job that restarts.
+  /// Replaces `epochs`: training goes on until this many have ended since `compile`. This suits a job that restarts.
   std::optional<std::int64_t> until_epoch{};
 
-  Data validation{};
+  Data validation{};            ///< The data to evaluate after each epoch.
   double validation_split = 0;  ///< In place of `validation`: this fraction of the samples, from the end.
 
-  /// Stops after so many epochs in which the validation loss, or else the loss, has not fallen by `min_delta`. With
+  /// Stops after this many epochs in which the validation loss, or else the loss, has not fallen by `min_delta`. With
   /// `restore_best`, the weights of the best epoch then come back.
   std::optional<std::int64_t> patience{};
   double min_delta = 0;
   bool restore_best = true;
 
-  /// Is written when `fit` returns, and after each epoch or, if given, each `checkpoint_steps` updates.
+  /// This file is written when `fit` returns, and after each epoch or, if given, each `checkpoint_steps` updates.
   std::filesystem::path checkpoint{};
   std::optional<std::int64_t> checkpoint_steps{};
 
-  /// About how many bytes of `Dataset`s to hold in memory, and to shuffle among.
+  /// Sets roughly how many bytes of `Dataset`s to hold in memory, and to shuffle among.
   std::int64_t buffer_bytes = std::int64_t{128} << 20;
 
-  /// Is called after each batch, and stops `fit` by giving true. It may use the network, but not train or replace it.
+  /// It is called after each batch, and stops `fit` by returning true. It may use the network, but not train or replace
+  /// it.
   std::function<bool(const Progress&)> callback{};
 
   /// Promises that `callback` changes no data, and calls neither NetCDF nor HDF5, so that reading may go on meanwhile.
   bool is_callback_passive = false;
 };
 
-/// What decides the random numbers of `Network::sample`.
+/// Determines the random numbers of `Network::sample`.
 struct Draw {
   std::int64_t step = 0;
   ConstView columns;                   ///< An int32 or int64 for each sample: its number in the host's whole domain.
-  std::optional<std::int64_t> seed{};  ///< By default that of the network.
+  std::optional<std::int64_t> seed{};  ///< The default is the network's seed.
 };
 
 // NOLINTEND(readability-redundant-member-init)
 
-/// "loss" and each metric. With several outputs, also "NAME.loss" for each, and the metrics are "NAME.mae" and so on.
+/// Maps "loss" and each metric to its value. With several outputs, it also has "NAME.loss" for each, and the metrics
+/// are "NAME.mae" and so on.
 using Scores = std::map<std::string, double, std::less<>>;
 
-/// A metric of an output for each element of a sample, or for each place along one of its axes.
+/// Holds a metric of an output for each element of a sample, or for each index along one of its axes.
 struct ElementScores {
   std::vector<std::int64_t> shape;
   std::vector<double> values;  ///< In row-major order. One that had no target is a NaN.
 };
 
-/// "mse", "mae", "rmse", "bias" and "r2". With several outputs they are "NAME.mse" and so on.
+/// Maps "mse", "mae", "rmse", "bias" and "r2" to their values. With several outputs they are "NAME.mse" and so on.
 using ScoresByElement = std::map<std::string, ElementScores, std::less<>>;
 
-/// `Scores` for each epoch since `compile`, with "learning_rate", and with "val_" in front for the validation. An
-/// epoch that lacked a figure has a NaN.
+/// Holds the `Scores` of each epoch since `compile`, with "learning_rate", and with the prefix "val_" for validation.
+/// An epoch that lacked a value has a NaN.
 using History = std::map<std::string, std::vector<double>, std::less<>>;
 
-/// Processes that train one network together. <neurtran/mpi.hpp> makes one from an MPI communicator. Only the thread
-/// that called neurtran calls it.
+/// Connects the processes that train one network together. `mpi_communicator` in `<neurtran/mpi.hpp>` makes one from an
+/// MPI communicator. Only the thread that called neurtran calls it.
 class NEURTRAN_API Communicator {
  public:
+  /// Selects how `all_reduce` combines the ranks' values.
   enum class Reduction : std::uint8_t { sum, maximum };
 
   Communicator() = default;
@@ -181,15 +189,20 @@ class NEURTRAN_API Communicator {
   Communicator& operator=(const Communicator&) = delete;
   virtual ~Communicator() = default;
 
+  /// Return the number of this rank, and the number of ranks.
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
 
-  /// In place, with the same bits on every rank. `values` is a dense vector of float32, float64 or int64.
+  /// Reduces `values` over the ranks in place, with the same bits on every rank. `values` is a dense vector of float32,
+  /// float64 or int64.
   virtual void all_reduce(const View& values, Reduction reduction) = 0;
+
+  /// Copies the `bytes` of rank `root` to every rank.
   virtual void broadcast(std::span<char> bytes, int root) = 0;
 
+  /// Describes a message to or from another rank.
   struct Message {
-    int rank;  ///< The other one, which is never this one.
+    int rank;  ///< The other rank, which is never this one.
     std::span<char> bytes;
   };
 
@@ -201,7 +214,8 @@ class NEURTRAN_API Communicator {
   virtual void wait() {}
 };
 
-/// One rank's box of a field that the ranks have split. Each list has an entry for each of the field's 1 to 3 axes.
+/// Describes one rank's part of a field that is split among the ranks. Each list has an entry for each of the field's 1
+/// to 3 axes.
 struct Subdomain {
   std::vector<std::int64_t> field;  ///< The extents of the whole.
   std::vector<std::int64_t> begin;  ///< The box's first cell, counted from 0.
@@ -210,10 +224,10 @@ struct Subdomain {
   std::vector<bool> periodic{};  // NOLINT(readability-redundant-member-init): so that it can be left out.
 };
 
-/// How far a network looks, along each axis of a field.
+/// Says how far a network's receptive field extends along each axis of a field.
 struct Reach {
   std::vector<std::int64_t> halo;      ///< The cells that a subdomain needs on each side.
-  std::vector<std::int64_t> multiple;  ///< Of the cuts, and so of the extents of the arrays.
+  std::vector<std::int64_t> multiple;  ///< Subdomain boundaries, and so array extents, must be multiples of this.
 };
 
 }  // namespace neurtran

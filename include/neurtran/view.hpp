@@ -12,10 +12,10 @@
 
 namespace neurtran {
 
-/// The most axes that an array can have.
+/// An array can have at most this many axes.
 inline constexpr std::size_t max_rank = 8;
 
-/// C++20 has no types for the last two, so their views name the `DataType`.
+/// Identifies an element type. C++20 has no types for float16 and bfloat16, so their views name the `DataType`.
 enum class DataType : std::int32_t {
   float32 = 1,
   float64 = 2,
@@ -27,10 +27,10 @@ enum class DataType : std::int32_t {
   bfloat16 = 8,
 };
 
-/// Whose memory an array lies in.
+/// Says in whose memory an array lies.
 enum class DeviceKind : std::int32_t { host = 0, cuda = 1, opencl = 2 };
 
-/// The `DataType` of the C++ type `T`.
+/// Returns the `DataType` of the C++ type `T`.
 template <class T>
 constexpr DataType data_type_of() {
   if constexpr (std::is_same_v<T, float>) {
@@ -47,45 +47,51 @@ constexpr DataType data_type_of() {
   }
 }
 
-/// An array that the caller owns and neurtran reads. Axes are in row-major order.
+/// Refers to an array that the caller owns and neurtran reads. Axes are in row-major order.
 class NEURTRAN_API ConstView {
  public:
+  /// Holds extents or strides.
   using Integers = std::span<const std::int64_t>;
 
-  /// `strides` count elements; leave them out for a dense row-major array.
+  /// Makes a view of `data`. `strides` count elements; leave them out for a dense row-major array.
   ConstView(const void* data, DataType type, Integers extents, Integers strides = {});
 
+  /// Makes a view of a dense row-major array of `T`.
   template <class T>
   ConstView(const T* data, Integers extents) : ConstView(data, data_type_of<T>(), extents) {}
 
+  /// Makes a view of a dense row-major array of `T`, with extents such as `{32, 40}`.
   template <class T>
   ConstView(const T* data, std::initializer_list<std::int64_t> extents) : ConstView(data, data_type_of<T>(), extents) {}
 
+  /// Return the address, the element type, the extents and the strides, which count elements.
   [[nodiscard]] const void* data() const { return data_; }
   [[nodiscard]] DataType type() const { return type_; }
   [[nodiscard]] Integers extents() const { return {extents_.data(), rank_}; }
   [[nodiscard]] Integers strides() const { return {strides_.data(), rank_}; }
 
-  /// The number of elements.
+  /// Returns the number of elements.
   [[nodiscard]] std::int64_t size() const { return size_; }
 
-  /// Whether the elements lie in row-major order with no gaps.
+  /// Returns whether the elements lie in row-major order with no gaps.
   [[nodiscard]] bool is_dense() const { return dense_; }
 
-  /// The number that the class labels, ids or pooling indices in this array count from: 0 unless set.
+  /// Get and set the number that the class labels, ids or pooling indices in this array count from, by default 0.
   [[nodiscard]] std::int64_t origin() const { return origin_; }
   void set_origin(std::int64_t origin) { origin_ = origin; }
 
-  /// Says that a network is to find the samples on the last axis of this array, which must have one for them.
+  /// Get and set whether the batch axis is the last axis of this array. If so, the array must have a batch axis.
   [[nodiscard]] bool has_samples_last() const { return samples_last_; }
   void set_samples_last(bool on = true) { samples_last_ = on; }
 
-  /// The input or output of a network that this array is for; empty if its place says so. The caller owns the text.
+  /// Get and set the name of the input or output that this array is for. An empty name matches by position. The caller
+  /// owns the text.
   [[nodiscard]] std::string_view name() const { return name_; }
   void set_name(std::string_view name) { name_ = name; }
 
-  /// Says that `data` is a CUDA pointer or a `cl_mem`, and that the work on it goes into `stream`: a `cudaStream_t`,
-  /// which may be null, or a `cl_command_queue`. A call may then return before that work has ended.
+  /// Get and set where the array lies. On a device, `data` is a CUDA pointer or a `cl_mem`, and the work on it goes
+  /// into `stream`: a `cudaStream_t`, which may be null, or a `cl_command_queue`. A call may then return before that
+  /// work has ended.
   [[nodiscard]] DeviceKind device() const { return device_; }
   [[nodiscard]] void* stream() const { return stream_; }
   void set_device(DeviceKind device, void* stream = nullptr) {
@@ -108,17 +114,21 @@ class NEURTRAN_API ConstView {
   std::array<std::int64_t, max_rank> strides_{};
 };
 
-/// An array that the caller owns and neurtran writes.
+/// Refers to an array that the caller owns and neurtran writes.
 class View : public ConstView {
  public:
+  /// Makes a view of `data`. `strides` count elements; leave them out for a dense row-major array.
   View(void* data, DataType type, Integers extents, Integers strides = {}) : ConstView(data, type, extents, strides) {}
 
+  /// Makes a view of a dense row-major array of `T`.
   template <class T>
   View(T* data, Integers extents) : View(data, data_type_of<T>(), extents) {}
 
+  /// Makes a view of a dense row-major array of `T`, with extents such as `{32, 40}`.
   template <class T>
   View(T* data, std::initializer_list<std::int64_t> extents) : View(data, data_type_of<T>(), extents) {}
 
+  /// Returns the address of the elements, for writing.
   [[nodiscard]] void* mutable_data() const { return const_cast<void*>(data()); }
 };
 

@@ -33,7 +33,10 @@ class Provenance(NamedTuple):
 class Coupling(Derivatives):
     @together("field")
     def sample(self, x: Arrays, *, step: int, columns: ArrayLike, seed: int | None = None) -> Arrays:
-        """As `predict`, with dropout and noise. They follow from the seed, `step` and each sample's own number."""
+        """Predicts with dropout and noise active.
+
+        The random numbers depend only on the seed, `step` and `columns`, which holds each sample's own number.
+        """
         inputs = self._inputs(x)
         outputs = self._outputs(inputs, self._output_types)
         numbers = usable(np.atleast_1d(columns))
@@ -41,7 +44,7 @@ class Coupling(Derivatives):
         return one_or_tuple(outputs)
 
     def extrapolation(self, x: Arrays) -> Array:
-        """For each sample, how far its inputs lie outside the ranges of the training, in widths of those."""
+        """Returns how far each sample's inputs lie outside the training ranges, in widths of those ranges."""
         inputs = self._inputs(x)
         axes = [(array, self._batch_axis(name, array)) for name, array in inputs.items()]
         counts = [array.shape[axis] for array, axis in axes if axis is not None]
@@ -51,7 +54,7 @@ class Coupling(Derivatives):
 
     @together("field")
     def accumulate_gradients(self, x: Arrays, dy: Arrays, by: str | Sequence[str] | None = None) -> Arrays:
-        """As `adjoint`, and it adds the adjoint of the parameters to the sum that `apply_gradients` applies."""
+        """Returns what `adjoint` does, and adds the parameters' gradient to the sum that `apply_gradients` applies."""
         inputs = self._inputs(x)
         names = self._real_among(inputs) if by is None else [by] if isinstance(by, str) else by
         dx = self._like(inputs, shapes_of(inputs), names)
@@ -59,7 +62,10 @@ class Coupling(Derivatives):
         return one_or_tuple(dx)
 
     def trained_on(self, name: str | None = None) -> Provenance:
-        """For the input or output of this name, and by default for the first input."""
+        """Returns the variables and value ranges of the training data for the input or output `name`.
+
+        The default is the first input.
+        """
         entries = self._native.trained_on(False) + self._native.trained_on(True)
         _, variables, sample_dims, least, most = entries[place_of(name, [entry[0] for entry in entries])]
         return Provenance([Variable(*one) for one in variables], sample_dims, np.array(least), np.array(most))

@@ -13,11 +13,12 @@ Path: TypeAlias = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Dataset:
-    """Variables of NetCDF or HDF5 files, which stand for an array in `fit`, `evaluate`, `adapt` and `predict_to_file`.
+    """Names variables of NetCDF or HDF5 files, to replace an array in `fit`, `evaluate`, `adapt` or `predict_to_file`.
 
     `path` is a file, a pattern such as "day*.nc", or a list of those. `variable` is one name, or several to join;
     without it, they are those that the network was trained on. `sample_dims` names the dimensions that count samples,
-    and `skip_missing` leaves out the samples with a missing input.
+    and `skip_missing` leaves out the samples with a missing input. It takes `count` samples, starting at `first`.
+    `fill` replaces missing values, and class labels count from `origin`, by default 0.
     """
 
     path: Path | Iterable[Path]

@@ -14,7 +14,10 @@ from ._ranks import together
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linearization:
-    """What `linearize` keeps. It can stand for `x` in `tangent` and `adjoint`, until the weights change."""
+    """Holds the forward pass that `linearize` keeps, with its outputs `y`.
+
+    It can replace `x` in `tangent` and `adjoint` until the weights change.
+    """
 
     y: Arrays
     """The outputs."""
@@ -32,7 +35,7 @@ class Derivatives(Model):
 
     @together("field")
     def tangent(self, x: Arrays | Linearization, dx: Arrays) -> Arrays:
-        """The Jacobian times `dx`, for each real output."""
+        """Runs the tangent-linear model: returns the Jacobian at `x` times `dx`, for each floating-point output."""
         seeds = self._inputs(dx)
         names = [name for name, dtype in self._output_types.items() if "float" in dtype]
         if isinstance(x, Linearization):
@@ -46,7 +49,11 @@ class Derivatives(Model):
 
     @together("field")
     def adjoint(self, x: Arrays | Linearization, dy: Arrays, by: str | Sequence[str] | None = None) -> Arrays:
-        """The transposed Jacobian times `dy`, for each real input, or for each name in `by`."""
+        """Runs the adjoint model: returns the transposed Jacobian at `x` times `dy`.
+
+        The result has an array for each floating-point input, or for each name in `by`. The name "parameters" selects
+        the vector of all the parameters.
+        """
         seeds = self._cotangents(dy)
         inputs = {} if isinstance(x, Linearization) else self._inputs(x)
         names = by if by is not None else x._real_inputs if isinstance(x, Linearization) else self._real_among(inputs)
@@ -58,6 +65,10 @@ class Derivatives(Model):
         return one_or_tuple(dx)
 
     def linearize(self, x: Arrays, with_parameters: bool = False) -> Linearization:
+        """Runs one forward pass, and returns it for `tangent` and `adjoint` to reuse.
+
+        Derivatives with respect to the parameters need `with_parameters`.
+        """
         inputs = self._inputs(x)
         y = self._outputs(inputs, self._output_types)
         native = self._native.linearize(all_wrapped(inputs), all_wrapped(y), with_parameters)
@@ -70,7 +81,7 @@ class Derivatives(Model):
 
     @together("field")
     def hessian_product(self, x: Arrays, dy: Arrays, dx: Arrays) -> Arrays:
-        """The Hessian of the sum of `dy` times the outputs, times `dx`, for each array of `dx`."""
+        """Returns the Hessian of the sum of `dy` times the outputs, multiplied by `dx`, for each array of `dx`."""
         inputs, seeds = self._inputs(x), self._inputs(dx)
         product = self._like(inputs, shapes_of(seeds), seeds)
         self._native.hessian_product(
@@ -79,7 +90,10 @@ class Derivatives(Model):
         return one_or_tuple(product)
 
     def jacobian(self, x: Arrays, output: str | None = None, input: str | None = None) -> Array:
-        """(samples, elements of the output, elements of the input), or for one sample the last two."""
+        """Returns the Jacobian of `output` with respect to `input`, by default the first of each.
+
+        Its shape is (samples, elements of the output, elements of the input). A single sample has no batch axis.
+        """
         inputs = self._inputs(x)
         output, input = (
             self.output_names[place_of(output, self.output_names)],
@@ -105,7 +119,10 @@ class Derivatives(Model):
     def optimize_input(
         self, x: Arrays, y: Arrays, loss: str, optimizer: Optimizer, steps: int, input: str | None = None
     ) -> tuple[Array, float]:
-        """From `x`, updates one input, by default the first, to bring the outputs near `y`. Gives it and the loss."""
+        """Updates one input, by default the first, to bring the outputs near `y`.
+
+        It starts from `x`, makes `steps` updates, and returns the new input and its loss.
+        """
         fixed = self._inputs(x)
         name = self.input_names[place_of(input, self.input_names)]
         place_of(name, list(fixed))

@@ -22,7 +22,7 @@ def attribute(name: str, value: object) -> Attribute:
 
 class Description:
     def __init__(self, kind: str, /, **attributes: object) -> None:
-        """An attribute that is None is left out."""
+        """The constructor takes the kind by position and its attributes by name, and omits those that are None."""
         self.kind = kind
         self.attributes = {name: attribute(name, value) for name, value in attributes.items() if value is not None}
 

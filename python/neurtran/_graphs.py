@@ -10,7 +10,7 @@ from ._layer_options import Layer
 
 
 class LayerNode:
-    """What a layer of a `LayerGraph` gives, or an expression in such nodes and in numbers."""
+    """Represents the result of a layer in a `LayerGraph`, or an expression in such nodes and in numbers."""
 
     __array_ufunc__ = None  # NumPy's numbers then leave an operation to this class.
 
@@ -66,7 +66,7 @@ def listed(nodes: LayerNode | Sequence[LayerNode]) -> list[_core.LayerNode]:
 
 
 class LayerGraph:
-    """Collects layers with their connections, for `Network(graph)`. docs/graphs.md describes it."""
+    """Collects layers with their connections, for `Network(graph)`."""
 
     def __init__(self) -> None:
         self._graph = _core.LayerGraph()
@@ -74,7 +74,10 @@ class LayerGraph:
     def add(
         self, layers: Layer | Sequence[Layer] | LayerNode, inputs: LayerNode | Sequence[LayerNode] = ()
     ) -> LayerNode:
-        """Applies a layer, or several one after another, to `inputs`. Or makes an expression a layer."""
+        """Applies a layer, or several in sequence, to `inputs`, and returns the resulting node.
+
+        Given an expression, it turns that into a layer.
+        """
         if isinstance(layers, LayerNode):
             return LayerNode(self._graph.add_expression(layers._node))
         described = [pair(layer, Layer) for layer in (layers if isinstance(layers, Sequence) else [layers])]
@@ -83,8 +86,12 @@ class LayerGraph:
     def again(
         self, node: LayerNode, inputs: LayerNode | Sequence[LayerNode], from_: LayerNode | Sequence[LayerNode] = ()
     ) -> LayerNode:
-        """Applies the layers that lead from `from_` to `node`, with the same weights, to `inputs`."""
+        """Applies the layers that lead from `from_` to `node` to new `inputs`, with shared weights.
+
+        By default it repeats the layers of the call that returned `node`.
+        """
         return LayerNode(self._graph.again(node._node, listed(inputs), listed(from_)))
 
     def output(self, node: LayerNode, name: str = "") -> None:
+        """Makes `node` an output of the network. By default the output has the name of its layer."""
         self._graph.output(node._node, name)

@@ -13,7 +13,10 @@ PerAxis: TypeAlias = int | Sequence[int]
 
 
 class Layer(Description):
-    """An ONNX operator with the attributes of docs/layer_reference.md. The functions such as `dense` make them."""
+    """Describes a layer as an ONNX operator with the attributes in the layer reference.
+
+    Functions such as `dense` make one.
+    """
 
 
 def per_axis(given: PerAxis, rank: int) -> list[int]:

@@ -26,34 +26,42 @@ class Model:
 
     @property
     def dtype(self) -> str:
+        """Gives the type that the network computes in, such as "float32"."""
         return self._dtype
 
     @property
     def device(self) -> str:
+        """Gives the name of the network's device, such as "cpu" or "cuda:0"."""
         return self._native.device()
 
     @property
     def input_names(self) -> list[str]:
+        """Lists the names of the inputs, in the order in which arrays are matched by position."""
         return list(self._input_types)
 
     @property
     def output_names(self) -> list[str]:
+        """Lists the names of the outputs, in the order in which `predict` returns them."""
         return list(self._output_types)
 
     def input_shape(self, name: str | None = None) -> tuple[int, ...]:
-        """Of one sample of that input, by default the first. A free extent is -1."""
+        """Returns the shape of one sample of the input `name`, by default the first. A free extent is -1."""
         return tuple(self._native.sample_shape(False, place_of(name, self.input_names)))
 
     def output_shape(self, name: str | None = None) -> tuple[int, ...]:
+        """Returns the shape of one sample of the output `name`, by default the first."""
         return tuple(self._native.sample_shape(True, place_of(name, self.output_names)))
 
     def summary(self) -> str:
-        """A table of the layers."""
+        """Returns a table of the layers."""
         return self._native.summary()
 
     @together("field")
     def predict(self, x: Arrays) -> Arrays:
-        """`x` is a batch or one sample. Several outputs come as a tuple, in the order of `output_names`."""
+        """Returns the output for `x`, which is a batch or one sample.
+
+        Several outputs come as a tuple, in the order of `output_names`.
+        """
         inputs = self._inputs(x)
         outputs = self._outputs(inputs, self._output_types)
         self._native.predict(all_wrapped(inputs), all_wrapped(outputs))
@@ -68,9 +76,10 @@ class Model:
         *,
         input_shapes: Sequence[int | None] | Sequence[Sequence[int | None]] | None = None,
     ) -> None:
-        """Writes a checkpoint or, by the name's ending, an ONNX file (.onnx) or source (.f90 or .c), atomically.
+        """Writes a checkpoint or, by the extension, an ONNX file (.onnx) or source code (.f90 or .c), atomically.
 
-        For source, `input_shapes` fixes the free extents. It is as in `load`, with -1 or None for the axis of samples.
+        For source code, `input_shapes` fixes the free extents. It has the form that `load` takes, with -1 or None for
+        the batch axis.
         """
         self._native.save(path, [] if input_shapes is None else shapes_in(input_shapes))
 
@@ -82,11 +91,11 @@ class Model:
         transposed: bool | None = None,
         ignore: Iterable[str] | str = "",
     ) -> None:
-        """From a state dictionary of PyTorch, or a safetensors, .npz, NetCDF, HDF5 or Keras file.
+        """Loads the weights from a PyTorch state dictionary, or a safetensors, .npz, NetCDF, HDF5 or Keras file.
 
-        `names` takes the network's names to the file's, as in `{"fc*.weight": "w*"}`. `transposed` says whether the
-        file's matrices are the other way round than `parameter_shape` gives them. `ignore` names the arrays that only
-        one side may have.
+        `names` maps the network's names to the file's, as in `{"fc*.weight": "w*"}`. `transposed` says whether the
+        file's matrices are transposed relative to `parameter_shape`. `ignore` names the arrays that may be missing from
+        the file or the network.
         """
         if not isinstance(names, str):
             names = " ".join(f"{quoted(ours)}={quoted(theirs)}" for ours, theirs in names.items())
@@ -94,37 +103,46 @@ class Model:
         self._native.load_weights(path, names, transposed, ignored)
 
     def freeze(self, name: str) -> None:
+        """Excludes the weights of the layers with this name from training.
+
+        "encoder" also matches "encoder.0.weight" and "encoder/dense".
+        """
         self._native.freeze(name)
 
     def unfreeze(self, name: str) -> None:
+        """Lets the weights of the layers with this name train again."""
         self._native.unfreeze(name)
 
     def set_cells(self, layer: str, mask: Array = None, weights: Array = None, fill: float = 0) -> None:
-        """Gives the pooling layer of this name a mask and weights."""
+        """Gives the pooling layer of this name a mask and weights. A window with no valid cell gives `fill`."""
         self._native.set_cells(layer, cells(mask, weights, fill))
 
     def parameter_count(self) -> int:
+        """Returns the length of the vector of all the parameters."""
         return self._native.parameter_count()
 
     def parameter_names(self) -> list[str]:
-        """In their order in the vector of all the parameters."""
+        """Returns the names of the trainable arrays, in their order in the vector of all the parameters."""
         return self._native.parameter_names()
 
     def parameter_shape(self, name: str) -> tuple[int, ...]:
+        """Returns the shape of the parameter array `name`."""
         return tuple(self._native.parameter_shape(name))
 
     def get_parameters(self, name: str = "") -> NDArray[np.floating]:
-        """A copy of the array of this name or, with no name, of the vector of all."""
+        """Returns a copy of the parameter array `name` or, with no name, of the vector of all the parameters."""
         return self._get(False, name)
 
     def set_parameters(self, values: Array, name: str = "") -> None:
+        """Sets the parameter array `name` or, with no name, the vector of all the parameters, to finite `values`."""
         self._native.set(False, wrapped(usable(values, self._dtype)), name)
 
     def get_gradients(self, name: str = "") -> NDArray[np.floating]:
-        """Those of the last batch, before any clipping."""
+        """Returns the last batch's gradient, before any clipping, for the array `name` or for all the parameters."""
         return self._get(True, name)
 
     def set_gradients(self, values: Array, name: str = "") -> None:
+        """Replaces the gradient that `apply_gradients` will apply, for the array `name` or for all the parameters."""
         self._native.set(True, wrapped(usable(values, self._dtype)), name)
 
     def _get(self, is_gradient: bool, name: str) -> NDArray[np.floating]:

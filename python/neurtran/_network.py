@@ -32,12 +32,19 @@ class Network(Coupling, Training, Sharing):
         bfloat16: bool = False,
         subdomains: bool = False,
     ) -> None:
+        """The constructor builds it from a list of layers, which starts with an input layer, or from a `LayerGraph`.
+
+        `dtype` is float32 (the default) or float64. `seed` fixes the initial weights, the shuffling and the dropout.
+        `device` is "cpu", "cuda", "opencl" or a name that `devices` lists. `tf32` and `bfloat16` let CUDA round the
+        factors of float32 products. With `subdomains`, a cell's result depends only on the cells in its receptive
+        field, bit for bit.
+        """
         described = layers._graph.layers() if isinstance(layers, LayerGraph) else [pair(one, Layer) for one in layers]
         kind = None if dtype is None else dtype_name(dtype)
         super().__init__(_core.Network.create(described, kind, seed, str(device), tf32, bfloat16, subdomains))
 
     def copy(self) -> Network:
-        """An independent copy, with the optimiser's state."""
+        """Returns an independent copy of the network, with the optimiser's state."""
         network = adopted(self._native.copy())
         network._own_loss = self._own_loss
         network._sharing = self._sharing

@@ -4,19 +4,27 @@ from ._descriptions import Description
 
 
 class Optimizer(Description):
+    """Describes an optimiser for `compile`. `SGD`, `Adam` and the others derive from it."""
+
     pass
 
 
 class Schedule(Description):
+    """Describes how the learning rate changes during training. `rate_schedule` makes one."""
+
     pass
 
 
 class SGD(Optimizer):
+    """Selects stochastic gradient descent, optionally with classical or Nesterov momentum."""
+
     def __init__(self, learning_rate: float = 1e-2, momentum: float = 0, nesterov: bool = False) -> None:
         super().__init__("sgd", learning_rate=learning_rate, momentum=momentum, nesterov=nesterov)
 
 
 class Adam(Optimizer):
+    """Selects Adam, with bias correction, and with `epsilon` added to the corrected root of the second moment."""
+
     def __init__(
         self, learning_rate: float = 1e-3, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
     ) -> None:
@@ -24,6 +32,8 @@ class Adam(Optimizer):
 
 
 class AdamW(Optimizer):
+    """Selects Adam with decoupled weight decay: each update first scales the weights by `1 - rate * weight_decay`."""
+
     def __init__(
         self,
         learning_rate: float = 1e-3,
@@ -36,6 +46,8 @@ class AdamW(Optimizer):
 
 
 class RMSprop(Optimizer):
+    """Selects RMSprop, which divides the gradient by the root of its running mean square, with the decay `alpha`."""
+
     def __init__(
         self, learning_rate: float = 1e-2, alpha: float = 0.99, epsilon: float = 1e-8, momentum: float = 0
     ) -> None:
@@ -43,11 +55,18 @@ class RMSprop(Optimizer):
 
 
 class Adagrad(Optimizer):
+    """Selects Adagrad, which divides the gradient by the root of the sum of its squares so far."""
+
     def __init__(self, learning_rate: float = 1e-2, epsilon: float = 1e-10) -> None:
         super().__init__("adagrad", learning_rate=learning_rate, epsilon=epsilon)
 
 
 class LBFGS(Optimizer):
+    """Selects limited-memory BFGS, which runs up to `iterations` iterations on one batch in each update.
+
+    `line_search` is "strong_wolfe" or "none".
+    """
+
     def __init__(
         self,
         learning_rate: float = 1,
@@ -78,7 +97,11 @@ def rate_schedule(
     patience: int | None = None,
     threshold: float | None = None,
 ) -> Schedule:
-    """`kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or "warmup"."""
+    """Returns a learning-rate schedule for `compile`.
+
+    `kind` is "constant", "step", "exponential", "inverse", "cosine", "plateau" or "warmup". `steps` and `warmup` count
+    updates.
+    """
     return Schedule(
         kind, steps=steps, factor=factor, minimum=minimum, warmup=warmup, patience=patience, threshold=threshold
     )

@@ -24,6 +24,7 @@ def pooling_for(layer: Layer, shape: Sequence[int], like: Array, device: str | N
 
 
 def pool_output_shape(layer: Layer, shape: Sequence[int]) -> tuple[int, ...]:
+    """Returns the shape of the result of `pool_forward` for an input of this shape."""
     return tuple(pooling_for(layer, shape, usable(0.0), None).output_shape())
 
 
@@ -37,7 +38,11 @@ def pool_forward(
     fill: float = 0,
     device: str | None = None,
 ) -> Array:
-    """With `return_indices`, a maximum also gives the positions of its results in `x.ravel()`."""
+    """Applies the pooling `layer` to `x`, outside any network, and returns the result.
+
+    With `return_indices`, max pooling also returns the positions of the maxima in `x.ravel()`. A cell is left out where
+    its mask or weight is zero, and a window with no cell left gives `fill`.
+    """
     x = usable(x)
     pooling = pooling_for(layer, x.shape, x, device)
     y = empty(x, pooling.output_shape(), dtype_name(x.dtype))
@@ -58,7 +63,10 @@ def pool_backward(
     fill: float = 0,
     device: str | None = None,
 ) -> Array:
-    """The gradient by `x`. Its `shape` alone will do for an average or a sum, and with `indices` for a maximum."""
+    """Returns the gradient with respect to the input `x` of `pool_forward`, given the gradient `dy` of its output.
+
+    For average or sum pooling, `shape` can replace `x`. For max pooling, `shape` with `indices` can.
+    """
     dy, x, indices = (None if array is None else usable(array) for array in (dy, x, indices))
     if shape is None and x is None:
         raise Error("pool_backward needs x, or its shape")
@@ -71,7 +79,10 @@ def pool_backward(
 
 
 def unpool_forward(layer: Layer, x: Array, indices: Array, shape: Sequence[int], *, device: str | None = None) -> Array:
-    """Undoes the max pooling `layer` of an array of that shape: zeros, with each element of `x` at its position."""
+    """Undoes the max pooling `layer` of an array of this `shape`.
+
+    The result is zero, except that each element of `x` is at the position that `indices` gives.
+    """
     x = usable(x)
     y = empty(x, shape, dtype_name(x.dtype))
     pooling_for(layer, shape, x, device).unpool(True, wrapped(x), wrapped(y), wrapped(usable(indices)))
@@ -79,6 +90,7 @@ def unpool_forward(layer: Layer, x: Array, indices: Array, shape: Sequence[int],
 
 
 def unpool_backward(layer: Layer, dy: Array, indices: Array, *, device: str | None = None) -> Array:
+    """Returns the gradient with respect to the input of `unpool_forward`, given the gradient `dy` of its output."""
     dy = usable(dy)
     pooling = pooling_for(layer, dy.shape, dy, device)
     dx = empty(dy, pooling.output_shape(), dtype_name(dy.dtype))

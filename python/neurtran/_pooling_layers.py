@@ -13,7 +13,10 @@ def onnx_pool(
     layout: str | None = None,
     name: str | None = None,
 ) -> Layer:
-    """From an ONNX node, with attributes such as {"kernel_shape": "3 3"}. It warns of any `initializers`."""
+    """Returns the pooling layer for an ONNX node, with attributes such as {"kernel_shape": "3 3"}.
+
+    Any `initializers` are ignored with a warning.
+    """
     own = Layer(op_type, initializers=", ".join(initializers) or None, layout=layout, name=name)
     return Layer(op_type, **{**(attributes or {}), **own.attributes})
 
@@ -25,7 +28,10 @@ def quantized_pool(
     y_scale: float | None = None,
     y_zero_point: int | None = None,
 ) -> Layer:
-    """`pooling` for uint8 or int8, where `q` stands for `scale * (q - zero_point)`."""
+    """Returns `pooling` for uint8 or int8 data, where `q` represents `scale * (q - zero_point)`.
+
+    By default the input has scale 1 and zero point 0, and the output has the input's scale and zero point.
+    """
     kind, attributes = pair(pooling, Layer)
     numbers = Layer(kind, x_scale=x_scale, x_zero_point=x_zero_point, y_scale=y_scale, y_zero_point=y_zero_point)
     return Layer(kind, **attributes | numbers.attributes)

@@ -8,7 +8,7 @@ from . import _core
 
 
 class Error(Exception):
-    """`status` is the number that docs/hosting.md gives for this kind of failure."""
+    """Reports a failed call. `status` is the number for this kind of failure, as in Fortran's `stat`."""
 
     __module__ = "neurtran"
 
@@ -18,6 +18,8 @@ class Error(Exception):
 
 
 class Device(NamedTuple):
+    """Describes a device that `devices` has found. Pass its `name`, such as "cuda:0", as `device`."""
+
     name: str
     model: str
     is_gpu: bool
@@ -26,22 +28,22 @@ class Device(NamedTuple):
 
 
 def devices() -> list[Device]:
-    """CUDA's devices, and then OpenCL's."""
+    """Returns the CUDA devices, and then the OpenCL devices."""
     return [Device(*found) for found in _core.devices()]
 
 
 def set_num_threads(count: int) -> None:
-    """The most threads that one call may use, or 0 for as many as OpenMP gives."""
+    """Sets the most threads that one call may use. With 0, the default, it uses as many as OpenMP gives."""
     _core.set_num_threads(count)
 
 
 def set_verbosity(level: int) -> None:
-    """0 is silent, 1 keeps the warnings, and 2, the default, also the progress of `fit`."""
+    """Sets which messages are reported: 0 is silent, 1 gives warnings, and 2, the default, also `fit`'s progress."""
     _core.set_verbosity(level)
 
 
 def set_message_handler(handler: Callable[[int, str], object] | None) -> None:
-    """Sends each message, with its level, to `handler`; or with None, to standard error again."""
+    """Sends each message to `handler(level, text)`. With None, messages go to standard error again."""
     _core.set_message_handler(handler)
 
 

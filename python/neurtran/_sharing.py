@@ -25,7 +25,10 @@ def whole_numbers(numbers: Sequence[int]) -> list[int]:
 
 class Sharing(Model):
     def distribute(self, comm: object) -> None:
-        """Gives every rank of `comm`, from mpi4py, the network of rank 0. They then train together. None ends that."""
+        """Gives every rank of `comm`, an mpi4py communicator, the network of rank 0.
+
+        The ranks then train together, each with its own samples. With None, the network is on its own again.
+        """
         self._native.distribute(None if comm is None else Transport(comm))
         Model.__init__(self, self._native, None if comm is None else "samples")
 
@@ -37,10 +40,11 @@ class Sharing(Model):
         end: Sequence[int],
         periodic: Sequence[bool] = (),
     ) -> None:
-        """The same for ranks that have split a field. This one holds the cells from `begin` up to, but without, `end`.
+        """Gives every rank of `comm` the network of rank 0, for a field that is split among the ranks.
 
-        They then also predict and differentiate together, each on its box with no halo. With None for `comm`, this
-        process holds the whole field.
+        `field` has the extents of the whole, and this rank holds the cells from `begin` up to, but not including,
+        `end`. The ranks then train, predict and differentiate together, each on its subdomain with no halo. With None
+        for `comm`, this process holds the whole field.
         """
         transport = None if comm is None else Transport(comm)
         try:
@@ -51,19 +55,23 @@ class Sharing(Model):
         Model.__init__(self, self._native, "field")
 
     def reach(self, field: Sequence[int]) -> Reach:
-        """For a host that keeps its own halos, on a field of these extents."""
+        """Returns the halo that the network needs on a field of these extents, for a host that exchanges its own.
+
+        Along each axis, a subdomain needs `halo` cells on each side, and its boundaries must lie at multiples of
+        `multiple`.
+        """
         halo, multiple = self._native.reach(whole_numbers(field))
         return Reach(tuple(halo), tuple(multiple))
 
     def pool_output_shape(self, layer: Layer, shape: Sequence[int]) -> tuple[int, ...]:
-        """That of this rank's part of the result of `pool_forward`."""
+        """Returns the shape of this rank's part of the result of `Network.pool_forward`."""
         return tuple(self._native.pool_output_shape(pair(layer, Layer), whole_numbers(shape)))
 
     @together("field")
     def pool_forward(
         self, layer: Layer, x: Array, *, mask: Array = None, weights: Array = None, fill: float = 0
     ) -> Array:
-        """A pooling on its own, of arrays that are split as this network's field is."""
+        """Applies the pooling `layer` on its own to `x`, which is split among the ranks as this network's field is."""
         x = usable(x)
         y = empty(x, self.pool_output_shape(layer, x.shape), dtype_name(x.dtype))
         self._native.pool_forward(pair(layer, Layer), wrapped(x), wrapped(y), cells(mask, weights, fill))
@@ -80,7 +88,10 @@ class Sharing(Model):
         mask: Array = None,
         weights: Array = None,
     ) -> Array:
-        """Its gradient by `x`. The `shape` of that alone will do for an average or a sum."""
+        """Returns the gradient with respect to the input `x` of `Network.pool_forward`.
+
+        `dy` is the gradient with respect to its output. For average or sum pooling, `shape` can replace `x`.
+        """
         if shape is None and x is None:
             raise Error("pool_backward needs x, or its shape")
         dy, x = usable(dy), None if x is None else usable(x)

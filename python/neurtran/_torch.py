@@ -34,10 +34,13 @@ if TYPE_CHECKING:
 def from_torch(
     module: torch.nn.Module, example: Arrays, *, dtype: object = None, device: str = "cpu", tolerance: float = 1e-4
 ) -> Network:
-    """The network predicts as the module does in evaluation mode, and trains as it does in the modes that it has now.
+    """Converts a PyTorch module to a network, and checks that the two agree.
 
-    `example` is a batch, or a tuple of them for several inputs. On that, on a changed copy and on batches of other
-    sizes, the outputs must agree to `tolerance` times their largest. The parameters that require a gradient train.
+    The network predicts as the module does in evaluation mode, and trains as it does in its current modes. The
+    parameters that require a gradient are trainable.
+
+    `example` is a batch, or a tuple of them for several inputs. On the example, on a changed copy and on batches of
+    other sizes, the outputs must agree to `tolerance` times their largest magnitude.
     """
     import torch
 

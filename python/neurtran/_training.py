@@ -22,7 +22,7 @@ LossFunction: TypeAlias = Callable[[Rows, Rows], tuple[ArrayLike, ArrayLike]]
 
 
 class Progress(NamedTuple):
-    """Where `fit` stands after a batch. `loss` is the mean over the epoch so far."""
+    """Reports the state of `fit` to its callback after each batch. `loss` is the mean over the epoch so far."""
 
     epoch: int
     steps: int
@@ -50,7 +50,10 @@ class Training(Model):
         loss_weights: Sequence[float] = (),
         metrics: str | Sequence[str] = "",
     ) -> None:
-        """Chooses how to train, and starts the optimiser afresh. A checkpoint of a compiled network loads compiled."""
+        """Chooses the loss and the optimiser, and resets the optimiser's state.
+
+        `loss` is a name or a function. A checkpoint of a compiled network loads compiled.
+        """
         metrics = metrics if isinstance(metrics, str) else " ".join(metrics)
         rules = pair(optimizer, Optimizer), pair(schedule or Schedule("constant"), Schedule)
         self._native.compile("custom" if callable(loss) else loss, *rules, locals())
@@ -60,7 +63,11 @@ class Training(Model):
             self.set_loss(loss)
 
     def set_loss(self, loss: LossFunction) -> None:
-        """No checkpoint holds a function, so give it again after `load`."""
+        """Sets the function that computes a custom loss.
+
+        `loss(outputs, targets)` takes a row for each sample, and returns each sample's loss and its gradient. A
+        checkpoint cannot hold a function, so set it again after `load`.
+        """
 
         def fill(outputs: Rows, targets: Rows, losses: Rows, gradient: Rows) -> None:
             values, slopes = map(np.asarray, loss(outputs.copy(), targets.copy()))
@@ -96,9 +103,10 @@ class Training(Model):
         buffer_bytes: int | None = None,
         callback: Callable[[Progress], object] | None = None,
     ) -> dict[str, list[float]]:
-        """Gives the `history`. `validation` is (x, y), perhaps with weights and a mask. `callback` may stop it.
+        """Trains the network on the inputs `x` and the targets `y`, and returns the `history`.
 
-        After Ctrl-C it ends its batch, writes any checkpoint, and raises KeyboardInterrupt. Another call goes on.
+        `validation` is (x, y), optionally with weights and a mask. `callback` stops the training by returning true.
+        After Ctrl-C, `fit` ends its batch, writes any checkpoint, and raises KeyboardInterrupt; another call resumes.
         """
         options = dict(locals())
         options["has_ranks"] = self._sharing is not None
@@ -127,7 +135,10 @@ class Training(Model):
     def train_step(
         self, /, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None, return_outputs: bool = False
     ) -> float | tuple[float, Arrays]:
-        """One update from all of `x` and `y`. Gives the loss before it, and with `return_outputs` the outputs too."""
+        """Makes one update from all of `x` and `y`, and returns the loss before it.
+
+        With `return_outputs`, it also returns the outputs from before the update.
+        """
         outputs: dict[str, Array] = {}
         if return_outputs:
             x = self._inputs(x)
@@ -137,10 +148,11 @@ class Training(Model):
 
     @together("samples", "field")
     def compute_gradients(self, x: Arrays, y: Arrays, *, weights: Arrays = None, mask: Arrays = None) -> float:
-        """The first half of `train_step`."""
+        """Computes the gradient as `train_step` does and returns the loss; `apply_gradients` makes the update."""
         return self._native.compute_gradients(self._data(x, y, weights, mask))
 
     def apply_gradients(self) -> None:
+        """Updates the weights with the gradient from `compute_gradients`, `accumulate_gradients` or `set_gradients`."""
         self._native.apply_gradients()
 
     @overload
@@ -175,10 +187,10 @@ class Training(Model):
         per_element: bool = False,
         axis: int | None = None,
     ) -> dict[str, float] | dict[str, Rows]:
-        """The loss and the metrics, with the layers as they are in `predict`.
+        """Returns the loss and the metrics by name. The layers behave as they do in `predict`.
 
-        With `per_element` it gives mse, mae, rmse, bias and r2 as arrays like a sample, and with `axis` for each place
-        along that axis of a sample.
+        With `per_element` it returns mse, mae, rmse, bias and r2 as arrays shaped like a sample, and with `axis` for
+        each index along that axis of a sample.
         """
         data = self._data(x, y, weights, mask)
         if not per_element and axis is None:
@@ -204,8 +216,8 @@ class Training(Model):
     ) -> None:
         """Predicts for datasets a part at a time, and writes a NetCDF file on their grid.
 
-        An output's variables take their dimensions, coordinates and attributes from its dataset in `like`, and are
-        called as those, or by `names`.
+        An output's variables take their dimensions, coordinates, attributes and names from its dataset in `like`;
+        `names` renames them.
         """
         models, called = by_name(like, self.output_names), by_name(names, self.output_names)
         if not all(isinstance(one, Dataset) for one in models.values()):
@@ -215,19 +227,23 @@ class Training(Model):
         self._native.predict_to_file(self._data(x), path, likes, [called.get(name, "") for name in chosen])
 
     def history(self) -> dict[str, list[float]]:
-        """Each figure, for each epoch since `compile`."""
+        """Returns the losses, the metrics and the learning rate by name, for each epoch since `compile`."""
         return self._native.history()
 
     def steps(self) -> int:
+        """Returns the number of updates since `compile`."""
         return self._native.steps()
 
     def epochs(self) -> int:
+        """Returns the number of epochs that have ended since `compile`."""
         return self._native.epochs()
 
     def learning_rate(self) -> float:
+        """Returns the learning rate of the next update."""
         return self._native.learning_rate()
 
     def set_learning_rate(self, rate: float) -> None:
+        """Sets the optimiser's base learning rate, to which the schedule applies."""
         self._native.set_learning_rate(rate)
 
     def _data(

@@ -11,16 +11,15 @@ module neurtran_mpi
   private
   public :: neurtran_distribute, neurtran_decompose
 
-  !> `neurtran_distribute(net, comm)` gives every rank the network of rank 0, with its training state. From then on all
-  !> the ranks train, evaluate and save together, each with its own samples. `comm` is from `mpi` or from `mpi_f08`.
-  !> Without it, the network is on its own again.
+  !> Gives every rank the network of rank 0, with its training state. From then on all the ranks train, evaluate and save
+  !> together, each with its own samples. `comm` is from `mpi` or from `mpi_f08`; without it, the network is on its own again.
   interface neurtran_distribute
     module procedure distribute_i32, distribute_i64, distribute_f08
   end interface neurtran_distribute
 
-  !> `neurtran_decompose(net, comm, field, first, last, periodic)` does the same for ranks that have split a field of the
-  !> extents `field`. This rank holds the cells from `first` to `last`, or none if any `last` is less than its `first`. All the
-  !> ranks then also predict and differentiate together, each on its box of the same samples, with no halo.
+  !> Gives every rank the network of rank 0, for a field of the extents `field` that is split among the ranks. This rank holds
+  !> the cells from `first` to `last`, or none if any `last` is less than its `first`. All the ranks then train, evaluate, save,
+  !> predict and differentiate together, each on its subdomain of the same samples, with no halo.
   interface neurtran_decompose
     module procedure decompose_i32, decompose_i64, decompose_f08
   end interface neurtran_decompose
