@@ -49,7 +49,7 @@ def measure(folder: Path) -> str:
 
 def main(program: str, *compiler: str) -> None:
     print(f"Generated Fortran, with {' '.join(compiler or USUAL)}: nanoseconds for a sample\n")
-    print("| Network | Generated | Best by hand | Ratio | In blocks | Tangent, in passes | Adjoint, in passes |")
+    print("| Network | Generated | Best by hand | Ratio | In blocks | Tangent / predict | Adjoint / predict |")
     print("|---|--:|--:|--:|--:|--:|--:|", flush=True)
     with tempfile.TemporaryDirectory() as root:
         for folder in build(program, list(compiler or USUAL), "generated.f90", Path(root)):

@@ -5,7 +5,7 @@
 port_conda() {
   install_environment "$root/environment.yml" "$cache/conda"
   local verb
-  for verb in demo test; do "$(command -v micromamba || command -v mamba)" run --prefix "$cache/conda" "$root/run" "$verb"; done
+  for verb in demo test; do "$(conda_program)" run --prefix "$cache/conda" "$root/run" "$verb"; done
 }
 
 # The core by Clang, and the module and its tests by flang.
@@ -62,14 +62,26 @@ port_arm() {
 
 # The package's tests on a wheel in a fresh environment, which may load no library but the wheel's and the compiler's.
 port_wheel() {
-  rm -rf "$root/dist"
-  wheel
+  rm -f "$root"/dist/*.whl
+  wheel 3.12
   local fresh=$builds/fresh
-  python3 -m venv --clear "$fresh"
+  "$root/build/wheel/python/bin/python" -m venv --clear "$fresh"
   "$fresh/bin/pip" install --quiet "$root"/dist/*.whl pytest h5py netcdf4 onnx
   NEURTRAN_WHEEL=1 NEURTRAN_PROGRAM=$fresh/bin/neurtran "$fresh/bin/python" -B -m pytest -q -rs -p no:cacheprovider \
     "$root/tests/python" "$root/tests/cli"
 }
+
+# The README's first program, in a fresh environment with the conda package, outside the checkout.
+port_package() (
+  conda
+  cd "$(mktemp -d)" || exit
+  trap 'rm -rf "$PWD"' EXIT
+  "$(conda_program)" create --yes --quiet --prefix "$PWD/fresh" --channel "$root/dist/conda" --channel conda-forge neurtran gfortran pkg-config
+  python3 -B "$root/tests/support/manual.py" .
+  # shellcheck disable=SC2016
+  "$(conda_program)" run --prefix "$PWD/fresh" sh -ec \
+    'gfortran readme-1.f90 $(pkg-config --cflags --libs neurtran-fortran) && ./a.out && neurtran inspect "$0"' "$root/data/convection.onnx"
+)
 
 # What is committed, from a git URL: by CMake's FetchContent, and by pip.
 port_fetch() {
@@ -86,10 +98,10 @@ port_fetch() {
 }
 
 ports() {
-  (($#)) || set -- conda llvm intel arm wheel fetch
+  (($#)) || set -- conda llvm intel arm wheel package fetch
   local what
   for what in "$@"; do
-    declare -F "port_$what" >/dev/null || die "there is no port $what; there are conda, llvm, intel, arm, wheel and fetch"
+    declare -F "port_$what" >/dev/null || die "there is no port $what; there are conda, llvm, intel, arm, wheel, package and fetch"
   done
   for what in "$@"; do "port_$what"; done
 }

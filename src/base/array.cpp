@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <ranges>
 #include <type_traits>
 
 #include "base/data_type.hpp"
@@ -35,6 +36,23 @@ void copy_axis(const From* from, const ConstView& source, To* to, const ConstVie
   for (std::int64_t i = 0; i < count; ++i) {
     copy_axis(from + i * from_stride, source, to + i * to_stride, target, axis + 1);
   }
+}
+
+/// For an array that would hold such samples if its axes had another order.
+Text advice_on_order(const ConstView& view, const Extents& sample) {
+  const auto extents = view.extents();
+  if (extents.size() != sample.size() && extents.size() != sample.size() + 1) return {};
+  const bool is_batch = extents.size() > sample.size();
+  if (is_batch && !view.has_samples_last() && std::ranges::equal(extents.first(sample.size()), sample))
+    return Text::either("; its samples seem to lie along its last axis, so move that to the front",
+                        "; its samples seem to lie along its first axis, so pass batch_first=.true.");
+  if (is_batch && view.has_samples_last() && std::ranges::equal(extents.last(sample.size()), sample))
+    return Text::either("; its samples seem to lie along its first axis, so clear samples_last",
+                        "; its samples seem to lie along its last axis, so leave out batch_first");
+  if (std::ranges::equal(extents.first(sample.size()), std::views::reverse(sample)))
+    return Text::either("; its axes seem to be in Fortran's order, so reverse them",
+                        "; its axes seem to be in Python's order, which Fortran reverses");
+  return {};
 }
 
 void require_data(const ConstView& view, std::string_view name) {
@@ -153,7 +171,7 @@ ConstView as_batch(const ConstView& view, const Extents& sample, std::string_vie
     const std::size_t at = is_lone ? sample_axis : given;
     invalid(name, " must have the shape ", join(join(axes_of(one, 0, at), {sample_count}), axes_of(one, at)),
             view.has_samples_last() ? Text() : Text::of(", or ", sample, " for one sample"), ", but has the shape ",
-            extents);
+            extents, sample_axis == 0 ? advice_on_order(view, sample) : Text());
   }
   if (given == 0) return view;
   Extents batch_extents{is_lone ? 1 : extents[given]};

@@ -37,6 +37,9 @@ class Text {
     return text;
   }
 
+  /// Words that differ between the two conventions.
+  static Text either(std::string_view c, std::string_view fortran) { return Text().add(c, fortran); }
+
   Text& operator<<(std::string_view words) { return add(words, words); }
   Text& operator<<(const Text& other) { return add(other.c_, other.fortran_); }
   Text& operator<<(const Error& error) { return add(error.what(), error.what_in_fortran()); }

@@ -80,7 +80,7 @@ std::vector<Option> with_loading_options(std::vector<Option> options);
 
 inline constexpr Option device_option{"device", "NAME", "cpu (the default), cuda or opencl, perhaps with :INDEX"};
 inline constexpr Option bfloat16_option{"bfloat16", nullptr, "on CUDA, round the factors of products to bfloat16"};
-inline constexpr Option threads_option{"threads", "N", "use at most so many threads"};
+inline constexpr Option threads_option{"threads", "N", "use at most N threads"};
 
 Command inspect_command();
 Command predict_command();

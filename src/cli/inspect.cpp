@@ -77,7 +77,7 @@ void show_text(const Network& network, const Outline& outline) {
   for (const Outline::Array& array : outline.outputs) trained_on += provenance_text(array, "output");
   if (!trained_on.empty()) std::cout << "\nIt was trained on these, whose elements count from 0:\n" << trained_on;
   const FortranUse use = fortran_use(outline);
-  std::cout << "\nIn Fortran the axes are reversed, and real32 and real64 both serve:\n";
+  std::cout << "\nIn Fortran the axes are reversed, and the arrays may be real32 or real64:\n";
   for (const std::string& declaration : use.declarations) std::cout << "  " << declaration << '\n';
   std::cout << "  " << use.call << '\n';
 }

@@ -137,9 +137,9 @@ int train(const Arguments& given) {
 Command train_command() {
   std::vector<Option> options{
       {"checkpoint", "FILE.h5", "where the model goes, after each epoch and at the end; needed"},
-      {"checkpoint-steps", "N", "save after each so many updates instead"},
+      {"checkpoint-steps", "N", "save every N updates instead"},
       {"resume", nullptr, "go on from the checkpoint, if it exists"},
-      {"epochs", "N", "train until so many have ended in all; by default one more"},
+      {"epochs", "N", "train until N epochs have ended in all; by default one more"},
       {"batch-size", "N", "by default 32"},
       {"no-shuffle", nullptr, "take the samples in their order"},
       {"validation-split", "PART", "validate on this fraction of the samples, from the end"},
@@ -147,7 +147,7 @@ Command train_command() {
       {"validation-weights", "FILE[:PART]",
        "as --sample-weights; by default those of the training, in the other files"},
       {"validation-mask", "FILE[:PART]", "the same for --mask"},
-      {"patience", "N", "stop after so many epochs without progress, and keep the best"},
+      {"patience", "N", "stop after N epochs without progress, and keep the best"},
       {"min-delta", "AMOUNT", "the least fall of the loss that counts as progress"},
       {"no-restore-best", nullptr, "keep the last weights, and not the best"},
       {"buffer-bytes", "N", "the memory in which the samples of variables are shuffled"},

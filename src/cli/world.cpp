@@ -29,7 +29,8 @@ World::World() {
   void* const start = library_ == nullptr ? nullptr : dlsym(library_, "neurtran_mpi_start");
   if (start == nullptr) {
     const std::string cause = dlerror();  // NOLINT(concurrency-mt-unsafe): as above.
-    throw std::runtime_error("it was started on several ranks, but cannot load its library for MPI: " + cause);
+    throw std::runtime_error("it was started on several ranks, but cannot load its library for MPI (" + cause +
+                             "); start it once, or build neurtran from source with your MPI");
   }
   reinterpret_cast<void (*)(std::shared_ptr<Communicator>*)>(start)(&ranks_);
   if (ranks_->size() == 1)

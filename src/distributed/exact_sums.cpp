@@ -22,7 +22,7 @@ enum NonFiniteLimb : std::uint8_t { positive_infinities, negative_infinities, no
 
 void ExactSum::raise_to(std::int64_t top) {
   const auto places = static_cast<std::ptrdiff_t>(std::min<std::int64_t>(top - top_, limb_count));
-  std::shift_right(limbs_.begin(), limbs_.end(), places);
+  std::ranges::rotate(limbs_, limbs_.end() - places);
   std::fill_n(limbs_.begin(), places, 0);
   top_ = top;
 }

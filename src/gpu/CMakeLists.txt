@@ -47,6 +47,11 @@ if(NEURTRAN_CUDA)
 
     add_plugin(neurtran_cuda cuda/cublas.cpp cuda/cudnn.cpp cuda/driver.cpp cuda/plugin.cpp cuda/streams.cpp)
     target_link_libraries(neurtran_cuda PRIVATE CUDA::cuda_driver neurtran_nvrtc ${CMAKE_DL_LIBS})
+    if(SKBUILD)  # NVIDIA's own wheels lie beside ours.
+      foreach(library cuda_nvrtc cublas cudnn)
+        set_property(TARGET neurtran_cuda APPEND PROPERTY INSTALL_RPATH ${own_folder}/../../nvidia/${library}/lib)
+      endforeach()
+    endif()
   else()
     message(STATUS "There is no CUDA 12 or later, so its plug-in is left out")
   endif()

@@ -195,13 +195,13 @@ bool HeldParts::draft(std::size_t node, const Region& region) {
   Values operands;
   std::vector<Region> regions;
   for (std::size_t operand = 0; const ValueId input : own.inputs) {
-    std::optional<Region> read = field_.reads(node, drafted, operand++);
+    const std::optional<Region> read = field_.reads(node, drafted, operand++);
     const Draft* const early = read ? pending(input) : nullptr;
     const Region held = early != nullptr ? region_in(input, early->box) : Region();
+    Region& part = regions.emplace_back(read.value_or(Region()));
     for (const Band& band : held.bands())
-      read->restrict_to({band.axis, band.period, intersect(band.range, read->range_on(band.axis, band.period))});
-    operands.push_back(early != nullptr ? cut_out(early->value, graph_.types[input].shape, held, *read) : Value());
-    regions.push_back(read.value_or(Region()));
+      part.restrict_to({band.axis, band.period, intersect(band.range, part.range_on(band.axis, band.period))});
+    operands.push_back(early != nullptr ? cut_out(early->value, graph_.types[input].shape, held, part) : Value());
   }
   const std::size_t wait_count = exchanges_.wait_count();
   for (std::size_t i = 0; i < operands.size(); ++i) {

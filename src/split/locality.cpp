@@ -196,7 +196,7 @@ Range Locality::source_of(Range result, std::size_t operand, std::size_t axis) c
   }
   const auto arrives = [&](std::int64_t position) { return result.contains(position); };
   return {std::ranges::find_if(positions_, arrives) - positions_.begin(),
-          positions_.rend() - std::find_if(positions_.rbegin(), positions_.rend(), arrives)};
+          positions_.rend() - std::ranges::find_if(positions_.rbegin(), positions_.rend(), arrives)};
 }
 
 std::optional<Region> Locality::reads(const Region& result, std::size_t operand, AxisSet narrowed) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "ops/indexing.hpp"
@@ -52,11 +53,11 @@ bool Region::contains(const Region& other) const {
 }
 
 Shape Region::shape_in(Shape whole) const {
-  for (auto band = bands_.rbegin(); band != bands_.rend(); ++band) {
-    Extent& extent = whole[band->axis];
-    const std::int64_t common = std::gcd(band->period, band->range.size());
-    extent.factor = extent.factor / (band->period / common) * (band->range.size() / common);
-    if (extent.has_rows()) extent.step = extent.step / (band->period / common) * (band->range.size() / common);
+  for (const Band& band : std::views::reverse(bands_)) {
+    Extent& extent = whole[band.axis];
+    const std::int64_t common = std::gcd(band.period, band.range.size());
+    extent.factor = extent.factor / (band.period / common) * (band.range.size() / common);
+    if (extent.has_rows()) extent.step = extent.step / (band.period / common) * (band.range.size() / common);
   }
   return whole;
 }

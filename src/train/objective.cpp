@@ -32,10 +32,13 @@ bool sums_over_ranks(const Node& node) {
   return call != nullptr && call->task == ops::HostCall::sum_over_ranks;
 }
 
-/// Whether a sample is a row of each array, whose values do not depend on the others'.
+/// Whether a sample has rows of its own in each array, whose values do not depend on the others'. A network that does
+/// not know the graph of each node takes only one graph.
 bool has_movable_samples(const Specialization& shapes) {
+  if (shapes.has_graphs && std::ranges::count(shapes.inputs, Symbol::samples, &TensorSpec::points_to) == 0)
+    return false;
   const auto is_plain = [](const TensorSpec& output) { return !output.is_shared && !output.holds_positions; };
-  return shapes.has_samples && !shapes.has_graphs && !shapes.split && std::ranges::all_of(shapes.outputs, is_plain) &&
+  return shapes.has_samples && !shapes.split && std::ranges::all_of(shapes.outputs, is_plain) &&
          std::ranges::count(shapes.inputs, 0, &TensorSpec::positions) == std::ssize(shapes.inputs);
 }
 
@@ -233,6 +236,18 @@ Graph Objective::loss_graph(const Architecture& architecture, const Criterion& c
   return wants_.is_training ? pool_early(choose_layouts(graph)) : fold_biases(choose_layouts(graph));
 }
 
+std::vector<FieldPlace> Objective::field_places_by_argument() const {
+  std::vector<FieldPlace> places(argument_of(demands_.size()));
+  for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) places[first_input + i] = shapes_->inputs[i].field_axes;
+  for (std::size_t i = 0; i < demands_.size(); ++i) {
+    std::fill_n(&places[argument_of(i)], 3, shapes_->outputs[i].field_axes);
+    for (std::optional<std::size_t>& axis : places[argument_of(i) + 1]) {  // The factors have no axis of classes.
+      if (axis && demands_[i].class_axis && demands_[i].class_axis < axis) --*axis;
+    }
+  }
+  return places;
+}
+
 void Objective::compile(const Model& model, const Criterion& criterion) {
   const Architecture& architecture = model.architecture();
   Ports ports{.weights = values, .has_fresh_weights = wants_.is_training};
@@ -296,17 +311,11 @@ void Objective::compile(const Model& model, const Criterion& criterion) {
     }
   }
   const Graph graph = builder.finish(inputs, outputs);
-  std::vector<FieldPlace> places(argument_of(demands_.size()));
-  for (std::size_t i = 0; i < shapes_->inputs.size(); ++i) places[first_input + i] = shapes_->inputs[i].field_axes;
-  for (std::size_t i = 0; i < demands_.size(); ++i) {
-    std::fill_n(&places[argument_of(i)], 3, shapes_->outputs[i].field_axes);
-    for (std::optional<std::size_t>& axis : places[argument_of(i) + 1]) {  // The factors have no axis of classes.
-      if (axis && demands_[i].class_axis && demands_[i].class_axis < axis) --*axis;
-    }
-  }
-  plan_ = compile_plan(*shapes_, graph, ports, places, model.target());
-  if (model.target().device == nullptr && has_movable_samples(*shapes_))
-    in_blocks_.emplace(graph, ports, *plan_, BlockRunner::Roles{{numbers}, gradient, statistics});
+  plan_ = compile_plan(*shapes_, graph, ports, field_places_by_argument(), model.target());
+  if (model.target().device != nullptr || !has_movable_samples(*shapes_)) return;
+  BlockRunner::Roles roles{{numbers}, gradient, statistics, std::vector<Symbol>(first_input, Symbol::one)};
+  std::ranges::transform(shapes_->inputs, std::back_inserter(roles.points_to), &TensorSpec::points_to);
+  in_blocks_.emplace(graph, ports, *plan_, roles);
 }
 
 std::size_t Objective::element_sum_count(std::size_t end) const {
@@ -458,7 +467,7 @@ void Objective::join_ranks(const Batch& batch, const Ranks& ranks, const std::op
   std::copy_n(scratch.figures.begin(), place_of_activity, sums.begin());
   for (std::size_t i = 0; i < demands_.size(); ++i)
     std::copy_n(&scratch.figures[place_of_figures(i)], Targets::figure_count, &sums[place_of_figures(i)]);
-  scratch.figures = sums;
+  scratch.figures = std::move(sums);
   if (!training) return;
   if (batch.size() == 0) clear(training->gradient->change());
   ranks.sum(training->gradient->change());

@@ -84,6 +84,7 @@ class Objective {
   Graph loss_graph(const Architecture& architecture, const Criterion& criterion, DataType tally,
                    std::vector<Port>& ports);
   void compile(const Model& model, const Criterion& criterion);
+  [[nodiscard]] std::vector<FieldPlace> field_places_by_argument() const;
 
   /// Fills the figures of each output, and sends them to the device.
   void prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,

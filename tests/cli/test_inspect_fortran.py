@@ -18,7 +18,7 @@ def lines_for(second):
     nodes = [node("Add", ["a", second], ["plus"]), node("Sub", ["a", second], ["Plus"])]
     graph = helper.make_graph(nodes, "test", [a, b], outputs)
     text = neurtran("inspect", write(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])))
-    return [line.strip() for line in text.split("both serve:\n")[1].splitlines()]
+    return [line.strip() for line in text.split("real32 or real64:\n")[1].splitlines()]
 
 
 def has_gfortrans_module():

@@ -39,6 +39,9 @@ contains
     call check(all(pulled == transpose(dx)), "and for the adjoint")
     call net%predict(x, y, stat, errmsg, batch_first=.true.)
     call check_error(stat, 1, errmsg, "x must have the shape (samples, 7), but has the shape (7, 300)")
+    call check_error(stat, 1, errmsg, "so leave out batch_first")
+    call net%predict(transpose(x), y, stat, errmsg)
+    call check_error(stat, 1, errmsg, "its samples seem to lie along its first axis, so pass batch_first=.true.")
 
     call net%freeze("*")  ! The older exporter does not say that its scalings are buffers.
     call net%compile("mse", adam())

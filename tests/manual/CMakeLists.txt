@@ -11,7 +11,7 @@ target_link_libraries(manual_cpp PRIVATE neurtran GTest::gtest_main)
 
 if(NEURTRAN_FORTRAN)
   find_package(OpenMP REQUIRED COMPONENTS Fortran)
-  foreach(program coupling_page gpu_page layer_pages network_pages parameterisation_page readme_page scheme_page tutorial_page)
+  foreach(program coupling_page gpu_page layer_pages network_pages parameterisation_page pytorch_page readme_page scheme_page tutorial_page)
     add_executable(manual_${program} ../fortran/checks.f90 ${program}.f90)
     target_link_libraries(manual_${program} PRIVATE neurtran::fortran OpenMP::OpenMP_Fortran)
     set_target_properties(manual_${program} PROPERTIES Fortran_MODULE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${program})

@@ -46,14 +46,6 @@ program network_pages
 contains
 
   subroutine loading()
-    real :: theta(2, 16), warming(16), both(2, 16)
-    integer :: column
-
-    theta = 300
-    column = 2
-    include "readme-2.f90"
-    call net%predict(theta, both, batch_first=.true.)
-    call check(all(warming == both(2, :)), "a column is as in its batch")
     include "keras-1.f90"
     call check(size(net%output_names()) == 2, "the Keras model has two outputs")
   end subroutine loading

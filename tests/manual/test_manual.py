@@ -1,5 +1,6 @@
 """The manual's code works, and its links lead somewhere."""
 
+import importlib
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ import pytest
 from binding import Network
 from generated_source import run_host
 from manual import PAGES, ROOT, blocks_in
+from onnx_models import make_model, node
 
 PROGRAMS = Path(os.environ["NEURTRAN_MANUAL"])
 NO_DEVICE = 77
@@ -61,6 +63,15 @@ def test_the_first_program_multiplies():
     assert float(run("readme_page").split()[-1]) == pytest.approx(0.3, abs=0.03)
 
 
+def test_the_program_that_checks_an_exported_model():
+    random = np.random.default_rng(0)
+    x, weights = random.random((4, 8), "float32"), random.random((8, 7), "float32")
+    model = make_model([node("MatMul", ["x", "w"], ["y"])], ["n", 8], {"w": weights})
+    Path("model.pt2").write_bytes(model.SerializeToString())  # Its contents tell load what a file is.
+    x.tofile("x.bin"), (x @ weights).tofile("y.bin")
+    assert float(run("pytorch_page").split()[-1]) < 1e-6
+
+
 def test_a_checkpoint_by_hand_loads():
     exec(blocks_in("python")["checkpoints-1"], {})
     assert Network("fresh.h5").predict(np.ones((2, 1, 28, 28), "float32")).shape == (2, 10)
@@ -92,6 +103,13 @@ def test_the_page_on_source():
     found = np.array(run_host(host, "closure.f90").stdout.split(), float)
     expected = Network("model.onnx").predict(x)[0]
     assert np.abs(found - expected).max() <= 1e-5 * np.abs(expected).max()
+
+
+@pytest.mark.skipif("NEURTRAN_PROGRAM" not in os.environ, reason="the program is not built")
+def test_the_command_reference_is_fresh(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    fresh = importlib.import_module("tools.generate.program_reference").page(os.environ["NEURTRAN_PROGRAM"])
+    assert (ROOT / "docs/reference/program.md").read_text("utf-8") == fresh, "run ./run generate"
 
 
 def test_newtons_method_on_a_learned_law():

@@ -52,6 +52,13 @@ def test_the_example_of_the_manual(tmp_path, monkeypatch):
     torch.testing.assert_close(nt.load("model.h5").predict(example), module(example))
 
 
+def test_the_export_of_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks_in("python")["pytorch-1"], {"torch": torch, "module": nn.Sequential(nn.Linear(8, 7), nn.Tanh())})
+    x, y = (np.fromfile(name, "float32").reshape(4, -1) for name in ("x.bin", "y.bin"))
+    np.testing.assert_allclose(nt.load("model.pt2").predict(x), y, atol=1e-6)
+
+
 def test_a_module_that_the_export_does_not_capture_is_refused():
     class Counting(nn.Module):
         calls = 0

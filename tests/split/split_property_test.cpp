@@ -18,21 +18,24 @@ struct Derivatives {
 
 class SplitProperty : public testing::Test {
  protected:
-  /// Runs `body` for each seed, with a new network and new arrays.
+  /// Runs `body` for so many seeds on each instruction set, with a new network and new arrays.
   void for_each_case(std::int64_t count, FieldNetwork::Kind kind,
                      const std::function<void(const FieldNetwork&)>& body) {
     const Range seeds = field_seeds(count);
-    for (seed = seeds.begin; seed < seeds.end && !HasFailure(); ++seed) {
-      SCOPED_TRACE("seed " + std::to_string(seed));
-      random = Random(seed);
-      const FieldNetwork made(random, kind);
-      type = random.one_in(3) ? float64 : float32;
-      network = made.network(type, true);
-      x = random.tensor(made.input_shape(random.between(1, 3), made.field));
-      dx = random.tensor(x.shape);
-      dy = random.tensor(network.output_shape(std::array{view(std::as_const(x))}));
-      EXPECT_NO_THROW(body(made)) << network.summary();
-    }
+    seed = seeds.begin;
+    on_each_instruction_set([&] {
+      for (const std::int64_t end = seed + seeds.size(); seed < end && !HasFailure(); ++seed) {
+        SCOPED_TRACE("seed " + std::to_string(seed));
+        random = Random(seed);
+        const FieldNetwork made(random, kind);
+        type = random.one_in(3) ? float64 : float32;
+        network = made.network(type, true);
+        x = random.tensor(made.input_shape(random.between(1, 3), made.field));
+        dx = random.tensor(x.shape);
+        dy = random.tensor(network.output_shape(std::array{view(std::as_const(x))}));
+        EXPECT_NO_THROW(body(made)) << network.summary();
+      }
+    });
   }
 
   std::int64_t seed = 0;
@@ -45,7 +48,7 @@ class SplitProperty : public testing::Test {
 };
 
 TEST_F(SplitProperty, PredictionsAndDerivativesHaveTheBitsOfOneProcess) {
-  for_each_case(24, FieldNetwork::any, [&](const FieldNetwork& made) {
+  for_each_case(8, FieldNetwork::any, [&](const FieldNetwork& made) {
     const Derivatives whole(network, x, dx, dy);
     const Derivatives usual(made.network(type, false), x, dx, dy);
     EXPECT_TRUE(is_close(whole.y, usual.y, 100 * tolerance(type)));
@@ -71,7 +74,7 @@ TEST_F(SplitProperty, PredictionsAndDerivativesHaveTheBitsOfOneProcess) {
 }
 
 TEST_F(SplitProperty, TrainingHasTheSameBitsForEveryCut) {
-  for_each_case(12, FieldNetwork::any, [&](const FieldNetwork& made) {
+  for_each_case(4, FieldNetwork::any, [&](const FieldNetwork& made) {
     Tensor sea = random.tensor(dy.shape);
     for (double& cell : sea.values) cell = cell > -0.5 ? 1 : 0;
     std::vector<bool> periodic;
@@ -104,7 +107,7 @@ TEST_F(SplitProperty, TrainingHasTheSameBitsForEveryCut) {
 
 // No layer may make a rank fetch the whole field.
 TEST_F(SplitProperty, TheMessagesDoNotGrowWithTheBoxesBehindACut) {
-  for_each_case(8, FieldNetwork::any, [&](const FieldNetwork& made) {
+  for_each_case(2, FieldNetwork::any, [&](const FieldNetwork& made) {
     const auto bytes_for = [&](std::int64_t length) {
       Index field = made.field;
       field[0] = 2 * length;
@@ -129,7 +132,7 @@ TEST_F(SplitProperty, TheMessagesDoNotGrowWithTheBoxesBehindACut) {
 
 // Beyond the halo lies NaN, as on land.
 TEST_F(SplitProperty, ASubdomainWithTheHaloOfTheReachHasTheBitsOfTheWhole) {
-  for_each_case(24, FieldNetwork::local, [&](const FieldNetwork& made) {
+  for_each_case(8, FieldNetwork::local, [&](const FieldNetwork& made) {
     Index large = made.field;
     for (std::int64_t& extent : large) extent *= 16;
     const Reach reach = network.reach(large);

@@ -69,7 +69,7 @@ class FieldNetwork {
     if (kind == any && dims > 1 && levels == 0 && random.one_in(4)) field[random.between(0, dims - 1)] = 1;
     channels_ = random.between(1, 5);
     LayerGraph graph;
-    Layer first = input(with_channels(Index(field.size(), -1), channels_));
+    const Layer first = input(with_channels(Index(field.size(), -1), channels_));
     LayerNode y = level(graph, graph.add(first), levels);
     if (kind == any && random.one_in(4) && std::ranges::min(field) > 3)
       y = graph.add(placed(window_pool("Average", each(random.between(2, 3))).ceil_mode()), y);

@@ -119,6 +119,70 @@ TEST_F(OnRanks, ALargeGradientHasTheSameBitsAndNeedsALargeBatch) {
   EXPECT_NE(messages.warnings[0].find("only 1 of the 2 ranks compute a batch of 200"), std::string::npos);
 }
 
+/// Rings of 1 to 40 nodes, of which some have no edges. They are numbered from the first of `which`.
+struct Rings {
+  explicit Rings(Range which) {
+    std::vector<double> values;
+    for (std::int64_t graph = which.begin; graph < which.end; ++graph) {
+      Random random(graph);
+      const Tensor own = random.tensor({random.between(1, 40), 3});
+      const std::int64_t first = std::ssize(owners);
+      for (std::int64_t i = 0; i < own.shape[0] && graph % 7 != 0; ++i)
+        edges.insert(edges.end(), {first + i, first + (i + 1) % own.shape[0]});
+      owners.resize(first + own.shape[0], graph - which.begin);
+      values.insert(values.end(), own.values.begin(), own.values.end());
+      sizes.values.push_back(static_cast<double>(own.shape[0]) / 40);
+    }
+    nodes = Tensor({std::ssize(owners), 3}, values);
+    sizes.shape = {which.size(), 1};
+  }
+
+  [[nodiscard]] Data data() const {
+    return {{view(nodes), ConstView(edges.data(), {std::ssize(edges) / 2, 2}),
+             ConstView(owners.data(), {std::ssize(owners)})},
+            {view(sizes), view(nodes)}};
+  }
+
+  Tensor nodes;
+  Index edges;
+  Index owners;
+  Tensor sizes{{0}};
+};
+
+TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
+  LayerGraph graph;
+  const LayerNode nodes = graph.add(node_input(3));
+  const LayerNode edges = graph.add(edge_list());
+  const LayerNode owners = graph.add(node_graphs());
+  const LayerNode hidden = graph.add(message_passing(32), {nodes, edges});
+  graph.output(graph.add(dense(1), graph.add(graph_scatter("mean"), {hidden, owners})));
+  graph.output(graph.add(dense(3), hidden));
+  network = Network(graph.layers(), {.dtype = float64});
+  network.compile("mse", adam(0.01));
+
+  const Rings whole({0, 400});
+  const Data data = whole.data();
+  Tensors y{Tensor(whole.sizes.shape), Tensor(whole.nodes.shape)};
+  network.predict(std::array{view(whole.nodes), ConstView(whole.edges.data(), {std::ssize(whole.edges) / 2, 2}),
+                             ConstView(whole.owners.data(), {std::ssize(whole.owners)})},
+                  std::array{view(y[0]), view(y[1])});
+  Tensors found{Tensor(y[0].shape), Tensor(y[1].shape)};
+  Network alone = network;
+  alone.train_step(data, std::array{view(found[0]), view(found[1])});
+  EXPECT_TRUE(is_close(found[0], y[0], 1e-14) && is_close(found[1], y[1], 1e-14));
+  alone.fit(data, {.batch_size = 250});
+
+  const Index cuts{0, 3, 3, 177, 400};
+  on_ranks(4, [&](int rank, const std::shared_ptr<Communicator>& ranks) {
+    const Rings mine({cuts[rank], cuts[rank + 1]});
+    Network own = network;
+    own.distribute(ranks);
+    own.train_step(mine.data());
+    own.fit(mine.data(), {.batch_size = 250});
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+  });
+}
+
 // A network on a field takes its batch in one piece.
 TEST_F(OnRanks, TheBlocksOfABatchAddUpToTheWhole) {
   x = random.tensor({700, 2, 6, 5}, 1, 4);

@@ -1,9 +1,24 @@
-"""Writes the files that follow from the table of layers and from the C header. With --check, it only compares them."""
+"""Writes the files that follow from the table of layers and from the source. With --check, it only compares them.
 
+The program's reference is among them only if NEURTRAN_PROGRAM names a built program.
+"""
+
+import os
 import subprocess
 import sys
 
-from . import constructors, fortran_abi, program, reference, typed_layers
+from . import (
+    constructors,
+    fortran_abi,
+    fortran_reference,
+    header_reference,
+    layer_reference,
+    program,
+    program_reference,
+    python_reference,
+    speed_chart,
+    typed_layers,
+)
 from .table import ROOT, Table
 
 
@@ -23,9 +38,16 @@ def main() -> str | None:
         "fortran/neurtran_layers.f90": constructors.fortran(table),
         "python/neurtran/_layers.py": constructors.python(table),
         "src/cli/constructors.cpp": program.source(table),
-        "docs/layer_reference.md": reference.page(table),
+        "docs/layer_reference.md": layer_reference.page(table),
+        "docs/reference/fortran.md": fortran_reference.page(),
+        "docs/reference/cpp.md": header_reference.cpp_page(),
+        "docs/reference/c.md": header_reference.c_page(),
+        "docs/reference/python.md": python_reference.page(),
+        "docs/families.svg": speed_chart.picture(),
         "fortran/neurtran_abi.f90": fortran_abi.module(),
     }
+    if built := os.environ.get("NEURTRAN_PROGRAM"):
+        files["docs/reference/program.md"] = program_reference.page(built)
     stale = []
     for name, draft in files.items():
         path, text = ROOT / name, formatted(name, draft)

@@ -115,7 +115,7 @@ Value first_maximum(Value x, Value positions) {
 
 /// Over the axes from `first` up to `last`, which keep the extent 1.
 Value reduced_globally(Value x, std::size_t first, std::size_t last, PoolMode mode) {
-  const Shape shape = x.shape();
+  const Shape& shape = x.shape();
   const Shape cells = axes_of(shape, first, last);
   const Shape result = join(join(axes_of(shape, 0, first), Shape(last - first, 1)), axes_of(shape, last));
   if (mode != PoolMode::max)
@@ -134,7 +134,7 @@ Value reduced_globally(Value x, std::size_t first, std::size_t last, PoolMode mo
 Value plainly_pooled(Value x, const PlacedPooling& pooling, PoolMode mode) {
   const PoolingRule rule{mode, pooling.rule.count_padding, pooling.rule.placement};
   const Placement& axes = rule.placement;
-  auto first = std::ranges::find_if_not(axes, &PlacedAxis::is_identity);
+  const auto first = std::ranges::find_if_not(axes, &PlacedAxis::is_identity);
   auto last = axes.end();
   while (last != first && (last - 1)->is_identity()) --last;
   if (first != last && std::all_of(first, last, std::mem_fn(&PlacedAxis::is_global)) &&

@@ -122,8 +122,7 @@ void SplitPoolings::run(const Request& request, const Cells& cells, std::vector<
     std::vector inputs(graph.inputs.size(), request.place);
     if (is_backward) inputs.back() = request.pooled_place;
     const std::array outputs{is_backward ? request.place : request.pooled_place};
-    return std::unique_ptr<Entry>(
-        new Entry{signature, {partition(graph, request.decomposition, inputs, outputs), ports, {.subdomains = true}}});
+    return std::make_unique<Entry>(signature, partition(graph, request.decomposition, inputs, outputs), ports);
   };
   plans_.get([&](const Entry& entry) { return entry.signature == signature; }, compile)
       ->executable.run_whole(nullptr, 1, with_samples(1), arrays, arrays.size() - 1);

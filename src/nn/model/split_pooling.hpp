@@ -1,6 +1,8 @@
 #pragma once
 
-#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "base/shared_cache.hpp"
 #include "neurtran/cells.hpp"
@@ -26,6 +28,9 @@ class SplitPoolings {
  private:
   struct Request;
   struct Entry {
+    Entry(std::string text, const Graph& graph, const Ports& ports)
+        : signature(std::move(text)), executable(graph, ports, {.subdomains = true}) {}
+
     std::string signature;
     Executable executable;
   };

@@ -37,6 +37,6 @@ std::unique_ptr<Executable> compile_plan(const Specialization& shapes, const Gra
                                          std::shared_ptr<PreparedStore> store = nullptr);
 
 /// For inputs that hold a field of these extents.
-Reach reach_of_network(const Architecture& architecture, std::span<const std::int64_t> field);
+Reach reach_of_network(const Architecture& architecture, std::span<const std::int64_t> extents);
 
 }  // namespace neurtran

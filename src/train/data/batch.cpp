@@ -43,6 +43,10 @@ void Batch::start(const Examples& examples, std::span<const Pick> picks, std::in
     }
     counts_[index_of(symbol)] = count_of(members);
   }
+  starts_ = examples.shapes().has_graphs ? GraphStarts{{0}, {0}} : GraphStarts();
+  for_each_sample(has_graphs() ? picks : std::span<const Pick>(), [&](std::int64_t sample) {
+    starts_.add(examples.rows_in(sample, Symbol::nodes).size(), examples.rows_in(sample, Symbol::edges).size());
+  });
   parts_.resize(examples.fields().size());
   for (std::size_t i = 0; i < parts_.size(); ++i) {
     const Field& field = examples.fields()[i];

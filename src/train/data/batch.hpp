@@ -19,6 +19,23 @@ struct Pick {
   std::int64_t count = 1;
 };
 
+/// Where the nodes and the edges of each of some graphs start, and last where they end. Other samples leave it empty.
+struct GraphStarts {
+  [[nodiscard]] bool has_graphs() const { return !nodes.empty(); }
+  [[nodiscard]] Range rows_in(Range samples, Symbol symbol) const {
+    if (symbol == Symbol::samples) return samples;
+    const std::vector<std::int64_t>& starts = symbol == Symbol::nodes ? nodes : edges;
+    return {starts[static_cast<std::size_t>(samples.begin)], starts[static_cast<std::size_t>(samples.end)]};
+  }
+  void add(std::int64_t node_count, std::int64_t edge_count) {
+    nodes.push_back(nodes.back() + node_count);
+    edges.push_back(edges.back() + edge_count);
+  }
+
+  std::vector<std::int64_t> nodes;
+  std::vector<std::int64_t> edges;
+};
+
 /// This rank's samples of one batch, as a dense array for each field of the examples.
 ///
 /// If the rank has none, the arrays hold one sample of zeros, so that the rank can still go through the plan.
@@ -56,6 +73,10 @@ class Batch {
   /// The samples, or the nodes or the edges of the graphs.
   [[nodiscard]] std::span<const Pick> picks(Symbol symbol = Symbol::samples) const { return picks_[index_of(symbol)]; }
 
+  /// The rows in the arrays that belong to some of this rank's samples of the batch.
+  [[nodiscard]] Range rows_in(Range samples, Symbol symbol) const { return starts_.rows_in(samples, symbol); }
+  [[nodiscard]] bool has_graphs() const { return starts_.has_graphs(); }
+
   /// In the type that `Examples::batch_type` gives. The inputs come first.
   [[nodiscard]] const Part& part(std::size_t field) const { return parts_[field]; }
 
@@ -74,6 +95,7 @@ class Batch {
   std::int64_t size_ = 0;
   std::int64_t total_ = 0;
   Holders holders_;
+  GraphStarts starts_;
 };
 
 }  // namespace neurtran

@@ -13,29 +13,46 @@
 namespace neurtran {
 namespace {
 
-/// The least power of two of samples whose work is a dozen times what a block costs by itself: starting its kernels,
-/// reading the weights, and adding its sums. Large weights come from memory, which is slower. So do the sums of blocks
-/// that go together.
-std::int64_t block_size_for(const Plan& plan, std::int64_t sum_bytes) {
+/// The work of no sample, node or edge.
+double fixed_work_of(const Plan& plan) { return static_cast<double>(plan.work(Plan::main, with_samples(0))); }
+
+/// A block's work should be a dozen times what it costs by itself: starting its kernels, reading the weights, and
+/// adding its sums. Large weights come from memory, which is slower. So do the sums of blocks that go together.
+double least_block_work(const Plan& plan, std::int64_t sum_bytes) {
   constexpr double ratio = 12;
   constexpr double work_per_launch = 600;
   constexpr std::int64_t cached_bytes = 3 << 19;
   const SymbolValues none = with_samples(0);
-  const auto fixed_work = static_cast<double>(plan.work(Plan::main, none));
-  const double sample_work = static_cast<double>(plan.work(Plan::main, with_samples(1))) - fixed_work;
   const bool is_cached = sum_bytes <= cached_bytes && plan.host_steps().empty();
   const double weights = plan.weights_read(Plan::main, none);
   const auto bytes = static_cast<double>(sum_bytes);
-  const double block_work = 2 * fixed_work +
-                            work_per_launch * static_cast<double>(plan.launch_count(Plan::main, none)) +
-                            (is_cached ? 0.5 * std::max(bytes, weights) : 2 * std::max(bytes, 2 * weights));
-  const double samples = std::clamp(ratio * block_work / std::max(1.0, sample_work), 1.0, 0x1p12);
+  return ratio * (2 * fixed_work_of(plan) + work_per_launch * static_cast<double>(plan.launch_count(Plan::main, none)) +
+                  (is_cached ? 0.5 * std::max(bytes, weights) : 2 * std::max(bytes, 2 * weights)));
+}
+
+/// The least power of two of samples that have this `work`, if they are like `all`.
+std::int64_t block_size_for(const Plan& plan, double work, const SymbolValues& all) {
+  const double sample_work = (static_cast<double>(plan.work(Plan::main, all)) - fixed_work_of(plan)) /
+                             static_cast<double>(sample_count.at(all));
+  const double samples = std::clamp(work / std::max(1.0, sample_work), 1.0, 0x1p12);
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(samples)));
+}
+
+/// The rows of the batch of all the ranks.
+SymbolValues joined_counts(const Batch& batch, const Ranks& ranks) {
+  SymbolValues all = with_samples(batch.total());
+  if (!batch.has_graphs()) return all;
+  std::array rows{batch.rows_in({0, batch.size()}, Symbol::nodes).end,
+                  batch.rows_in({0, batch.size()}, Symbol::edges).end};
+  ranks.sum({rows.data(), {2}});
+  all[index_of(Symbol::nodes)] = rows[0];
+  all[index_of(Symbol::edges)] = rows[1];
+  return all;
 }
 
 }  // namespace
 
-BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, Roles roles)
+BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, const Roles& roles)
     : executable_(executable), roles_(roles) {
   std::vector<Output> outputs;
   arguments_.resize(std::max(roles.sample_count.argument, roles.statistics) + 1);
@@ -49,6 +66,7 @@ BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executabl
     argument.is_written = argument.is_written || is_output;
     if (!count.is_fixed()) {
       argument.row_bytes = bytes.size();
+      argument.rows = count.symbol;
       return;
     }
     argument.fixed_bytes = std::max(argument.fixed_bytes, bytes.end);
@@ -80,8 +98,9 @@ BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executabl
     layout_.sections.push_back({section.type, {place + section.bytes.begin, place + section.bytes.end}});
   }
   fill_buckets(ports);
-  block_size_ = block_size_for(executable.plan(), layout_.bytes);
-  Text text = Text::of(block_size_, " ", layout_.bytes);
+  roles_.points_to.resize(arguments_.size(), Symbol::one);
+  block_work_ = least_block_work(executable.plan(), layout_.bytes);
+  Text text = Text::of(block_work_, " ", layout_.bytes);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     text << " " << ports.inputs[i].argument << graph.types[graph.inputs[i]];
   for (const Argument& argument : arguments_) text << " " << argument.row_bytes;
@@ -111,8 +130,8 @@ void BlockRunner::fill_buckets(const Ports& ports) {
 /// One call of `run`.
 class BlockRunner::Job {
  public:
-  Job(const BlockRunner& runner, std::span<void* const> arguments, const Batch& batch, const Ranks& ranks,
-      Scratch& scratch)
+  Job(const BlockRunner& runner, std::span<void* const> arguments, const Batch& batch, std::int64_t block_size,
+      const Ranks& ranks, Scratch& scratch)
       : runner_(runner),
         plan_(runner.executable_.plan()),
         held_(arguments),
@@ -120,17 +139,13 @@ class BlockRunner::Job {
         held_count_(batch.size()),
         ranks_(ranks),
         scratch_(scratch),
-        deal_(batch, runner.block_size_, ranks) {
-    scratch.dealt.resize(runner.arguments_.size());
-    for (std::size_t i = 0; i < runner.arguments_.size(); ++i) {
-      const Argument& argument = runner.arguments_[i];
-      if (argument.row_bytes == 0) continue;
-      if (!deal_.is_in_place()) dealt_[i] = scratch.dealt[i].reserve(argument.row_bytes * deal_.places().size());
-      (argument.is_written ? results_ : samples_).push_back({held_[i], dealt_[i], argument.row_bytes});
-    }
+        deal_(batch, block_size, ranks, scratch.staging) {
+    hand_out_arguments();
     constexpr std::int64_t most_copied_bytes = std::int64_t{1} << 30;
-    const SymbolValues block = with_samples(std::min(runner.block_size_, batch.total()));
-    teams_ = teams_for(deal_.blocks().size(), threads_for(plan_.work(Plan::main, with_samples(deal_.places().size()))),
+    SymbolValues block = with_samples(0);  // The most of each symbol in any.
+    for (std::int64_t i = deal_.blocks().begin; i < deal_.blocks().end; ++i)
+      std::ranges::transform(block, deal_.counts_of({i, i + 1}), block.begin(), std::ranges::max);
+    teams_ = teams_for(deal_.blocks().size(), threads_for(plan_.work(Plan::main, deal_.counts_of(deal_.blocks()))),
                        std::max<std::int64_t>(1, most_copied_bytes / (runner.layout_.bytes + 1)),
                        plan_.team_size(Plan::main, block));
     const std::int64_t rooms = goes_together() ? deal_.blocks().size() : std::min(teams_.count, deal_.blocks().size());
@@ -148,7 +163,6 @@ class BlockRunner::Job {
   }
 
   void run(std::uint64_t version, const HostCalls& host) {
-    deal_.hand_out(samples_, scratch_.staging);
     if (!rooms_.empty()) runner_.executable_.update(held_, version, scratch_.preparing);
     const std::array all{Bucket{{0, runner_.layout_.bytes}, step_count()}};
     const auto buckets = ranks_.size() > 1 ? std::span<const Bucket>(runner_.buckets_) : all;
@@ -169,15 +183,35 @@ class BlockRunner::Job {
  private:
   [[nodiscard]] bool goes_together() const { return !plan_.host_steps().empty(); }
 
+  /// Also makes room for the results.
+  void hand_out_arguments() {
+    std::vector<Deal::Rows> inputs;
+    std::vector<std::pair<std::size_t, Deal::Rows>> numbers;
+    scratch_.dealt.resize(runner_.arguments_.size());
+    for (std::size_t i = 0; i < runner_.arguments_.size(); ++i) {
+      const Argument& argument = runner_.arguments_[i];
+      if (argument.row_bytes == 0) continue;
+      const bool has_numbers = runner_.roles_.points_to[i] != Symbol::one;
+      if (has_numbers || !deal_.is_in_place())
+        dealt_[i] = scratch_.dealt[i].reserve(argument.row_bytes * deal_.rows_of(deal_.blocks(), argument.rows).size());
+      const Deal::Rows rows{held_[i], deal_.is_in_place() ? held_[i] : dealt_[i], argument.row_bytes, argument.rows};
+      (argument.is_written ? results_ : inputs).push_back(rows);
+      if (has_numbers) numbers.emplace_back(i, rows);
+    }
+    deal_.hand_out(inputs, scratch_.staging);
+    for (const auto& [i, rows] : numbers) deal_.renumber(rows, runner_.roles_.points_to[i], dealt_[i]);
+  }
+
   /// Each thread of a team calls it, to run some steps of a block whose outputs go to `sums`.
   void run_steps(Room& room, std::int64_t block, std::byte* sums, Range steps, std::int64_t team, Share share,
                  const HostCalls* host = nullptr) {
-    const Range rows = deal_.rows_of_block(block);
+    const SymbolValues counts = deal_.counts_of({block, block + 1});
     std::vector<void*>& arguments = room.arguments[static_cast<std::size_t>(share.index)];
     const bool begins = steps.begin == 0 && share.index == 0;
     for (std::size_t i = 0; i < runner_.arguments_.size(); ++i) {
       const Argument& argument = runner_.arguments_[i];
-      if (argument.row_bytes > 0) arguments[i] = advance(dealt_[i], rows.begin, argument.row_bytes);
+      if (argument.row_bytes > 0)
+        arguments[i] = advance(dealt_[i], deal_.rows_of({block, block + 1}, argument.rows).begin, argument.row_bytes);
       if (argument.place < 0) continue;
       arguments[i] = sums + argument.place;
       for (std::size_t k = 0; begins && k < argument.reads.size(); ++k) {
@@ -187,10 +221,10 @@ class BlockRunner::Job {
       }
     }
     if (const Port count = runner_.roles_.sample_count; begins)
-      *static_cast<double*>(advance(arguments[count.argument], count.offset, 1)) = static_cast<double>(rows.size());
+      *static_cast<double*>(advance(arguments[count.argument], count.offset, 1)) =
+          static_cast<double>(sample_count.at(counts));
     wait_for_team(share);
-    Plan::Frame frame =
-        runner_.executable_.frame_for(arguments, room.workspace.data(), with_samples(rows.size()), fault_);
+    Plan::Frame frame = runner_.executable_.frame_for(arguments, room.workspace.data(), counts, fault_);
     frame.host = host;
     frame.scratch = scratch_.of_kernels.data() + team * teams_.size * plan_.scratch_bytes();
     plan_.run(Plan::main, steps, frame, share);
@@ -291,14 +325,14 @@ class BlockRunner::Job {
     const Extents extents = extents_for(type.shape, with_samples(held_count_));
     Array given(type.type, span_of(extents));
     Array answer(type.type, span_of(extents));
-    Memory room(deal_.is_in_place() ? 0 : row_bytes * deal_.places().size());
+    Memory room(deal_.is_in_place() ? 0 : row_bytes * deal_.rows_of(deal_.blocks()).size());
     const auto rows_for = [&](Array& held) {
       void* const data = held.view().mutable_data();
       return Deal::Rows{data, deal_.is_in_place() ? data : room.data(), row_bytes};
     };
     const std::array rows{rows_for(given), rows_for(answer)};
     const auto bytes_of = [&](const Subtree& place, const Deal::Rows& all) {
-      const Range own = deal_.rows_of_block(place.blocks.begin);
+      const Range own = deal_.rows_of(place.blocks);
       return std::span(static_cast<std::byte*>(all.dealt) + own.begin * row_bytes,
                        static_cast<std::size_t>(own.size() * row_bytes));
     };
@@ -333,7 +367,6 @@ class BlockRunner::Job {
   const Ranks& ranks_;
   Scratch& scratch_;
   Deal deal_;
-  std::vector<Deal::Rows> samples_;
   std::vector<Deal::Rows> results_;
   Teams teams_;
   std::span<Room> rooms_;
@@ -343,26 +376,27 @@ class BlockRunner::Job {
 };
 
 // A short step would gain nothing from more ranks anyway.
-void BlockRunner::warn_of_idle_ranks(std::int64_t samples, std::int64_t ranks) const {
+void BlockRunner::warn_of_idle_ranks(const SymbolValues& all, std::int64_t block_size, std::int64_t ranks) const {
   constexpr std::int64_t least_work = 20'000'000;
-  const std::int64_t blocks = ceil_divide(samples, block_size_);
-  if (blocks >= std::min(ranks, samples) ||
-      executable_.plan().work(Plan::main, with_samples(std::min(samples, block_size_))) < least_work)
-    return;
+  const std::int64_t samples = sample_count.at(all);
+  const std::int64_t blocks = ceil_divide(samples, block_size);
+  if (blocks >= std::min(ranks, samples) || executable_.plan().work(Plan::main, all) < blocks * least_work) return;
   warn("only ", blocks, " of the ", ranks, " ranks compute a batch of ", samples,
-       " samples, since this network takes them in blocks of ", block_size_, "; a batch of ", ranks * block_size_,
+       " samples, since this network takes them in blocks of ", block_size, "; a batch of ", ranks * block_size,
        " keeps all of them busy");
 }
 
 void BlockRunner::run(std::span<void* const> arguments, const Batch& batch, std::uint64_t version, const Ranks& ranks,
                       const HostCalls& host, Scratch& scratch) const {
-  if (!std::exchange(scratch.has_run, true) && ranks.is_first()) warn_of_idle_ranks(batch.total(), ranks.size());
-  if (ranks.size() > 1 || batch.total() > block_size_)
-    return Job(*this, arguments, batch, ranks, scratch).run(version, host);
+  const SymbolValues all = joined_counts(batch, ranks);
+  const std::int64_t block_size = block_size_for(executable_.plan(), block_work_, all);
+  if (!std::exchange(scratch.has_run, true) && ranks.is_first()) warn_of_idle_ranks(all, block_size, ranks.size());
+  if (ranks.size() > 1 || batch.total() > block_size)
+    return Job(*this, arguments, batch, block_size, ranks, scratch).run(version, host);
   const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
     task == ops::HostCall::sum_over_ranks ? copy(from, to) : host(task, from, to);
   };
-  executable_.run(arguments, batch.total(), version, scratch.preparing, {&answer});
+  executable_.run(arguments, all, version, scratch.preparing, {&answer});
 }
 
 }  // namespace neurtran

@@ -12,9 +12,9 @@
 
 namespace neurtran {
 
-/// Runs the batch of all the ranks through a plan on the CPU in blocks, whose size depends only on the plan. The
-/// outputs of a fixed size must be sums over the samples, and a `BlockTree` adds them up. So the bits depend neither on
-/// the threads, nor on the ranks, nor on who holds which samples.
+/// Runs the batch of all the ranks through a plan on the CPU in blocks, whose size depends only on the plan and, for
+/// graphs, on their mean size. The outputs of a fixed size must be sums over the samples, and a `BlockTree` adds them
+/// up. So the bits depend neither on the threads, nor on the ranks, nor on who holds which samples.
 ///
 /// The samples may meet only in the plan's calls of the host. All the blocks then go from one call to the next
 /// together.
@@ -27,7 +27,8 @@ class BlockRunner {
   struct Roles {
     Port sample_count;  ///< A float64 that counts the samples of a block.
     std::size_t gradient;
-    std::size_t statistics;  ///< Its outputs are the same in every block, and no sums.
+    std::size_t statistics;         ///< Its outputs are the same in every block, and no sums.
+    std::vector<Symbol> points_to;  ///< By argument, as in `TensorSpec`. It may end early.
   };
 
   /// What a team needs for its blocks; or one block, if they go together.
@@ -48,7 +49,7 @@ class BlockRunner {
     bool has_run = false;
   };
 
-  BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, Roles roles);
+  BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, const Roles& roles);
 
   /// The ranks can share a batch only if they agree in this.
   [[nodiscard]] const std::string& signature() const { return signature_; }
@@ -63,6 +64,7 @@ class BlockRunner {
 
   struct Argument {
     std::int64_t row_bytes = 0;
+    Symbol rows = Symbol::samples;
     bool is_written = false;
     std::int64_t fixed_bytes = 0;
     std::int64_t place = -1;   ///< Of its copy in a block's sums, if it holds any.
@@ -81,7 +83,7 @@ class BlockRunner {
   };
 
   void fill_buckets(const Ports& ports);
-  void warn_of_idle_ranks(std::int64_t samples, std::int64_t ranks) const;
+  void warn_of_idle_ranks(const SymbolValues& all, std::int64_t block_size, std::int64_t ranks) const;
 
   const Executable& executable_;
   Roles roles_;
@@ -89,7 +91,7 @@ class BlockRunner {
   std::vector<Output> outputs_;
   SumLayout layout_;
   std::vector<Bucket> buckets_;
-  std::int64_t block_size_;
+  double block_work_;
   std::string signature_;
 };
 

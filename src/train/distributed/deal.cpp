@@ -1,20 +1,28 @@
 #include "train/distributed/deal.hpp"
 
 #include <algorithm>
+#include <array>
+
+#include "base/data_type.hpp"
 
 namespace neurtran {
 
-Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks)
-    : ranks_(ranks),
+Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Memory& room)
+    : batch_(batch),
+      ranks_(ranks),
       total_(batch.total()),
       block_size_(block_size),
       blocks_(Share{ranks.rank(), ranks.size()}.of(block_count())),
       places_(places_of(blocks_)) {
-  if (ranks.size() == 1) return;
+  if (ranks.size() > 1) find_parcels();
+  if (batch.has_graphs()) deal_graphs(room);
+}
+
+void Deal::find_parcels() {
   int rank = 0;
   std::int64_t row = 0;
-  const auto end_of = [&](int one) { return places_of(Share{one, ranks.size()}.of(block_count())).end; };
-  for (std::int64_t end = end_of(0); const Pick& pick : batch.picks()) {
+  const auto end_of = [&](int one) { return places_of(Share{one, ranks_.size()}.of(block_count())).end; };
+  for (std::int64_t end = end_of(0); const Pick& pick : batch_.picks()) {
     for (Range left{pick.place, pick.place + pick.count}; !left.empty();) {
       while (end <= left.begin) end = end_of(++rank);
       const std::int64_t count = std::min(left.end, end) - left.begin;
@@ -24,23 +32,53 @@ Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks)
     }
   }
   for (Range left = places_; !left.empty();) {
-    const auto [holder, count] = batch.holders().at(left);
+    const auto [holder, count] = batch_.holders().at(left);
     const std::int64_t first = left.begin - places_.begin;
     dealt_.push_back({holder, {first, first + count}});
     left.begin += count;
   }
   std::ranges::stable_sort(dealt_, {}, &Parcel::rank);
-  const auto is_own = [&](const Parcel& parcel) { return parcel.rank == ranks.rank(); };
+  const auto is_own = [&](const Parcel& parcel) { return parcel.rank == ranks_.rank(); };
   is_in_place_ = std::ranges::all_of(held_, is_own) && std::ranges::all_of(dealt_, is_own);
+}
+
+void Deal::deal_graphs(Memory& room) {
+  std::vector<HeldGraph> held;
+  for (std::int64_t i = 0; i < batch_.size(); ++i)
+    held.push_back({i, batch_.rows_in({i, i + 1}, Symbol::nodes), batch_.rows_in({i, i + 1}, Symbol::edges)});
+  graphs_ = is_in_place_ ? held : std::vector<HeldGraph>(static_cast<std::size_t>(places_.size()));
+  hand_out(std::array{Rows{held.data(), graphs_.data(), sizeof(HeldGraph)}}, room);
+  starts_ = {{0}, {0}};
+  for (const HeldGraph& graph : graphs_) starts_.add(graph.nodes.size(), graph.edges.size());
 }
 
 Range Deal::places_of(Range blocks) const {
   return {std::min(total_, blocks.begin * block_size_), std::min(total_, blocks.end * block_size_)};
 }
 
-Range Deal::rows_of_block(std::int64_t block) const {
-  const Range places = places_of({block, block + 1});
-  return {places.begin - places_.begin, places.end - places_.begin};
+Range Deal::rows_of(Range blocks, Symbol symbol) const {
+  const Range places = places_of(blocks);
+  return starts_.rows_in({places.begin - places_.begin, places.end - places_.begin}, symbol);
+}
+
+SymbolValues Deal::counts_of(Range blocks) const {
+  SymbolValues counts = with_samples(rows_of(blocks).size());
+  for (const Symbol symbol : {Symbol::nodes, Symbol::edges}) {
+    if (starts_.has_graphs()) counts[index_of(symbol)] = rows_of(blocks, symbol).size();
+  }
+  return counts;
+}
+
+void Deal::renumber(const Rows& numbers, Symbol points_to, void* result) const {
+  const std::int64_t width = numbers.bytes / size_of(DataType::int64);
+  for (std::int64_t sample = 0; const HeldGraph& graph : graphs_) {
+    const std::int64_t shift = starts_.rows_in({sample - sample % block_size_, sample}, points_to).size() -
+                               (points_to == Symbol::nodes ? graph.nodes.begin : graph.sample);
+    const Range rows = starts_.rows_in({sample, sample + 1}, numbers.symbol);
+    for (std::int64_t i = rows.begin * width; i < rows.end * width; ++i)
+      static_cast<std::int64_t*>(result)[i] = static_cast<const std::int64_t*>(numbers.dealt)[i] + shift;
+    ++sample;
+  }
 }
 
 // The rows that a rank holds for another lie together. Those that it computes pass through `room`, rank by rank.
@@ -48,9 +86,9 @@ void Deal::move(std::span<const Rows> arrays, Memory& room, bool is_back) const 
   if (ranks_.size() == 1) return;
   const std::string_view thing = is_back ? "results" : "samples";
   if (is_in_place_) return ranks_.exchange(thing, {}, {});
-  std::int64_t row_bytes = 0;
-  for (const Rows& rows : arrays) row_bytes += rows.bytes;
-  char* const staged = reinterpret_cast<char*>(room.reserve(row_bytes * places_.size()));
+  std::int64_t all_bytes = 0;
+  for (const Rows& rows : arrays) all_bytes += rows.bytes * rows_of(blocks_, rows.symbol).size();
+  char* const staged = reinterpret_cast<char*>(room.reserve(all_bytes));
   const auto span_in = [](void* data, Range rows, std::int64_t bytes) {
     return std::span(static_cast<char*>(data) + rows.begin * bytes, static_cast<std::size_t>(rows.size() * bytes));
   };
@@ -58,7 +96,7 @@ void Deal::move(std::span<const Rows> arrays, Memory& room, bool is_back) const 
     char* next = staged;
     for (const Rows& rows : arrays) {
       for (const Parcel& parcel : dealt_) {
-        const std::span own = span_in(rows.dealt, parcel.rows, rows.bytes);
+        const std::span own = span_in(rows.dealt, starts_.rows_in(parcel.rows, rows.symbol), rows.bytes);
         visit(parcel, own, std::exchange(next, next + own.size()));
       }
     }
@@ -66,7 +104,8 @@ void Deal::move(std::span<const Rows> arrays, Memory& room, bool is_back) const 
   std::vector<Communicator::Message> of_holder;
   std::vector<Communicator::Message> of_computer;
   for (const Rows& rows : arrays) {
-    for (const Parcel& parcel : held_) of_holder.push_back({parcel.rank, span_in(rows.held, parcel.rows, rows.bytes)});
+    for (const Parcel& parcel : held_)
+      of_holder.push_back({parcel.rank, span_in(rows.held, batch_.rows_in(parcel.rows, rows.symbol), rows.bytes)});
   }
   for_each_parcel([&](const Parcel& parcel, std::span<char> own, char* place) {
     if (&parcel == dealt_.data() || parcel.rank != of_computer.back().rank)

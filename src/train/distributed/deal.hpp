@@ -14,21 +14,23 @@ namespace neurtran {
 /// between the ranks that hold the samples and those that compute them.
 class Deal {
  public:
-  /// An array with a row for each sample, as this rank holds it and as it computes on it.
+  /// An array with a row for each sample, node or edge, as this rank holds it and as it computes on it.
   struct Rows {
     void* held;
     void* dealt;
     std::int64_t bytes;  ///< Of a row.
+    Symbol symbol = Symbol::samples;
   };
 
-  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks);
+  /// All the ranks make one together. `room` is as for `hand_out`.
+  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Memory& room);
 
   [[nodiscard]] std::int64_t block_count() const { return ceil_divide(total_, block_size_); }
   [[nodiscard]] Range blocks() const { return blocks_; }
 
-  /// The places of this rank's blocks in the batch of all the ranks, and the rows of one block among those.
-  [[nodiscard]] Range places() const { return places_; }
-  [[nodiscard]] Range rows_of_block(std::int64_t block) const;
+  /// The rows of some of this rank's blocks in the arrays that it computes on, and how many they have of each symbol.
+  [[nodiscard]] Range rows_of(Range blocks, Symbol symbol = Symbol::samples) const;
+  [[nodiscard]] SymbolValues counts_of(Range blocks) const;
 
   /// Whether this rank computes just the samples that it holds. `held` and `dealt` must then be the same.
   [[nodiscard]] bool is_in_place() const { return is_in_place_; }
@@ -37,6 +39,10 @@ class Deal {
   void hand_out(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, false); }
   void hand_back(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, true); }
 
+  /// `numbers` are int64 that have been handed out, and count the nodes or the graphs in the batch of their holder.
+  /// `result`, which may be the same array, gets those that count within each block.
+  void renumber(const Rows& numbers, Symbol points_to, void* result) const;
+
  private:
   /// Consecutive rows that go to one rank, or come from one.
   struct Parcel {
@@ -44,14 +50,26 @@ class Deal {
     Range rows;
   };
 
+  /// Where a graph lies in the batch of its holder.
+  struct HeldGraph {
+    std::int64_t sample;
+    Range nodes;
+    Range edges;
+  };
+
   [[nodiscard]] Range places_of(Range blocks) const;
+  void find_parcels();
+  void deal_graphs(Memory& room);
   void move(std::span<const Rows> arrays, Memory& room, bool is_back) const;
 
+  const Batch& batch_;
   const Ranks& ranks_;
   std::int64_t total_;
   std::int64_t block_size_;
   Range blocks_;
-  Range places_;
+  Range places_;                   ///< Of this rank's blocks, in the batch of all the ranks.
+  std::vector<HeldGraph> graphs_;  ///< Those of its blocks.
+  GraphStarts starts_;
   bool is_in_place_ = true;
   std::vector<Parcel> held_;   ///< One for each rank that computes some of this rank's samples.
   std::vector<Parcel> dealt_;  ///< By the rank that holds them, and then by their rows.

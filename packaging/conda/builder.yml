@@ -1,0 +1,4 @@
+# The tool of ./run conda.
+channels: [conda-forge]
+dependencies:
+  - rattler-build

@@ -1,0 +1,1 @@
+include "pytorch-1.f90"
