@@ -22,7 +22,7 @@ inline constexpr auto compile_options = std::to_array<Option>({
     {"l2", "FACTOR", "a penalty on their squares"},
     {"clip-norm", "LENGTH", "shorten longer gradients to this"},
     {"clip-value", "LIMIT", "keep each element of a gradient within this"},
-    {"accumulate", "N", "update with the mean gradient of so many batches"},
+    {"accumulate", "N", "update with the mean gradient of N batches"},
     {"huber-delta", "D", "where huber turns from squares to magnitudes"},
     {"loss-weights", "FACTORS", "one for the loss of each output, with commas between"},
     {"metrics", "NAMES", "any of mse, mae, rmse, bias, r2 and accuracy, with commas between"},
