@@ -16,7 +16,7 @@ void NetworkInternals::join_ranks(Network& network, std::shared_ptr<Communicator
     const auto decomposition = own == nullptr ? nullptr : std::make_shared<const Decomposition>(host.ranks, *own);
     const bool sends = host.ranks.is_first() && !host.ranks.is_alone();
     std::string image = host.ranks.broadcast(sends ? io::checkpoint_image(before).joined() : "");
-    if (!host.ranks.is_first()) {
+    if (!host.ranks.is_alone()) {  // The first reads it too, so that all build their graphs in the same order.
       joined = std::make_shared<Network::State>(io::read_checkpoint_image(image, {}));
     } else if (decomposition || before.model.decomposition()) {
       joined = Network(network).state_;  // A copy has no plans yet.

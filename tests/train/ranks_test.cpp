@@ -146,7 +146,7 @@ struct Rings {
   Tensor nodes;
   Index edges;
   Index owners;
-  Tensor sizes{{0}};
+  Tensor sizes{Index{0}};
 };
 
 TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
@@ -162,14 +162,15 @@ TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
 
   const Rings whole({0, 400});
   const Data data = whole.data();
-  Tensors y{Tensor(whole.sizes.shape), Tensor(whole.nodes.shape)};
+  Tensors expected{Tensor(whole.sizes.shape), Tensor(whole.nodes.shape)};
   network.predict(std::array{view(whole.nodes), ConstView(whole.edges.data(), {std::ssize(whole.edges) / 2, 2}),
                              ConstView(whole.owners.data(), {std::ssize(whole.owners)})},
-                  std::array{view(y[0]), view(y[1])});
-  Tensors found{Tensor(y[0].shape), Tensor(y[1].shape)};
+                  std::array{view(expected[0]), view(expected[1])});
+  Tensors found{Tensor(expected[0].shape), Tensor(expected[1].shape)};
+  Network(network).train_step(data, std::array{view(found[0]), view(found[1])});
+  EXPECT_TRUE(is_close(found[0], expected[0], 1e-14) && is_close(found[1], expected[1], 1e-14));
   Network alone = network;
-  alone.train_step(data, std::array{view(found[0]), view(found[1])});
-  EXPECT_TRUE(is_close(found[0], y[0], 1e-14) && is_close(found[1], y[1], 1e-14));
+  alone.train_step(data);
   alone.fit(data, {.batch_size = 250});
 
   const Index cuts{0, 3, 3, 177, 400};

@@ -71,12 +71,18 @@ Values add_parts(Builder& builder, DataType type, Parts parts, std::size_t argum
 
 }  // namespace
 
+// A layer may declare its weights in another order when it is new than when it is loaded.
 std::vector<Range> trained_parts(const Architecture& architecture) {
-  std::vector<Range> parts;
+  std::vector<Range> arrays;
   for (const Weight& weight : architecture.weights) {
-    if (!architecture.trains(weight)) continue;
-    if (parts.empty() || parts.back().end != weight.offset) parts.push_back({weight.offset, weight.offset});
-    parts.back().end += checked_product(span_of(weight.extents));
+    if (architecture.trains(weight))
+      arrays.push_back({weight.offset, weight.offset + checked_product(span_of(weight.extents))});
+  }
+  std::ranges::sort(arrays, {}, [](Range array) { return std::pair(array.begin, array.end); });
+  std::vector<Range> parts;
+  for (const Range array : arrays) {
+    if (parts.empty() || parts.back().end != array.begin) parts.push_back(array);
+    parts.back().end = array.end;
   }
   return parts;
 }
