@@ -20,7 +20,7 @@ wheel() (
   export CC=$tools/bin/gcc CXX=$tools/bin/g++ CUDAToolkit_ROOT=$tools CXXFLAGS="-isystem $tools/include"
   export LDFLAGS="-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -Wl,-rpath-link,$tools/lib"
   pip install --quiet auditwheel patchelf
-  pip wheel --no-deps --wheel-dir "$work/plain" "$root" "-Cbuild-dir=$work/cmake" \
+  pip wheel --no-deps --wheel-dir "$work/plain" "$root" "-Cbuild-dir=$work/cmake" -Ccmake.define.CMAKE_INSTALL_REMOVE_ENVIRONMENT_RPATH=ON \
     "-Ccmake.define.CMAKE_CXX_STANDARD_LIBRARIES=$cache/wheel-runtime/lib/libstdc++.so.6 -lgcc_s"
   LD_LIBRARY_PATH=$tools/lib:$highway auditwheel repair --wheel-dir "$root/dist" \
     --exclude 'libOpenCL.*' --exclude 'libcuda.*' --exclude 'libnvrtc.*' "$work"/plain/*.whl

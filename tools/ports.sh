@@ -67,7 +67,7 @@ port_wheel() {
   local fresh=$builds/fresh
   "$root/build/wheel/python/bin/python" -m venv --clear "$fresh"
   "$fresh/bin/pip" install --quiet "$root"/dist/*.whl pytest h5py netcdf4 onnx
-  NEURTRAN_LIBRARY=$(echo "$fresh"/lib/python3*/site-packages/neurtran/lib/libneurtran.so.0) \
+  NEURTRAN_LIBRARY=$(echo "$fresh"/lib/python3*/site-packages/neurtran/lib/libneurtran.so) \
     NEURTRAN_WHEEL=1 NEURTRAN_PROGRAM=$fresh/bin/neurtran "$fresh/bin/python" -B -m pytest -q -rs -p no:cacheprovider \
     "$root/tests/python" "$root/tests/cli"
 }
