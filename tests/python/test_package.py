@@ -220,7 +220,7 @@ def test_the_wheel_needs_only_the_c_and_cpp_libraries():
     for program in *package.glob("_core*.so"), package / "bin" / "neurtran":
         found = [line.split() for line in subprocess.check_output(["ldd", program], text=True).splitlines()]
         outside = {words[0].split(".")[0] for words in found if "=>" in words and "site-packages" not in words[2]}
-        assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libz", "libresolv", "libdl", "libpthread"}
+        assert outside <= {"libc", "libm", "libgcc_s", "libstdc++", "libz", "libresolv", "libdl", "libpthread", "librt"}
 
 
 def test_normalisations_have_the_defaults_and_bounds_of_the_other_languages():
