@@ -39,6 +39,9 @@ if(python_status EQUAL 0)
   list(APPEND python_environment ${environment} "NEURTRAN_MPIEXEC=${MPIEXEC_EXECUTABLE} ${flags} ${MPIEXEC_NUMPROC_FLAG}")
   add_test(NAME mpi.mpirun COMMAND ${Python3_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_mpirun.py)
   set_tests_properties(mpi.mpirun PROPERTIES ENVIRONMENT "${python_environment}" RUN_SERIAL ON)
+  if(NEURTRAN_SANITIZE)  # The sanitizer's dlopen does not see the program's own search path.
+    set_property(TEST mpi.mpirun PROPERTY ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:$<TARGET_FILE_DIR:neurtran_mpi>)
+  endif()
 endif()
 
 if(NOT TARGET neurtran_fortran_mpi)

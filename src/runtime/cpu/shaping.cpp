@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "cpu/convert.hpp"
 #include "cpu/integers.hpp"
@@ -13,7 +12,8 @@ namespace neurtran::cpu {
 namespace {
 
 void copy_bytes(const void* from, void* to, Range bytes) {
-  std::memcpy(advance(to, bytes.begin, 1), advance(from, bytes.begin, 1), static_cast<std::size_t>(bytes.size()));
+  std::copy_n(static_cast<const std::byte*>(from) + bytes.begin, bytes.size(),
+              static_cast<std::byte*>(to) + bytes.begin);
 }
 
 }  // namespace
