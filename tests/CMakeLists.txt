@@ -78,9 +78,10 @@ target_link_options(saving_tests PRIVATE LINKER:--wrap=write,--wrap=fsync,--wrap
 target_link_libraries(saving_tests PRIVATE test_support neurtran_core)
 discover(saving_tests * OMP_NUM_THREADS=1)
 
-add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/mutations.cpp fuzz/readers.cpp)  # Only Clang can link it.
+add_executable(fuzzer EXCLUDE_FROM_ALL fuzz/mutations.cpp fuzz/netcdf_text.cpp fuzz/readers.cpp)  # Only Clang can link it.
+target_sources(fuzzer PRIVATE ../src/cli/command.cpp ../src/cli/constructors.cpp ../src/cli/layer_list.cpp)
 target_include_directories(fuzzer PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(fuzzer SYSTEM PRIVATE ${ZIP_INCLUDE_DIR})
+target_include_directories(fuzzer SYSTEM PRIVATE ${ZIP_INCLUDE_DIR} ${NETCDF_INCLUDE_DIR})
 target_link_libraries(fuzzer PRIVATE neurtran_core -fsanitize=fuzzer)
 
 foreach(topic c_api c_training)

@@ -33,7 +33,7 @@ make_seeds() {
 # What it has learnt stays in build/fuzzing/seeds, and what fails goes to build/fuzzing/findings.
 stress_fuzz() {
   local seconds=${1:-600} readers=("${@:2}")
-  ((${#readers[@]})) || readers=(attributes checkpoint keras npy onnx table torch weights)
+  ((${#readers[@]})) || readers=(attributes checkpoint dataset keras layers npy onnx table torch weights)
   mkdir -p "$builds/fuzzing/findings"
   cd "$builds/fuzzing" || return
   [[ -d seeds ]] || make_seeds

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import json
 import re
 import shutil
@@ -134,6 +135,43 @@ def lone_node(schema, with_options):
     return helper.make_model(helper.make_graph([node], "g", [x], [y], constants)).SerializeToString()
 
 
+def netcdf_text(day, heading, marks):
+    """A file with a grid, times and a packed variable, as netcdf_text.hpp describes it."""
+    return f"""{heading}dimension time 2
+dimension lev 3
+dimension lat 2
+dimension lon 4
+variable time 6 time = {day} {day + 0.5}
+attribute units 2 days since 2001-0{day}-01 06:00:00
+attribute calendar 2 noleap
+variable lev 5 lev = 200 500 850
+variable lat 5 lat = -30 30
+variable T 5 time lev lat lon = 280 290 275.5 301 266
+attribute units 2 K
+attribute coordinates 2 lat lev
+variable Q 3 time lev lat lon = 1 7 -99 30 4 5 9
+attribute scale_factor 5 0.01
+attribute add_offset 5 2
+attribute {marks}
+variable height 4 lat lon = 0 10 500
+variable ps 6 time lat lon = 1000 990 1013
+variable dT 6 time lev lat lon = 1 -2 3
+"""
+
+
+def add_datasets():
+    all_marks = "_FillValue 3 -99", "valid_range 3 0 20", "missing_value 2 -99", "_Unsigned 2 true", "valid_min 5 0.5"
+    lines = "T,Q|dT|time,lat,lon|skip", "T Q height ps|dT ps|time lat lon|fill", "T|Q||"
+    for line, heading, marks in itertools.product(lines, ("", "format 4\n"), all_marks):
+        keep("dataset", f"{line}\n" + "@@@\n".join(netcdf_text(day, heading, marks) for day in (1, 2)))
+
+
+def add_layer_lists():
+    for name in re.findall(r"^\[constructors\.(\w+)", (ROOT / "src/nn/layers/layers.toml").read_text(), re.MULTILINE):
+        for arguments in "", "(2)", "(4, 3, padding=same)", "([3, 4], name='a b')":
+            keep("layers", f"standardize {name}{arguments} flatten dense(outputs, tanh)")
+
+
 def main():
     for folder in "seeds", "weights":
         shutil.rmtree(folder, ignore_errors=True)
@@ -145,6 +183,8 @@ def main():
                     Error, KeyError, OSError, ValueError, zipfile.BadZipFile, onnx.checker.ValidationError
                 ):  # Many are bad on purpose.
                     add_file(path)
+    add_datasets()
+    add_layer_lists()
     add_weights([f"run/module.fc{i}.{part}" for i in "123" for part in ("weight", "bias")], b"")
     add_weights([part + i for i in "123" for part in "wb"], b"'fc*.weight' = w*, fc*.bias=b* fc2.B=transpose(w2)")
     for name in re.findall(r"^\| (\w+) \|", (ROOT / "docs/onnx_operators.md").read_text(), re.MULTILINE):

@@ -10,10 +10,13 @@
 #include <iostream>
 #include <map>
 #include <new>
+#include <numeric>
 #include <sstream>
 
 #include "base/attributes.hpp"
+#include "cli/layer_list.hpp"
 #include "fuzz/mutations.hpp"
+#include "fuzz/netcdf_text.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "neurtran/neurtran.hpp"
 
@@ -205,6 +208,45 @@ void read_table(std::string_view text) {
   read_array(written("array", text.substr(end + 1)), text.substr(0, end), DataType::float32);
 }
 
+/// The first line is "INPUTS|TARGETS|SAMPLE_DIMS|WORDS". The rest describes NetCDF files, with "@@@" between them.
+void read_dataset(std::string_view text) {
+  std::istringstream first(std::string(text.substr(0, text.find('\n'))));
+  Dataset x{.path = own_file("day*.nc")};
+  Dataset y = x;
+  std::string words;
+  for (std::string* part : {&x.variable, &y.variable, &x.sample_dims, &words}) std::getline(first, *part, '|');
+  if (first.str().find_first_of(":/") != std::string::npos) return;  // That would name another file.
+  y.sample_dims = x.sample_dims;
+  x.skip_missing = words.find("skip") != std::string::npos;
+  if (words.find("fill") != std::string::npos) x.fill = 0;
+  text.remove_prefix(std::min(text.size(), first.str().size() + 1));
+  for (const char* name : {"day1.nc", "day2.nc"}) {
+    const std::string_view own = text.substr(0, text.find("@@@\n"));
+    own.empty() ? static_cast<void>(fs::remove(own_file(name))) : write_netcdf(own_file(name), own);
+    text.remove_prefix(std::min(text.size(), own.size() + 4));
+  }
+  const Data data{.x = {x}, .y = {y}};
+  const DatasetReader reader(data);
+  const auto width = [&](std::size_t place) {
+    static_cast<void>(reader.read(place, 0, std::min<std::int64_t>(3, reader.shape(place)[0])));
+    const std::vector<std::int64_t> shape = reader.shape(place);
+    return std::accumulate(shape.begin() + 1, shape.end(), std::int64_t{1}, std::multiplies());
+  };
+  if (width(0) * width(1) > 1 << 12) return;
+  Network network({input({width(0)}), standardize(), dense(width(1))});
+  network.compile("mse", sgd());
+  network.fit(data, {.batch_size = 512});
+  fs::remove(own_file("predicted.nc"));
+  network.predict_to_file({x}, own_file("predicted.nc"));
+}
+
+void read_layer_list(std::string_view text) {
+  try {
+    use(Network(cli::layers_in(std::string(text), {[] { return std::vector<std::int64_t>{2, 6}; }, [] { return 3; }})));
+  } catch (const cli::UsageError&) {  // NOLINT(bugprone-empty-catch): it is the program's own kind of error.
+  }
+}
+
 struct Target {
   void (*read)(std::string_view);
   void (*mutate)(std::string&, Engine&);
@@ -214,6 +256,7 @@ const Target& target() {
   static const Target chosen = [] {
     const std::map<std::string, Target> targets{
         {"attributes", {read_attributes, mutate_text}}, {"checkpoint", {read_checkpoint, mutate_text}},
+        {"dataset", {read_dataset, mutate_text}},       {"layers", {read_layer_list, mutate_text}},
         {"keras", {read_keras, mutate_text}},           {"npy", {read_npy, mutate_text}},
         {"onnx", {read_onnx, mutate_message}},          {"table", {read_table, mutate_text}},
         {"torch", {read_torch, mutate_text}},           {"weights", {read_weights, mutate_text}}};
