@@ -234,8 +234,9 @@ contains
 
   !> Reads a checkpoint, or a model from PyTorch, ONNX or Keras. The options are as for `init`, but `dtype` and `seed` are by
   !> default the file's. `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives
-  !> a TorchScript model the whole shape of its input, as in `[40, -1]`, or a list of `neurtran_shape` for several; -1 is a free
-  !> extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
+  !> a model that declares none, such as TorchScript, the whole shape of its input, as in `[40, -1]`, or a list of
+  !> `neurtran_shape` for several; -1 is a free extent.
+  !> `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
   recursive subroutine load(self, path, seed, dtype, device, tf32, stat, errmsg, sample_axis, input_shapes, random_inputs, &
                             bfloat16, subdomains)
     class(network), intent(inout) :: self

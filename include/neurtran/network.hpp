@@ -30,8 +30,8 @@ struct NetworkOptions {
   bool tf32 = false;  ///< Lets CUDA's libraries round the factors of float32 products to 10 bits, which is faster.
   /// Gives the batch axis of an ONNX file's first input. It counts from the end if it is negative.
   std::optional<std::int64_t> sample_axis = std::nullopt;
-  /// Gives a TorchScript file the whole shape of each input, with its batch axis. An extent of -1 is free. By default
-  /// the network takes its shapes from each call.
+  /// Gives the whole shape of each input, with its batch axis, to a file that declares none, such as TorchScript. An
+  /// extent of -1 is free. By default such a network takes its shapes from each call.
   std::vector<std::vector<std::int64_t>> input_shapes{};  // NOLINT(readability-redundant-member-init): it is optional.
   bool random_inputs = false;  ///< Makes each draw of random numbers in a PyTorch model a further input.
   /// Lets float32 products round their factors to bfloat16, on a CUDA device's tensor cores. It overrides `tf32`.

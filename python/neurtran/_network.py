@@ -100,9 +100,9 @@ def load(
 ) -> Network:
     """Reads a checkpoint, or a model from PyTorch, ONNX or Keras. `dtype` is by default the file's.
 
-    `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives a TorchScript
-    model the whole shape of its input, or a list of them for several; -1 or None is a free extent. `random_inputs`
-    makes each draw of random numbers in a PyTorch model a further input.
+    `sample_axis` is the axis of an ONNX model's first input that counts the samples. `input_shapes` gives a model that
+    declares none, such as TorchScript, the whole shape of its input, or a list of them for several; -1 or None is a
+    free extent. `random_inputs` makes each draw of random numbers in a PyTorch model a further input.
     """
     kind = None if dtype is None else dtype_name(dtype)
     shapes = [] if input_shapes is None else shapes_in(input_shapes)

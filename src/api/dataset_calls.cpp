@@ -31,7 +31,7 @@ void clear_gaps(const View& rows, std::vector<bool>& is_skipped) {
 /// The inputs of `predict_to_file`.
 class StreamedInputs {
  public:
-  StreamedInputs(const std::vector<Samples>& x, const Learner& learner) : data_{x}, group_(group_of(data_, &learner)) {
+  StreamedInputs(const std::vector<Samples>& x, const NetworkState& net) : data_{x}, group_(group_of(data_, &net)) {
     for (std::size_t i = 0; group_ && i < group_->members.size(); ++i) {
       sources_.push_back(group_->source(i));
       if (!lead_ || (!group_->series(*lead_).spans_samples() && group_->series(i).spans_samples())) lead_ = i;
@@ -192,7 +192,7 @@ struct DatasetReader::Sources {
 DatasetReader::DatasetReader(const Data& data, const Network* network) {
   const OwnFloatMode mode;
   const std::shared_ptr<io::DatasetGroup> group =
-      group_of(data, network != nullptr ? &NetworkInternals::learner_of(*network) : nullptr);
+      group_of(data, network != nullptr ? &NetworkInternals::state_of(*network) : nullptr);
   const std::size_t count = data.x.size() + data.y.size();
   if (!group || group->members.size() != count + data.weights.size() + data.mask.size())
     invalid("a DatasetReader takes datasets, and no arrays");

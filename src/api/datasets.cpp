@@ -31,33 +31,33 @@ void mark_shared_masks(const Data& data, io::DatasetGroup& group) {
 
 }  // namespace
 
-io::Expectation expectation_for(const Learner& learner, const Dataset& dataset, std::size_t place, bool is_input) {
-  const Architecture& architecture = learner.model.architecture();
+io::Expectation expectation_for(const NetworkState& net, const Dataset& dataset, std::size_t place, bool is_input) {
+  const Architecture& architecture = net.model.architecture();
   const std::vector<std::string>& names = is_input ? architecture.input_names : architecture.output_names;
   place = place_for(dataset, place, names, is_input);
   io::Expectation expected;
-  expected.siblings = is_input ? learner.record.inputs : learner.record.outputs;
+  expected.siblings = is_input ? net.record.inputs : net.record.outputs;
   if (place < expected.siblings.size()) expected.trained_on = &expected.siblings[place];
   if (!architecture.base || place >= names.size()) return expected;
   const TensorSpec& spec = (is_input ? architecture.base->inputs : architecture.base->outputs)[place];
   Extents sample = spec.extents;
-  const Criterion* const criterion = learner.trainer && !is_input ? &learner.trainer->criterion() : nullptr;
+  const Criterion* const criterion = net.trainer && !is_input ? &net.trainer->criterion() : nullptr;
   if (criterion != nullptr && !criterion->is_custom() && criterion->loss(place).has_spread && spec.channels > 0)
     sample[spec.channels - 1] /= 2;
   expected.sample = sample;
   return expected;
 }
 
-std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const Learner* learner) {
+std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const NetworkState* net) {
   std::vector<io::DatasetGroup::Member> members;
   for (const std::vector<Samples>* const list : {&data.x, &data.y, &data.weights, &data.mask}) {
     for (std::size_t i = 0; i < list->size(); ++i) {
       const auto* const dataset = std::get_if<Dataset>(&(*list)[i]);
       if (dataset == nullptr) continue;
       io::DatasetGroup::Member& member = members.emplace_back(io::DatasetGroup::Member{dataset, list == &data.x});
-      if (learner == nullptr || (list != &data.x && list != &data.y)) continue;
-      member.expected = expectation_for(*learner, *dataset, i, member.is_input);
-      const Architecture& architecture = learner->model.architecture();
+      if (net == nullptr || (list != &data.x && list != &data.y)) continue;
+      member.expected = expectation_for(*net, *dataset, i, member.is_input);
+      const Architecture& architecture = net->model.architecture();
       if (!member.is_input || !architecture.base) continue;
       const std::size_t place = place_for(*dataset, i, architecture.input_names, true);
       member.is_shared = place < architecture.input_names.size() && architecture.base->inputs[place].is_shared;
@@ -81,9 +81,9 @@ void require_same_directions(const FeedLists& found, const FeedLists& training) 
   }
 }
 
-FeedLists feeds_of(const Data& data, const Learner& learner, const Ranks& ranks, CallScope& scope) {
-  const std::shared_ptr<io::DatasetGroup> group = group_of(data, &learner);
-  if (group) learner.model.require_whole_field("a dataset");
+FeedLists feeds_of(const Data& data, const NetworkState& net, const Ranks& ranks, CallScope& scope) {
+  const std::shared_ptr<io::DatasetGroup> group = group_of(data, &net);
+  if (group) net.model.require_whole_field("a dataset");
   const bool has_own_samples =
       !group || std::ranges::any_of(std::array{&data.x, &data.y, &data.weights},
                                     [](const auto* list) { return std::ranges::any_of(*list, is_array); });

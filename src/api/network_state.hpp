@@ -6,8 +6,8 @@
 
 namespace neurtran {
 
-struct Network::State : Learner {
-  explicit State(Learner learner, Host lent = {}) : Learner(std::move(learner)), host(std::move(lent)) {}
+struct Network::State : NetworkState {
+  explicit State(NetworkState net, Host lent = {}) : NetworkState(std::move(net)), host(std::move(lent)) {}
 
   /// The first rank writes, and all learn how that went.
   void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
@@ -46,7 +46,7 @@ struct NetworkInternals {
   /// For its shortest way, which makes no views.
   static const Model& model_of(const Network& network) { return network.state_->model; }
 
-  static const Learner& learner_of(const Network& network) { return network.state(); }
+  static const NetworkState& state_of(const Network& network) { return network.state(); }
 
   /// `Network::decompose` or, without `own`, `Network::distribute`.
   static void join_ranks(Network& network, std::shared_ptr<Communicator> communicator, const Subdomain* own);

@@ -72,9 +72,9 @@ class Selection {
   std::string title_;
 };
 
-Selection select_gradients(const Learner& learner, std::string_view name) {
-  if (!learner.trainer) invalid("a network has no gradients before compile");
-  Selection selection(learner.model.architecture(), name);
+Selection select_gradients(const NetworkState& net, std::string_view name) {
+  if (!net.trainer) invalid("a network has no gradients before compile");
+  Selection selection(net.model.architecture(), name);
   if (selection.is_statistic()) invalid(Quoted{name}, " is a statistic, and has no gradient");
   return selection;
 }
@@ -116,7 +116,7 @@ void Network::set_parameters(const ConstView& values, std::string_view name) {
   const View all = model.change_values();
   copy(checked.view(), selection.in(all));
   if (selection.is_statistic()) mark_as_fitted(model.architecture(), selection.weight(), all);
-  if (state().trainer) state().trainer->state().watch = {};  // Early stopping must not bring older weights back.
+  if (state().trainer) state().trainer->state().stopping = {};  // Early stopping must not bring older weights back.
 }
 
 void Network::get_gradients(const View& values, std::string_view name) const {

@@ -10,9 +10,9 @@
 namespace neurtran {
 namespace {
 
-Trainer& trainer_of(const Learner& learner) {
-  if (!learner.trainer) invalid("the network has no loss and no optimizer: call compile before training");
-  return *learner.trainer;
+Trainer& trainer_of(const NetworkState& net) {
+  if (!net.trainer) invalid("the network has no loss and no optimizer: call compile before training");
+  return *net.trainer;
 }
 
 /// A call that all the ranks make. The host's functions may destroy the network meanwhile, so it holds on to `state`.
@@ -25,22 +25,23 @@ void in_training(const std::shared_ptr<State> state, std::string_view call, bool
     Trainer& trainer = trainer_of(*state);
     CallScope scope(state->device());
     const auto feeds = [&](const Data& data) { return feeds_of(data, *state, state->host.ranks, scope); };
-    body(Pupil{state->model, trainer, state->host, state->record, has_callback || trainer.criterion().is_custom()},
-         scope, feeds);
+    body(
+        TrainingJob{state->model, trainer, state->host, state->record, has_callback || trainer.criterion().is_custom()},
+        scope, feeds);
   });
 }
 
 /// What the losses ask of the outputs in `adapt`. Without a loss that takes targets, those are shaped like the outputs.
-std::vector<Demand> demands_for(const Learner& learner, const Host& host, const FeedLists& lists) {
-  const std::size_t count = learner.model.architecture().output_names.size();
+std::vector<Demand> demands_for(const NetworkState& net, const Host& host, const FeedLists& lists) {
+  const std::size_t count = net.model.architecture().output_names.size();
   // Without targets, the weights of the samples are taken as for a loss that needs none.
   if (lists.y.empty() && lists.masks.empty()) return {lists.weights.empty() ? 0 : count, {Demand::any_shape}};
-  if (learner.trainer && !learner.trainer->criterion().is_adjoint()) {
-    const Task task = learner.trainer->prepare(learner.model, lists, host, Trainer::Mode::evaluation);
+  if (net.trainer && !net.trainer->criterion().is_adjoint()) {
+    const Task task = net.trainer->prepare(net.model, lists, host, Trainer::Mode::evaluation);
     return {task.objective->demands().begin(), task.objective->demands().end()};
   }
   std::vector<Demand> demands;
-  for (const Feeds::Output& output : Feeds(learner.model.architecture(), lists).outputs)
+  for (const Feeds::Output& output : Feeds(net.model.architecture(), lists).outputs)
     demands.push_back({output.target ? Demand::values : Demand::nothing});
   return demands;
 }
@@ -89,13 +90,13 @@ std::vector<double> Network::fit(const Data& data, const FitOptions& options) {
   }
   std::vector<double> losses;
   in_training(shared_state(), "fit", options.callback && !options.is_callback_passive,
-              [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
+              [&](const TrainingJob& job, CallScope& /*scope*/, const auto& feeds) {
                 if (!options.checkpoint.empty() && held.host.ranks.is_first())
                   io::require_checkpoint_path(options.checkpoint);
                 const FeedLists training = feeds(data);
                 const FeedLists validation = in_context([&] { return feeds(options.validation); }, "validation");
                 in_context([&] { require_same_directions(validation, training); }, "validation");
-                losses = neurtran::fit(pupil, training, validation, guarded, save);
+                losses = neurtran::fit(job, training, validation, guarded, save);
               });
   return losses;
 }
@@ -104,10 +105,10 @@ double Network::train_step(const ConstView& x, const ConstView& y) { return trai
 
 double Network::train_step(const Data& data, std::span<const View> outputs) {
   double loss = 0;
-  in_training(shared_state(), "train_step", false, [&](const Pupil& pupil, CallScope& scope, const auto& feeds) {
+  in_training(shared_state(), "train_step", false, [&](const TrainingJob& job, CallScope& scope, const auto& feeds) {
     std::vector<View> admitted;
     for (const View& output : outputs) admitted.push_back(scope.admit(output, "an output"));
-    loss = neurtran::train_step(pupil, feeds(data), admitted);
+    loss = neurtran::train_step(job, feeds(data), admitted);
   });
   return loss;
 }
@@ -115,23 +116,23 @@ double Network::train_step(const Data& data, std::span<const View> outputs) {
 double Network::compute_gradients(const Data& data) {
   double loss = 0;
   in_training(shared_state(), "compute_gradients", false,
-              [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
-                loss = neurtran::compute_gradients(pupil, feeds(data));
+              [&](const TrainingJob& job, CallScope& /*scope*/, const auto& feeds) {
+                loss = neurtran::compute_gradients(job, feeds(data));
               });
   return loss;
 }
 
 void Network::apply_gradients() {
   in_training(shared_state(), "apply_gradients", false,
-              [](const Pupil& pupil, CallScope& /*scope*/, const auto& /*feeds*/) {
-                pupil.trainer.apply_gradient(pupil.model, pupil.host);
+              [](const TrainingJob& job, CallScope& /*scope*/, const auto& /*feeds*/) {
+                job.trainer.apply_gradient(job.model, job.host);
               });
 }
 
 Scores Network::evaluate(const Data& data, std::int64_t batch_size) {
   Scores scores;
-  in_training(shared_state(), "evaluate", false, [&](const Pupil& pupil, CallScope& /*scope*/, const auto& feeds) {
-    scores = neurtran::evaluate(pupil, feeds(data), batch_size);
+  in_training(shared_state(), "evaluate", false, [&](const TrainingJob& job, CallScope& /*scope*/, const auto& feeds) {
+    scores = neurtran::evaluate(job, feeds(data), batch_size);
   });
   return scores;
 }

@@ -88,7 +88,7 @@ std::vector<Option> with_loading_options(std::vector<Option> options) {
   options.insert(options.end(),
                  {{"dtype", "TYPE", "float32 or float64; by default the model's own"},
                   {"sample-axis", "N", "the axis of an ONNX model's first input that counts samples, from 0"},
-                  {"input-shapes", "SHAPES", "those of a TorchScript model, as in '-1,40 -1,1'; -1 is free"},
+                  {"input-shapes", "SHAPES", "for a model that declares none, as in '-1,40 -1,1'; -1 is free"},
                   {"random-inputs", nullptr, "make each draw of random numbers in a PyTorch model an input"},
                   {"weights", "FILE",
                    "take the weights in a state dictionary, or in a safetensors, .npz, NetCDF, HDF5 or Keras file"},
@@ -99,7 +99,8 @@ std::vector<Option> with_loading_options(std::vector<Option> options) {
 }
 
 NetworkOptions Arguments::network_options() const {
-  NetworkOptions chosen{.seed = integer("seed", 0), .device = text("device", "cpu"), .bfloat16 = has("bfloat16")};
+  NetworkOptions chosen{
+      .seed = integer("seed", 0), .device = text("device", "cpu"), .tf32 = has("tf32"), .bfloat16 = has("bfloat16")};
   for (const DataType type : {DataType::float32, DataType::float64}) {
     if (text("dtype") == name_of(type)) chosen.dtype = type;
   }

@@ -50,7 +50,7 @@ struct Arguments {
   /// It is empty if the option is left out.
   [[nodiscard]] std::vector<std::vector<std::int64_t>> shapes(const std::string& option) const;
 
-  /// From --dtype, --device, --bfloat16 and --seed.
+  /// From --dtype, --device, --tf32, --bfloat16 and --seed.
   [[nodiscard]] NetworkOptions network_options() const;
 
   /// With those and the loading options.
@@ -79,6 +79,7 @@ struct Command {
 std::vector<Option> with_loading_options(std::vector<Option> options);
 
 inline constexpr Option device_option{"device", "NAME", "cpu (the default), cuda or opencl, perhaps with :INDEX"};
+inline constexpr Option tf32_option{"tf32", nullptr, "on CUDA, round the factors of products to TF32"};
 inline constexpr Option bfloat16_option{"bfloat16", nullptr, "on CUDA, round the factors of products to bfloat16"};
 inline constexpr Option threads_option{"threads", "N", "use at most N threads"};
 

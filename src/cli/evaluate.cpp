@@ -230,6 +230,7 @@ Examples:
                {"loss", "NAME", "by default the model's own"},
                {"batch-size", "N", "by default 256"},
                device_option,
+               tf32_option,
                bfloat16_option,
                threads_option})),
           evaluate};

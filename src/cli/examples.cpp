@@ -88,17 +88,17 @@ std::vector<std::filesystem::path> ExampleFiles::files() const {
   return all;
 }
 
-Data Loader::load(const ExampleFiles& places, Network* pupil) {
+Data Loader::load(const ExampleFiles& places, Network* to_train) {
   Data data;
   for (const FileOperand& input : places.inputs) {
     const Outline::Array& wanted = outline_.inputs[input.index];
     data.x.push_back(samples(input, wanted, false));
-    if (pupil != nullptr) pupil->set_input_columns(input.index, names_after(input, wanted));
+    if (to_train != nullptr) to_train->set_input_columns(input.index, names_after(input, wanted));
   }
   for (const FileOperand& target : places.targets) {
     const Outline::Array& wanted = outline_.outputs[target.index];
     data.y.push_back(samples(target, wanted, true));
-    if (pupil != nullptr) pupil->set_output_columns(target.index, names_after(target, wanted));
+    if (to_train != nullptr) to_train->set_output_columns(target.index, names_after(target, wanted));
   }
   if (places.weights) data.weights.push_back(factors(*places.weights, true));
   if (places.mask) data.mask.push_back(factors(*places.mask, false));

@@ -34,8 +34,8 @@ class Loader {
  public:
   Loader(const Outline& outline, const Arguments& arguments) : outline_(outline), arguments_(arguments) {}
 
-  /// Tells a `pupil` what its data are called, so that its checkpoints know them again.
-  Data load(const ExampleFiles& places, Network* pupil = nullptr);
+  /// Tells the network `to_train` what its data are called, so that its checkpoints know them again.
+  Data load(const ExampleFiles& places, Network* to_train = nullptr);
 
  private:
   Samples samples(const FileOperand& place, const Outline::Array& wanted, bool is_target);

@@ -1,5 +1,6 @@
 // The program neurtran.
 #include <algorithm>
+#include <array>
 #include <boost/program_options.hpp>
 #include <iomanip>
 #include <iostream>
@@ -65,6 +66,26 @@ int run(const Command& command, const std::vector<std::string>& words) {
   return command.run(arguments);
 }
 
+/// The library's messages advise options by the names that they have in its calls.
+void translate_advice(std::string_view message, const Command& command) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> names{
+      {{"option input_shapes", "input-shapes"},
+       {"random_inputs", "random-inputs"},
+       {"sample_axis", "sample-axis"},
+       {"sample_dims", "sample-dims"},
+       {"skip_missing", "skip-missing"},
+       {"option fill", "fill"},
+       {"option origin", "origin"},
+       {"option names", "weight-names"},
+       {"option ignore", "ignore-weights"},
+       {"option transposed", "weights-transposed"}}};
+  if (message.find("in the program") != std::string_view::npos) return;
+  for (const auto& [name, flag] : names) {
+    if (message.find(name) != std::string_view::npos && std::ranges::count(command.options, flag, &Option::name) > 0)
+      std::cerr << "In this program, " << name << " is --" << flag << ".\n";
+  }
+}
+
 int dispatch(const std::vector<std::string>& words) {
   const std::vector commands{inspect_command(),  predict_command(), train_command(),
                              evaluate_command(), convert_command(), bench_command()};
@@ -89,6 +110,10 @@ int dispatch(const std::vector<std::string>& words) {
     return refuse(error.what());
   } catch (const po::error& error) {
     return refuse(error.what());
+  } catch (const Error& error) {
+    std::cerr << "neurtran: " << error.what() << '\n';
+    translate_advice(error.what(), *command);
+    return 1;
   }
 }
 

@@ -183,6 +183,7 @@ Examples:
       with_reading_options(with_loading_options(
           {{"like", "[FILE:]VARIABLES", "give an output their dimensions, coordinates, units and fill values", true},
            device_option,
+           tf32_option,
            bfloat16_option,
            threads_option})),
       predict};

@@ -156,7 +156,7 @@ Command train_command() {
       {"seed", "N", "for the order, the dropout, and weights that the model lacks"}};
   options.insert(options.end(), compile_options.begin(), compile_options.end());
   options.insert(options.end(), freeze_options.begin(), freeze_options.end());
-  options.insert(options.end(), {device_option, bfloat16_option, threads_option});
+  options.insert(options.end(), {device_option, tf32_option, bfloat16_option, threads_option});
   return {"train",
           "Train a model on arrays in files",
           "MODEL INPUT... TARGET...",

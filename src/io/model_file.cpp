@@ -15,13 +15,16 @@
 namespace neurtran::io {
 namespace {
 
-Learner load_any(const std::filesystem::path& path, const Overrides& overrides) {
+NetworkState load_any(const std::filesystem::path& path, const Overrides& overrides) {
   const Format format = format_of(path);
   const bool is_program = format == Format::torch_script || format == Format::torch_export;
   if (overrides.sample_axis && format != Format::onnx && !is_program)
     invalid("sample_axis serves only ONNX files and PyTorch's, since any other says where its samples lie");
-  if (!overrides.input_shapes.empty() && format != Format::torch_script)
-    invalid("input_shapes serves only TorchScript, since any other file has the shapes of its inputs");
+  if (!overrides.input_shapes.empty() && format != Format::torch_script && format != Format::onnx &&
+      format != Format::checkpoint)
+    invalid(
+        "input_shapes serves only TorchScript, ONNX and checkpoints, since any other file has the shapes of its "
+        "inputs");
   if (overrides.random_inputs && !is_program) invalid("random_inputs serves only TorchScript and .pt2 files");
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
   Overrides seeded = overrides;
@@ -54,20 +57,20 @@ void require_replaceable(const std::filesystem::path& path, Format format) {
 
 }  // namespace
 
-Learner load(const std::filesystem::path& path, const Overrides& overrides) {
+NetworkState load(const std::filesystem::path& path, const Overrides& overrides) {
   return in_context([&] { return load_any(path, overrides); }, "loading ", Quoted{path.native()});
 }
 
-void save(const std::filesystem::path& path, const Learner& learner,
+void save(const std::filesystem::path& path, const NetworkState& net,
           const std::vector<std::vector<std::int64_t>>& shapes) {
   const auto write = [&] {
-    if (is_source_name(path)) return save_source(path, learner, shapes);
+    if (is_source_name(path)) return save_source(path, net, shapes);
     if (!shapes.empty()) invalid("input_shapes serves only source, whose name ends in .f90 or .c");
     if (is_one_of(path.extension().native(), {".keras"}))
       unsupported("Keras files cannot be written, so choose a name such as model.h5 or model.onnx");
     const bool is_onnx = is_one_of(path.extension().native(), {".onnx"});
     require_replaceable(path, is_onnx ? Format::onnx : Format::checkpoint);
-    write_atomically(path, is_onnx ? onnx_image(learner) : checkpoint_image(learner));
+    write_atomically(path, is_onnx ? onnx_image(net) : checkpoint_image(net));
   };
   in_context(write, "saving ", Quoted{path.native()});
 }

@@ -52,8 +52,8 @@ std::vector<codegen::Argument> arguments_of(const std::vector<TensorSpec>& specs
   return arguments;
 }
 
-codegen::Network network_of(const Learner& learner, const Specialization& shapes) {
-  const Model& model = learner.model;
+codegen::Network network_of(const NetworkState& net, const Specialization& shapes) {
+  const Model& model = net.model;
   const Architecture& architecture = model.architecture();
   if (shapes.has_graphs)
     unsupported("a graph network cannot be written as source, since its samples have no fixed shape");
@@ -64,7 +64,7 @@ codegen::Network network_of(const Learner& learner, const Specialization& shapes
                            .labels = [&](std::size_t layer) { return std::string(architecture.name_of_layer(layer)); }};
   network.graph = folded_graph(shapes, FoldCheck(model, shapes).passes(model));
   for (const Weight& weight : architecture.weights) network.weights.push_back(part_for(weight, model.values()));
-  for (const Provenance& input : learner.record.inputs) network.ranges.emplace_back(input.least, input.most);
+  for (const Provenance& input : net.record.inputs) network.ranges.emplace_back(input.least, input.most);
   network.ranges.resize(shapes.inputs.size());
   return network;
 }
@@ -95,14 +95,13 @@ void require_own(const std::filesystem::path& path, bool is_c, bool holds_weight
 
 bool is_source_name(const std::filesystem::path& path) { return is_one_of(path.extension().native(), {".f90", ".c"}); }
 
-void save_source(const std::filesystem::path& path, const Learner& learner,
+void save_source(const std::filesystem::path& path, const NetworkState& net,
                  const std::vector<std::vector<std::int64_t>>& shapes) {
   constexpr std::int64_t usual_stack = 2 << 20;
   const bool is_c = is_one_of(path.extension().native(), {".c"});
-  const std::shared_ptr<const Specialization> specialization = specialization_of(learner.model, shapes);
-  const codegen::Module module =
-      codegen::module_of(network_of(learner, *specialization), is_c ? codegen::Dialect::c : codegen::Dialect::fortran,
-                         path.stem().native());
+  const std::shared_ptr<const Specialization> specialization = specialization_of(net.model, shapes);
+  const codegen::Module module = codegen::module_of(
+      network_of(net, *specialization), is_c ? codegen::Dialect::c : codegen::Dialect::fortran, path.stem().native());
   const std::filesystem::path header = std::filesystem::path(path).replace_extension(".h");
   const std::filesystem::path weights = path.parent_path() / module.file_name;
   require_own(path, is_c, false);

@@ -197,10 +197,10 @@ void Adapter::adapt(Model& model, const FittingData& data, Occasion occasion, La
       const std::optional<std::size_t> output = output_to_fit(architecture, layer.mean.layer, data, occasion);
       return output ? std::optional(measure_targets(model, shapes_, data, *output, layer.mean.layer)) : std::nullopt;
     }
-    const auto finding =
+    const auto statistic =
         static_cast<std::size_t>(std::ranges::find(shapes_->statistics, place) - shapes_->statistics.begin());
-    if (finding == shapes_->statistics.size()) return std::nullopt;
-    FeatureProbe& probe = probes_.try_emplace(finding, model, shapes_, finding).first->second;
+    if (statistic == shapes_->statistics.size()) return std::nullopt;
+    FeatureProbe& probe = probes_.try_emplace(statistic, model, shapes_, statistic).first->second;
     return TargetMoments{probe.measure(model, data), {}, probe.first_fault()};
   };
   std::optional<Array> before;

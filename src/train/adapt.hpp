@@ -39,7 +39,7 @@ class Adapter {
   void specialize(const Model& model, const FeedLists& lists);
 
   std::shared_ptr<const Specialization> shapes_;
-  std::map<std::size_t, FeatureProbe> probes_;  ///< By the place among the findings.
+  std::map<std::size_t, FeatureProbe> probes_;  ///< By the place among the statistics.
 };
 
 }  // namespace neurtran

@@ -52,14 +52,14 @@ Extents cells_in(Extents sample, std::size_t channels) {
 
 }  // namespace
 
-FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specialization> shapes, std::size_t finding)
+FeatureProbe::FeatureProbe(const Model& model, std::shared_ptr<const Specialization> shapes, std::size_t statistic)
     : shapes_(std::move(shapes)), found_(Array(model.architecture().type, std::array<std::int64_t, 1>{})) {
   Builder builder;
   const Values inputs = builder.inputs_like(shapes_->graph);
-  Value rows = builder.include(shapes_->graph, inputs)[shapes_->outputs.size() + finding];
+  Value rows = builder.include(shapes_->graph, inputs)[shapes_->outputs.size() + statistic];
   features_ = rows.shape()[2].fixed();
   size_ = rows.shape()[1].fixed() * features_;
-  const LayerResult& layer = shapes_->results[model.architecture().weights[shapes_->statistics[finding]].layer];
+  const LayerResult& layer = shapes_->results[model.architecture().weights[shapes_->statistics[statistic]].layer];
   const Extents sample = fixed_extents(axes_of(layer.shape, 1));
   cells_ = cells_in(sample, layer.channels);
   channels_ = size_ / checked_product(span_of(cells_));

@@ -25,8 +25,8 @@ struct FittingData {
 /// Runs a network as far as the input of one `Standardize` layer.
 class FeatureProbe {
  public:
-  /// `shapes` is for adapting, and `finding` is the layer's place among its findings.
-  FeatureProbe(const Model& model, std::shared_ptr<const Specialization> shapes, std::size_t finding);
+  /// `shapes` is for adapting, and `statistic` is the layer's place among its statistics.
+  FeatureProbe(const Model& model, std::shared_ptr<const Specialization> shapes, std::size_t statistic);
 
   /// It leaves out the samples that no loss counts and the values that a dataset's `fill` stands for. It also leaves
   /// out the cells that are masked, if a feature has a single value in all of those. A feature with nothing left then

@@ -48,12 +48,12 @@ void record(History& history, std::int64_t epoch, const Scores& scores) {
 /// One call of `fit`. All that must outlast it is in the trainer's state, and is whole after every batch.
 class Run {
  public:
-  Run(const Pupil& pupil, const FeedLists& data, const FeedLists& validation, const FitOptions& options)
-      : pupil_(pupil),
-        state_(pupil.trainer.state()),
+  Run(const TrainingJob& job, const FeedLists& data, const FeedLists& validation, const FitOptions& options)
+      : job_(job),
+        state_(job.trainer.state()),
         options_(options),
-        task_(pupil.trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::training)),
-        reader_(task_.examples, pupil.host.ranks, buffering()),
+        task_(job.trainer.prepare(job.model, data, job.host, Trainer::Mode::training)),
+        reader_(task_.examples, job.host.ranks, buffering()),
         samples_(reader_.total()),
         last_(options.until_epoch.value_or(state_.epochs + std::min(options.epochs.value_or(1), max_elements))) {
     if (samples_ == 0) invalid("training needs at least one sample, but x has none");
@@ -61,14 +61,14 @@ class Run {
       samples_ -= std::llround(options.validation_split * static_cast<double>(samples_));
       if (samples_ == 0 || samples_ == reader_.total())
         invalid("a validation_split of ", options.validation_split, " does not divide ", reader_.total(), " samples");
-      validation_ = std::make_unique<Validation>(pupil, data, buffering(), samples_);
+      validation_ = std::make_unique<Validation>(job, data, buffering(), samples_);
     } else if (!validation.x.empty() || !validation.y.empty()) {
       in_context([&] { take_validation(validation, data); }, "validation");
     }
     require_whole_batches();
     task_.examples.check_device_arrays();
     if (validation_) in_context([&] { validation_->task.examples.check_device_arrays(); }, "validation");
-    const Ranks& ranks = pupil.host.ranks;
+    const Ranks& ranks = job.host.ranks;
     const bool may_save_within_epoch = !options.checkpoint.empty() && (options.checkpoint_steps || options.callback);
     signature_ =
         reader_.signature({0, samples_}, ranks, options.patience || may_save_within_epoch || state_.place.done > 0);
@@ -79,13 +79,13 @@ class Run {
       watched_ = {own.probes + 1, signature_.digest + 3 * own.digest};
     }
     if (!options.patience) watched_.digest = 0;  // A checkpoint then does not depend on how often it was saved.
-    if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(pupil.model.values()));
+    if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(job.model.values()));
     if (state_.epochs < last_ && state_.steps == 0)
-      require_trainable_targets(pupil.model, pupil.trainer, task_.examples, ranks);
-    if (state_.epochs < last_ && needs_adapting(pupil.model)) {
-      Array before = copy_of_statistics(pupil.model);
-      pupil.trainer.adapter().adapt(pupil.model, {data, task_.objective->demands(), ranks, buffering(), samples_},
-                                    Adapter::Occasion::fit);
+      require_trainable_targets(job.model, job.trainer, task_.examples, ranks);
+    if (state_.epochs < last_ && needs_adapting(job.model)) {
+      Array before = copy_of_statistics(job.model);
+      job.trainer.adapter().adapt(job.model, {data, task_.objective->demands(), ranks, buffering(), samples_},
+                                  Adapter::Occasion::fit);
       unadapted_ = std::move(before);
     }
   }
@@ -93,22 +93,22 @@ class Run {
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
   ~Run() {
-    if (unadapted_) copy(unadapted_->view(), pupil_.model.change_statistics());
+    if (unadapted_) copy(unadapted_->view(), job_.model.change_statistics());
   }
 
   std::vector<double> train(const std::function<void()>& save) {
-    Watch& watch = state_.watch;
-    const bool goes_on = options_.until_epoch || watch.phase == Watch::open;
-    if (!goes_on || !watch.signature.matches(watched_)) watch = {.signature = watched_};
-    if (watched_.digest != 0) watch.signature = watched_;
-    if (watch.phase == Watch::stopped && !options_.patience) watch.phase = Watch::open;
-    const auto is_over = [&] { return state_.epochs >= last_ || watch.phase == Watch::stopped; };
+    EarlyStopping& stopping = state_.stopping;
+    const bool goes_on = options_.until_epoch || stopping.phase == EarlyStopping::open;
+    if (!goes_on || !stopping.signature.matches(watched_)) stopping = {.signature = watched_};
+    if (watched_.digest != 0) stopping.signature = watched_;
+    if (stopping.phase == EarlyStopping::stopped && !options_.patience) stopping.phase = EarlyStopping::open;
+    const auto is_over = [&] { return state_.epochs >= last_ || stopping.phase == EarlyStopping::stopped; };
     if (!is_over()) forget_foreign_place();
     Reporter reporter(state_.epochs, last_, state_.place.done, samples_);
     bool is_saved = false;
     for (bool is_started = false, is_stopped = false; !is_over() && !is_stopped;) {
       if (!std::exchange(is_started, true)) start_epoch();
-      watch.phase = Watch::open;
+      stopping.phase = EarlyStopping::open;
       const std::int64_t epoch = state_.epochs;
       const std::int64_t steps = state_.steps;
       if (state_.place.done < samples_) take_batch();
@@ -117,7 +117,7 @@ class Run {
       const Scores scores = is_epoch_over ? end_epoch() : Scores();
       is_started = !is_epoch_over;
       is_stopped = asks_to_stop(epoch, scores);
-      if (pupil_.host.ranks.is_first()) {
+      if (job_.host.ranks.is_first()) {
         reporter.report(epoch, done, is_stopped || is_over(), [&] {
           return is_epoch_over ? scores : criterion().scores(state_.place.tallies, task_.objective->summed());
         });
@@ -129,12 +129,12 @@ class Run {
     // The callback has left the epoch, which a later call may take up.
     if (state_.place.done > 0 && signature_.digest == 0) {
       reader_.finish();
-      state_.place.signature = reader_.signature({0, samples_}, pupil_.host.ranks, true);
+      state_.place.signature = reader_.signature({0, samples_}, job_.host.ranks, true);
     }
     if (!is_saved) save_if_finite(save);
-    if (watch.phase == Watch::stopped && pupil_.host.ranks.is_first()) {
-      say(Verbosity::progress, Text::of("stopped early: the best epoch was ", state_.epochs - watch.waited,
-                                        ", with the ", validation_ ? "val_loss " : "loss ", watch.best)
+    if (stopping.phase == EarlyStopping::stopped && job_.host.ranks.is_first()) {
+      say(Verbosity::progress, Text::of("stopped early: the best epoch was ", state_.epochs - stopping.waited,
+                                        ", with the ", validation_ ? "val_loss " : "loss ", stopping.best)
                                    .str());
     }
     return std::move(losses_);
@@ -142,9 +142,9 @@ class Run {
 
  private:
   struct Validation {
-    Validation(const Pupil& pupil, const FeedLists& data, Buffering buffering, std::int64_t first)
-        : task(pupil.trainer.prepare(pupil.model, data, pupil.host, Trainer::Mode::evaluation)),
-          reader(task.examples, pupil.host.ranks, buffering),
+    Validation(const TrainingJob& job, const FeedLists& data, Buffering buffering, std::int64_t first)
+        : task(job.trainer.prepare(job.model, data, job.host, Trainer::Mode::evaluation)),
+          reader(task.examples, job.host.ranks, buffering),
           samples{first, reader.total()} {
       if (samples.empty()) invalid("it needs at least one sample, but x has none");
     }
@@ -154,10 +154,8 @@ class Run {
     Range samples;
   };
 
-  [[nodiscard]] const Criterion& criterion() const { return pupil_.trainer.criterion(); }
-  [[nodiscard]] Buffering buffering() const {
-    return {.bytes = options_.buffer_bytes, .calls_host = pupil_.calls_host};
-  }
+  [[nodiscard]] const Criterion& criterion() const { return job_.trainer.criterion(); }
+  [[nodiscard]] Buffering buffering() const { return {.bytes = options_.buffer_bytes, .calls_host = job_.calls_host}; }
 
   void take_validation(const FeedLists& validation, const FeedLists& data) {
     const auto is_mask_shared = [&](std::size_t output) {
@@ -165,7 +163,7 @@ class Run {
       return mask && task_.examples.fields()[*mask].is_shared;
     };
     validation_ = std::make_unique<Validation>(
-        pupil_, with_shared_masks(pupil_.model.architecture(), validation, data, is_mask_shared), buffering(), 0);
+        job_, with_shared_masks(job_.model.architecture(), validation, data, is_mask_shared), buffering(), 0);
   }
 
   /// Nothing says how to cut the arrays of a model that works across its batch.
@@ -180,7 +178,7 @@ class Run {
 
   void save_if_finite(const std::function<void()>& save) const {
     if (options_.checkpoint.empty()) return;
-    if (!pupil_.trainer.updater().vectors().is_finite(pupil_.model.values(), {}))
+    if (!job_.trainer.updater().vectors().is_finite(job_.model.values(), {}))
       fail(Status::not_finite, "the weights have overflowed at step ", state_.steps, ", so they were not saved");
     save();
   }
@@ -193,7 +191,7 @@ class Run {
         (place.samples == samples_ && place.signature.matches(signature_) && place.is_shuffled == options_.shuffle &&
          fits && place.tallies.size() == task_.objective->no_tallies(criterion()).size()))
       return;
-    if (pupil_.host.ranks.is_first()) {
+    if (job_.host.ranks.is_first()) {
       warn("epoch ", state_.epochs + 1, " starts again: it was left after ", place.done, " of ", place.samples,
            " samples, with other data or another way of shuffling");
     }
@@ -210,7 +208,7 @@ class Run {
     reader_.start({{0, samples_},
                    options_.shuffle ? place.grouping : grouping,
                    options_.shuffle,
-                   RandomStream(pupil_.model.seed(), RandomStream::Use::shuffling, state_.epochs)});
+                   RandomStream(job_.model.seed(), RandomStream::Use::shuffling, state_.epochs)});
   }
 
   [[nodiscard]] Range batch_from(std::int64_t first) const {
@@ -233,17 +231,17 @@ class Run {
     // A batch that fails may be mended before the next call, and the epoch is then still to go on.
     place.signature.digest = 0;
     if (std::exchange(is_next_ready_, false)) {
-      std::swap(next_, pupil_.trainer.batch());
+      std::swap(next_, job_.trainer.batch());
     } else {
-      reader_.fill(positions, pupil_.trainer.batch());
+      reader_.fill(positions, job_.trainer.batch());
     }
-    rate_ = pupil_.trainer.updater().rate(state_);
+    rate_ = job_.trainer.updater().rate(state_);
     std::ranges::transform(
         place.tallies,
-        pupil_.trainer.step(pupil_.model, task_, pupil_.host, [this, &positions] { fill_ahead(positions.end); }),
+        job_.trainer.step(job_.model, task_, job_.host, [this, &positions] { fill_ahead(positions.end); }),
         place.tallies.begin(), std::plus<>());
     if (notes_ranges_)
-      pupil_.record.note(pupil_.model.architecture(), task_.examples, pupil_.trainer.batch(), pupil_.host.ranks, false);
+      job_.record.note(job_.model.architecture(), task_.examples, job_.trainer.batch(), job_.host.ranks, false);
     place.signature = signature_;
     place.done = positions.end;
     unadapted_.reset();
@@ -257,7 +255,7 @@ class Run {
     if (validation_) {
       const auto validate = [&] {
         return criterion().scores(
-            tally(pupil_, validation_->task, validation_->reader, validation_->samples, options_.batch_size),
+            tally(job_, validation_->task, validation_->reader, validation_->samples, options_.batch_size),
             validation_->task.objective->summed());
       };
       for (const auto& [name, value] : in_context(validate, "validation")) scores.try_emplace("val_" + name, value);
@@ -269,22 +267,22 @@ class Run {
     state_.place = {};
     ++state_.epochs;
     const double monitored = scores.at(validation_ ? "val_loss" : "loss");
-    pupil_.trainer.updater().schedule().note_epoch(monitored, state_.schedule);
-    if (state_.epochs == last_) state_.watch.phase = Watch::closed;
-    if (options_.patience) watch(monitored, *options_.patience);
+    job_.trainer.updater().schedule().note_epoch(monitored, state_.schedule);
+    if (state_.epochs == last_) state_.stopping.phase = EarlyStopping::closed;
+    if (options_.patience) note_for_stopping(monitored, *options_.patience);
     return scores;
   }
 
-  void watch(double loss, std::int64_t patience) {
-    Watch& seen = state_.watch;
+  void note_for_stopping(double loss, std::int64_t patience) {
+    EarlyStopping& seen = state_.stopping;
     if (loss < seen.best - options_.min_delta) {
       seen.best = loss;
       seen.waited = 0;
       seen.best_values.reset();
-      if (options_.restore_best) seen.best_values = Array::from(pupil_.model.values(), pupil_.model.values().type());
+      if (options_.restore_best) seen.best_values = Array::from(job_.model.values(), job_.model.values().type());
     } else if (++seen.waited >= patience) {
-      seen.phase = Watch::stopped;
-      if (options_.restore_best && seen.best_values) copy(seen.best_values->view(), pupil_.model.change_values());
+      seen.phase = EarlyStopping::stopped;
+      if (options_.restore_best && seen.best_values) copy(seen.best_values->view(), job_.model.change_values());
       seen.best_values.reset();
     }
   }
@@ -303,13 +301,13 @@ class Run {
       const HostFloatMode mode;
       is_asked = options_.callback(progress);
     }
-    const Ranks& ranks = pupil_.host.ranks;
+    const Ranks& ranks = job_.host.ranks;
     if (!ranks.is_alone())
-      ranks.require_same("learning rates", Text::of(pupil_.trainer.updater().rule().learning_rate()).str());
+      ranks.require_same("learning rates", Text::of(job_.trainer.updater().rule().learning_rate()).str());
     return ranks.maximum(is_asked ? 1 : 0) != 0;
   }
 
-  const Pupil& pupil_;
+  const TrainingJob& job_;
   TrainingState& state_;
   const FitOptions& options_;
   Task task_;
@@ -317,8 +315,8 @@ class Run {
   std::int64_t samples_;  ///< To train on, of all the ranks.
   std::int64_t last_;     ///< The count of epochs at which to end.
   std::unique_ptr<Validation> validation_;
-  double rate_ = pupil_.trainer.updater().rate(state_);  ///< Of the last batch.
-  Batch next_;                                           ///< What the host has filled while the device worked.
+  double rate_ = job_.trainer.updater().rate(state_);  ///< Of the last batch.
+  Batch next_;                                         ///< What the host has filled while the device worked.
   bool is_next_ready_ = false;
   bool has_begun_epoch_ = false;  ///< From its first sample on.
   bool notes_ranges_ = true;      ///< After one whole epoch, the samples hold nothing new.
@@ -330,10 +328,10 @@ class Run {
 
 }  // namespace
 
-std::vector<double> fit(const Pupil& pupil, const FeedLists& data, const FeedLists& validation,
+std::vector<double> fit(const TrainingJob& job, const FeedLists& data, const FeedLists& validation,
                         const FitOptions& options, const std::function<void()>& save) {
-  check(options, !validation.x.empty() || !validation.y.empty(), pupil.host.ranks);
-  return Run(pupil, data, validation, options).train(save);
+  check(options, !validation.x.empty() || !validation.y.empty(), job.host.ranks);
+  return Run(job, data, validation, options).train(save);
 }
 
 }  // namespace neurtran

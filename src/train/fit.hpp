@@ -12,7 +12,7 @@
 namespace neurtran {
 
 /// What the calls work on.
-struct Pupil {
+struct TrainingJob {
   Model& model;
   Trainer& trainer;
   const Host& host;
@@ -22,21 +22,21 @@ struct Pupil {
 
 /// Trains epoch after epoch, and gives the mean loss of each that has ended. `validation` and `save`, which writes the
 /// checkpoint, stand for those of `options`.
-std::vector<double> fit(const Pupil& pupil, const FeedLists& data, const FeedLists& validation,
+std::vector<double> fit(const TrainingJob& job, const FeedLists& data, const FeedLists& validation,
                         const FitOptions& options, const std::function<void()>& save);
 
 /// One update from all of `data`. Gives the loss before it, and fills `outputs`.
-double train_step(const Pupil& pupil, const FeedLists& data, std::span<const View> outputs);
+double train_step(const TrainingJob& job, const FeedLists& data, std::span<const View> outputs);
 
-double compute_gradients(const Pupil& pupil, const FeedLists& data);
+double compute_gradients(const TrainingJob& job, const FeedLists& data);
 
-Scores evaluate(const Pupil& pupil, const FeedLists& data, std::int64_t batch_size);
+Scores evaluate(const TrainingJob& job, const FeedLists& data, std::int64_t batch_size);
 
-ScoresByElement evaluate_elements(const Pupil& pupil, const FeedLists& data, std::optional<std::int64_t> axis,
+ScoresByElement evaluate_elements(const TrainingJob& job, const FeedLists& data, std::optional<std::int64_t> axis,
                                   std::int64_t batch_size);
 
 /// The tallies of a task of evaluation on these samples of all the ranks.
-Tallies tally(const Pupil& pupil, const Task& task, Reader& reader, Range samples, std::int64_t batch_size);
+Tallies tally(const TrainingJob& job, const Task& task, Reader& reader, Range samples, std::int64_t batch_size);
 
 void require_batch_size(std::int64_t batch_size);
 

@@ -47,16 +47,16 @@ std::unique_ptr<const Executable> compile(const Model& model, const Specializati
 
 }  // namespace
 
-double optimize_input(const Model& model, const View& x, const Aim& aim, const Optimizer& optimizer,
+double optimize_input(const Model& model, const View& x, const InverseProblem& problem, const Optimizer& optimizer,
                       std::int64_t steps) {
   const Architecture& architecture = model.architecture();
   model.require_whole_field("optimize_input");
   if (steps < 0) invalid("steps cannot be negative, but is ", steps);
-  if (aim.targets.empty()) invalid("y needs at least one array");
-  const Criterion criterion(architecture, aim.loss, {});
+  if (problem.targets.empty()) invalid("y needs at least one array");
+  const Criterion criterion(architecture, problem.loss, {});
   if (criterion.is_custom()) unsupported("optimising an input needs a loss with a name or a formula");
   std::vector<ConstView> given{x};
-  given.insert(given.end(), aim.fixed.begin(), aim.fixed.end());
+  given.insert(given.end(), problem.fixed.begin(), problem.fixed.end());
   const std::shared_ptr<const Specialization> shapes = model.specialization_for(given);
   std::vector<ConstView> ordered;
   for (const ConstView* array : in_order<ConstView>(given, architecture.input_names, "input"))
@@ -65,7 +65,7 @@ double optimize_input(const Model& model, const View& x, const Aim& aim, const O
   if (!is_differentiable(shapes->inputs[free])) unsupported("x must be an input of real numbers that decide no shape");
   Batches batches(*shapes);
   add_inputs(batches, ordered, *shapes, model);
-  const auto targets = in_order(aim.targets, architecture.output_names, "output");
+  const auto targets = in_order(problem.targets, architecture.output_names, "output");
   for (std::size_t i = 0; i < targets.size(); ++i) {
     if (targets[i] == nullptr) continue;
     shapes->require_real_output(i);

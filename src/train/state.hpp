@@ -24,7 +24,7 @@ struct EpochProgress {
 };
 
 /// What early stopping has seen.
-struct Watch {
+struct EarlyStopping {
   enum Phase : std::uint8_t {
     closed,   ///< The last `fit` ran to its end.
     open,     ///< It was cut short.
@@ -53,7 +53,7 @@ struct TrainingState {
   RateSchedule::State schedule;
   Lbfgs::State lbfgs;
   EpochProgress place;
-  Watch watch;
+  EarlyStopping stopping;
   History history;
 };
 

@@ -85,7 +85,7 @@ void Trainer::take_over(const Trainer& other) {
   state_ = other.state_;
   adjoints_.sum = other.adjoints_.sum;
   state_.lbfgs.clear();
-  state_.watch = {};
+  state_.stopping = {};
   // The moments of a weight that starts to train are zero, and their correction for that must start too.
   const auto count = [](Parts parts) {
     return std::transform_reduce(parts.begin(), parts.end(), std::int64_t{0}, std::plus<>(), std::mem_fn(&Range::size));

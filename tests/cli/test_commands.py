@@ -173,3 +173,20 @@ def test_torchscript_takes_its_shapes_and_types_from_the_files():
     assert "gather" in neurtran("inspect", model, "--input-shapes", "-1,2 -1", "--graph")
     for shapes in "2x3", "(2, 3", "2,,3", "(2 3)", "2-3":
         assert "expected shapes such as" in neurtran("inspect", model, "--input-shapes", shapes, status=2)
+
+
+def test_advice_names_the_programs_own_option_and_it_helps():
+    model = write(make_model([node("Relu", ["x"], ["y"])], None))
+    message = neurtran("convert", model, "out.onnx", status=1)
+    assert "option input_shapes is --input-shapes" in message
+    neurtran("convert", model, "open.h5")
+    for source in (model, "open.h5"):
+        neurtran("convert", source, "out.onnx", "--input-shapes=-1,3")
+        dims = onnx.load("out.onnx").graph.input[0].type.tensor_type.shape.dim
+        assert [dim.dim_value for dim in dims] == [0, 3]
+
+
+@pytest.mark.parametrize(("shapes", "cause"), [("-1,4", "declares a shape of its own"), ("-1,3 2", "has 1 inputs")])
+def test_input_shapes_must_agree_with_the_file(shapes, cause):
+    assert cause in neurtran("inspect", dense(), f"--input-shapes={shapes}", status=1)
+    assert "Gemm" in neurtran("inspect", dense(), "--input-shapes=-1,3")

@@ -28,5 +28,5 @@ def test_a_draw_becomes_an_input():
 
 @pytest.mark.parametrize("options", [{"input_shapes": "-1,3"}, {"random_inputs": 1}])
 def test_a_new_network_takes_neither(options):
-    with pytest.raises(Error, match="serves only to load a PyTorch file"):
+    with pytest.raises(Error, match="serves only to load a file"):
         Network([describe("Input", shape=[3])], **options)

@@ -120,9 +120,9 @@ ElementLoop::ElementLoop(const ElementGroup& group, DataType type, std::span<con
 // A block holds a whole number of `period`s, which is a multiple of the lines of the periodic operands.
 MachineOperand ElementLoop::add_operand(std::size_t array, const ElementView& view, bool is_store, std::int64_t line,
                                         std::int64_t& period) {
-  const std::size_t base = 1 + still_.size() + moving_.size();
+  const std::size_t base = 1 + contiguous_.size() + moving_.size();
   if (view.is_dense() || (view.levels.size() == 1 && view.levels[0].step.is_empty() && view.offsets.empty())) {
-    still_.push_back({base, array, view.is_dense() ? element_size_ : 0});
+    contiguous_.push_back({base, array, view.is_dense() ? element_size_ : 0});
     return {base, view.is_dense() ? -1 : 0, 0, !view.is_dense()};
   }
   const auto [count, step] = view.levels[0];
@@ -171,7 +171,7 @@ void ElementLoop::run(void* const* arrays, const SymbolValues& symbols, Range el
   if (elements.empty()) return;
   auto** const bases = reinterpret_cast<void**>(scratch + bases_);
   auto* const cursors = reinterpret_cast<Cursor*>(scratch + cursors_);
-  const std::size_t first_sum = 1 + still_.size() + moving_.size();
+  const std::size_t first_sum = 1 + contiguous_.size() + moving_.size();
   bases[0] = scratch;
   for (std::size_t i = 0; i < moving_.size(); ++i) new (cursors + i) Cursor(moving_[i].view, symbols, elements.begin);
   for (std::int64_t at = elements.begin;;) {
@@ -180,7 +180,8 @@ void ElementLoop::run(void* const* arrays, const SymbolValues& symbols, Range el
       if (moving_[i].kind == Moving::in_place) count = std::min(count, cursors[i].left_in_line());
       if (moving_[i].kind == Moving::periodic) count = std::min(count, cursors[i].left_in_plane());
     }
-    for (const Still& operand : still_) bases[operand.base] = advance(arrays[operand.array], at, operand.element_size);
+    for (const Contiguous& operand : contiguous_)
+      bases[operand.base] = advance(arrays[operand.array], at, operand.element_size);
     for (std::size_t i = 0; i < moving_.size(); ++i)
       bases[moving_[i].base] = address(moving_[i], cursors[i], arrays[moving_[i].array], count, scratch);
     for (std::size_t i = 0; i < sums_; ++i) {
@@ -196,7 +197,7 @@ void ElementLoop::run(void* const* arrays, const SymbolValues& symbols, Range el
       lines = std::min(lines, (elements.end - at) / count);
       for (std::int64_t line = 1; line < lines; ++line) {
         const auto move = [&](std::size_t base, std::int64_t bytes) { bases[base] = advance(bases[base], bytes, 1); };
-        for (const Still& operand : still_) move(operand.base, count * operand.element_size);
+        for (const Contiguous& operand : contiguous_) move(operand.base, count * operand.element_size);
         for (std::size_t i = 0; i < moving_.size(); ++i) move(moving_[i].base, cursors[i].line_step() * element_size_);
         for (std::size_t i = 0; i < sums_; ++i) move(first_sum + i, count * element_size_);
         machine_.run(program_.instructions, bases, count);

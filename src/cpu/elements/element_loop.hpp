@@ -43,7 +43,7 @@ class ElementLoop {
     std::int64_t most = 0;    ///< How many elements are copied there at most.
   };
 
-  struct Still {
+  struct Contiguous {
     std::size_t base;
     std::size_t array;
     std::int64_t element_size;  ///< It is 0 for one number.
@@ -57,7 +57,7 @@ class ElementLoop {
 
   Machine machine_;
   std::int64_t element_size_;
-  std::vector<Still> still_;
+  std::vector<Contiguous> contiguous_;
   std::vector<Moving> moving_;
   std::size_t sums_;
   MachineProgram program_;

@@ -16,16 +16,16 @@ HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
 
 /// How much a strip has to look out for. Each form does what the ones before it do.
-enum class Care : std::uint8_t {
+enum class Checks : std::uint8_t {
   none,
   edges,  ///< It reads a little beyond its rows, and masks that out.
   all,    ///< That could be beyond the whole array. It also takes any slices, and keeps a maximum's NaNs.
 };
 
 /// `span` elements from `offset` on. They come from `copy` if some lie outside the array.
-template <Care care, class T, std::size_t span>
+template <Checks checks, class T, std::size_t span>
 HWY_INLINE const T* elements_at(const T* array, std::int64_t size, std::int64_t offset, T (&copy)[span]) {
-  if (care != Care::all || HWY_LIKELY(offset >= 0 && offset + std::int64_t{span} <= size)) return array + offset;
+  if (checks != Checks::all || HWY_LIKELY(offset >= 0 && offset + std::int64_t{span} <= size)) return array + offset;
 #pragma GCC unroll 1
   for (T& element : copy) element = array[std::clamp<std::int64_t>(offset++, 0, size - 1)];
   return copy;
@@ -97,7 +97,7 @@ HWY_INLINE void step_through(std::int64_t count, Range middle, const Body& step)
   }
 }
 
-/// Does `count` neighbouring strips. Only those that need no care come several at once.
+/// Does `count` neighbouring strips. Only those that need no checks come several at once.
 using StripKernel = void (*)(const SmallWindowArguments& arguments, std::int64_t column, std::int64_t count,
                              Ahead& ahead);
 
@@ -106,17 +106,17 @@ template <class D>
 using Narrow = hn::CappedTag<hn::TFromD<D>, 16 / sizeof(hn::TFromD<D>)>;
 
 /// Covers the target's columns with strips of `cells` columns, or last with one of `few`, which may overlap the one
-/// before it. Those within `plain` need no care. `pick(column, care, is_narrow)` gives the kernel.
+/// before it. Those within `plain` need no checks. `pick(column, checks, is_narrow)` gives the kernel.
 template <class Pick>
 HWY_INLINE void for_each_strip(const SmallWindowArguments& arguments, std::int64_t cells, std::int64_t few, Range plain,
-                               Care edge_care, Ahead ahead, const Pick& pick) {
+                               Checks edge_care, Ahead ahead, const Pick& pick) {
   const std::int64_t end = arguments.target_columns.end;
   for (std::int64_t next = arguments.target_columns.begin; next < end;) {
     const bool is_narrow = end - next <= few;
     const std::int64_t column = std::min(next, end - (is_narrow ? few : cells));
     const std::int64_t count = is_narrow || column < plain.begin ? 0 : (std::min(end, plain.end) - column) / cells;
-    pick(column, count > 0 ? Care::none : edge_care, is_narrow)(arguments, column, std::max<std::int64_t>(count, 1),
-                                                                ahead);
+    pick(column, count > 0 ? Checks::none : edge_care, is_narrow)(arguments, column, std::max<std::int64_t>(count, 1),
+                                                                  ahead);
     next = column + std::max<std::int64_t>(count, 1) * cells;
   }
 }

@@ -16,7 +16,7 @@ namespace {
 /// `parity` is that of the column counted from the start of the padding.
 ///
 /// Lane `i` holds two cells, which the windows `first + i` and perhaps `first + i + 1` read.
-template <class D, int kernel, int parity, bool one_slice, Care care>
+template <class D, int kernel, int parity, bool one_slice, Checks checks>
 class BackStrip {
  public:
   static HWY_NOINLINE void run(const SmallWindowArguments& arguments, std::int64_t column, std::int64_t strips,
@@ -35,7 +35,7 @@ class BackStrip {
         arguments.target_start + arguments.rows.start(windows.begin) * arguments.columns.input + column;
     for (std::int64_t i = 0; i < outer.count; ++i) {
       for (std::int64_t j = 0; j < inner.count; ++j) {
-        for (std::int64_t k = 0; k < (care == Care::none ? strips : 1) * lanes_of<D>; k += lanes_of<D>) {
+        for (std::int64_t k = 0; k < (checks == Checks::none ? strips : 1) * lanes_of<D>; k += lanes_of<D>) {
           strip.pool_columns(source + i * outer.source + j * inner.source + k,
                              target + i * outer.target + j * inner.target + 2 * k, top, present, windows.size(),
                              middle);
@@ -77,12 +77,12 @@ class BackStrip {
   HWY_INLINE void add_line(std::int64_t at, std::int64_t code, Sums& sums) const {
     T copy[lanes_of<D> + shifts - 1];
     std::uint8_t copy_of_places[lanes_of<D> + shifts - 1];
-    const T* const from = elements_at<care>(source_, source_size_, at, copy);
-    const std::uint8_t* const places = elements_at<care>(places_, source_size_, at, copy_of_places);
+    const T* const from = elements_at<checks>(source_, source_size_, at, copy);
+    const std::uint8_t* const places = elements_at<checks>(places_, source_size_, at, copy_of_places);
 #pragma GCC unroll 2
     for (int shift = 0; shift < shifts; ++shift) {
       V gradient = hn::LoadU(D(), from + shift);
-      if (care != Care::none) gradient = hn::IfThenElseZero(inside_[shift], gradient);
+      if (checks != Checks::none) gradient = hn::IfThenElseZero(inside_[shift], gradient);
       Codes<D> codes = load_codes<D>(places + shift);
       if (!one_slice) codes = hn::Sub(codes, broadcast_code<D>(code));
 #pragma GCC unroll 8
@@ -139,30 +139,30 @@ class BackStrip {
 template <class D, int kernel, int stride, bool one_slice>
 struct BackStrips {
   template <class Lanes, int parity>
-  static StripKernel at_edge(Care care) {
-    return care == Care::edges ? BackStrip<Lanes, kernel, parity, one_slice, Care::edges>::run
-                               : BackStrip<Lanes, kernel, parity, false, Care::all>::run;
+  static StripKernel at_edge(Checks checks) {
+    return checks == Checks::edges ? BackStrip<Lanes, kernel, parity, one_slice, Checks::edges>::run
+                                   : BackStrip<Lanes, kernel, parity, false, Checks::all>::run;
   }
 
   template <int parity>
-  static StripKernel pick(Care care, bool is_narrow) {
-    if (care == Care::none) return BackStrip<D, kernel, parity, one_slice, Care::none>::run;
-    return is_narrow ? at_edge<Narrow<D>, parity>(care) : at_edge<D, parity>(care);
+  static StripKernel pick(Checks checks, bool is_narrow) {
+    if (checks == Checks::none) return BackStrip<D, kernel, parity, one_slice, Checks::none>::run;
+    return is_narrow ? at_edge<Narrow<D>, parity>(checks) : at_edge<D, parity>(checks);
   }
 
   static void run(const SmallWindowArguments& arguments) {
     constexpr std::int64_t cells = 2 * lanes_of<D>;
     const std::int64_t rows = arguments.target_rows.size();
     const Range windows =
-        intersect(BackStrip<D, kernel, 0, false, Care::all>::windows_of(arguments), {0, arguments.rows.output});
-    const Care edge_care = has_margins(arguments, windows, arguments.columns.output) ? Care::edges : Care::all;
+        intersect(BackStrip<D, kernel, 0, false, Checks::all>::windows_of(arguments), {0, arguments.rows.output});
+    const Checks edge_care = has_margins(arguments, windows, arguments.columns.output) ? Checks::edges : Checks::all;
     const std::int64_t before = arguments.columns.before;
     for_each_strip(
         arguments, cells, 2 * lanes_of<Narrow<D>>, {kernel - 2 - before, 2 * arguments.columns.output - before},
         edge_care,
         Ahead::of<hn::TFromD<D>>(arguments, ceil_divide(arguments.target_columns.size(), cells), (rows + 1) / 2, rows),
-        [=](std::int64_t column, Care care, bool is_narrow) {
-          return (column + before) % 2 == 0 ? pick<0>(care, is_narrow) : pick<1>(care, is_narrow);
+        [=](std::int64_t column, Checks checks, bool is_narrow) {
+          return (column + before) % 2 == 0 ? pick<0>(checks, is_narrow) : pick<1>(checks, is_narrow);
         });
   }
 

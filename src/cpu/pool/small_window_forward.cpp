@@ -20,7 +20,7 @@ namespace {
 ///
 /// The vector maximum loses NaNs. Products of the values notice them, on execution units that are otherwise idle, and
 /// a strip that may have met one is done again with `Care::all`.
-template <class D, bool is_max, int kernel, int stride, bool one_slice, Care care>
+template <class D, bool is_max, int kernel, int stride, bool one_slice, Checks checks>
 class Strip {
  public:
   static HWY_NOINLINE void run(const SmallWindowArguments& arguments, std::int64_t column, std::int64_t strips,
@@ -37,7 +37,7 @@ class Strip {
         arguments.source_start + first_row * arguments.columns.input + arguments.columns.start(column);
     const std::int64_t target =
         arguments.target_start + arguments.target_rows.begin * arguments.columns.output + column;
-    const std::int64_t end = care == Care::none ? strips * lanes : lanes;
+    const std::int64_t end = checks == Checks::none ? strips * lanes : lanes;
     for (std::int64_t i = 0; i < outer.count; ++i) {
       for (std::int64_t j = 0; j < inner.count; ++j) {
         for (std::int64_t k = 0; k < end; k += lanes) {
@@ -46,10 +46,10 @@ class Strip {
         }
       }
     }
-    if constexpr (is_max && care != Care::all) {
+    if constexpr (is_max && checks != Checks::all) {
       const bool may_have_nans = !hn::AllFalse(D(), hn::IsNaN(hn::Add(strip.probes_[0], strip.probes_[1])));
       for (std::int64_t k = 0; may_have_nans && k < end; k += lanes)
-        Strip<D, is_max, kernel, stride, false, Care::all>::run(arguments, column + k, 1, progress);
+        Strip<D, is_max, kernel, stride, false, Checks::all>::run(arguments, column + k, 1, progress);
     }
     progress = strip.ahead_;
   }
@@ -90,7 +90,7 @@ class Strip {
   static HWY_INLINE V neutral() { return all(is_max ? -std::numeric_limits<T>::infinity() : 0); }
 
   static HWY_INLINE V join(V a, V b) {
-    if (is_max && care == Care::all) return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
+    if (is_max && checks == Checks::all) return hn::IfThenElse(hn::Or(hn::Gt(b, a), hn::IsNaN(b)), b, a);
     return is_max ? hn::Max(b, a) : hn::Add(a, b);
   }
 
@@ -102,7 +102,7 @@ class Strip {
 
   HWY_INLINE Row load(std::int64_t at, V& probe) {
     T copy[(lanes - 1) * stride + kernel];
-    const T* const from = elements_at<care>(source_, arguments_.source_size, at, copy);
+    const T* const from = elements_at<checks>(source_, arguments_.source_size, at, copy);
     Row row{};
     row.parts[0] = hn::LoadU(D(), from);
     row.parts[1] = hn::LoadU(D(), from + (stride == 1 ? 1 : lanes));
@@ -125,7 +125,7 @@ class Strip {
 #pragma GCC unroll 4
     for (int tap = 0; tap < kernel; ++tap) {
       V v = row.parts[tap];
-      if (care != Care::none)
+      if (checks != Checks::none)
         v = is_max ? hn::IfThenElse(inside_[tap], v, neutral()) : hn::IfThenElseZero(inside_[tap], v);
       result = tap == 0 ? v : join(result, v);
     }
@@ -213,19 +213,19 @@ struct Strips {
     const Range plain{ceil_divide(arguments.columns.before, stride),
                       floor_divide(arguments.columns.input + arguments.columns.before - kernel, stride) + 1};
     for_each_strip(arguments, lanes, lanes_of<Narrow<D>>, plain,
-                   has_margins(arguments, present, arguments.columns.input) ? Care::edges : Care::all,
+                   has_margins(arguments, present, arguments.columns.input) ? Checks::edges : Checks::all,
                    Ahead::of<hn::TFromD<D>>(arguments, ceil_divide(arguments.target_columns.size(), lanes),
                                             present.size() * (one_slice ? 1 : stride), rows),
-                   [](std::int64_t /*column*/, Care care, bool is_narrow) -> StripKernel {
-                     if (care == Care::none) return Strip<D, is_max, kernel, stride, one_slice, Care::none>::run;
-                     return is_narrow ? at_edge<Narrow<D>, is_max>(care) : at_edge<D, is_max>(care);
+                   [](std::int64_t /*column*/, Checks checks, bool is_narrow) -> StripKernel {
+                     if (checks == Checks::none) return Strip<D, is_max, kernel, stride, one_slice, Checks::none>::run;
+                     return is_narrow ? at_edge<Narrow<D>, is_max>(checks) : at_edge<D, is_max>(checks);
                    });
   }
 
   template <class Lanes, bool is_max>
-  static StripKernel at_edge(Care care) {
-    return care == Care::edges ? Strip<Lanes, is_max, kernel, stride, one_slice, Care::edges>::run
-                               : Strip<Lanes, is_max, kernel, stride, false, Care::all>::run;
+  static StripKernel at_edge(Checks checks) {
+    return checks == Checks::edges ? Strip<Lanes, is_max, kernel, stride, one_slice, Checks::edges>::run
+                                   : Strip<Lanes, is_max, kernel, stride, false, Checks::all>::run;
   }
 
   static SmallWindowLoop kernel_for(Combine combine) { return combine == Combine::max ? run<true> : run<false>; }

@@ -13,6 +13,7 @@
 #include "io/checkpoint/training.hpp"
 #include "io/files.hpp"
 #include "io/hdf5/hdf5.hpp"
+#include "io/input_shapes.hpp"
 #include "nn/layers/layer_kind.hpp"
 #include "nn/layers/pooling_attributes.hpp"
 
@@ -149,7 +150,7 @@ void check_format(const Object& root, const Attributes& header) {
   }
 }
 
-Learner read_learner(const Object& root, std::string_view title, const Overrides& overrides) {
+NetworkState read_learner(const Object& root, std::string_view title, const Overrides& overrides) {
   const Attributes stated = root.attributes();
   check_format(root, stated);
   const Text owner = Text::of("the root of ", Quoted{title});
@@ -163,6 +164,7 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
       layer.attributes = without_notes(std::move(layer.attributes), kind->rules, Text::of("a layer ", kind->name));
   }
   require_count(header, "layer_count", std::ssize(contents.layers));
+  declare_input_shapes(contents.layers, overrides.input_shapes);
   DataType stored_type = DataType::float32;
   bool has_weights = header.contains("parameter_count");
   for (const auto& weights : contents.weights) {
@@ -173,26 +175,26 @@ Learner read_learner(const Object& root, std::string_view title, const Overrides
   }
   if (!has_weights) contents.weights.clear();
   const DataType type = parse_type(read_text(header, "dtype").value_or(name_of(stored_type)));
-  Learner learner{Model(std::move(contents.layers), overrides.type.value_or(type),
-                        overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
-                        std::move(contents.weights)),
-                  nullptr};
-  learner.model.set_draws(checked_product(1, read_integer(header, "draws").value_or(0)));
-  require_count(header, "parameter_count", learner.model.architecture().parameter_count);
+  NetworkState net{Model(std::move(contents.layers), overrides.type.value_or(type),
+                         overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
+                         std::move(contents.weights)),
+                   nullptr};
+  net.model.set_draws(checked_product(1, read_integer(header, "draws").value_or(0)));
+  require_count(header, "parameter_count", net.model.architecture().parameter_count);
   if (header.contains("loss") || root.has_child("optimizer")) {
-    learner.trainer = in_context([&] { return read_trainer(root, header, learner.model); }, "the training state");
+    net.trainer = in_context([&] { return read_trainer(root, header, net.model); }, "the training state");
   }
   if (header.contains("has_columns")) {
-    const Architecture& architecture = learner.model.architecture();
+    const Architecture& architecture = net.model.architecture();
     const auto read = [&] {
-      learner.input_columns = read_columns(root.child("columns/inputs"), architecture.input_names.size());
-      learner.output_columns = read_columns(root.child("columns/outputs"), architecture.output_names.size());
+      net.input_columns = read_columns(root.child("columns/inputs"), architecture.input_names.size());
+      net.output_columns = read_columns(root.child("columns/outputs"), architecture.output_names.size());
     };
     in_context(read, "the names of the columns");
   }
   if (header.contains("has_data"))
-    learner.record = in_context([&] { return read_record(root.child("data"), learner.model.architecture()); }, "/data");
-  return learner;
+    net.record = in_context([&] { return read_record(root.child("data"), net.model.architecture()); }, "/data");
+  return net;
 }
 
 void require_attributes_among(const Attributes& attributes, std::span<const AttributeRule> rules,
@@ -211,37 +213,37 @@ void require_children_among(const Object& group, std::string_view path, std::ini
 
 }  // namespace
 
-FileImage checkpoint_image(const Learner& learner) {
-  const Architecture& architecture = learner.model.architecture();
+FileImage checkpoint_image(const NetworkState& net) {
+  const Architecture& architecture = net.model.architecture();
   const hdf5::Session session;
   return Object::build_file([&](const Object& root) {
     root.write_attributes({{"format", "neurtran"},
                            {"format_version", format_version},
                            {"dtype", std::string(name_of(architecture.type))},
-                           {"seed", learner.model.seed()},
+                           {"seed", net.model.seed()},
                            {"layer_count", std::ssize(architecture.layers)},
                            {"parameter_count", architecture.parameter_count}});
-    if (learner.model.draws() > 0) root.write_attributes({{"draws", learner.model.draws()}});
-    write_layers(root, learner.model);
-    if (learner.trainer) write_trainer(root, *learner.trainer);
-    if (!learner.record.inputs.empty() || !learner.record.moments.empty()) {
+    if (net.model.draws() > 0) root.write_attributes({{"draws", net.model.draws()}});
+    write_layers(root, net.model);
+    if (net.trainer) write_trainer(root, *net.trainer);
+    if (!net.record.inputs.empty() || !net.record.moments.empty()) {
       root.write_attributes({{"has_data", std::int64_t{1}}});
-      write_record(root.create_group("data"), learner.record);
+      write_record(root.create_group("data"), net.record);
     }
-    if (learner.input_columns.empty() && learner.output_columns.empty()) return;
+    if (net.input_columns.empty() && net.output_columns.empty()) return;
     root.write_attributes({{"has_columns", std::int64_t{1}}});
     const Object columns = root.create_group("columns");
-    write_columns(columns.create_group("inputs"), learner.input_columns);
-    write_columns(columns.create_group("outputs"), learner.output_columns);
+    write_columns(columns.create_group("inputs"), net.input_columns);
+    write_columns(columns.create_group("outputs"), net.output_columns);
   });
 }
 
-Learner read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
+NetworkState read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
   const hdf5::Session session;
   return read_learner(Object::open_file(path), path.native(), overrides);
 }
 
-Learner read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
+NetworkState read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
   const hdf5::Session session;
   return read_learner(Object::open_image(bytes), "a checkpoint", overrides);
 }

@@ -10,13 +10,13 @@
 
 namespace neurtran::io {
 
-/// The bytes of the file. It borrows the learner's arrays.
-FileImage checkpoint_image(const Learner& learner);
+/// The bytes of the file. It borrows the network's arrays.
+FileImage checkpoint_image(const NetworkState& net);
 
-Learner read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
+NetworkState read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
 
 /// From the bytes that `checkpoint_image` gives.
-Learner read_checkpoint_image(std::string& bytes, const Overrides& overrides);
+NetworkState read_checkpoint_image(std::string& bytes, const Overrides& overrides);
 
 /// Fails, and names the object, if this HDF5 file holds anything that is no part of a checkpoint.
 void require_only_checkpoint(const std::filesystem::path& path);

@@ -73,15 +73,15 @@ void for_each_number(State& state, const Visitor& visit) {
   visit("epoch_shuffled", state.place.is_shuffled);
   visit("epoch_block", state.place.grouping.block);
   visit("epoch_window", state.place.grouping.window);
-  visit("watch_phase", state.watch.phase);
-  visit("watch_signature", state.watch.signature.probes);
-  visit("watch_digest", state.watch.signature.digest);
-  visit("watch_best", state.watch.best);
-  visit("watch_waited", state.watch.waited);
+  visit("watch_phase", state.stopping.phase);
+  visit("watch_signature", state.stopping.signature.probes);
+  visit("watch_digest", state.stopping.signature.digest);
+  visit("watch_best", state.stopping.best);
+  visit("watch_waited", state.stopping.waited);
 }
 
 void write_state(const Object& group, const TrainingState& state) {
-  Attributes attributes{{"has_best_values", std::int64_t{state.watch.best_values ? 1 : 0}}};
+  Attributes attributes{{"has_best_values", std::int64_t{state.stopping.best_values ? 1 : 0}}};
   for_each_number(state, [&]<class T>(const char* name, T value) {
     if constexpr (std::is_same_v<T, double>) {
       attributes[name] = std::min(value, std::numeric_limits<double>::max());  // A best of infinity: none yet.
@@ -91,7 +91,7 @@ void write_state(const Object& group, const TrainingState& state) {
   });
   group.write_attributes(attributes);
   if (state.pending_gradient) write_array(group, "pending_gradient", state.pending_gradient->view());
-  if (state.watch.best_values) write_array(group, "best_values", state.watch.best_values->view());
+  if (state.stopping.best_values) write_array(group, "best_values", state.stopping.best_values->view());
   const Tallies& tallies = state.place.tallies;
   if (state.place.done > 0) write_array(group, "epoch_tallies", {tallies.data(), {std::ssize(tallies)}});
   write_vectors(group.create_group("lbfgs"), state.lbfgs);
@@ -112,12 +112,12 @@ void read_state(const Object& group, const Model& model, Trainer& trainer) {
   });
   const EpochProgress& place = state.place;
   if (state.slots_since > state.steps || state.pending >= trainer.options().accumulate ||
-      state.watch.phase > Watch::stopped || place.done > place.samples || place.grouping.block < 1 ||
+      state.stopping.phase > EarlyStopping::stopped || place.done > place.samples || place.grouping.block < 1 ||
       place.grouping.window < 1 || place.grouping.window % place.grouping.block != 0)
     bad_file("its counts contradict each other");
   if (state.pending > 0) state.pending_gradient = read_vector(group, "pending_gradient", model.parameters());
   if (count_in(attributes, "has_best_values") > 0)
-    state.watch.best_values = read_vector(group, "best_values", model.values());
+    state.stopping.best_values = read_vector(group, "best_values", model.values());
   if (place.done > 0) state.place.tallies = numbers_in(read_array(group, "epoch_tallies"));
   if (place.done > 0 && state.place.tallies.size() < trainer.criterion().no_tallies().size())
     bad_file("epoch_tallies is too short for the metrics");

@@ -31,7 +31,7 @@ template <class Stored, class Value>
 class TypedCoding final : public Coding {
  public:
   explicit TypedCoding(const Rules& rules)
-      : doubts_(rules.doubts),
+      : ambiguities_(rules.ambiguities),
         least_(nearest<Stored>(is_whole ? std::ceil(rules.stored.least) : rules.stored.least)),
         most_(nearest<Stored>(is_whole ? std::floor(rules.stored.most) : rules.stored.most)),
         least_value_(nearest<Value>(rules.unpacked.least)),
@@ -54,11 +54,11 @@ class TypedCoding final : public Coding {
   [[nodiscard]] bool marks_gaps() const override { return marks_gaps_; }
 
   void decode(const void* stored, const View& to) const override {
-    for (const cf::Doubt& doubt : doubts_) {
+    for (const cf::Ambiguity& ambiguity : ambiguities_) {
       for (const Stored number : std::span(static_cast<const Stored*>(stored), static_cast<std::size_t>(to.size()))) {
         const auto exact = static_cast<Exact>(number);
-        if (doubt.first.holds(exact) != doubt.second.holds(exact) && std::ranges::count(markers_, number) == 0)
-          bad_file("it holds the stored number ", static_cast<double>(number), ", but ", doubt.cause);
+        if (ambiguity.first.holds(exact) != ambiguity.second.holds(exact) && std::ranges::count(markers_, number) == 0)
+          bad_file("it holds the stored number ", static_cast<double>(number), ", but ", ambiguity.cause);
       }
     }
     set_each(to, [&](std::int64_t i) { return value_of(static_cast<const Stored*>(stored)[i]); });
@@ -93,7 +93,7 @@ class TypedCoding final : public Coding {
     return value >= least_value_ && value <= most_value_ ? value : gap_;
   }
 
-  std::vector<cf::Doubt> doubts_;
+  std::vector<cf::Ambiguity> ambiguities_;
   std::vector<Stored> markers_;
   Stored least_;
   Stored most_;

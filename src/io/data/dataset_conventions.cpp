@@ -182,7 +182,7 @@ class AttributeReader {
   }
 
   void doubt_sign(std::string_view cause) {
-    result_.doubts.push_back(
+    result_.ambiguities.push_back(
         {{},
          {0, infinity},
          Text::of(cause, " lies beyond the signed integers, so they could stand for unsigned ones; ",
@@ -202,11 +202,11 @@ class AttributeReader {
           result_.markers.push_back(number);
           continue;
         }
-        result_.doubts.push_back({{number, number},
-                                  {infinity, infinity},
-                                  Text::of("that unpacks to its ", name, ", which is real, and so could be meant ",
-                                           "packed or unpacked; give that attribute the type of the variable")
-                                      .str()});
+        result_.ambiguities.push_back({{number, number},
+                                       {infinity, infinity},
+                                       Text::of("that unpacks to its ", name, ", which is real, and so could be meant ",
+                                                "packed or unpacked; give that attribute the type of the variable")
+                                           .str()});
       } else if (result_.type.is_signed && value > integers().most && value <= integers_of(stored_.bits, false).most) {
         doubt_sign(Text::of("its ", name).str());
       }
@@ -238,7 +238,7 @@ class AttributeReader {
     } else {
       result_.stored = stored;
       if (!has_real_range_ || !could_bound_unpacked_values()) return;
-      result_.doubts.push_back(
+      result_.ambiguities.push_back(
           {stored, packed(range_),
            "its valid range is real, and so could bound the stored numbers or the unpacked values; "
            "for the first, give it the type of the variable, and for the second, call it "

@@ -22,7 +22,7 @@ struct Bounds {
 };
 
 /// An attribute that can be read in two ways. Only a stored number on which the two disagree is an error.
-struct Doubt {
+struct Ambiguity {
   Bounds first;  ///< With `second`, the stored numbers that each reading accepts, or that each takes for missing.
   Bounds second;
   std::string cause;
@@ -38,7 +38,7 @@ struct Conventions {
   std::optional<DataType> unpacked_type;  ///< It has one if it is packed.
   Exact scale = 1;
   Exact offset = 0;
-  std::vector<Doubt> doubts;
+  std::vector<Ambiguity> ambiguities;
 };
 
 Conventions conventions_of(const AttributeFinder& attributes, NumberType stored, bool is_netcdf);

@@ -122,8 +122,8 @@ class Exporter {
 
 }  // namespace
 
-FileImage onnx_image(const Learner& learner) {
-  const Architecture& architecture = learner.model.architecture();
+FileImage onnx_image(const NetworkState& net) {
+  const Architecture& architecture = net.model.architecture();
 
   std::shared_ptr<const Specialization> shapes;
   try {
@@ -134,9 +134,9 @@ FileImage onnx_image(const Learner& learner) {
         "the shapes in this network are not known until it is called, but an ONNX file must state their ranks: ",
         error);
   }
-  Exporter exporter(learner.model, *shapes);
-  exporter.add_columns(true, learner.input_columns);
-  exporter.add_columns(false, learner.output_columns);
+  Exporter exporter(net.model, *shapes);
+  exporter.add_columns(true, net.input_columns);
+  exporter.add_columns(false, net.output_columns);
   FileImage image = exporter.image();
   image.keep_alive(shapes);  // It has the unsettled arrays.
   return image;

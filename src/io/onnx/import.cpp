@@ -9,6 +9,7 @@
 #include "base/data_type.hpp"
 #include "base/pages.hpp"
 #include "io/files.hpp"
+#include "io/input_shapes.hpp"
 #include "io/onnx/classical.hpp"
 #include "io/onnx/flatten.hpp"
 #include "io/onnx/masked_fills.hpp"
@@ -73,6 +74,7 @@ class Importer {
 
   Model import(const Overrides& overrides) {
     add_inputs();
+    declare_input_shapes(layers_, overrides.input_shapes);
     if (overrides.sample_axis) layers_[0].set("sample_axis", *overrides.sample_axis);
     for (const auto& [name, role] : roles_) {
       if (role.unsettled == unsettled::dropped) layer_of(name);
@@ -268,7 +270,7 @@ class Importer {
 
 }  // namespace
 
-Learner import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
+NetworkState import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
   InputFile input(path);
   if (input.size() > onnx::max_file_bytes)
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
@@ -284,10 +286,10 @@ Learner import_onnx(const std::filesystem::path& path, const Overrides& override
   onnx::widen_narrow_casts(file);
   refuse_unsupported(file);
   onnx::Roles roles = onnx::read_roles(file, path);
-  Learner learner{Importer(file, std::move(roles), path).import(overrides), nullptr};
-  learner.input_columns = columns_in(file, true, learner.model.architecture().input_names.size());
-  learner.output_columns = columns_in(file, false, learner.model.architecture().output_names.size());
-  return learner;
+  NetworkState net{Importer(file, std::move(roles), path).import(overrides), nullptr};
+  net.input_columns = columns_in(file, true, net.model.architecture().input_names.size());
+  net.output_columns = columns_in(file, false, net.model.architecture().output_names.size());
+  return net;
 }
 
 }  // namespace neurtran::io

@@ -142,10 +142,10 @@ class ObjectWriter {
 /// Writes the arguments of `forward`, and gives the model an input for each tensor and number in them.
 class ArgumentWriter {
  public:
-  /// Without the `findings` of a survey, a list or a dictionary is left open, for a survey to find its entries.
+  /// Without the `facts` of a survey, a list or a dictionary is left open, for a survey to find its entries.
   ArgumentWriter(ScriptModel& model, const script::Program& program, const Overrides& overrides,
-                 const script::Findings* findings)
-      : model_(model), program_(program), shapes_(overrides.input_shapes), findings_(findings) {}
+                 const script::ProgramFacts* facts)
+      : model_(model), program_(program), shapes_(overrides.input_shapes), facts_(facts) {}
 
   /// `fixed` is the number of inputs that lie in no list and have no default, if that is known.
   std::vector<std::string> all_of(const script::Procedure& forward, std::size_t fixed) {
@@ -153,11 +153,11 @@ class ArgumentWriter {
     model_.inputs.clear();
     std::vector<std::string> terms;
     for (const script::Parameter& parameter : std::span(forward.parameters).subspan(1)) {
-      if (parameter.usual && (findings_ == nullptr || model_.inputs.size() >= shapes_.size())) break;
+      if (parameter.usual && (facts_ == nullptr || model_.inputs.size() >= shapes_.size())) break;
       terms.push_back(in_context([&] { return term_for(parameter.type, parameter.name); }, "the argument ",
                                  Quoted{parameter.name}, " of forward"));
     }
-    if (findings_ != nullptr && !shapes_.empty() && shapes_.size() != model_.inputs.size())
+    if (facts_ != nullptr && !shapes_.empty() && shapes_.size() != model_.inputs.size())
       invalid("input_shapes has ", shapes_.size(), " shapes, but the model has ", model_.inputs.size(), " inputs");
     return terms;
   }
@@ -178,19 +178,19 @@ class ArgumentWriter {
 
   std::string container(bool is_list, const std::string& name) {
     const std::size_t number = containers_++;
-    if (findings_ == nullptr) return "neurtran.inputs(" + std::to_string(number) + ")";
-    const auto indices = findings_->indices.find(number);
-    const bool is_open = indices != findings_->indices.end() && indices->second.contains(-1);
+    if (facts_ == nullptr) return "neurtran.inputs(" + std::to_string(number) + ")";
+    const auto indices = facts_->indices.find(number);
+    const bool is_open = indices != facts_->indices.end() && indices->second.contains(-1);
     std::string items;
     if (!is_list) {
-      const auto keys = findings_->keys.find(number);
-      if (is_open || keys == findings_->keys.end()) unsupported("its code does not tell which keys it needs");
+      const auto keys = facts_->keys.find(number);
+      if (is_open || keys == facts_->keys.end()) unsupported("its code does not tell which keys it needs");
       for (const std::string& key : keys->second) items += text_literal(key) + ": " + tensor(key) + ", ";
       return "{" + items + "}";
     }
     const bool is_stated =
-        shapes_.size() > fixed_ && number == 0 && findings_->keys.empty() && findings_->indices.size() <= 1;
-    if (!is_stated && (is_open || indices == findings_->indices.end()))
+        shapes_.size() > fixed_ && number == 0 && facts_->keys.empty() && facts_->indices.size() <= 1;
+    if (!is_stated && (is_open || indices == facts_->indices.end()))
       invalid("its code does not tell how many tensors the list holds; give load the option input_shapes");
     const auto count = is_stated ? shapes_.size() - fixed_ : static_cast<std::size_t>(*indices->second.rbegin()) + 1;
     for (std::size_t i = 0; i < count; ++i) items += tensor(name + "_" + std::to_string(i)) + ", ";
@@ -223,7 +223,7 @@ class ArgumentWriter {
   ScriptModel& model_;
   const script::Program& program_;
   const std::vector<std::vector<std::int64_t>>& shapes_;
-  const script::Findings* findings_;
+  const script::ProgramFacts* facts_;
   std::size_t fixed_ = 0;
   std::size_t containers_ = 0;
 };
@@ -287,13 +287,13 @@ Model import_script(const std::filesystem::path& path, const Overrides& override
   if (forward == type.methods.end() || forward->second.parameters.empty())
     unsupported("its module has no method forward");
   model.result_type = forward->second.result;
-  const auto write_call = [&](const script::Findings* findings) {
-    ArgumentWriter arguments(model, program, overrides, findings);
+  const auto write_call = [&](const script::ProgramFacts* facts) {
+    ArgumentWriter arguments(model, program, overrides, facts);
     model.source = source + call_with_hooks(type, variable, arguments.all_of(forward->second, model.inputs.size()));
     return arguments.containers();
   };
-  const script::Findings findings = write_call(nullptr) > 0 ? model.survey().findings : script::Findings();
-  write_call(&findings);
+  const script::ProgramFacts facts = write_call(nullptr) > 0 ? model.survey().facts : script::ProgramFacts();
+  write_call(&facts);
   return model.finish(overrides);
 }
 

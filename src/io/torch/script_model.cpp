@@ -107,7 +107,7 @@ Model ScriptModel::finish(const Overrides& overrides) {
     unsupported_in_training = "it gives more or fewer results in training mode, as a model with auxiliary outputs does";
   if (unsupported_in_training) program.set("unsupported_in_training", layer_name(*unsupported_in_training));
   const DataType type = overrides.type.value_or(is_double(file_type()) ? DataType::float64 : DataType::float32);
-  for (std::size_t draw = 0; overrides.random_inputs && draw < found.findings.draws; ++draw)
+  for (std::size_t draw = 0; overrides.random_inputs && draw < found.facts.draws; ++draw)
     input({"random_" + std::to_string(draw + 1)});
 
   std::vector<Layer> layers;
@@ -120,7 +120,7 @@ Model ScriptModel::finish(const Overrides& overrides) {
     }
     layer.set("whole_shape", *one.shape);
     if (!one.axis_names.empty()) layer.set("axis_names", one.axis_names);
-    const bool is_index = found.findings.index_operands.contains(arrays_.size() + layers.size() - 1);
+    const bool is_index = found.facts.index_operands.contains(arrays_.size() + layers.size() - 1);
     if (const auto number = whole_element_type(one.type.value_or(is_index ? Type::int64 : Type::float32)))
       layer.set("element_type", *number);
   }
@@ -133,7 +133,7 @@ Model ScriptModel::finish(const Overrides& overrides) {
       layer.set("trainable", std::int64_t{1});
       if (other_gradients.contains(one.name)) layer.set("unsettled", std::string(unsettled::gradient));
       if (one.role == Role::frozen) layer.set("frozen", std::int64_t{1});
-    } else if (is_inexact(one.type) && found.findings.statistics.contains(layers.size() - inputs.size())) {
+    } else if (is_inexact(one.type) && found.facts.statistics.contains(layers.size() - inputs.size())) {
       layer.set("statistic", std::int64_t{1});
     } else if (!is_inexact(one.type) || (is_double(one.type) && !is_double(file_type()))) {
       layer.set("element_type", whole_element_type(one.type).value_or(onnx_float64));

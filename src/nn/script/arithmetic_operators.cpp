@@ -129,7 +129,7 @@ Object drawn(const Call& call) {
   const Shape shape = tracer.shape_of(call[0]);
   const Type type = call.type(1, tracer.conventions.default_type);
   if (category_of(type) != Category::real) unsupported("it draws only real numbers");
-  const std::size_t number = tracer.findings.draws++;
+  const std::size_t number = tracer.facts.draws++;
   const std::optional<std::size_t> first = tracer.conventions.first_draw;
   if (!first) {
     LayerContext& context = tracer.context();

@@ -17,20 +17,20 @@ std::size_t place_in(const Objects& items, Size index) {
 }
 
 /// Notes that a survey has seen this entry of an argument that holds several inputs.
-void note_input(Findings& findings, std::size_t argument, const Object& key) {
+void note_input(ProgramFacts& facts, std::size_t argument, const Object& key) {
   if (key.is<std::string_view>()) {
-    std::vector<std::string>& keys = findings.keys[argument];
+    std::vector<std::string>& keys = facts.keys[argument];
     if (keys.size() <= max_inputs_and_outputs && std::ranges::count(keys, key.text()) == 0)
       keys.emplace_back(key.text());
   } else {
-    findings.indices[argument].insert(key.is<Number>() ? std::max<std::int64_t>(-1, key.number().value.fixed()) : -1);
+    facts.indices[argument].insert(key.is<Number>() ? std::max<std::int64_t>(-1, key.number().value.fixed()) : -1);
   }
 }
 
 Object item_of(const Call& call) {
   if (call[0].is<Unknown>()) {
     const auto& unknown = std::get<Unknown>(call[0]);
-    if (unknown.is_container_of_inputs) note_input(call.tracer.findings, unknown.operand.value_or(0), call[1]);
+    if (unknown.is_container_of_inputs) note_input(call.tracer.facts, unknown.operand.value_or(0), call[1]);
     return Unknown{.may_be_none = !unknown.is_container_of_inputs && unknown.may_be_none};
   }
   if (call[0].is<List*>()) return call.items()[place_in(call.items(), call.size(1))];

@@ -107,7 +107,7 @@ Object Interpreter::apply(std::string_view name, Arguments arguments) {
 void Interpreter::note_unsupported(std::string_view name) {
   constexpr std::size_t most_places = 8;
   if (tracer_.is_survey() && tracer_.doubts > 0) return;
-  std::vector<std::string>& places = tracer_.findings.unsupported[std::string(name)];
+  std::vector<std::string>& places = tracer_.facts.unsupported[std::string(name)];
   if (places.size() < most_places && std::ranges::count(places, place()) == 0) places.push_back(place());
 }
 
@@ -184,27 +184,27 @@ Object Interpreter::apply_to_unknown(const Meaning& meaning, std::string_view na
     const Objects& given = arguments.positional;
     return place < given.size() && is_unknown(given[place]) ? std::get<Unknown>(given[place]) : Unknown();
   };
-  Findings& findings = tracer_.findings;
+  ProgramFacts& facts = tracer_.facts;
   for (std::size_t place = 0; place < arguments.positional.size(); ++place) {
     const Unknown one = unknown_at(place);
     if (!one.operand) continue;
     const std::size_t mean = place_of_statistics(name).value_or(arguments.positional.size());
     if (one.is_container_of_inputs) {
-      if (name != "len") findings.indices[*one.operand].insert(-1);
+      if (name != "len") facts.indices[*one.operand].insert(-1);
     } else if ((is_in_place && place == 0 && tracer_.is_training()) || place == mean || place == mean + 1) {
-      findings.statistics.insert(*one.operand);
+      facts.statistics.insert(*one.operand);
     } else if (place == place_of_indices(name)) {
-      findings.index_operands.insert(*one.operand);
+      facts.index_operands.insert(*one.operand);
     }
   }
   if ((name == "index" || name == "index_put") && arguments.positional.size() > 1 &&
       arguments.positional[1].is<List*>()) {
     for (const Object& index : arguments.positional[1].list().items) {
       if (const auto operand = is_unknown(index) ? std::get<Unknown>(index).operand : std::nullopt)
-        findings.index_operands.insert(*operand);
+        facts.index_operands.insert(*operand);
     }
   }
-  if (meaning.definition != nullptr && meaning.definition->result.words == "random") ++findings.draws;
+  if (meaning.definition != nullptr && meaning.definition->result.words == "random") ++facts.draws;
   const bool keeps_operand =
       (is_in_place || gives_view(meaning)) && name != "to" && !unknown_at(0).is_container_of_inputs;
   return Unknown{keeps_operand ? unknown_at(0).operand : std::nullopt};

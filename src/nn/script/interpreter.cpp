@@ -44,14 +44,14 @@ Object Interpreter::run() {
   try {
     result = call_procedure(main->second, {}, false);
   } catch (const Error& error) {
-    tracer_.findings.require_supported();
+    tracer_.facts.require_supported();
     fail(error.status(), failed_at_, ": ", error);
   } catch (const NotKnown&) {
     if (tracer_.has_selections) throw NeedsPlaces();
-    tracer_.findings.require_supported();
+    tracer_.facts.require_supported();
     unsupported("its program needs a value that cannot be known before it has shapes");
   }
-  tracer_.findings.require_supported();
+  tracer_.facts.require_supported();
   return result;
 }
 

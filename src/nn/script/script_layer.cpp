@@ -99,8 +99,8 @@ Survey survey(const Program& program, const Term& result_type) {
   } catch (const Error& error) {  // Training says so, if it is ever tried.
     if (error.status() == Status::out_of_memory) throw;
   }
-  predicting.findings.statistics.merge(training.findings.statistics);
-  return {predicting.findings, is_known ? std::optional(names) : std::nullopt, has_other_results};
+  predicting.facts.statistics.merge(training.facts.statistics);
+  return {predicting.facts, is_known ? std::optional(names) : std::nullopt, has_other_results};
 }
 
 }  // namespace script

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "nn/script/findings.hpp"
+#include "nn/script/program_facts.hpp"
 
 namespace neurtran::script {
 
 struct Survey {
-  Findings findings;
+  ProgramFacts facts;
 
   /// A name for each result, which is empty unless a dictionary gives it. There is no list if their number is open.
   std::optional<std::vector<std::string>> results;

@@ -44,7 +44,7 @@ std::vector<bool> values_behind(const Values& results) {
 
 }  // namespace
 
-void Findings::require_supported() const {
+void ProgramFacts::require_supported() const {
   constexpr std::size_t most_shown = 5;
   if (unsupported.empty()) return;
   Text list;

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "nn/build/layer_context.hpp"
-#include "nn/script/findings.hpp"
 #include "nn/script/object.hpp"
+#include "nn/script/program_facts.hpp"
 #include "nn/script/tensor.hpp"
 
 namespace neurtran::script {
@@ -120,7 +120,7 @@ class Tracer {
   void finish(const Values& results);
 
   Conventions conventions;
-  Findings findings;
+  ProgramFacts facts;
   Object constants;           ///< TorchScript's `CONSTANTS`.
   bool has_gradients = true;  ///< It is false within `torch.no_grad()`.
 

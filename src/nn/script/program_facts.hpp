@@ -12,7 +12,7 @@
 namespace neurtran::script {
 
 /// What a pass through a program finds.
-struct Findings {
+struct ProgramFacts {
   ByName<std::vector<std::string>> unsupported;  ///< The places of each such operator.
   std::set<std::size_t> statistics;              ///< The operands that training changes.
   std::set<std::size_t> index_operands;          ///< Those that serve as indices, and so must hold integers.
