@@ -197,6 +197,9 @@ class NEURTRAN_API Communicator {
   /// float64 or int64.
   virtual void all_reduce(const View& values, Reduction reduction) = 0;
 
+  /// Says whether `all_reduce` also takes arrays in the memory of such a device, which is then current and idle.
+  [[nodiscard]] virtual bool takes_arrays_on(DeviceKind /*device*/) const { return false; }
+
   /// Copies the `bytes` of rank `root` to every rank.
   virtual void broadcast(std::span<char> bytes, int root) = 0;
 

@@ -59,9 +59,9 @@ void Ranks::communicate(const std::function<void()>& body) const {
 }
 
 void Ranks::reduce(const View& values, Communicator::Reduction reduction) const {
-  communicate([&] {
-    link_->communicator->all_reduce({values.mutable_data(), values.type(), std::array{values.size()}}, reduction);
-  });
+  View line(values.mutable_data(), values.type(), std::array{values.size()});
+  line.set_device(values.device());
+  communicate([&] { link_->communicator->all_reduce(line, reduction); });
 }
 
 void Ranks::pass_on(std::string& bytes, int root) const {

@@ -66,6 +66,11 @@ class Ranks {
     wait();
   }
 
+  /// Whether `sum` takes this rank's arrays on such a device.
+  [[nodiscard]] bool takes_arrays_on(DeviceKind device) const {
+    return link_ && link_->communicator->takes_arrays_on(device);
+  }
+
   /// In place, on a dense array.
   void sum(const View& values) const;
   [[nodiscard]] std::int64_t maximum(std::int64_t value) const;

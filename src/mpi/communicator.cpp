@@ -6,6 +6,10 @@
 #include "neurtran/error.hpp"
 #include "neurtran/mpi.hpp"
 
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
 namespace neurtran {
 namespace {
 
@@ -88,6 +92,16 @@ class MpiCommunicator final : public Communicator {
       case DataType::int64: return reduce<std::int64_t>(values, MPI_INT64_T, reduction);
       default: fail(Status::invalid_argument, "all_reduce takes float32, float64 or int64");
     }
+  }
+
+  // The standard has no such query, but Open MPI and the family of MPICH each define a macro with theirs.
+  [[nodiscard]] bool takes_arrays_on([[maybe_unused]] DeviceKind device) const override {
+#if defined(OMPI_HAVE_MPI_EXT_CUDA) || defined(MPIX_GPU_SUPPORT_CUDA)
+    require_mpi();
+    return device == DeviceKind::cuda && MPIX_Query_cuda_support() != 0;
+#else
+    return false;
+#endif
   }
 
   void broadcast(std::span<char> bytes, int root) override {

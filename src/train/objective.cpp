@@ -54,6 +54,16 @@ std::string bytes_of_fields(const Examples& examples, const Batch& batch, const 
   return bytes;
 }
 
+/// It stays on the devices if all the ranks can send it from there. Some MPIs need the same kind of memory on each.
+void sum_gradients(Mirror& gradient, Device* device, const Ranks& ranks) {
+  const bool can_stay = device != nullptr && ranks.takes_arrays_on(device->traits().kind);
+  if (ranks.maximum(can_stay ? 0 : 1) != 0 || device == nullptr) return ranks.sum(gradient.change());
+  const Device::Lock lock(*device);
+  const View values = gradient.change(device);
+  lock->wait();
+  ranks.sum(values);
+}
+
 /// On a split field, whatever is no part of it must be the same on all the ranks.
 void require_same_samples(const Examples& examples, const Batch& batch, const Ranks& ranks) {
   const auto is_whole = [&](const Examples::Field& field) {
@@ -459,8 +469,8 @@ void Objective::run_own_samples(const Model& model, const Batch& batch, const Ra
     plan_->run(scratch.arguments, batch.counts(), model.version(), scratch.workspace, {&answer, is_idle});
 }
 
-void Objective::join_ranks(const Batch& batch, const Ranks& ranks, const std::optional<Training>& training,
-                           Scratch& scratch) const {
+void Objective::join_ranks(const Batch& batch, Device* device, const Ranks& ranks,
+                           const std::optional<Training>& training, Scratch& scratch) const {
   std::vector<double> sums = scratch.figures;
   if (batch.size() == 0) std::ranges::fill(sums, 0);
   ranks.sum({sums.data(), {std::ssize(sums)}});
@@ -470,7 +480,7 @@ void Objective::join_ranks(const Batch& batch, const Ranks& ranks, const std::op
   scratch.figures = std::move(sums);
   if (!training) return;
   if (batch.size() == 0) clear(training->gradient->change());
-  ranks.sum(training->gradient->change());
+  sum_gradients(*training->gradient, device, ranks);
 }
 
 Tallies Objective::run(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
@@ -522,7 +532,8 @@ Tallies Objective::run(const Model& model, const Criterion& criterion, const Exa
       device->transfer(device->here(ConstView(scratch.copies[2 + i].data(), own.type(), own.extents())), writable(own));
     }
   }
-  if (!is_in_blocks && !shapes_->split && !host.ranks.is_alone()) join_ranks(batch, host.ranks, training, scratch);
+  if (!is_in_blocks && !shapes_->split && !host.ranks.is_alone())
+    join_ranks(batch, device, host.ranks, training, scratch);
   if (criterion.is_custom()) ExactSum::join({&own_loss, 1}, host.ranks);
   Tallies tallies = no_tallies(criterion);
   add_element_sums(examples, batch, figures, tallies);

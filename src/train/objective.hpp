@@ -103,7 +103,7 @@ class Objective {
                        Scratch& scratch) const;
 
   /// After that, adds up the sums among the figures, and the gradient.
-  void join_ranks(const Batch& batch, const Ranks& ranks, const std::optional<Training>& training,
+  void join_ranks(const Batch& batch, Device* device, const Ranks& ranks, const std::optional<Training>& training,
                   Scratch& scratch) const;
   static void draw_keys(const RandomStream& noise, const Batch& batch, Device* device, Scratch& scratch);
 
