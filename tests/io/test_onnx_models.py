@@ -257,10 +257,10 @@ def test_freezing_a_module_finds_the_weights_that_lost_its_name(exporter, tmp_pa
     assert changed == [(2, 18, 5), (2, 18, 6), (2, 36)]
 
 
-def test_a_checkpoint_that_could_not_be_read_is_not_written(write, tmp_path):
-    network = Network(write([node("Concat", ["x"] * 7501, ["y"], axis=1)], [1, 1]))
-    with pytest.raises(Error, match="more than 7500 numbers"):
-        network.save(tmp_path / "saved.h5")
+@pytest.mark.parametrize("count", [7499, 7500, 9000])
+def test_a_checkpoint_holds_a_node_with_any_number_of_inputs(write, tmp_path, count):
+    Network(write([node("Concat", ["x"] * count, ["y"], axis=1)], [1, 1])).save(tmp_path / "saved.h5")
+    assert Network(tmp_path / "saved.h5").predict(np.full((1, 1), 3, "f")).tolist() == [[3] * count]
 
 
 def test_what_is_past_a_limit_is_refused(write):

@@ -3,6 +3,7 @@
 import pickle
 import zipfile
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -393,3 +394,32 @@ def test_forces_from_a_total_energy_have_a_gradient(script):
     assert_allclose(net.predict(X), -gain * np.cos(X * gain))
     expected = (X * gain * np.sin(X * gain) - np.cos(X * gain)).sum(0)
     assert_allclose(np.ravel(net.adjoint(X, np.ones_like(X), by="parameters")), expected)
+
+
+def test_a_program_of_any_length_goes_into_a_checkpoint(script, tmp_path):
+    steps = [f"x{i + 1} = torch.add(x{i}, {i % 3})" for i in range(2400)]
+    net = script("\n".join([*steps, "return x2400"]), "x0: Tensor")
+    for _ in range(2):  # The second time, it replaces the first file.
+        net.save(tmp_path / "long.h5")
+    with h5py.File(tmp_path / "long.h5") as file:
+        assert max(len(layer.get("attribute_source", ())) for layer in file["layers"].values()) > 60_000
+    assert_allclose(nt.load(tmp_path / "long.h5").predict(X), X + 2400, 1e-5)
+
+
+@pytest.mark.parametrize("place", ["i", "torch.sub(699, i)", "torch.remainder(torch.mul(i, 3), 700)"])
+def test_a_tensor_is_filled_one_level_at_a_time(script, place):
+    net = script(
+        f"""
+        y = torch.zeros_like(x)
+        last = 0
+        for i in range(700):
+          at = {place}
+          _0 = torch.copy_(torch.select(y, 1, at), torch.add(torch.select(y, 1, last), torch.select(x, 1, at)))
+          last = at
+        return y
+        """
+    )
+    order = {"i": np.arange(700), "torch.sub(699, i)": np.arange(700)[::-1]}.get(place, np.arange(700) * 3 % 700)
+    x = np.random.default_rng(0).integers(-9, 9, (3, 700)).astype("f")
+    assert_array_equal(net.predict(x)[:, order], x[:, order].cumsum(1))
+    assert_array_equal(net.adjoint(x, np.ones_like(x))[0, order], np.arange(700, 0, -1))

@@ -48,7 +48,7 @@ void write_layers(const Object& root, const Model& model) {
     const std::string number = std::to_string(index);
     const Object group = layers.create_group(std::string(digits - number.size(), '0') + number);
     group.write_attributes({{"op_type", architecture.layers[index].op_type}});
-    group.write_attributes(architecture.layers[index].attributes);
+    write_any_attributes(group, architecture.layers[index].attributes);
     for (; weight != architecture.weights.end() && weight->layer == index; ++weight) {
       write_array(group, weight->name, part_for(*weight, model.values()));
     }
@@ -89,9 +89,10 @@ Contents read_layers(const Object& root) {
     const auto read = [&] {
       const Object group = layers.child(entry.second);
       if (!group.is_group()) bad_file("it must be a group");
-      Attributes attributes = group.attributes();
+      std::vector<std::string> children = group.child_names();
+      Attributes attributes = read_any_attributes(group, children);
       auto& weights = contents.weights.emplace_back();
-      for (const std::string& name : group.child_names())
+      for (const std::string& name : children)
         weights.emplace(name, read_array(group, name, attributes.contains("element_type")));
       for (const std::string_view name : read_words(attributes, "constants").value_or(ShortList<std::string_view>())) {
         if (!weights.contains(name)) bad_file("its dataset ", Quoted{name}, " is missing");
@@ -150,7 +151,7 @@ void check_format(const Object& root, const Attributes& header) {
   }
 }
 
-NetworkState read_learner(const Object& root, std::string_view title, const Overrides& overrides) {
+NetworkState read_network(const Object& root, std::string_view title, const Overrides& overrides) {
   const Attributes stated = root.attributes();
   check_format(root, stated);
   const Text owner = Text::of("the root of ", Quoted{title});
@@ -240,12 +241,12 @@ FileImage checkpoint_image(const NetworkState& net) {
 
 NetworkState read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
   const hdf5::Session session;
-  return read_learner(Object::open_file(path), path.native(), overrides);
+  return read_network(Object::open_file(path), path.native(), overrides);
 }
 
 NetworkState read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
   const hdf5::Session session;
-  return read_learner(Object::open_image(bytes), "a checkpoint", overrides);
+  return read_network(Object::open_image(bytes), "a checkpoint", overrides);
 }
 
 void require_only_checkpoint(const std::filesystem::path& path) {
@@ -261,7 +262,7 @@ void require_only_checkpoint(const std::filesystem::path& path) {
     Attributes attributes = layers.child(entry.second).attributes();
     const LayerKind* const kind = find_layer_kind(read_text(attributes, "op_type").value_or(""));
     if (kind == nullptr) bad_file("/layers/", entry.second, " is no layer");
-    for (const char* name : {"op_type", "constants"}) attributes.erase(name);
+    for (const char* name : {"op_type", "constants", "long_attributes"}) attributes.erase(name);
     require_attributes_among(attributes, kind->rules, "/layers/" + entry.second);
   }
   if (root.has_child("training"))

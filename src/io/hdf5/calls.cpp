@@ -128,6 +128,7 @@ Id property_list(hid_t kind) { return {H5Pcreate(kind), "make a property list"};
 
 hid_t native_type(DataType type) {
   if (type == DataType::int64) return H5T_NATIVE_INT64;
+  if (type == DataType::uint8) return H5T_NATIVE_UINT8;
   return type == DataType::float32 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 

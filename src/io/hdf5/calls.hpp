@@ -16,9 +16,6 @@ namespace neurtran::io::hdf5 {
 
 using Coordinates = std::array<hsize_t, H5S_MAX_RANK>;
 
-/// An attribute is a setting, not data.
-inline constexpr std::int64_t max_attribute_bytes = 60'000;
-
 /// HDF5 first tries to open the name of a file in memory, so it must be one that no file can have.
 inline constexpr const char* impossible_name = "/dev/null/neurtran";
 
@@ -58,6 +55,8 @@ herr_t collect_name(hid_t /*owner*/, const char* name, const Info* /*info*/, voi
 }
 
 Id property_list(hid_t kind);
+
+/// For float32, float64, int64 and uint8.
 hid_t native_type(DataType type);
 
 /// Callbacks for a file in memory that HDF5 must not free.

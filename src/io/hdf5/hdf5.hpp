@@ -17,6 +17,9 @@
 
 namespace neurtran::io::hdf5 {
 
+/// An attribute is a setting, not data.
+inline constexpr std::int64_t max_attribute_bytes = 60'000;
+
 /// Held around every use of HDF5, since many builds of it are not thread-safe. It silences HDF5's own error
 /// printing, and then leaves the host's handler, and its floating-point flags, as they were. It fails if the host has
 /// brought another version of HDF5, which would take our calls.

@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::size_t max_view_depth = 200;
 
+/// So many pieces of a tensor that is filled in a loop become one, or each write would cost as much as all before it.
+constexpr std::ptrdiff_t pieces_per_bundle = 128;
+
 /// Adds the entries of `x` from `begin` to `end`, as the pieces that it was joined from.
 void add_pieces(Values& pieces, Value x, std::size_t axis, Size begin, Size end, int depth = 0) {
   constexpr int deepest = 4;
@@ -21,8 +24,11 @@ void add_pieces(Values& pieces, Value x, std::size_t axis, Size begin, Size end,
     for (const ops::Interval place : joined->places) sum = sum + place.size();
     return sum;
   };
-  if (joined == nullptr || joined->axis != axis || depth == deepest || !begin.is_number() || !end.is_number() ||
-      !std::ranges::all_of(joined->places, &ops::Interval::is_fixed) || covered() != joined->extent) {
+  const bool is_whole_bundle = joined != nullptr && depth > 0 && std::ssize(joined->places) >= pieces_per_bundle &&
+                               begin == 0 && end == joined->extent;
+  if (joined == nullptr || joined->axis != axis || depth == deepest || is_whole_bundle || !begin.is_number() ||
+      !end.is_number() || !std::ranges::all_of(joined->places, &ops::Interval::is_fixed) ||
+      covered() != joined->extent) {
     pieces.push_back(part_of(x, axis, begin, end));
     return;
   }
@@ -95,8 +101,14 @@ Value part_of(Value x, std::size_t axis, Size begin, Size end) {
 Value with_part(Value x, std::size_t axis, Size begin, Value part) {
   Values pieces;
   add_pieces(pieces, x, axis, 0, begin);
+  const std::ptrdiff_t place = std::ssize(pieces);
   pieces.push_back(part);
   add_pieces(pieces, x, axis, begin + part.shape()[axis].size(), x.shape()[axis].size());
+  if (std::ssize(pieces) > 2 * pieces_per_bundle) {
+    const auto first = pieces.begin() + (place >= pieces_per_bundle ? place - pieces_per_bundle : place + 1);
+    *first = ops::concatenate(Values(first, first + pieces_per_bundle), axis);
+    pieces.erase(first + 1, first + pieces_per_bundle);
+  }
   return ops::concatenate(pieces, axis);
 }
 
