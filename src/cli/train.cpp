@@ -3,6 +3,7 @@
 #include <csignal>
 #include <iostream>
 #include <numeric>
+#include <utility>
 
 #include "cli/command.hpp"
 #include "cli/examples.hpp"
@@ -67,7 +68,6 @@ void note(const Arguments& arguments, const auto&... parts) {
 
 // Only the first rank writes and reports.
 int train_in(const World& world, const Arguments& arguments) {
-  for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, note_signal));
   if (!arguments.has("checkpoint")) throw UsageError("--checkpoint must say where the trained model goes");
   const fs::path checkpoint = arguments.text("checkpoint");
   if (world.is_first()) require_writable(checkpoint, {});
@@ -102,7 +102,11 @@ int train_in(const World& world, const Arguments& arguments) {
                      .checkpoint_steps = arguments.integer("checkpoint-steps", 1),
                      .is_callback_passive = true};
   options.buffer_bytes = arguments.integer("buffer-bytes", 1).value_or(options.buffer_bytes);
-  options.callback = [&](const Progress& progress) {
+  // Before the first batch there is nothing to save, so a signal ends the program at once.
+  options.callback = [&, has_begun = false](const Progress& progress) mutable {
+    if (!std::exchange(has_begun, true)) {
+      for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, note_signal));
+    }
     if (progress.is_epoch_over) history.update(network.history());
     return stop_signal != 0;
   };

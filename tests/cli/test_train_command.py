@@ -81,3 +81,12 @@ def test_no_checkpoint_or_input_is_overwritten_by_mistake():
     neurtran(*words)
     assert "add --resume" in neurtran(*words, status=2)
     assert "--checkpoint must say" in neurtran(*words[:4], status=2)
+
+
+def test_a_signal_before_the_first_batch_ends_the_program_at_once():
+    np.save("x.npy", random(4, 2, 3)), np.save("y.npy", random(4, 2))
+    slow_to_build = "lstm(3000) dense(outputs)"
+    with subprocess.Popen([PROGRAM, "train", slow_to_build, "x.npy", "y.npy", "--checkpoint", "net.h5"]) as job:
+        time.sleep(0.2)
+        job.terminate()
+    assert job.returncode == -signal.SIGTERM

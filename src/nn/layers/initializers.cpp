@@ -58,15 +58,23 @@ double dot(std::span<const double> a, std::span<const double> b) {
 /// Makes the consecutive vectors of this `length` orthonormal, by the modified Gram-Schmidt process. From normal
 /// numbers, that gives every orthonormal set the same chance.
 void orthonormalize(std::span<double> vectors, std::size_t length) {
-  for (std::size_t at = 0; at < vectors.size(); at += length) {
+  const auto remove_overlap = [&](std::size_t at, std::size_t earlier) {
     const std::span<double> vector = vectors.subspan(at, length);
-    for (std::size_t earlier = 0; earlier < at; earlier += length) {
-      const std::span<const double> unit = vectors.subspan(earlier, length);
-      const double overlap = dot(vector, unit);
-      for (std::size_t i = 0; i < length; ++i) vector[i] -= overlap * unit[i];
+    const std::span<const double> unit = vectors.subspan(earlier, length);
+    const double overlap = dot(vector, unit);
+    for (std::size_t i = 0; i < length; ++i) vector[i] -= overlap * unit[i];
+  };
+  constexpr std::size_t cached_vectors = 16;
+  for (std::size_t first = 0; first < vectors.size(); first += cached_vectors * length) {
+    const std::size_t end = std::min(vectors.size(), first + cached_vectors * length);
+    for (std::size_t earlier = 0; earlier < end; earlier += length) {
+      if (earlier >= first) {
+        const std::span<double> vector = vectors.subspan(earlier, length);
+        const double norm = std::sqrt(dot(vector, vector));
+        for (double& element : vector) element /= norm;
+      }
+      for (std::size_t at = std::max(first, earlier + length); at < end; at += length) remove_overlap(at, earlier);
     }
-    const double norm = std::sqrt(dot(vector, vector));
-    for (double& element : vector) element /= norm;
   }
 }
 
