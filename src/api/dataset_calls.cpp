@@ -28,6 +28,18 @@ void clear_gaps(const View& rows, std::vector<bool>& is_skipped) {
   });
 }
 
+/// A batch that holds the one sample of `row` twice. A model that squeezes keeps the axis of samples only for several.
+ConstView twice(const ConstView& row) {
+  std::vector extents(row.extents().begin(), row.extents().end());
+  std::vector strides(row.strides().begin(), row.strides().end());
+  extents[0] = 2;
+  strides[0] = 0;
+  ConstView rows(row.data(), row.type(), extents, strides);
+  rows.set_name(row.name());
+  rows.set_origin(row.origin());
+  return rows;
+}
+
 /// The inputs of `predict_to_file`.
 class StreamedInputs {
  public:
@@ -150,12 +162,15 @@ void Network::predict_to_file(const std::vector<Samples>& x, const std::filesyst
   if (positions.empty()) invalid("predict_to_file needs at least one sample, but x has none");
 
   std::vector<bool> is_skipped;
-  const std::vector<ConstView> first = inputs.read({0, 1}, is_skipped);
+  std::vector<ConstView> first = inputs.read({0, 1}, is_skipped);
+  std::ranges::transform(first, first.begin(), twice);
   const std::shared_ptr<const Specialization> shapes = held.model.specialization_for(first);
   const auto counts_samples = [](const TensorSpec& spec) { return spec.sample_axis == 0 && !spec.is_shared; };
   if (!shapes->has_samples || shapes->has_graphs || !std::ranges::all_of(shapes->inputs, counts_samples) ||
       !std::ranges::all_of(shapes->outputs, counts_samples))
-    unsupported("predict_to_file needs a network whose arrays all have their samples first");
+    unsupported(
+        "predict_to_file needs a network that keeps its samples apart, and whose arrays all have their samples first; "
+        "use predict (in the program, an output that does not end in .nc)");
   for (std::size_t i = 0; i < places.size(); ++i) {
     predictions[i].sample = shapes->outputs[places[i]].extents;
     if (held.trainer && !held.trainer->criterion().is_custom() && held.trainer->criterion().loss(places[i]).has_spread)

@@ -12,7 +12,7 @@ namespace neurtran {
 Memory::Memory(std::int64_t bytes) : size_(bytes) {
   auto space = static_cast<std::size_t>(bytes + cache_line);
   block_.reset(std::calloc(space, 1));
-  if (!block_) fail(Status::out_of_memory, "cannot allocate ", bytes, " bytes");
+  if (!block_) fail(Status::out_of_memory, "out of memory: cannot allocate ", bytes, " bytes");
   void* start = block_.get();
   start_ = static_cast<std::byte*>(std::align(cache_line, static_cast<std::size_t>(bytes), start, space));
 }

@@ -51,8 +51,9 @@ OwnedArray read_for(const FileOperand& place, const Outline::Array& wanted);
 std::optional<Dataset> dataset_at(const FileOperand& place, const Outline::Array& wanted, const Arguments& arguments,
                                   bool is_input);
 
+/// For an array without a declared shape, only the call can tell.
 inline bool has_plain_samples(const Outline::Array& array) {
-  return array.sample_axis == 0 && array.counts == "samples";
+  return !array.shape || (array.sample_axis == 0 && array.counts == "samples");
 }
 
 /// Zeros for every output that `network` gives for `x`.

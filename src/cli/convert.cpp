@@ -11,9 +11,9 @@ int convert(const Arguments& arguments) {
   const std::filesystem::path to = arguments.operands[1];
   constexpr std::array extensions{".onnx", ".h5", ".hdf5", ".f90", ".F90", ".c"};
   if (std::ranges::count(extensions, to.extension()) == 0)
-    throw UsageError(text_of(
-        "'", to.native(),
-        "' must end in .onnx, in .h5 for a checkpoint, or in .f90 or .c for source; Keras files are only read"));
+    throw UsageError(text_of("'", to.native(),
+                             "' must end in .onnx, in .h5 for a checkpoint, or in .f90 or .c for source; PyTorch's and "
+                             "Keras's files are only read"));
   require_writable(to, {arguments.operands[0]});
   arguments.load(arguments.operands[0]).save(to, {arguments.shapes("shape")});
   return 0;

@@ -80,6 +80,9 @@ void show_text(const Network& network, const Outline& outline) {
   std::cout << "\nIn Fortran the axes are reversed, and the arrays may be real32 or real64:\n";
   for (const std::string& declaration : use.declarations) std::cout << "  " << declaration << '\n';
   std::cout << "  " << use.call << '\n';
+  if (!std::ranges::all_of(outline.inputs, [](const Outline::Array& input) { return input.shape.has_value(); }))
+    std::cout << "\nThe file declares no shapes. To see the extents, give those of the inputs, as in "
+                 "--input-shapes='-1,40 -1,1'.\n";
 }
 
 template <class T>

@@ -68,12 +68,13 @@ int run(const Command& command, const std::vector<std::string>& words) {
 
 /// The library's messages advise options by the names that they have in its calls.
 void translate_advice(std::string_view message, const Command& command) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> names{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> names{
       {{"option input_shapes", "input-shapes"},
        {"random_inputs", "random-inputs"},
        {"sample_axis", "sample-axis"},
        {"sample_dims", "sample-dims"},
        {"skip_missing", "skip-missing"},
+       {"option loss_weights", "loss-weights"},
        {"option fill", "fill"},
        {"option origin", "origin"},
        {"option names", "weight-names"},

@@ -169,7 +169,9 @@ void require_trainable_targets(const Model& model, const Trainer& trainer, const
       invalid(
           examples.name_of(Examples::Field::target, i), " has the root mean square ", size,
           ", which is too small for the optimiser to make progress; end the network with destandardize(), so that the "
-          "loss is taken in units of the targets' spread");
+          "loss is taken in units of the targets' spread. For a model from a file, give compile the option "
+          "loss_weights, with ",
+          std::pow(10.0, std::round(-degree * std::log10(size))), " for this output");
     }
   }
 }

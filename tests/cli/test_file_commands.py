@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shlex
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,8 +14,10 @@ import pytest
 from history_files import at_sea, columns, write_day
 from numpy.testing import assert_allclose, assert_array_equal
 from program import neurtran
+from torch_scripts import write_script
 
-FILES = "day*.nc:T,Q,height day*.nc:dT --sample-dims time,lat,lon --skip-missing"
+SAMPLES = "--sample-dims time,lat,lon --skip-missing"
+FILES = f"day*.nc:T,Q,height day*.nc:dT {SAMPLES}"
 LAYERS = "'standardize dense(outputs) destandardize'"
 
 
@@ -175,3 +178,36 @@ def test_a_loss_with_spreads_doubles_the_outputs():
 )
 def test_a_mistake_in_a_list_of_layers_is_named(text, cause):
     assert cause in neurtran("train", text, *FILES.split(), "--checkpoint", "net.h5", status=2)
+
+
+def test_a_static_field_keeps_its_sample_dimensions_and_needs_only_its_file_again():
+    with netCDF4.Dataset("held.nc") as held, netCDF4.Dataset("grid.nc", "w") as grid:
+        for name in "lat", "lon":
+            grid.createDimension(name, len(held.dimensions[name]))
+        grid.createVariable("depth", "f4", ("lat", "lon"))[:] = np.arange(12).reshape(3, 4)
+    run(f"train {LAYERS} day*.nc:T,grid.nc:depth,Q day*.nc:dT {SAMPLES} --checkpoint net.h5")
+    assert "grid.nc:depth" in run("evaluate net.h5 held.nc held.nc --skip-missing", 1)
+    expected = run("evaluate net.h5 held.nc:T,grid.nc:depth,Q held.nc --skip-missing")
+    assert run("evaluate net.h5 held.nc:grid.nc:depth held.nc --skip-missing") == expected
+
+
+@pytest.mark.parametrize("shapes", ["", "--input-shapes='-1,5 -1,1'"])
+def test_torchscript_is_tuned_and_predicts_on_the_grid(shapes):
+    body = """
+        factor = torch.squeeze(torch.mul(height, self.gain))
+        return torch.mul(t, torch.reshape(factor, [-1, 1]))
+    """
+    write_script("model.pt", body, "t: Tensor, height: Tensor", parameters=["gain"], gain=np.full(1, 2e-13, "f"))
+    run(f"predict model.pt held.nc:T held.nc:height found.nc --like dT {SAMPLES} {shapes}")
+    with netCDF4.Dataset("held.nc") as held, netCDF4.Dataset("found.nc") as found:
+        assert found["dT"].dimensions == held["dT"].dimensions
+        assert_allclose(found["dT"][:].filled(0), (2e-13 * held["T"][:] * held["height"][:]).filled(0), rtol=1e-5)
+
+    tune = f"train model.pt day*.nc:T day*.nc:height day*.nc:dT {SAMPLES} {shapes} --learning-rate 1e-15 --checkpoint tuned.h5"
+    message = run(tune, 1)
+    assert "option loss_weights is --loss-weights" in message
+    run(tune + " --loss-weights " + re.search(r"with (\S+) for this output", message)[1])
+    assert "dT, in K/s" in run("evaluate tuned.h5 held.nc held.nc held.nc --skip-missing")
+    run("predict tuned.h5 held.nc held.nc tuned.nc --skip-missing")
+    with netCDF4.Dataset("tuned.nc") as found:
+        assert found["dT"].dimensions == ("time", "lev", "lat", "lon")

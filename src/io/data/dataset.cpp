@@ -154,8 +154,11 @@ void DatasetGroup::narrow(Share share) {
     kept->add_page(is_whole);
   }
   if (!deciding.empty() && kept->size() == 0 && samples > 0 && share.count == 1)
-    invalid(deciding[0].first.series().title,
-            ": skip_missing leaves no sample, since each lacks a value of an input; fill keeps such samples");
+    invalid(deciding[0].first.series().title, ": skip_missing leaves no sample, since each lacks a value of an input; ",
+            deciding[0].first.series().has_named_samples
+                ? ""
+                : "a sample is a whole entry of the first dimension unless sample_dims names more, and ",
+            "fill keeps such samples");
   kept_ = kept;
 }
 

@@ -141,6 +141,19 @@ FileSeries::FileSeries(const Dataset& dataset, const Expectation& expected)
               .str();
 }
 
+void FileSeries::add_known_parts(const std::vector<std::string>& known, const DataFile& first) {
+  for (const std::string& name : known) {
+    if (std::ranges::any_of(parts, [&](const Part& part) { return part.own_file && part.name == name; })) continue;
+    if (!first.has(name))
+      bad_file("the network was trained on ", Quoted{name}, ", but there is no such variable; the file has ",
+               first.listing(), ". Name the variables to take, or the file of a static field, as in ",
+               Quoted{"grid.nc:" + name});
+    Part& part = parts.emplace_back();
+    part.given_place = parts.size() - 1;
+    part.name = name;
+  }
+}
+
 // Variables that the network knows come in the order that it knows.
 void FileSeries::find_parts(const Dataset& dataset, const Provenance* trained_on, const DataFile& first) {
   Names known;
@@ -148,8 +161,7 @@ void FileSeries::find_parts(const Dataset& dataset, const Provenance* trained_on
     known.push_back(trained_on->variables[i].name);
   Names names = !dataset.variable.empty() && first.has(dataset.variable) ? Names{dataset.variable}
                                                                          : names_in_list(dataset.variable);
-  if (names.empty()) names = known;
-  if (names.empty()) invalid("say which variable to read; the file has ", first.listing());
+  if (names.empty() && known.empty()) invalid("say which variable to read; the file has ", first.listing());
   for (const std::string& name : names) {
     const std::size_t colon = name.rfind(':');
     const bool is_elsewhere = colon != std::string::npos && !first.has(name);
@@ -158,6 +170,8 @@ void FileSeries::find_parts(const Dataset& dataset, const Provenance* trained_on
     part.name = is_elsewhere ? name.substr(colon + 1) : name;
     if (is_elsewhere) part.own_file = name.substr(0, colon);
   }
+  const auto is_known_elsewhere = [&](const Part& part) { return part.own_file && place_among(known, part.name); };
+  if (std::ranges::all_of(parts, is_known_elsewhere)) add_known_parts(known, first);
   if (!std::ranges::is_permutation(parts, known, {}, &Part::name)) return;
   std::ranges::stable_sort(parts, {}, [&](const Part& part) { return place_among(known, part.name); });
 }
@@ -179,7 +193,10 @@ void FileSeries::find_dimensions(const Dataset& dataset, const Provenance* train
                          [&](const std::string& one) { return !place_among(all, one); });
   }
   Names& counting = grid.dimensions = names_in_list(dataset.sample_dims);
-  if (counting.empty() && trained_on != nullptr && holds_all(all, trained_on->sample_dims))
+  // A static field lacks some of them.
+  if (counting.empty() && trained_on != nullptr &&
+      (holds_all(all, trained_on->sample_dims) ||
+       std::ranges::equal(parts, trained_on->variables, {}, &Part::dimensions, &Provenance::Variable::dimensions)))
     counting = trained_on->sample_dims;
   has_named_samples = !counting.empty();
   if (counting.size() > max_rank) invalid(title, ": sample_dims can have at most ", max_rank, " names");

@@ -89,6 +89,7 @@ class FileSeries {
  private:
   using Coordinates = std::map<std::string, std::vector<double>>;
 
+  void add_known_parts(const std::vector<std::string>& known, const DataFile& first);
   void find_parts(const Dataset& dataset, const Provenance* trained_on, const DataFile& first);
   void find_dimensions(const Dataset& dataset, const Provenance* trained_on, const std::shared_ptr<DataFile>& first);
   void compare_with_training(const Expectation& expected) const;

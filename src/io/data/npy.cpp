@@ -13,7 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr std::string_view signature = "\x93NUMPY";
+constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::int64_t max_header_bytes = 1 << 16;
 
 /// What follows the key in the dict.
@@ -50,16 +50,14 @@ Array integers_in(const std::string& bytes, std::size_t size, bool is_signed, st
 
 }  // namespace
 
-bool is_npy(InputFile& file) {
-  return file.size() >= std::ssize(signature) && file.read(0, std::ssize(signature)) == signature;
-}
+bool is_npy(InputFile& file) { return file.size() >= std::ssize(magic) && file.read(0, std::ssize(magic)) == magic; }
 
 Array read_npy(std::string contents) {
   const auto part = [&](std::int64_t offset, std::int64_t count) {
     if (offset + count > std::ssize(contents)) bad_file("it is truncated within its header");
     return contents.substr(static_cast<std::size_t>(offset), static_cast<std::size_t>(count));
   };
-  if (!contents.starts_with(signature)) bad_file("it is no NumPy array");
+  if (!contents.starts_with(magic)) bad_file("it is no NumPy array");
   const int version = static_cast<unsigned char>(part(6, 1)[0]);
   if (version < 1 || version > 3) unsupported("it has the version ", version, " of the .npy format");
   const std::string length_bytes = part(8, version == 1 ? 2 : 4);
@@ -105,8 +103,8 @@ std::string npy_image(const Array& array) {
       Text::of("{'descr': '<", is_real(type) ? "f" : "i", size_of(type), "', 'fortran_order': False, 'shape': (");
   for (const std::int64_t extent : array.extents()) text << extent << ", ";
   std::string header = (text << "), }").str();
-  header.append(alignment - 1 - (signature.size() + 4 + header.size()) % alignment, ' ').push_back('\n');
-  std::string image(signature);
+  header.append(alignment - 1 - (magic.size() + 4 + header.size()) % alignment, ' ').push_back('\n');
+  std::string image(magic);
   image.append({'\1', '\0', static_cast<char>(header.size() % 256), static_cast<char>(header.size() / 256)})
       .append(header);
   return image.append(static_cast<const char*>(array.data()),

@@ -164,6 +164,17 @@ Request request_for(const Architecture& architecture, const BatchAxes& axes, std
   return request;
 }
 
+/// A model without shapes cannot tell which of its arrays is at fault.
+[[noreturn]] void advise_on_shapes(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Error& error) {
+    if (error.status() != Status::invalid_argument) throw;
+    invalid(error, "; the model declares no shapes, so check the order of each array's axes",
+            Text::either("", " and batch_first"), ", or give load the option input_shapes");
+  }
+}
+
 }  // namespace
 
 bool Architecture::takes_any_shape(std::size_t input) const { return layer(input).as<layers::Input>()->any_shape; }
@@ -231,7 +242,8 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
       auto found = assembly.build();
       if (!found->checks_counts() || !predicts(purpose) || found->accepts(arrays)) return found;
       if (const std::optional<Range> counts = found->sample_counts)
-        invalid("the model takes batches of ", counts->begin, " to ", counts->end - 1, " samples");
+        invalid("the model takes batches of ", counts->begin,
+                counts->end > max_elements ? Text::of(" or more") : Text::of(" to ", counts->end - 1), " samples");
       if (!unequal) unequal = found;
     } catch (const Error& error) {
       if (!may_try_again(error, assembly)) throw;
@@ -241,7 +253,7 @@ std::shared_ptr<const Specialization> Architecture::specialize(std::span<const C
     }
   }
   if (unequal) return unequal;
-  if (failure) std::rethrow_exception(failure);
+  if (failure) takes_any_shape() ? advise_on_shapes(failure) : std::rethrow_exception(failure);
   const std::size_t i = misfit.value_or(0);
   invalid("the input ", Quoted{input_names[i]}, " must have the shape ", declared[i],
           ", where -1 stands for any extent, but has the shape ", arrays[i].extents());

@@ -324,7 +324,9 @@ ControlFlow::Operands ControlFlow::loop_results(const Operand& count, const Oper
       invalid("its sequences have ", text_of(*steps), " and ", text_of(length), " steps");
   }
   if (!steps) {
-    if (!has_condition()) invalid("it has neither a count of steps nor a condition that changes");
+    if (!has_condition())
+      invalid(
+          "it has neither a count of steps nor a condition that changes; a count of 2^31 - 1 or more stands for none");
     const Operands results = unrolled(std::nullopt, first, {}, may_repeat);
     return results.empty() ? rolled(std::nullopt, {}, first, {}) : results;
   }

@@ -62,12 +62,14 @@ bool Specialization::accepts(std::span<const ConstView> arrays) const {
         if (input.given_rank && ((!array.has_samples_last() && array.extents().size() != input.given_rank) ||
                                  element_kind_in(array) != input.element_kind))
           return false;
+        const bool has_scalars = input.is_scalar && array.extents().size() <= 1;
         if (checks_counts() && !input.is_shared) {
-          const std::int64_t count = sample_count_in(array, input.extents.size(), input.sample_axis);
+          const std::int64_t count =
+              has_scalars ? array.size() : sample_count_in(array, input.extents.size(), input.sample_axis);
           if (has_several_batches && std::exchange(samples, count).value_or(count) != count) return false;
           if (sample_counts && !sample_counts->contains(count)) return false;
         }
-        if (input.is_scalar && array.extents().size() <= 1) return true;
+        if (has_scalars) return true;
         return sample_in(array, input.extents.size(), input.sample_axis, input.is_shared) == input.extents_at(length) &&
                (!input.values || has_values(*Fetched(array), input.values->view()));
       });

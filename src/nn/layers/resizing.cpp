@@ -29,7 +29,8 @@ struct Stretch {
 
 Stretch stretch_by(std::size_t axis, Size input, Size scale, Size output) {
   if (output.is_number() && (output.number() < 1 || output.number() > ops::max_known_elements))
-    invalid("an axis of its output would have the extent ", output.number());
+    invalid("an axis of its output would have the extent ", output.number(), ", but can have 1 to ",
+            ops::max_known_elements);
   const Size error = input * scale - output;
   return {axis, input, output, scale, error.is_number() && std::abs(error.number()) <= 1e-12 * output.least()};
 }
