@@ -114,6 +114,9 @@ if(VALGRIND AND NOT NEURTRAN_SANITIZE)
     add_test(NAME fortran.${topic}_under_valgrind
              COMMAND ${VALGRIND} --quiet --error-exitcode=1 --leak-check=full --errors-for-leak-kinds=definite,indirect,possible
                      --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/openmp_leaks.supp $<TARGET_FILE:fortran_${topic}>)
+    if(CMAKE_Fortran_COMPILER_ID STREQUAL IntelLLVM)  # The fmod of Intel's library never returns under valgrind.
+      set_tests_properties(fortran.${topic}_under_valgrind PROPERTIES ENVIRONMENT LD_PRELOAD=libm.so.6)
+    endif()
   endforeach()
 else()
   add_skipped_test(fortran.handles_under_valgrind "it needs valgrind and a build without sanitizers")

@@ -7,4 +7,4 @@ dependencies:
   - timm
   - pytest
   - pip
-  - pip: [onnx, onnxruntime, onnxscript, tensorflow-cpu, keras, tf-keras, h5py, scikit-learn, skl2onnx]
+  - pip: [onnx, onnxruntime, onnxscript, tensorflow-cpu, keras, tf-keras, h5py, torch-geometric, "scikit-learn<1.10", skl2onnx]  # skl2onnx 1.20 needs that.
