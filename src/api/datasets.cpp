@@ -88,7 +88,7 @@ FeedLists feeds_of(const Data& data, const NetworkState& net, const Ranks& ranks
       !group || std::ranges::any_of(std::array{&data.x, &data.y, &data.weights},
                                     [](const auto* list) { return std::ranges::any_of(*list, is_array); });
   const Share share = ranks.share_of(has_own_samples ? "" : group->stamp());
-  if (group) group->narrow(share);
+  if (group) group->narrow(share, ranks);
   std::size_t next = 0;
   const auto feeds_in = [&](const std::vector<Samples>& list, std::string_view name) {
     std::vector<Feed> feeds;

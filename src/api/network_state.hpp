@@ -9,7 +9,7 @@ namespace neurtran {
 struct Network::State : NetworkState {
   explicit State(NetworkState net, Host lent = {}) : NetworkState(std::move(net)), host(std::move(lent)) {}
 
-  /// The first rank writes, and all learn how that went.
+  /// The first rank writes, and any that names another file; all learn how that went.
   void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
 
   [[nodiscard]] Device* device() const { return model.target().device; }
@@ -21,15 +21,23 @@ struct Network::State : NetworkState {
   /// Runs `body`, a call that all the ranks make if they have split the field.
   template <class Body>
   void on_field(std::string_view call, const Body& body) const {
-    model.decomposition() ? host.ranks.together(call, body) : body();
+    if (!model.decomposition()) return body();
+    host.ranks.together(call, [&] {
+      require_same_weights();
+      body();
+    });
   }
+
+  /// Fails unless all the ranks have set their weights alike. It reads those only if the host has just changed them.
+  void require_same_weights() const;
 
   /// It fails unless `decompose` has been called.
   [[nodiscard]] const Decomposition& decomposition() const;
 
   Host host;
   SplitPoolings poolings;
-  bool is_busy = false;  ///< It is training, and may be calling the host.
+  mutable std::string weights_hash;  ///< From the first call after the host has last set any.
+  bool is_busy = false;              ///< It is training, and may be calling the host.
 };
 
 /// `arrays`, or if any lies on a device their admitted forms, in `room`.

@@ -114,6 +114,7 @@ void Network::set_parameters(const ConstView& values, std::string_view name) {
   const Selection selection(model.architecture(), name);
   const Array checked = selection.checked(values, model);
   const View all = model.change_values();
+  state().weights_hash.clear();
   copy(checked.view(), selection.in(all));
   if (selection.is_statistic()) mark_as_fitted(model.architecture(), selection.weight(), all);
   if (state().trainer) state().trainer->state().stopping = {};  // Early stopping must not bring older weights back.

@@ -3,6 +3,7 @@
 #include "base/float_mode.hpp"
 #include "io/checkpoint/checkpoint.hpp"
 #include "nn/model/subdomains.hpp"
+#include "train/optimizers/vectors.hpp"
 
 namespace neurtran {
 
@@ -45,6 +46,16 @@ void Network::refuse(std::string_view message) const {
 }
 
 std::int64_t Network::shared_errors() const { return state().host.ranks.shared_errors(); }
+
+void Network::State::require_same_weights() const {
+  if (host.ranks.is_alone()) return;
+  const auto hash = [&] {
+    return Text::of(trainer ? trainer->state().steps : 0, " ", std::hash<std::string_view>()(bytes_of(model.values())))
+        .str();
+  };
+  if (weights_hash.empty()) weights_hash = hash();
+  if (!host.ranks.all_have(weights_hash)) host.ranks.require_same("weights", weights_hash = hash());
+}
 
 const Decomposition& Network::State::decomposition() const {
   if (!model.decomposition()) invalid("this network has no split field to pool; call decompose first");

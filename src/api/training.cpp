@@ -21,6 +21,7 @@ void in_training(const std::shared_ptr<State> state, std::string_view call, bool
   const OwnFloatMode mode;
   state->host.ranks.together(call, [&] {
     if (call != "evaluate") state->require_idle();
+    state->require_same_weights();
     const FlagGuard busy(state->is_busy);
     Trainer& trainer = trainer_of(*state);
     CallScope scope(state->device());
@@ -50,7 +51,8 @@ std::vector<Demand> demands_for(const NetworkState& net, const Host& host, const
 
 void Network::State::save(const std::filesystem::path& path, const SaveOptions& options) const {
   host.ranks.together("save", [&] {
-    if (host.ranks.is_first()) io::save(path, *this, options.input_shapes);
+    if (host.ranks.broadcast(path.native()) != path.native() || host.ranks.is_first())
+      io::save(path, *this, options.input_shapes);
   });
 }
 

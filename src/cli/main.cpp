@@ -112,7 +112,7 @@ int dispatch(const std::vector<std::string>& words) {
   } catch (const po::error& error) {
     return refuse(error.what());
   } catch (const Error& error) {
-    std::cerr << "neurtran: " << error.what() << '\n';
+    std::cerr << text_of("neurtran: ", error.what(), '\n');  // In one piece, since several ranks may print it.
     translate_advice(error.what(), *command);
     return 1;
   }

@@ -49,7 +49,10 @@ void Ranks::raise_shared(const Error& error) const {
 
 // A communicator that fails has left the ranks in an unknown state.
 void Ranks::communicate(const std::function<void()>& body) const {
-  if (link_->is_lost) raise_shared(refusal("the ranks have been out of step since an earlier error; distribute again"));
+  if (link_->is_lost)
+    raise_shared(
+        refusal("the ranks have been out of step since an earlier error; call distribute again, or decompose if the "
+                "field was split"));
   try {
     body();
   } catch (...) {

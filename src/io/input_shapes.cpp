@@ -20,7 +20,9 @@ void declare_input_shapes(std::span<Layer> layers, const std::vector<std::vector
       layer.attributes.erase("any_shape");
       layer.set("whole_shape", shape);
     } else if (read_integer_list(layer.attributes, "whole_shape") != shape) {
-      invalid("input ", Position{place}, " declares a shape of its own, which input_shapes cannot change");
+      invalid("input ", Position{place},
+              " declares a shape of its own, which input_shapes cannot change; to free an extent, export the model "
+              "with that axis dynamic");
     }
     ++place;
   }

@@ -24,7 +24,7 @@ NetworkState load_any(const std::filesystem::path& path, const Overrides& overri
       format != Format::checkpoint)
     invalid(
         "input_shapes serves only TorchScript, ONNX and checkpoints, since any other file has the shapes of its "
-        "inputs");
+        "inputs; to free an extent, export the model with that axis dynamic");
   if (overrides.random_inputs && !is_program) invalid("random_inputs serves only TorchScript and .pt2 files");
   if (format == Format::checkpoint) return read_checkpoint(path, overrides);
   Overrides seeded = overrides;

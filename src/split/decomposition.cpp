@@ -82,7 +82,7 @@ void Decomposition::require_partition() const {
     const CellBox both = overlap(own, box);
     if (rank != ranks_.rank() && !is_empty(both)) {
       invalid("its box overlaps that of rank ", rank, " in ", cells_in(both),
-              " cells; a box must not include its halo");
+              " cells; a box counts the cells of the whole field, and must not include its halo");
     }
     covered = std::min(max_elements, covered + cells_in(box));
     ++rank;

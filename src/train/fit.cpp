@@ -79,7 +79,6 @@ class Run {
       watched_ = {own.probes + 1, signature_.digest + 3 * own.digest};
     }
     if (!options.patience) watched_.digest = 0;  // A checkpoint then does not depend on how often it was saved.
-    if (!ranks.is_alone()) ranks.require_same("weights", bytes_of(job.model.values()));
     if (state_.epochs < last_ && state_.steps == 0)
       require_trainable_targets(job.model, job.trainer, task_.examples, ranks);
     if (state_.epochs < last_ && needs_adapting(job.model)) {

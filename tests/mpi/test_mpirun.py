@@ -75,3 +75,11 @@ def test_the_python_package():
     pytest.importorskip("neurtran._core")
     pytest.importorskip("mpi4py")
     mpirun(3, sys.executable, "-m", "mpi4py", Path(__file__).with_name("on_ranks.py"))
+
+
+def test_the_ranks_say_that_every_sample_was_skipped():
+    with netCDF4.Dataset("run.nc", "w") as file:
+        file.createDimension("time", 6), file.createDimension("lev", 2)
+        file.createVariable("x", "f4", ("time", "lev"), fill_value=-1)[:] = [[1, -1]] * 6
+    words = "train", "dense(2)", "run.nc:x", "run.nc:x", "--skip-missing", "--checkpoint", "net.h5"
+    assert "skip_missing leaves no sample" in mpirun(2, needed("NEURTRAN_PROGRAM"), *words, check=False)

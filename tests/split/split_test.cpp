@@ -46,6 +46,43 @@ TEST(SplitField, APeriodicAxisFillsThePaddingFromTheOtherEnd) {
   });
 }
 
+TEST(SplitField, AnInterpolationCrossesTheSeamOfAPeriodicAxis) {
+  const Index field{12, 5};
+  const Tensor x = Random(1).tensor({1, 2, 12, 5});
+  Tensor thrice({1, 2, 36, 5});
+  reference::for_each_index(thrice.shape, [&](const Index& at) { thrice[at] = x[{0, at[1], at[2] % 12, at[3]}]; });
+  for (const std::int64_t factor : {2, 3}) {
+    const Network whole({input({2, -1, -1}), maxpool2d({factor, 1}), upsample_layer({factor, 1}).set("mode", "linear"),
+                         conv2d(1, 3).padding("same")},
+                        {.subdomains = true});
+    const Tensor expected = cells_of(predict(whole, thrice), {{36, 5}, {12, 0}, {24, 5}}, 2);
+    on_ranks(3, [&](int rank, SharedRanks ranks) {
+      Subdomain box = band_of(field, {1, 7, 12}, rank);
+      box.periodic = {true, false};
+      Network network = whole;
+      network.decompose(ranks, box);
+      EXPECT_TRUE(has_same_bits(predict(network, cells_of(x, box, 2)), cells_of(expected, box, 2)));
+    });
+  }
+}
+
+TEST(SplitField, WeightsThatOneRankSetsAreAnErrorAndEachNameIsSaved) {
+  const TemporaryFolder folder;
+  const Tensor x({1, 2, 4, 9});
+  on_ranks(2, [&](int rank, SharedRanks ranks) {
+    Network network = two_convolutions();
+    network.decompose(ranks, band_of({8, 9}, {4, 8}, rank));
+    const Tensor zeros({network.parameter_count()});
+    if (rank == 1) network.set_parameters(view(zeros));
+    EXPECT_TRUE(fails([&] { predict(network, x); }, bad_argument, {"differ in their weights"}));
+    if (rank == 0) network.set_parameters(view(zeros));
+    EXPECT_TRUE(has_same_bits(predict(network, x), Tensor({1, 1, 4, 9})));
+    const std::filesystem::path own = folder.path / ("restart" + std::to_string(rank) + ".h5");
+    network.save(own);
+    EXPECT_EQ(Network::load(own).parameter_count(), network.parameter_count());
+  });
+}
+
 TEST(SplitField, TheInteriorIsComputedWhileTheHalosAreUnderWay) {
   const Tensor x({1, 2, 64, 128});
   on_ranks(2, [&](int rank, SharedRanks ranks) {

@@ -116,7 +116,7 @@ bool DatasetGroup::decides_skipping(std::size_t member) const {
          (is_asked_by_input ? asks(own) : std::ranges::any_of(members, asks));
 }
 
-void DatasetGroup::narrow(Share share) {
+void DatasetGroup::narrow(Share share, const Ranks& ranks) {
   const OwnFloatMode mode;
   std::vector<std::size_t> counting;
   std::vector<std::pair<SeriesReader, std::int64_t>> deciding;  // With the position of the first sample.
@@ -153,12 +153,14 @@ void DatasetGroup::narrow(Share share) {
     find_page(at, own.end);
     kept->add_page(is_whole);
   }
-  if (!deciding.empty() && kept->size() == 0 && samples > 0 && share.count == 1)
-    invalid(deciding[0].first.series().title, ": skip_missing leaves no sample, since each lacks a value of an input; ",
-            deciding[0].first.series().has_named_samples
+  if (!deciding.empty() && samples > 0 && (share.count == 1 ? kept->size() : ranks.maximum(kept->size())) == 0) {
+    const FileSeries& first = deciding[0].first.series();
+    invalid(first.title, ": skip_missing leaves no sample, since each lacks a value of an input; ",
+            first.has_named_samples
                 ? ""
                 : "a sample is a whole entry of the first dimension unless sample_dims names more, and ",
             "fill keeps such samples");
+  }
   kept_ = kept;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "distributed/ranks.hpp"
 #include "io/data/file_series.hpp"
 #include "train/data/source.hpp"
 
@@ -37,8 +38,9 @@ class DatasetGroup {
   /// Whether a missing value of this member takes its sample out.
   [[nodiscard]] bool decides_skipping(std::size_t member) const;
 
-  /// Keeps this share of the samples, without those that `skip_missing` leaves out. Until then it has them all.
-  void narrow(Share share);
+  /// Keeps this share of the samples, without those that `skip_missing` leaves out. Until then it has them all. The
+  /// `ranks` that share them call it together.
+  void narrow(Share share, const Ranks& ranks = {});
 
   /// Without its fill, it has gaps in the place of that.
   [[nodiscard]] std::shared_ptr<const Source> source(std::size_t member, bool with_fill = true) const;

@@ -3,8 +3,12 @@
 #include <algorithm>
 #include <limits>
 #include <memory>
+#include <utility>
+#include <vector>
 
+#include "nn/build/evaluator.hpp"
 #include "nn/layers/array_functions.hpp"
+#include "nn/layers/repeats.hpp"
 #include "nn/layers/weighted_pooling.hpp"
 #include "ops/convolution.hpp"
 #include "ops/elementwise.hpp"
@@ -201,6 +205,27 @@ Placement wrapped_windows(const Node& node, const FieldAxes& axes, const Decompo
   return placement;
 }
 
+/// An upsampling by a whole factor reads the next cell after each `factor` outputs, and repeats the cells at the ends.
+/// This reads those from the other end instead. It gives nothing for any other gather.
+Values wrapped_upsampling(Value x, std::size_t axis, Value indices) {
+  std::vector<std::int64_t> cells = known_integers(indices).value_or(std::vector<std::int64_t>());
+  const std::int64_t extent = x.shape()[axis].fixed();
+  const std::int64_t factor = std::ssize(cells) / extent;
+  if (indices.rank() != 1 || factor < 2 || factor * extent != std::ssize(cells)) return {};
+  const std::vector middle(cells.begin() + extent / 2 * factor, cells.begin() + (extent / 2 + 1) * factor);
+  for (std::int64_t i = 0; std::int64_t& cell : cells) {
+    const std::int64_t unbounded = middle[static_cast<std::size_t>(i % factor)] + i / factor - extent / 2;
+    if (std::exchange(cell, unbounded) != std::clamp<std::int64_t>(unbounded, 0, extent - 1)) return {};
+    ++i;
+  }
+  const auto [least, most] = std::ranges::minmax(cells);
+  const std::int64_t pad = std::max(-least, most - (extent - 1));
+  if (pad <= 0) return {};
+  for (std::int64_t& cell : cells) cell += pad;
+  return {ops::gather(padded_axis(x, axis, pad, pad, Edge::periodic, {}), axis,
+                      constant_array(x.builder(), {cells.data(), {std::ssize(cells)}}, DataType::int64))};
+}
+
 }  // namespace
 
 Graph with_plain_windows(const Graph& graph) {
@@ -223,11 +248,16 @@ Graph with_periodic_windows(const Graph& graph, const Decomposition& decompositi
     for (const ValueId output : node.outputs) depends_on_field[output] = depends;
     if (depends && node.op->body() != nullptr && has_padded_windows(*node.op->body()))
       refuse_period("a loop of the network has padded windows");
+    const auto wraps = [&](ValueId value, std::size_t along) {
+      return std::ranges::any_of(axes[value], [&](const FieldAxis& axis) {
+        return axis.axis == along && decomposition.is_periodic(axis.dim);
+      });
+    };
+    if (const auto* const gather = operator_of<ops::Gather>(node);
+        gather != nullptr && !gather->is_batched && wraps(node.inputs[0], gather->axis))
+      return wrapped_upsampling(operands[0], gather->axis, operands[1]);
     if (const auto* const join = operator_of<ops::Concatenate>(node)) {
-      const auto wraps = [&](const FieldAxis& axis) {
-        return axis.axis == join->axis && decomposition.is_periodic(axis.dim);
-      };
-      if (std::ranges::any_of(axes[node.outputs[0]], wraps) &&
+      if (wraps(node.outputs[0], join->axis) &&
           std::ranges::any_of(node.inputs, [&](ValueId input) { return !depends_on_field[input]; }))
         refuse_period("a layer pads it with a constant");
     }

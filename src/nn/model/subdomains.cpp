@@ -88,9 +88,14 @@ struct WholeArrays {
       arrays.back().set_samples_last(array.has_samples_last());
     }
     if (std::ranges::all_of(places, &FieldPlace::empty)) {
-      invalid("an input must hold this rank's box of the field, of the extents ", box,
-              " and with no halo, but the first has the shape ", own[0].extents(),
-              "; the network must also take the whole field, of the extents ", field);
+      invalid(
+          "an input must hold this rank's box of the field, of the extents ", box,
+          " and with no halo, but the first has the shape ", own[0].extents(),
+          ". It also needs the network's axis of channels, and the network must take the whole field, of the extents ",
+          field,
+          architecture.takes_any_shape(0) ? Text()
+                                          : Text::of("; it declares ", DeclaredSample(architecture, 0).extents,
+                                                     ", where -1 would take any extent"));
     }
   }
 
@@ -166,8 +171,9 @@ std::shared_ptr<const Specialization> specialize_for_subdomains(
     const Shape& shape = shapes->graph.types[shapes->graph.inputs[i]].shape;
     for (std::size_t dim = 0; dim < whole.places[i].size(); ++dim) {
       if (const std::size_t axis = whole.places[i][dim].value_or(0); axis >= shape.size() || shape[axis] != field[dim])
-        unsupported("the input ", Quoted{architecture.input_names[i]},
-                    " must have its samples first to hold a split field; or give load the option input_shapes");
+        unsupported("the input ", Quoted{architecture.input_names[i]}, " needs an axis of samples as its ",
+                    Text::either("first", "last"),
+                    " to hold a split field, even for one sample; or give load the option input_shapes");
     }
   }
   if (decomposition->has_periodic_axis())
