@@ -203,7 +203,8 @@ def test_torchscript_is_tuned_and_predicts_on_the_grid(shapes):
         assert found["dT"].dimensions == held["dT"].dimensions
         assert_allclose(found["dT"][:].filled(0), (2e-13 * held["T"][:] * held["height"][:]).filled(0), rtol=1e-5)
 
-    tune = f"train model.pt day*.nc:T day*.nc:height day*.nc:dT {SAMPLES} {shapes} --learning-rate 1e-15 --checkpoint tuned.h5"
+    tune = f"train model.pt day*.nc:T day*.nc:height day*.nc:dT {SAMPLES} {shapes}"
+    tune += " --learning-rate 1e-15 --checkpoint tuned.h5"
     message = run(tune, 1)
     assert "option loss_weights is --loss-weights" in message
     run(tune + " --loss-weights " + re.search(r"with (\S+) for this output", message)[1])

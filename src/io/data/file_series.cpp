@@ -159,8 +159,8 @@ void FileSeries::find_parts(const Dataset& dataset, const Provenance* trained_on
   Names known;
   for (std::size_t i = 0; trained_on != nullptr && i < trained_on->variables.size(); ++i)
     known.push_back(trained_on->variables[i].name);
-  Names names = !dataset.variable.empty() && first.has(dataset.variable) ? Names{dataset.variable}
-                                                                         : names_in_list(dataset.variable);
+  const Names names = !dataset.variable.empty() && first.has(dataset.variable) ? Names{dataset.variable}
+                                                                               : names_in_list(dataset.variable);
   if (names.empty() && known.empty()) invalid("say which variable to read; the file has ", first.listing());
   for (const std::string& name : names) {
     const std::size_t colon = name.rfind(':');

@@ -256,11 +256,10 @@ Graph with_periodic_windows(const Graph& graph, const Decomposition& decompositi
     if (const auto* const gather = operator_of<ops::Gather>(node);
         gather != nullptr && !gather->is_batched && wraps(node.inputs[0], gather->axis))
       return wrapped_upsampling(operands[0], gather->axis, operands[1]);
-    if (const auto* const join = operator_of<ops::Concatenate>(node)) {
-      if (wraps(node.outputs[0], join->axis) &&
-          std::ranges::any_of(node.inputs, [&](ValueId input) { return !depends_on_field[input]; }))
-        refuse_period("a layer pads it with a constant");
-    }
+    if (const auto* const join = operator_of<ops::Concatenate>(node);
+        join != nullptr && wraps(node.outputs[0], join->axis) &&
+        std::ranges::any_of(node.inputs, [&](ValueId input) { return !depends_on_field[input]; }))
+      refuse_period("a layer pads it with a constant");
     if (placement_of(node) == nullptr) return {};
     const Placement placement = wrapped_windows(node, axes[node.inputs[0]], decomposition, depends);
     if (const auto* const op = operator_of<ops::Convolution>(node))
