@@ -14,8 +14,8 @@ stress_races() {
   build races --target unit_tests kernel_tests
   export OMP_TOOL_LIBRARIES=$LD_LIBRARY_PATH/libarcher.so OMP_NUM_THREADS=4 OMP_WAIT_POLICY=passive
   export TSAN_OPTIONS=ignore_noninstrumented_modules=1:allocator_may_return_null=1
-  local program
-  for program in unit_tests kernel_tests; do "$builds/races/tests/$program" --gtest_brief=1 "$@"; done
+  local program forks=HostThreads.AreNotMissedByAForkedProcess  # The sanitizer allows no threads after a fork.
+  for program in unit_tests kernel_tests; do "$builds/races/tests/$program" --gtest_brief=1 "--gtest_filter=-$forks" "$@"; done
 }
 
 # The first inputs come from the files that the project's own tests write.
