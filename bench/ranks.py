@@ -4,6 +4,9 @@
 
 PROGRAM is ranks_benchmark. PyTorch uses Gloo and fused Adam, and keeps the faster of its two memory formats.
 The two sides take turns, and each keeps its best.
+
+Cores that share caches, memory or a clock slow each other down even if they send nothing. So "apart" is the
+efficiency of the same ranks when each trains a network of its own, which is the most that the machine allows.
 """
 
 import math
@@ -112,8 +115,8 @@ def line(*cells: object) -> None:
 
 
 def share_samples(program: str) -> None:
-    line("Scaling", "Network", "Ranks", "Batch", "ms", "Efficiency", "PyTorch's ms", "Its efficiency", "Speed-up")
-    print("|---|---|" + "--:|" * 7)
+    line("Scaling", "Network", "Ranks", "Batch", "ms", "Efficiency", "PyTorch's ms", "Its efficiency", "Speed-up", "Apart")
+    print("|---|---|" + "--:|" * 8)
     cases = [
         (scaling, ranks, replace(row, batch=row.batch * (1 if scaling == "weak" else COUNTS[-1] // ranks)))
         for scaling in ("weak", "strong")
@@ -121,10 +124,12 @@ def share_samples(program: str) -> None:
         for ranks in COUNTS
     ]
     distinct = list(dict.fromkeys((ranks, row) for _, ranks, row in cases))
-    ours, theirs = dict.fromkeys(distinct, math.inf), dict.fromkeys(distinct, math.inf)
+    ours, theirs, apart = (dict.fromkeys(distinct, math.inf) for _ in range(3))
     for _ in range(ROUNDS):
         for ranks, row in distinct:
             ours[ranks, row] = min(ours[ranks, row], our_seconds(program, ranks, row, "samples"))
+            if ranks == COUNTS[-1]:
+                apart[ranks, row] = min(apart[ranks, row], our_seconds(program, ranks, row, "none"))
         for ranks in COUNTS:
             rows = [row for count, row in distinct if count == ranks]
             for row, seconds in zip(rows, pytorch_seconds(ranks, rows), strict=True):
@@ -135,7 +140,8 @@ def share_samples(program: str) -> None:
         cells = []
         for times in (ours, theirs):
             cells += [times[ranks, row] * 1e3, times[1, alone] / alone.batch * row.batch / times[ranks, row]]
-        line(scaling, row.network, ranks, row.batch * ranks, *cells, theirs[ranks, row] / ours[ranks, row])
+        limit = ours[1, row] / apart[ranks, row] if scaling == "weak" and ranks == COUNTS[-1] else ""
+        line(scaling, row.network, ranks, row.batch * ranks, *cells, theirs[ranks, row] / ours[ranks, row], limit)
 
 
 def share_field(program: str) -> None:

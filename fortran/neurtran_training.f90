@@ -20,8 +20,8 @@ module neurtran_training
 contains
 
   recursive function compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, &
-                                     metrics) result(options)
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
+                                     metrics, block_size) result(options)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..), block_size
     character(*), intent(in), optional :: metrics
     type(description) :: options
     real(real64), allocatable :: factors(:)
@@ -33,6 +33,7 @@ contains
     call set_scalar(options, "clip_value", clip_value)
     call set_scalar(options, "accumulate", accumulate)
     call set_scalar(options, "huber_delta", huber_delta)
+    call set_scalar(options, "block_size", block_size)
     call set_text(options, "metrics", metrics)
     if (.not. present(loss_weights)) return
     call read_numbers(options, "loss_weights", loss_weights, factors)

@@ -1,33 +1,33 @@
   recursive subroutine compile_named(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
-                                     huber_delta, loss_weights, metrics)
+                                     huber_delta, loss_weights, metrics, block_size)
     class(network), intent(inout) :: self
     character(*), intent(in) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_schedule), intent(in), optional :: schedule
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..), block_size
     character(*), intent(in), optional :: metrics
 
     call run_compile(self%handle, loss, optimizer, schedule, &
-                     compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, metrics), &
-                     stat, errmsg)
+                     compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, metrics, &
+                                     block_size), stat, errmsg)
   end subroutine compile_named
 
   recursive subroutine compile_own(self, loss, optimizer, stat, errmsg, schedule, l1, l2, clip_norm, clip_value, accumulate, &
-                                   huber_delta, loss_weights, metrics)
+                                   huber_delta, loss_weights, metrics, block_size)
     class(network), intent(inout) :: self
     procedure(loss_procedure) :: loss
     type(neurtran_optimizer), intent(in) :: optimizer
     class(*), intent(inout), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(neurtran_schedule), intent(in), optional :: schedule
-    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..)
+    class(*), intent(in), optional :: l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights(..), block_size
     character(*), intent(in), optional :: metrics
 
     call run_compile(self%handle, "custom", optimizer, schedule, &
-                     compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, metrics), &
-                     stat, errmsg, loss)
+                     compile_options(l1, l2, clip_norm, clip_value, accumulate, huber_delta, loss_weights, metrics, &
+                                     block_size), stat, errmsg, loss)
   end subroutine compile_own
 
   !> Sets the procedure that computes a custom loss. A checkpoint cannot hold a procedure, so call this after `load`.

@@ -85,6 +85,8 @@ struct CompileOptions {
   double huber_delta = 1;              ///< The error at which the loss "huber" turns from quadratic to linear.
   std::vector<double> loss_weights{};  ///< A factor for the loss of each output.
   std::string metrics{};  ///< Any of "mse", "mae", "rmse", "bias", "r2" and "accuracy", with blanks between.
+  /// A batch is computed and shared among ranks in blocks of this many samples. By default the network decides that.
+  std::optional<std::int64_t> block_size{};
 };
 
 /// Holds the arguments of `compile`, with the defaults filled in and with any later `set_learning_rate`.
@@ -197,7 +199,8 @@ class NEURTRAN_API Communicator {
   /// float64 or int64.
   virtual void all_reduce(const View& values, Reduction reduction) = 0;
 
-  /// Says whether `all_reduce` also takes arrays in the memory of such a device, which is then current and idle.
+  /// Says whether `all_reduce` and your own `post` also take arrays in the memory of such a device. The device is then
+  /// current, and no kernel is using those arrays.
   [[nodiscard]] virtual bool takes_arrays_on(DeviceKind /*device*/) const { return false; }
 
   /// Copies the `bytes` of rank `root` to every rank.
@@ -207,6 +210,8 @@ class NEURTRAN_API Communicator {
   struct Message {
     int rank;  ///< The other rank, which is never this one.
     std::span<char> bytes;
+    DeviceKind device =
+        DeviceKind::host;  ///< Where the bytes lie. It is the host unless `takes_arrays_on` allows more.
   };
 
   /// Starts to send and receive all these messages. Every rank calls it, perhaps with none. Those between two ranks

@@ -50,6 +50,7 @@ void compile(SharedNetwork& self, const std::string& loss, const Description& op
   take(given, "huber_delta", options.huber_delta);
   take(given, "loss_weights", options.loss_weights);
   take(given, "metrics", options.metrics);
+  take(given, "block_size", options.block_size);
   self.change([&](Network& net) { net.compile(loss, made_from<Optimizer>(optimizer), options); });
 }
 

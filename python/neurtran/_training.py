@@ -49,6 +49,7 @@ class Training(Model):
         huber_delta: float = 1,
         loss_weights: Sequence[float] = (),
         metrics: str | Sequence[str] = "",
+        block_size: int | None = None,
     ) -> None:
         """Chooses the loss and the optimiser, and resets the optimiser's state.
 

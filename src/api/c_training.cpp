@@ -75,14 +75,15 @@ Named named(const neurtran_description* description) {
 }
 
 CompileOptions compile_options(const neurtran_description* schedule, const neurtran_description* given) {
-  constexpr std::array<Rule, 8> rules{{{"l1", Rule::real},
+  constexpr std::array<Rule, 9> rules{{{"l1", Rule::real},
                                        {"l2", Rule::real},
                                        {"clip_norm", Rule::real},
                                        {"clip_value", Rule::real},
                                        {"accumulate", Rule::integer},
                                        {"huber_delta", Rule::real},
                                        {"loss_weights", Rule::reals},
-                                       {"metrics", Rule::text}}};
+                                       {"metrics", Rule::text},
+                                       {"block_size", Rule::integer}}};
   const Attributes attributes = options_of(given, rules, "compile");
   CompileOptions options;
   if (schedule != nullptr) options.schedule = named<Schedule>(schedule);
@@ -94,6 +95,7 @@ CompileOptions compile_options(const neurtran_description* schedule, const neurt
   options.huber_delta = read_real(attributes, "huber_delta").value_or(options.huber_delta);
   options.loss_weights = read_real_list(attributes, "loss_weights").value_or(options.loss_weights);
   options.metrics = read_text(attributes, "metrics").value_or("");
+  options.block_size = read_integer(attributes, "block_size");
   return options;
 }
 

@@ -43,7 +43,7 @@ ConstView twice(const ConstView& row) {
 /// The inputs of `predict_to_file`.
 class StreamedInputs {
  public:
-  StreamedInputs(const std::vector<Samples>& x, const NetworkState& net) : data_{x}, group_(group_of(data_, &net)) {
+  StreamedInputs(const std::vector<Samples>& x, const TrainableModel& net) : data_{x}, group_(group_of(data_, &net)) {
     for (std::size_t i = 0; group_ && i < group_->members.size(); ++i) {
       sources_.push_back(group_->source(i));
       if (!lead_ || (!group_->series(*lead_).spans_samples() && group_->series(i).spans_samples())) lead_ = i;
@@ -170,7 +170,7 @@ void Network::predict_to_file(const std::vector<Samples>& x, const std::filesyst
       !std::ranges::all_of(shapes->outputs, counts_samples))
     unsupported(
         "predict_to_file needs a network that keeps its samples apart, and whose arrays all have their samples first; "
-        "use predict (in the program, an output that does not end in .nc)");
+        "use predict");
   for (std::size_t i = 0; i < places.size(); ++i) {
     predictions[i].sample = shapes->outputs[places[i]].extents;
     if (held.trainer && !held.trainer->criterion().is_custom() && held.trainer->criterion().loss(places[i]).has_spread)

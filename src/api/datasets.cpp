@@ -31,7 +31,7 @@ void mark_shared_masks(const Data& data, io::DatasetGroup& group) {
 
 }  // namespace
 
-io::Expectation expectation_for(const NetworkState& net, const Dataset& dataset, std::size_t place, bool is_input) {
+io::Expectation expectation_for(const TrainableModel& net, const Dataset& dataset, std::size_t place, bool is_input) {
   const Architecture& architecture = net.model.architecture();
   const std::vector<std::string>& names = is_input ? architecture.input_names : architecture.output_names;
   place = place_for(dataset, place, names, is_input);
@@ -48,7 +48,7 @@ io::Expectation expectation_for(const NetworkState& net, const Dataset& dataset,
   return expected;
 }
 
-std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const NetworkState* net) {
+std::shared_ptr<io::DatasetGroup> group_of(const Data& data, const TrainableModel* net) {
   std::vector<io::DatasetGroup::Member> members;
   for (const std::vector<Samples>* const list : {&data.x, &data.y, &data.weights, &data.mask}) {
     for (std::size_t i = 0; i < list->size(); ++i) {
@@ -81,7 +81,7 @@ void require_same_directions(const FeedLists& found, const FeedLists& training) 
   }
 }
 
-FeedLists feeds_of(const Data& data, const NetworkState& net, const Ranks& ranks, CallScope& scope) {
+FeedLists feeds_of(const Data& data, const TrainableModel& net, const Ranks& ranks, CallScope& scope) {
   const std::shared_ptr<io::DatasetGroup> group = group_of(data, &net);
   if (group) net.model.require_whole_field("a dataset");
   const bool has_own_samples =

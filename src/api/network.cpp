@@ -49,7 +49,7 @@ std::shared_ptr<State> with_model(const State& state, Model model) {
   model.move_to(state.model.target());
   model.decompose(state.model.decomposition());
   model.set_draws(state.model.draws());
-  NetworkState changed{std::move(model), nullptr, state.input_columns, state.output_columns, state.record};
+  TrainableModel changed{std::move(model), nullptr, state.input_columns, state.output_columns, state.record};
   if (const Trainer* trainer = state.trainer.get()) {
     changed.trainer = std::make_unique<Trainer>(changed.model, trainer->criterion().name(),
                                                 trainer->updater().rule().description(), trainer->options());
@@ -71,14 +71,14 @@ Network::Network(std::vector<Layer> layers, const NetworkOptions& options) {
   const Target target = target_of(options);
   const std::int64_t seed = options.seed ? *options.seed : next_seed();
   state_ = std::make_shared<State>(
-      NetworkState{Model(std::move(layers), options.dtype.value_or(DataType::float32), seed), nullptr});
+      TrainableModel{Model(std::move(layers), options.dtype.value_or(DataType::float32), seed), nullptr});
   state_->model.move_to(target);
 }
 
 Network Network::load(const std::filesystem::path& path, const NetworkOptions& options) {
   const OwnFloatMode mode;
   const Target target = target_of(options);
-  NetworkState net = io::load(path, overrides_of(options));
+  TrainableModel net = io::load(path, overrides_of(options));
   net.model.move_to(target);
   return Network(std::make_shared<State>(std::move(net)));
 }
@@ -86,7 +86,7 @@ Network Network::load(const std::filesystem::path& path, const NetworkOptions& o
 Network Network::from_bytes(std::string bytes, const NetworkOptions& options) {
   const OwnFloatMode mode;
   const Target target = target_of(options);
-  NetworkState net = io::read_checkpoint_image(bytes, {options.dtype, options.seed});
+  TrainableModel net = io::read_checkpoint_image(bytes, {options.dtype, options.seed});
   net.model.move_to(target);
   return Network(std::make_shared<State>(std::move(net)));
 }
@@ -94,8 +94,8 @@ Network Network::from_bytes(std::string bytes, const NetworkOptions& options) {
 Network::Network(const Network& other) {
   const State& original = other.state();
   state_ = std::make_shared<State>(
-      NetworkState{original.model, original.trainer ? std::make_unique<Trainer>(*original.trainer) : nullptr,
-                   original.input_columns, original.output_columns, original.record},
+      TrainableModel{original.model, original.trainer ? std::make_unique<Trainer>(*original.trainer) : nullptr,
+                     original.input_columns, original.output_columns, original.record},
       original.host);
 }
 

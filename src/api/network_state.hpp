@@ -6,8 +6,8 @@
 
 namespace neurtran {
 
-struct Network::State : NetworkState {
-  explicit State(NetworkState net, Host lent = {}) : NetworkState(std::move(net)), host(std::move(lent)) {}
+struct Network::State : TrainableModel {
+  explicit State(TrainableModel net, Host lent = {}) : TrainableModel(std::move(net)), host(std::move(lent)) {}
 
   /// The first rank writes, and any that names another file; all learn how that went.
   void save(const std::filesystem::path& path, const SaveOptions& options = {}) const;
@@ -54,7 +54,7 @@ struct NetworkInternals {
   /// For its shortest way, which makes no views.
   static const Model& model_of(const Network& network) { return network.state_->model; }
 
-  static const NetworkState& state_of(const Network& network) { return network.state(); }
+  static const TrainableModel& state_of(const Network& network) { return network.state(); }
 
   /// `Network::decompose` or, without `own`, `Network::distribute`.
   static void join_ranks(Network& network, std::shared_ptr<Communicator> communicator, const Subdomain* own);

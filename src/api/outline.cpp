@@ -27,8 +27,7 @@ std::string Network::plan_listing(std::span<const ConstView> x) const {
   const OwnFloatMode mode;
   const Model& model = state().model;
   if (x.empty() && (!model.architecture().is_fixed || model.target().subdomains))
-    invalid(
-        "the plan of this network depends on the shapes of its inputs, so give those (in the program, with --shape)");
+    invalid("the plan of this network depends on the shapes of its inputs, so give those");
   const auto shapes = x.empty() ? model.architecture().base : model.specialization_for(x, Lengths::any);
   return model.compile_forward(*shapes, FoldCheck(model, *shapes).passes(model))
       ->plan()

@@ -72,7 +72,7 @@ class Selection {
   std::string title_;
 };
 
-Selection select_gradients(const NetworkState& net, std::string_view name) {
+Selection select_gradients(const TrainableModel& net, std::string_view name) {
   if (!net.trainer) invalid("a network has no gradients before compile");
   Selection selection(net.model.architecture(), name);
   if (selection.is_statistic()) invalid(Quoted{name}, " is a statistic, and has no gradient");

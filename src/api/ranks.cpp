@@ -70,15 +70,16 @@ std::vector<std::int64_t> Network::pool_output_shape(const Layer& layer, const C
 
 void Network::pool_forward(const Layer& layer, const ConstView& x, const View& y, const Cells& cells) const {
   const OwnFloatMode mode;
-  state().on_field("pool_forward", [&] { state().poolings.forward(state().decomposition(), layer, x, y, cells); });
+  const Decomposition& boxes = state().decomposition();
+  state().host.ranks.together("pool_forward", [&] { state().poolings.forward(boxes, layer, x, y, cells); });
 }
 
 void Network::pool_backward(const Layer& layer, const ConstView& dy, const View& dx, const std::optional<ConstView>& x,
                             const Cells& cells) const {
   const OwnFloatMode mode;
-  state().on_field("pool_backward", [&] {
-    state().poolings.backward(state().decomposition(), layer, dy, dx, x ? &*x : nullptr, cells);
-  });
+  const Decomposition& boxes = state().decomposition();
+  state().host.ranks.together("pool_backward",
+                              [&] { state().poolings.backward(boxes, layer, dy, dx, x ? &*x : nullptr, cells); });
 }
 
 Reach Network::reach(std::span<const std::int64_t> field) const {

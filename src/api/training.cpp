@@ -10,7 +10,7 @@
 namespace neurtran {
 namespace {
 
-Trainer& trainer_of(const NetworkState& net) {
+Trainer& trainer_of(const TrainableModel& net) {
   if (!net.trainer) invalid("the network has no loss and no optimizer: call compile before training");
   return *net.trainer;
 }
@@ -32,8 +32,13 @@ void in_training(const std::shared_ptr<State> state, std::string_view call, bool
   });
 }
 
+/// Whether this rank writes a file for which each gives a name. All of them call it.
+bool writes(const std::filesystem::path& path, const Ranks& ranks) {
+  return ranks.broadcast(path.native()) != path.native() || ranks.is_first();
+}
+
 /// What the losses ask of the outputs in `adapt`. Without a loss that takes targets, those are shaped like the outputs.
-std::vector<Demand> demands_for(const NetworkState& net, const Host& host, const FeedLists& lists) {
+std::vector<Demand> demands_for(const TrainableModel& net, const Host& host, const FeedLists& lists) {
   const std::size_t count = net.model.architecture().output_names.size();
   // Without targets, the weights of the samples are taken as for a loss that needs none.
   if (lists.y.empty() && lists.masks.empty()) return {lists.weights.empty() ? 0 : count, {Demand::any_shape}};
@@ -51,8 +56,7 @@ std::vector<Demand> demands_for(const NetworkState& net, const Host& host, const
 
 void Network::State::save(const std::filesystem::path& path, const SaveOptions& options) const {
   host.ranks.together("save", [&] {
-    if (host.ranks.broadcast(path.native()) != path.native() || host.ranks.is_first())
-      io::save(path, *this, options.input_shapes);
+    if (writes(path, host.ranks)) io::save(path, *this, options.input_shapes);
   });
 }
 
@@ -93,7 +97,7 @@ std::vector<double> Network::fit(const Data& data, const FitOptions& options) {
   std::vector<double> losses;
   in_training(shared_state(), "fit", options.callback && !options.is_callback_passive,
               [&](const TrainingJob& job, CallScope& /*scope*/, const auto& feeds) {
-                if (!options.checkpoint.empty() && held.host.ranks.is_first())
+                if (writes(options.checkpoint, held.host.ranks) && !options.checkpoint.empty())
                   io::require_checkpoint_path(options.checkpoint);
                 const FeedLists training = feeds(data);
                 const FeedLists validation = in_context([&] { return feeds(options.validation); }, "validation");
@@ -145,6 +149,7 @@ ScoresByElement Network::evaluate_elements(const Data& data, std::optional<std::
   State& held = state();
   ScoresByElement scores;
   held.host.ranks.together("evaluate_elements", [&] {
+    held.require_same_weights();
     std::optional<Trainer> plain;
     Trainer& trainer = held.trainer && !held.trainer->criterion().is_custom()
                            ? *held.trainer
@@ -161,6 +166,7 @@ void Network::adapt(const Data& data, bool accumulates) {
   State& held = state();
   held.host.ranks.together("adapt", [&] {
     held.require_idle();
+    held.require_same_weights();
     held.host.ranks.require_same("options of adapt", accumulates ? "accumulate" : "");
     CallScope scope(held.device());
     const FeedLists lists = feeds_of(data, held, held.host.ranks, scope);

@@ -66,24 +66,36 @@ int run(const Command& command, const std::vector<std::string>& words) {
   return command.run(arguments);
 }
 
-/// The library's messages advise options by the names that they have in its calls.
-void translate_advice(std::string_view message, const Command& command) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> names{
-      {{"option input_shapes", "input-shapes"},
-       {"random_inputs", "random-inputs"},
-       {"sample_axis", "sample-axis"},
-       {"sample_dims", "sample-dims"},
-       {"skip_missing", "skip-missing"},
-       {"option loss_weights", "loss-weights"},
-       {"option fill", "fill"},
-       {"option origin", "origin"},
-       {"option names", "weight-names"},
-       {"option ignore", "ignore-weights"},
-       {"option transposed", "weights-transposed"}}};
-  if (message.find("in the program") != std::string_view::npos) return;
-  for (const auto& [name, flag] : names) {
-    if (message.find(name) != std::string_view::npos && std::ranges::count(command.options, flag, &Option::name) > 0)
-      std::cerr << "In this program, " << name << " is --" << flag << ".\n";
+/// The library's messages give advice in the terms of its calls. This says how to follow it with `command`.
+void translate_advice(std::string message, const Command& command) {
+  struct Advice {
+    std::string_view phrase;
+    std::string_view option;
+    std::string_view words{};  // NOLINT(readability-redundant-member-init): by default, the phrase is that option.
+  };
+  constexpr auto table = std::to_array<Advice>({
+      {"save the option input_shapes", "shape", "give the shapes with --shape"},
+      {"the shapes of its inputs, so give those", "shape", "give the shapes with --shape"},
+      {"Call freeze or unfreeze", "freeze", "use --freeze or --unfreeze"},
+      {"predict_to_file needs", "like", "give the output a name that does not end in .nc"},
+      {"option input_shapes", "input-shapes"},
+      {"random_inputs", "random-inputs"},
+      {"sample_axis", "sample-axis"},
+      {"sample_dims", "sample-dims"},
+      {"skip_missing", "skip-missing"},
+      {"option loss_weights", "loss-weights"},
+      {"option fill", "fill"},
+      {"option origin", "origin"},
+      {"option names", "weight-names"},
+      {"option ignore", "ignore-weights"},
+      {"option transposed", "weights-transposed"},
+  });
+  for (const auto& [phrase, option, words] : table) {
+    const std::size_t place = message.find(phrase);
+    if (place == std::string::npos || std::ranges::count(command.options, option, &Option::name) == 0) continue;
+    message.erase(place, phrase.size());  // A later phrase may be a part of this one.
+    std::cerr << "In this program, " << (words.empty() ? text_of(phrase, " is --", option) : std::string(words))
+              << ".\n";
   }
 }
 

@@ -75,6 +75,7 @@ void compile_with_options(Network& network, const Arguments& arguments) {
   if (arguments.has("clip-norm")) options.clip_norm = arguments.real("clip-norm");
   options.metrics = arguments.text("metrics", options.metrics);
   std::ranges::replace(options.metrics, ',', ' ');
+  if (arguments.has("block-size")) options.block_size = arguments.integer("block-size", 1);
   network.compile(loss, optimizer, options);
 }
 
@@ -115,6 +116,7 @@ const char* changed_option(const Network& before, const Network& after) {
   if (a.options.l2 != b.options.l2) return "l2";
   if (a.options.clip_norm != b.options.clip_norm) return "clip-norm";
   if (a.options.metrics != b.options.metrics) return "metrics";
+  if (a.options.block_size != b.options.block_size) return "block-size";
   const auto counts = [](const Outline::Layer& layer) { return std::tuple(layer.parameters, layer.frozen); };
   return std::ranges::equal(before.outline().layers, after.outline().layers, {}, counts, counts)
              ? nullptr

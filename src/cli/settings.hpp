@@ -23,6 +23,7 @@ inline constexpr auto compile_options = std::to_array<Option>({
     {"clip-norm", "LENGTH", "shorten longer gradients to this"},
     {"clip-value", "LIMIT", "keep each element of a gradient within this"},
     {"accumulate", "N", "update with the mean gradient of N batches"},
+    {"block-size", "N", "compute a batch, and share it among ranks, in blocks of N samples"},
     {"huber-delta", "D", "where huber turns from squares to magnitudes"},
     {"loss-weights", "FACTORS", "one for the loss of each output, with commas between"},
     {"metrics", "NAMES", "any of mse, mae, rmse, bias, r2 and accuracy, with commas between"},

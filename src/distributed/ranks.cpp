@@ -11,10 +11,7 @@
 namespace neurtran {
 namespace {
 
-/// It is not negative, so it can be negated.
-std::int64_t hash_of(std::string_view text) {
-  return static_cast<std::int64_t>(std::hash<std::string_view>()(text) >> 1U);
-}
+std::int64_t hash_of(std::string_view text) { return static_cast<std::int64_t>(std::hash<std::string_view>()(text)); }
 
 Error refusal(const std::string& message) { return {Status::invalid_argument, message, message}; }
 
@@ -76,15 +73,17 @@ void Ranks::pass_on(std::string& bytes, int root) const {
   });
 }
 
-// The greatest of each number and of its negative tell whether all are equal.
-void Ranks::call_roll(std::string_view thing, std::int64_t value, const Error* failure) const {
+// The greatest of `-1 - x` gives the least `x`, and cannot overflow.
+std::pair<std::int64_t, std::int64_t> Ranks::call_roll(std::string_view thing, std::int64_t value,
+                                                       const Error* failure) const {
   const int ranks = link_->communicator->size();
   const std::int64_t kind = hash_of(thing);
   const std::int64_t lead = failure != nullptr ? ranks - link_->communicator->rank() : 0;
-  std::array<std::int64_t, 6> answers{lead, kind, -kind, value, -value, failure == nullptr ? 1 : 0};
+  std::array<std::int64_t, 6> answers{lead, kind, -1 - kind, value, -1 - value, failure == nullptr ? 1 : 0};
   reduce({answers.data(), {std::ssize(answers)}}, Communicator::Reduction::maximum);
+  const bool is_in_step = answers[1] == -1 - answers[2];
   // All the ranks have posted the same exchanges, whose buffers an error would give up.
-  if (answers[0] > 0 || answers[1] != -answers[2] || answers[3] != -answers[4]) wait();
+  if (answers[0] > 0 || !is_in_step) wait();
   if (answers[0] > 0) {
     const int first = ranks - static_cast<int>(answers[0]);
     std::string report;
@@ -95,11 +94,17 @@ void Ranks::call_roll(std::string_view thing, std::int64_t value, const Error* f
     const std::size_t end = report.find('\0', 1);
     raise_shared({static_cast<Status>(report[0]), where + report.substr(1, end - 1), where + report.substr(end + 1)});
   }
-  if (answers[1] != -answers[2]) {
+  if (!is_in_step) {
     link_->is_lost = true;
     raise_shared(refusal("the ranks are not making the same calls in the same order"));
   }
-  if (answers[3] != -answers[4]) raise_shared(refusal("the ranks differ in their " + std::string(thing)));
+  return {-1 - answers[4], answers[3]};
+}
+
+void Ranks::require_equal(std::string_view thing, std::int64_t value) const {
+  if (const auto [least, greatest] = call_roll(thing, value); least == greatest) return;
+  wait();
+  raise_shared(refusal("the ranks differ in their " + std::string(thing)));
 }
 
 void Ranks::announce_failure() const {
@@ -114,33 +119,29 @@ void Ranks::announce_failure() const {
 }
 
 void Ranks::require_same(std::string_view thing, std::string_view value) const {
-  if (!is_alone()) call_roll(thing, hash_of(value));
+  if (!is_alone()) require_equal(thing, hash_of(value));
 }
 
 void Ranks::sum(const View& values) const {
   if (is_alone()) return;
-  call_roll("networks", values.size() * 16 + static_cast<std::int64_t>(values.type()));
+  require_equal("networks", values.size() * 16 + static_cast<std::int64_t>(values.type()));
   reduce(values, Communicator::Reduction::sum);
 }
 
 std::int64_t Ranks::maximum(std::int64_t value) const {
-  if (is_alone()) return value;
-  call_roll("maximum", 0);
-  reduce({&value, {1}}, Communicator::Reduction::maximum);
-  return value;
+  return is_alone() ? value : call_roll("maximum", value).second;
 }
 
 void Ranks::maximum(const View& values) const {
   if (is_alone()) return;
-  call_roll("ranges", values.size());
+  require_equal("ranges", values.size());
   reduce(values, Communicator::Reduction::maximum);
 }
 
 bool Ranks::all_have(std::string_view value) const {
   if (is_alone()) return true;
-  std::array hashes{hash_of(value), -hash_of(value)};
-  maximum({hashes.data(), {2}});
-  return hashes[0] == -hashes[1];
+  const auto [least, greatest] = call_roll("comparison", hash_of(value));
+  return least == greatest;
 }
 
 void Ranks::post(std::string_view thing, std::span<const Communicator::Message> sent,

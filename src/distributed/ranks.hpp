@@ -103,7 +103,10 @@ class Ranks {
   [[noreturn]] void announce_failure() const;
   [[noreturn]] void raise_shared(const Error& error) const;
   void communicate(const std::function<void()>& body) const;
-  void call_roll(std::string_view thing, std::int64_t value, const Error* failure = nullptr) const;
+  /// Gives the least and the greatest of the ranks' values.
+  std::pair<std::int64_t, std::int64_t> call_roll(std::string_view thing, std::int64_t value,
+                                                  const Error* failure = nullptr) const;
+  void require_equal(std::string_view thing, std::int64_t value) const;
   void reduce(const View& values, Communicator::Reduction reduction) const;
   void pass_on(std::string& bytes, int root) const;
 

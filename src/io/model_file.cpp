@@ -15,7 +15,7 @@
 namespace neurtran::io {
 namespace {
 
-NetworkState load_any(const std::filesystem::path& path, const Overrides& overrides) {
+TrainableModel load_any(const std::filesystem::path& path, const Overrides& overrides) {
   const Format format = format_of(path);
   const bool is_program = format == Format::torch_script || format == Format::torch_export;
   if (overrides.sample_axis && format != Format::onnx && !is_program)
@@ -57,11 +57,11 @@ void require_replaceable(const std::filesystem::path& path, Format format) {
 
 }  // namespace
 
-NetworkState load(const std::filesystem::path& path, const Overrides& overrides) {
+TrainableModel load(const std::filesystem::path& path, const Overrides& overrides) {
   return in_context([&] { return load_any(path, overrides); }, "loading ", Quoted{path.native()});
 }
 
-void save(const std::filesystem::path& path, const NetworkState& net,
+void save(const std::filesystem::path& path, const TrainableModel& net,
           const std::vector<std::vector<std::int64_t>>& shapes) {
   const auto write = [&] {
     if (is_source_name(path)) return save_source(path, net, shapes);

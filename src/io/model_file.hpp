@@ -20,10 +20,10 @@ struct Overrides {
 };
 
 /// Reads a checkpoint, an ONNX file, a Keras model or one of PyTorch, telling which by its contents.
-NetworkState load(const std::filesystem::path& path, const Overrides& overrides);
+TrainableModel load(const std::filesystem::path& path, const Overrides& overrides);
 
 /// Replaces only a file of the kind that it writes, or an empty one.
-void save(const std::filesystem::path& path, const NetworkState& net,
+void save(const std::filesystem::path& path, const TrainableModel& net,
           const std::vector<std::vector<std::int64_t>>& shapes = {});
 
 /// Refuses a path at which no checkpoint could be written, before hours of training depend on it.

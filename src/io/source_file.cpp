@@ -19,8 +19,7 @@ std::shared_ptr<const Specialization> specialization_of(const Model& model,
   if (shapes.empty() && architecture.is_fixed) return architecture.base;
   if (shapes.empty())
     invalid(
-        "source has fixed shapes, but this network takes its own from each call; give save the option input_shapes (in "
-        "the program, --shape)");
+        "source has fixed shapes, but this network takes its own from each call; give save the option input_shapes");
   const Outline outline = outline_of(architecture);
   if (shapes.size() != outline.inputs.size())
     invalid("input_shapes has ", shapes.size(), " shapes, but the network has ", outline.inputs.size(), " inputs");
@@ -52,7 +51,7 @@ std::vector<codegen::Argument> arguments_of(const std::vector<TensorSpec>& specs
   return arguments;
 }
 
-codegen::Network network_of(const NetworkState& net, const Specialization& shapes) {
+codegen::Network network_of(const TrainableModel& net, const Specialization& shapes) {
   const Model& model = net.model;
   const Architecture& architecture = model.architecture();
   if (shapes.has_graphs)
@@ -95,7 +94,7 @@ void require_own(const std::filesystem::path& path, bool is_c, bool holds_weight
 
 bool is_source_name(const std::filesystem::path& path) { return is_one_of(path.extension().native(), {".f90", ".c"}); }
 
-void save_source(const std::filesystem::path& path, const NetworkState& net,
+void save_source(const std::filesystem::path& path, const TrainableModel& net,
                  const std::vector<std::vector<std::int64_t>>& shapes) {
   constexpr std::int64_t usual_stack = 2 << 20;
   const bool is_c = is_one_of(path.extension().native(), {".c"});

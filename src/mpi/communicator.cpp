@@ -111,9 +111,9 @@ class MpiCommunicator final : public Communicator {
 
   void post(std::span<const Message> sent, std::span<const Message> received) override {
     const auto start_all = [&](std::span<const Message> messages, auto start, const char* call) {
-      for (const auto& [other, bytes] : messages) {
-        in_messages(bytes.data(), std::ssize(bytes), [&, peer = other](char* part, int count) {
-          check(start(part, count, MPI_BYTE, peer, 0, ranks_, &requests_.emplace_back()), call);
+      for (const Message& message : messages) {
+        in_messages(message.bytes.data(), std::ssize(message.bytes), [&](char* part, int count) {
+          check(start(part, count, MPI_BYTE, message.rank, 0, ranks_, &requests_.emplace_back()), call);
         });
       }
     };

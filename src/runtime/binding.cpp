@@ -32,8 +32,7 @@ Binding::Binding(std::span<const ArrayArgument> arguments, std::span<const Const
 }
 
 std::int64_t Binding::room_for(const ArrayArgument& argument, const SymbolValues& most) {
-  constexpr std::int64_t alignment = 256;
-  return round_up(std::max<std::int64_t>(1, argument.bytes.at(most)), alignment);
+  return round_up(std::max<std::int64_t>(1, argument.bytes.at(most)), device_alignment);
 }
 
 void Binding::copy_part(std::size_t i, std::optional<Range> rows, std::byte* room) const {

@@ -58,7 +58,13 @@ void* Device::late_fault_cell() {
   return late_fault_cell_;
 }
 
+void Device::upload(const void* from, void* to, std::int64_t bytes) {
+  if (bytes > 0) Lock(*this)->upload(from, to, bytes);
+}
+
 void Device::download(const void* from, void* to, std::int64_t bytes) {
+  if (bytes == 0) return;
+  const Lock lock(*this);
   if (std::exchange(may_have_late_fault_, false)) {
     std::int32_t fault = 0;
     driver_->download(late_fault_cell_, &fault, sizeof fault);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "base/array.hpp"
+#include "base/memory.hpp"
 #include "runtime/backend.hpp"
 #include "runtime/driver.hpp"
 
@@ -18,6 +20,13 @@ namespace neurtran {
 
 /// What the factors of float32 products may be rounded to. The sums are always float32.
 enum class Precision : std::uint8_t { full, tf32, bfloat16 };
+
+/// Allocations on a device start on a multiple of this. The bits of a kernel may differ for arrays that do not.
+inline constexpr std::int64_t device_alignment = 256;
+
+inline bool is_aligned_for_devices(const void* address) {
+  return std::bit_cast<std::uintptr_t>(address) % device_alignment == 0;
+}
 
 /// A GPU, or whatever else a driver runs kernels on. It lives until the process ends, and threads take turns on it.
 class Device {
@@ -81,13 +90,14 @@ class Device {
   /// As `copy`, where either array or both may lie on this device. It takes `lowered_by` from each element.
   void transfer(const ConstView& from, const View& to, std::int64_t lowered_by = 0);
 
+  // These copy bytes from the host's memory, and to it. `download` waits for the kernels.
+  void upload(const void* from, void* to, std::int64_t bytes);
+  void download(const void* from, void* to, std::int64_t bytes);
+
   /// Row `i` of the dense `to` becomes row `rows[i]` of `from`, in the type of `to`. Both lie on this device.
   virtual void gather_rows(const ConstView& from, std::span<const std::int64_t> rows, const View& to) = 0;
 
  private:
-  /// With the device locked, this waits for the kernels and copies to the host.
-  void download(const void* from, void* to, std::int64_t bytes);
-
   /// `transfer` for two arrays on this device, neither of them empty.
   virtual void convert(const ConstView& from, const View& to, std::int64_t lowered_by) = 0;
 
@@ -139,6 +149,21 @@ class DeviceMemory {
   Device* device_ = nullptr;
   std::byte* address_ = nullptr;
   std::int64_t size_ = 0;
+};
+
+/// Bytes where plans run: on one device, or with none in the host's memory.
+class TargetMemory {
+ public:
+  [[nodiscard]] std::byte* data() { return on_device_.data() != nullptr ? on_device_.data() : on_host_.data(); }
+
+  /// Makes room for at least `bytes`. Growing loses the contents.
+  std::byte* reserve(Device* device, std::int64_t bytes) {
+    return device != nullptr ? on_device_.reserve(*device, bytes) : on_host_.reserve(bytes);
+  }
+
+ private:
+  Memory on_host_;
+  DeviceMemory on_device_;
 };
 
 /// Lets the host's own device arrays into one public call.

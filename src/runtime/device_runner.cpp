@@ -17,7 +17,8 @@ DeviceRunner::~DeviceRunner() {
   }
 }
 
-Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault) {
+Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const SymbolValues& symbols, Plan::Stage last,
+                                    KernelFault& fault) {
   if (blocks_.size() != plan_.preparations().size()) {
     std::byte* next = prepared_.reserve(device_, plan_.prepared_bytes());
     blocks_.reserve(plan_.preparations().size());
@@ -25,7 +26,7 @@ Plan::Frame DeviceRunner::frame_for(std::span<void* const> arguments, const Symb
       blocks_.push_back(std::exchange(next, next + step.bytes));
   }
   const std::int64_t bytes =
-      std::max(plan_.workspace_bytes(symbols, 0), plan_.workspace_bytes(symbols, 0, Plan::prepare));
+      std::max(plan_.workspace_bytes(symbols, 0, last), plan_.workspace_bytes(symbols, 0, Plan::prepare));
   return {arguments, blocks_.data(), workspace_.reserve(device_, bytes), symbols, fault};
 }
 
@@ -52,8 +53,8 @@ void DeviceRunner::prepare(const Plan::Frame& frame, std::uint64_t version) {
 
 void DeviceRunner::enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame) {
   constexpr std::int64_t fewest_recorded = 3;
-  constexpr std::int64_t most_recorded = 250'000;  // A recording takes memory for each launch.
-  constexpr std::size_t most_kept = 128;
+  constexpr std::int64_t most_recorded = 250'000;                      // A recording takes memory for each launch.
+  const std::size_t most_kept = 128 + 16 * plan_.host_steps().size();  // Each call of the host ends a recording.
   const auto launch = [&] { plan_.run(stage, steps, frame, {}); };
   const std::int64_t in_loops =
       plan_.launch_count(stage, frame.symbols) - static_cast<std::int64_t>(plan_.step_count(stage));
@@ -89,7 +90,7 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
     device_.transfer(answer.view(), device_.here(to));
   };
   KernelFault fault;
-  Plan::Frame frame = frame_for(arguments, symbols, fault);
+  Plan::Frame frame = frame_for(arguments, symbols, Plan::main, fault);
   frame.host = &relay;
   frame.first_sample = options.first_sample;
   compile_kernels(frame);
@@ -106,6 +107,20 @@ void DeviceRunner::run(std::span<void* const> arguments, const SymbolValues& sym
     plan_.run(Plan::main, {step, done}, frame, {});
   }
   run_until(static_cast<std::int64_t>(plan_.step_count(Plan::main)));
+}
+
+void DeviceRunner::run_steps(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
+                             Range steps, std::byte* workspace, const HostCalls* host) {
+  const Device::Lock lock(device_);
+  KernelFault fault;
+  const Plan::Frame preparing = frame_for(arguments, symbols, Plan::prepare, fault);
+  const Plan::Frame frame{arguments, blocks_.data(), workspace, symbols, fault, 0, host};
+  compile_kernels(frame);
+  prepare(preparing, version);
+  if (host != nullptr) return plan_.run(Plan::main, steps, frame, {});
+  enqueue(Plan::main, steps, frame);
+  if (plan_.may_fault()) device_.collect_fault(fault);
+  fault.raise_if_reported();
 }
 
 }  // namespace neurtran

@@ -23,6 +23,11 @@ class DeviceRunner {
   void run(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version,
            const RunOptions& options);
 
+  /// Runs some steps of the main stage in the caller's workspace. With `host`, they are calls of the host, which gets
+  /// addresses of the device.
+  void run_steps(std::span<void* const> arguments, const SymbolValues& symbols, std::uint64_t version, Range steps,
+                 std::byte* workspace, const HostCalls* host);
+
   [[nodiscard]] Device& device() const { return device_; }
 
   /// For copies of a call's arrays, while the device is locked.
@@ -35,8 +40,9 @@ class DeviceRunner {
     std::unique_ptr<Driver::Handle> recording;
   };
 
-  /// The device must be locked. The frame lasts until the next call.
-  Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, KernelFault& fault);
+  /// The device must be locked. The frame lasts until the next call, and has room for the stages up to `last`.
+  Plan::Frame frame_for(std::span<void* const> arguments, const SymbolValues& symbols, Plan::Stage last,
+                        KernelFault& fault);
   void compile_kernels(const Plan::Frame& frame);
   void prepare(const Plan::Frame& frame, std::uint64_t version);
   void enqueue(Plan::Stage stage, Range steps, const Plan::Frame& frame);

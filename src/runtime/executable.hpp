@@ -49,6 +49,9 @@ class Executable {
                  std::span<const ConstView> arrays, std::size_t inputs, std::span<void* const> dense = {},
                  const RunOptions& options = {}) const;
 
+  /// Null on the CPU.
+  [[nodiscard]] DeviceRunner* on_device() const { return on_device_.get(); }
+
   // For a caller that runs the steps of the plan itself, on the CPU. `update` prepares this version of the weights.
 
   void update(std::span<void* const> arguments, std::uint64_t version, Memory& workspace) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -11,7 +12,7 @@
 #include "nn/model/model.hpp"
 #include "train/criterion.hpp"
 #include "train/data/targets.hpp"
-#include "train/distributed/block_runner.hpp"
+#include "train/loss_plan.hpp"
 
 namespace neurtran {
 
@@ -21,20 +22,10 @@ struct Host {
   LossFunction loss;
 };
 
-/// A plan that takes a batch to its losses and, in training, to their gradient and the new statistics.
+/// Takes a batch through a `LossPlan`, on all the ranks.
 class Objective {
  public:
-  struct Wants {
-    enum Loss : std::uint8_t { none, plain, weighted };
-
-    std::vector<Loss> losses;  ///< By output.
-    bool is_training;
-    bool gives_outputs;
-    bool is_alone;  ///< It is a device that has no other ranks to wait for.
-    bool sums_elements;
-
-    friend bool operator==(const Wants&, const Wants&) = default;
-  };
+  using Wants = LossPlan::Wants;
 
   struct Scratch {
     Memory workspace;
@@ -47,6 +38,7 @@ class Objective {
     std::vector<void*> arguments;
     std::vector<DeviceMemory> copies;  ///< Of the figures, the keys and the outputs.
     std::vector<double> own_loss;
+    bool has_cut = false;
   };
 
   /// What a run in training takes besides the batch.
@@ -57,16 +49,16 @@ class Objective {
     std::function<void()> meanwhile;  ///< If it is set, the host calls it while a device works.
   };
 
-  Objective(const Model& model, std::span<const ConstView> x, const Criterion& criterion, Wants wants);
+  Objective(const Model& model, std::span<const ConstView> x, const Criterion& criterion, const Wants& wants);
 
-  [[nodiscard]] const Wants& wants() const { return wants_; }
-  [[nodiscard]] const std::shared_ptr<const Specialization>& shapes() const { return shapes_; }
-  [[nodiscard]] std::span<const Demand> demands() const { return demands_; }
+  // These are as in `LossPlan`.
+  [[nodiscard]] const Wants& wants() const { return first().wants(); }
+  [[nodiscard]] const std::shared_ptr<const Specialization>& shapes() const { return first().shapes(); }
+  [[nodiscard]] std::span<const Demand> demands() const { return first().demands(); }
+  [[nodiscard]] std::span<const std::optional<Extents>> summed() const { return first().summed(); }
 
-  /// By output, the shape of a sample of its target, if the tallies have `ElementSums` for it.
-  [[nodiscard]] std::span<const std::optional<Extents>> summed() const { return summed_; }
   [[nodiscard]] Tallies no_tallies(const Criterion& criterion) const {
-    return Tallies(criterion.no_tallies().size() + element_sum_count());
+    return Tallies(criterion.no_tallies().size() + first().element_sum_count());
   }
 
   /// All the ranks run it together, and get the same tallies, gradient and statistics. Of the penalties, those hold
@@ -78,29 +70,27 @@ class Objective {
   [[nodiscard]] ConstView output(std::size_t index, const SymbolValues& counts, const Scratch& scratch) const;
 
  private:
-  /// The forward pass, from the inputs of `shapes_->graph` and then the targets and the factors, to a sum for each loss
-  /// and for each of its metrics, or else to the rows for the host's loss; and then to the outputs of `shapes_->graph`.
-  /// The `ElementSums` of an output, but for an unweighted one's first row, follow its metrics.
-  Graph loss_graph(const Architecture& architecture, const Criterion& criterion, DataType tally,
-                   std::vector<Port>& ports);
-  void compile(const Model& model, const Criterion& criterion);
-  [[nodiscard]] std::vector<FieldPlace> field_places_by_argument() const;
+  /// All the forms lay out their arguments as this one does.
+  [[nodiscard]] const LossPlan& first() const { return plans_.front(); }
+
+  /// The blocks of the batch, if the ranks can compute each other's samples. All of them call it.
+  std::optional<Cut> cut_of(const Examples& examples, const Batch& batch, const Ranks& ranks, Scratch& scratch) const;
+
+  /// The CPU has one form. A device avoids calling the host where it can, and compiles a form when it first needs it.
+  [[nodiscard]] const LossPlan& plan_for(const Model& model, const Criterion& criterion, const std::optional<Cut>& cut,
+                                         const Ranks& ranks) const;
 
   /// Fills the figures of each output, and sends them to the device.
-  void prepare_targets(const Model& model, const Criterion& criterion, const Examples& examples, const Batch& batch,
+  void prepare_targets(const LossPlan& plan, const Criterion& criterion, const Examples& examples, const Batch& batch,
                        const Host& host, Scratch& scratch) const;
 
-  /// What the terms of an output's loss weigh on all the ranks, for each output.
-  [[nodiscard]] std::vector<double> weights_of_terms(const Criterion& criterion, const Examples& examples,
-                                                     const Batch& batch, const Ranks& ranks,
-                                                     const Scratch& scratch) const;
+  /// What the terms of each output's loss weigh on all the ranks, or 0 if the plan finds that.
+  std::vector<double> weights_of_terms(const LossPlan& plan, const Criterion& criterion, const Examples& examples,
+                                       const Batch& batch, const Ranks& ranks, Scratch& scratch) const;
 
-  /// Whether the ranks can compute each other's samples. All of them call it.
-  [[nodiscard]] bool shares_blocks(const Examples& examples, const Batch& batch, const Ranks& ranks) const;
-
-  /// The other way: each rank takes the samples that it holds through the plan at once.
-  void run_own_samples(const Model& model, const Batch& batch, const Ranks& ranks, const HostCalls& own_loss,
-                       Scratch& scratch) const;
+  /// Without blocks, each rank takes the samples that it holds through the plan at once.
+  static void run_own_samples(const LossPlan& plan, const Model& model, const Batch& batch, const Ranks& ranks,
+                              const HostCalls& own_loss, Scratch& scratch);
 
   /// After that, adds up the sums among the figures, and the gradient.
   void join_ranks(const Batch& batch, Device* device, const Ranks& ranks, const std::optional<Training>& training,
@@ -110,37 +100,11 @@ class Objective {
   /// Brings the figures to the host, and refuses the targets if their plans have found a fault.
   void fetch_figures(const Examples& examples, const Batch& batch, Scratch& scratch) const;
 
-  /// The argument `numbers` holds float64: the count of samples, that on all the ranks, and the activity penalty; and
-  /// then for each output the figures of its `Targets`, the sum of its loss, and that of each metric. The
-  /// `ElementSums` come last.
-  [[nodiscard]] std::size_t place_of_figures(std::size_t output) const {
-    return 3 + output * (Targets::figure_count + 1 + metric_count_);
-  }
-  [[nodiscard]] std::size_t place_of_sums(std::size_t output) const {
-    return place_of_figures(output) + Targets::figure_count;
-  }
-
-  /// Those of the outputs before `end`.
-  [[nodiscard]] std::size_t element_sum_count(std::size_t end = max_inputs_and_outputs) const;
   void note_sums(const Criterion& criterion, std::span<const double> figures, double own_loss, Tallies& tallies) const;
   void add_element_sums(const Examples& examples, const Batch& batch, std::span<const double> figures,
                         Tallies& tallies) const;
 
-  /// The arguments of the plan. The inputs follow, and then for each output its target, its factors and itself.
-  enum Argument : std::uint8_t { values, gradient, statistics, numbers, keys, first_input };
-  [[nodiscard]] std::size_t argument_of(std::size_t output) const {
-    return first_input + shapes_->inputs.size() + 3 * output;
-  }
-
-  Wants wants_;
-  std::shared_ptr<const Specialization> shapes_;
-  std::vector<Demand> demands_;
-  std::vector<std::optional<Extents>> summed_;
-  std::size_t metric_count_;
-  std::unique_ptr<const Executable> plan_;
-  std::optional<BlockRunner> in_blocks_;
-  bool calls_ranks_ = false;
-  bool draws_noise_ = false;
+  mutable std::deque<LossPlan> plans_;
 };
 
 }  // namespace neurtran

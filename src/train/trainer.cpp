@@ -18,14 +18,15 @@ namespace {
 
 constexpr std::size_t max_cached_objectives = 16;
 
-Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode, bool is_alone) {
+Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Trainer::Mode mode,
+                          std::optional<std::int64_t> block_size) {
   using Wants = Objective::Wants;
   using enum Trainer::Mode;
   Wants wants{{},
               mode >= training,
               mode == training_with_outputs,
-              is_alone,
-              mode == evaluation_by_element || criterion.needs_element_sums()};
+              mode == evaluation_by_element || criterion.needs_element_sums(),
+              block_size};
   const bool has_targets = std::ranges::any_of(feeds.outputs, [](const auto& one) { return one.target.has_value(); });
   if (!has_targets && !criterion.is_custom()) invalid("the loss needs a target, but y has no array");
   for (const Feeds::Output& output : feeds.outputs) {
@@ -42,7 +43,7 @@ std::string fingerprint(const Trainer& trainer, const Objective::Wants& wants) {
   Text text = Text::of(trainer.criterion().name(), trainer.updater().rule().description().name, state.steps, " ",
                        state.epochs, " ", state.pending, " ", options.accumulate, " ", options.l1, " ", options.l2, " ",
                        options.clip_norm.value_or(0), " ", options.clip_value.value_or(0), " ", options.huber_delta,
-                       options.metrics);
+                       options.metrics, " ", options.block_size.value_or(0));
   for (const double weight : options.loss_weights) text << " " << weight;
   for (const double scalar : trainer.updater().rule().scalars(1, trainer.updater().rate(state))) text << " " << scalar;
   for (const Range part : trainer.updater().parts()) text << " " << part.begin << " " << part.end;
@@ -64,6 +65,8 @@ Trainer::Trainer(const Model& model, std::string_view loss, const Optimizer& opt
   for (const auto& [name, factor] : {std::pair("l1", options.l1), std::pair("l2", options.l2)}) {
     if (!(factor >= 0) || std::isinf(factor)) invalid(name, " must be finite and not negative, but is ", factor);
   }
+  if (options.block_size.value_or(1) < 1)
+    invalid("block_size must be at least 1, but is ", options.block_size.value_or(1));
   const Architecture& architecture = model.architecture();
   // Of several outputs, only a call tells which have a loss.
   if (const auto& shapes = architecture.base; shapes && shapes->outputs.size() == 1) {
@@ -102,8 +105,7 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   if (criterion_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
   const Feeds feeds(model.architecture(), lists);
   const std::vector<ConstView> x = feeds.input_views();
-  const Objective::Wants wants =
-      wants_of(feeds, criterion_, mode, host.ranks.is_alone() && model.target().device != nullptr);
+  const Objective::Wants wants = wants_of(feeds, criterion_, mode, options_.block_size);
   if (criterion_.is_custom() &&
       (lists.weights.size() > 1 || (!lists.weights.empty() && !lists.weights[0].view.name().empty())))
     invalid("a custom loss takes one array of weights, with no name");

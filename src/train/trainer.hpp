@@ -130,7 +130,7 @@ class Trainer {
 using ColumnNames = std::vector<std::vector<std::string>>;
 
 /// A model and, once it has a loss and an optimiser, its trainer: what a file holds.
-struct NetworkState {
+struct TrainableModel {
   Model model;
   std::unique_ptr<Trainer> trainer;
   ColumnNames input_columns{};   // NOLINT(readability-redundant-member-init): so that it can be left out.

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "distributed/block_tree.hpp"
 #include "distributed/exact_sums.hpp"
 #include "support/ranks.hpp"
+#include "train/distributed/block_tree.hpp"
 
 namespace neurtran::test {
 namespace {
@@ -60,8 +60,11 @@ TEST(BlockTree, AddsInOneOrderOnAnyNumberOfRanks) {
       for (std::int64_t block = mine.begin; block < mine.end; ++block)
         own.push_back({{block, block + 1}, reinterpret_cast<std::byte*>(&terms[{block, 0}])});
       BlockTree tree;
-      tree.start(own, all, layout, Ranks(ranks));
-      const auto* const total = reinterpret_cast<const double*>(tree.finish(Ranks(ranks)));
+      const Ranks group(ranks);
+      MemorySpace::Scratch scratch;
+      MemorySpace space(nullptr, group, scratch);
+      tree.start(own, all, layout, space);
+      const auto* const total = reinterpret_cast<const double*>(tree.finish(space));
       EXPECT_TRUE(std::equal(expected.values.begin(), expected.values.end(), total)) << ranks->size() << " ranks";
     });
   }

@@ -13,6 +13,7 @@ add_executable(
   pooling_cases.cpp
   pooling_test.cpp
   product_test.cpp
+  ranks_test.cpp
   training_test.cpp
   transfer_test.cpp
   vendor_test.cpp)

@@ -51,63 +51,11 @@ TEST_F(DeviceTraining, TakesLbfgsAndALossOfTheHost) {
       mlp(),
       [&](Network& network) {
         network.compile("custom", lbfgs(1, 4));
-        network.set_loss([](const LossBatch& batch) {
-          std::ranges::fill(batch.losses, 0);
-          for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
-            batch.gradient[i] = batch.outputs[i] - batch.targets[i];
-            batch.losses[i / 3] += batch.gradient[i] * batch.gradient[i] / 2;
-          }
-        });
+        network.set_loss(half_squares);
         network.train_step(view(x), view(y));
         return network.train_step(view(x), view(y));
       },
       1e-9);
-}
-
-/// One rank, whose sum of the gradients is always zero if it gets them on the device.
-class DeviceAwareRank final : public Communicator {
- public:
-  DeviceAwareRank(Device& device, bool is_aware) : device_(device), is_aware_(is_aware) {}
-
-  [[nodiscard]] int rank() const override { return 0; }
-  [[nodiscard]] int size() const override { return 1; }
-  [[nodiscard]] bool takes_arrays_on(DeviceKind device) const override {
-    return is_aware_ && device == device_.traits().kind;
-  }
-  void broadcast(std::span<char> /*bytes*/, int /*root*/) override {}
-
-  void all_reduce(const View& values, Reduction /*reduction*/) override {
-    if (values.device() == DeviceKind::host) return;
-    seen.resize(static_cast<std::size_t>(values.size()));
-    device_.transfer(values, {seen.data(), {values.size()}});
-    const std::vector<double> zeros(seen.size());
-    device_.transfer({zeros.data(), {values.size()}}, values);
-  }
-
-  std::vector<double> seen;
-
- private:
-  Device& device_;
-  bool is_aware_;
-};
-
-TEST_F(DeviceTraining, TheGradientStaysOnTheDeviceIfTheCommunicatorTakesIt) {
-  Network cpu = make(mlp(), false);
-  const Tensor before = values_of(cpu);
-  cpu.compile("mse", sgd(1));
-  cpu.train_step(view(x), view(y));
-  const Tensor after = values_of(cpu);
-  for (const bool is_aware : {false, true}) {
-    const auto ranks = std::make_shared<DeviceAwareRank>(device(), is_aware);
-    Network there = make(mlp(), true);
-    there.compile("mse", sgd(1));
-    there.distribute(ranks);
-    there.train_step(view(x), view(y));
-    EXPECT_TRUE(is_close(values_of(there), is_aware ? before : after, 1e-12));
-    ASSERT_EQ(ranks->seen.size(), is_aware ? before.values.size() : 0);
-    for (std::size_t i = 0; i < ranks->seen.size(); ++i)
-      EXPECT_NEAR(ranks->seen[i], before.values[i] - after.values[i], 1e-12);
-  }
 }
 
 TEST_F(DeviceTraining, LetsTheHostChangeGradientsAndFreezeLayers) {

@@ -34,6 +34,14 @@ target_compile_definitions(mpi_communicator_test PRIVATE MPICH_SKIP_MPICXX OMPI_
 add_mpi_test(c mpi_c_test 2 4)
 add_mpi_test(communicator mpi_communicator_test 2)
 
+# It reaches into the core, so it cannot link the shared libraries.
+add_executable(mpi_device_messages_test device_messages_test.cpp ../../src/mpi/communicator.cpp)
+target_link_libraries(mpi_device_messages_test PRIVATE test_support neurtran_core MPI::MPI_C)
+target_compile_definitions(mpi_device_messages_test PRIVATE MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+put_plugins_beside(mpi_device_messages_test)
+add_mpi_test(device_messages mpi_device_messages_test 3)
+needs_device(mpi.device_messages_on_3)
+
 if(python_status EQUAL 0)
   list(JOIN MPIEXEC_PREFLAGS " " flags)
   list(APPEND python_environment ${environment} "NEURTRAN_MPIEXEC=${MPIEXEC_EXECUTABLE} ${flags} ${MPIEXEC_NUMPROC_FLAG}")

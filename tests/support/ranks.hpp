@@ -56,7 +56,8 @@ class ThreadRank final : public Communicator {
   /// What is received is NaN until `wait`.
   void post(std::span<const Message> sent, std::span<const Message> received) override {
     const std::scoped_lock lock(meeting_.mutex);
-    for (const auto& [to, bytes] : sent) meeting_.mail[rank_ * size() + to].emplace_back(bytes.begin(), bytes.end());
+    for (const auto& [to, bytes, device] : sent)
+      meeting_.mail[rank_ * size() + to].emplace_back(bytes.begin(), bytes.end());
     for (const Message& message : sent) meeting_.sent_bytes += std::ssize(message.bytes);
     for (const Message& message : received) std::ranges::fill(awaited_.emplace_back(message).bytes, -1);
     meeting_.has_mail.notify_all();
@@ -64,7 +65,7 @@ class ThreadRank final : public Communicator {
 
   void wait() override {
     std::unique_lock lock(meeting_.mutex);
-    for (const auto& [from, bytes] : std::exchange(awaited_, {})) {
+    for (const auto& [from, bytes, device] : std::exchange(awaited_, {})) {
       std::deque<std::string>& box = meeting_.mail[from * size() + rank_];
       meeting_.has_mail.wait(lock, [&] { return !box.empty(); });
       ASSERT_EQ(box.front().size(), bytes.size());

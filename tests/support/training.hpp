@@ -28,4 +28,55 @@ inline std::vector<Layer> noisy_cnn() {
           flatten(),        dropout(0.3),       dense(3)};
 }
 
+/// For samples with three outputs.
+inline void half_squares(const LossBatch& batch) {
+  std::ranges::fill(batch.losses, 0);
+  for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
+    batch.gradient[i] = batch.outputs[i] - batch.targets[i];
+    batch.losses[i / 3] += batch.gradient[i] * batch.gradient[i] / 2;
+  }
+}
+
+/// Rings of 1 to 40 nodes, of which some have no edges. They are numbered from the first of `which`.
+struct Rings {
+  explicit Rings(Range which) {
+    std::vector<double> values;
+    for (std::int64_t graph = which.begin; graph < which.end; ++graph) {
+      Random random(graph);
+      const Tensor own = random.tensor({random.between(1, 40), 3});
+      const std::int64_t first = std::ssize(owners);
+      for (std::int64_t i = 0; i < own.shape[0] && graph % 7 != 0; ++i)
+        edges.insert(edges.end(), {first + i, first + (i + 1) % own.shape[0]});
+      owners.resize(first + own.shape[0], graph - which.begin);
+      values.insert(values.end(), own.values.begin(), own.values.end());
+      sizes.values.push_back(static_cast<double>(own.shape[0]) / 40);
+    }
+    nodes = Tensor({std::ssize(owners), 3}, values);
+    sizes.shape = {which.size(), 1};
+  }
+
+  /// A network with an output for each graph, and one for each node.
+  static std::vector<Layer> layers() {
+    LayerGraph graph;
+    const LayerNode nodes = graph.add(node_input(3));
+    const LayerNode edges = graph.add(edge_list());
+    const LayerNode owners = graph.add(node_graphs());
+    const LayerNode hidden = graph.add(message_passing(32), {nodes, edges});
+    graph.output(graph.add(dense(1), graph.add(graph_scatter("mean"), {hidden, owners})));
+    graph.output(graph.add(dense(3), hidden));
+    return graph.layers();
+  }
+
+  [[nodiscard]] Data data() const {
+    return {{view(nodes), ConstView(edges.data(), {std::ssize(edges) / 2, 2}),
+             ConstView(owners.data(), {std::ssize(owners)})},
+            {view(sizes), view(nodes)}};
+  }
+
+  Tensor nodes;
+  Index edges;
+  Index owners;
+  Tensor sizes{Index{0}};
+};
+
 }  // namespace neurtran::test

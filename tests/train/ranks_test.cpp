@@ -7,15 +7,6 @@
 namespace neurtran::test {
 namespace {
 
-/// For samples with three outputs.
-void half_squares(const LossBatch& batch) {
-  std::ranges::fill(batch.losses, 0);
-  for (std::size_t i = 0; i < batch.outputs.size(); ++i) {
-    batch.gradient[i] = batch.outputs[i] - batch.targets[i];
-    batch.losses[i / 3] += batch.gradient[i] * batch.gradient[i] / 2;
-  }
-}
-
 class OnRanks : public testing::Test {
  protected:
   OnRanks() { network.compile("mse", adam(0.01), {.l2 = 1e-3, .clip_norm = 1, .metrics = "mae"}); }
@@ -119,45 +110,8 @@ TEST_F(OnRanks, ALargeGradientHasTheSameBitsAndNeedsALargeBatch) {
   EXPECT_NE(messages.warnings[0].find("only 1 of the 2 ranks compute a batch of 200"), std::string::npos);
 }
 
-/// Rings of 1 to 40 nodes, of which some have no edges. They are numbered from the first of `which`.
-struct Rings {
-  explicit Rings(Range which) {
-    std::vector<double> values;
-    for (std::int64_t graph = which.begin; graph < which.end; ++graph) {
-      Random random(graph);
-      const Tensor own = random.tensor({random.between(1, 40), 3});
-      const std::int64_t first = std::ssize(owners);
-      for (std::int64_t i = 0; i < own.shape[0] && graph % 7 != 0; ++i)
-        edges.insert(edges.end(), {first + i, first + (i + 1) % own.shape[0]});
-      owners.resize(first + own.shape[0], graph - which.begin);
-      values.insert(values.end(), own.values.begin(), own.values.end());
-      sizes.values.push_back(static_cast<double>(own.shape[0]) / 40);
-    }
-    nodes = Tensor({std::ssize(owners), 3}, values);
-    sizes.shape = {which.size(), 1};
-  }
-
-  [[nodiscard]] Data data() const {
-    return {{view(nodes), ConstView(edges.data(), {std::ssize(edges) / 2, 2}),
-             ConstView(owners.data(), {std::ssize(owners)})},
-            {view(sizes), view(nodes)}};
-  }
-
-  Tensor nodes;
-  Index edges;
-  Index owners;
-  Tensor sizes{Index{0}};
-};
-
 TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
-  LayerGraph graph;
-  const LayerNode nodes = graph.add(node_input(3));
-  const LayerNode edges = graph.add(edge_list());
-  const LayerNode owners = graph.add(node_graphs());
-  const LayerNode hidden = graph.add(message_passing(32), {nodes, edges});
-  graph.output(graph.add(dense(1), graph.add(graph_scatter("mean"), {hidden, owners})));
-  graph.output(graph.add(dense(3), hidden));
-  network = Network(graph.layers(), {.dtype = float64});
+  network = Network(Rings::layers(), {.dtype = float64});
   network.compile("mse", adam(0.01));
 
   const Rings whole({0, 400});
@@ -182,6 +136,30 @@ TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
     own.fit(mine.data(), {.batch_size = 250});
     EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
   });
+}
+
+TEST_F(OnRanks, ASmallerBlockKeepsThemBusyAndStaysInTheCheckpoint) {
+  network = Network({input({2, 6, 5}), flatten(), dense(600), dense(600), dense(600), dense(600), dense(3)});
+  x = random.tensor({200, 2, 6, 5});
+  y = random.tensor({200, 3});
+  weights = random.tensor({200}, 0, 1);
+  all = {{view(x)}, {view(y)}, {view(weights)}};
+  EXPECT_TRUE(fails([&] { network.compile("mse", sgd(0.01), {.block_size = 0}); }, bad_argument, {"block_size"}));
+  network.compile("mse", sgd(0.01));
+  Network usual = network;
+  network.compile("mse", sgd(0.01), {.block_size = 67});
+  Network alone = network;
+  network.save(folder.path / "run.h5");
+  network = Network::load(folder.path / "run.h5");
+  usual.train_step(all);
+  alone.train_step(all);
+  EXPECT_TRUE(is_close(values_of(alone), values_of(usual), 1e-6));
+  EXPECT_FALSE(has_same_bits(values_of(alone), values_of(usual)));
+  run({0, 10, 10, 200}, [&](int /*rank*/, Network& own, const Data& data) {
+    own.train_step(data);
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+  });
+  EXPECT_TRUE(messages.warnings.empty());
 }
 
 // A network on a field takes its batch in one piece.
@@ -254,6 +232,12 @@ TEST_F(OnRanks, AnErrorOnOneReachesAllAndLeavesThemInStep) {
     Network other = own;
     if (rank == 0) other.set_parameters(view(Tensor({own.parameter_count()})));
     EXPECT_TRUE(fails([&] { other.fit(data); }, bad_argument, {"differ in their weights"}));
+    EXPECT_TRUE(fails([&] { other.adapt(data); }, bad_argument, {"differ in their weights"}));
+    EXPECT_TRUE(fails([&] { other.evaluate_elements(data); }, bad_argument, {"differ in their weights"}));
+    const std::int64_t steps = own.steps();
+    EXPECT_TRUE(fails([&] { own.fit(data, {.checkpoint = folder.path / (rank == 1 ? "no/run.h5" : "run.h5")}); },
+                      Status::file_error, {"on rank 1"}));
+    EXPECT_EQ(own.steps(), steps);
     own.set_learning_rate(rank == 0 ? 0.5 : 0.1);
     EXPECT_TRUE(fails([&] { own.train_step(data); }, bad_argument, {"differ in their losses, optimisers"}));
     const auto diverge = [&] { rank == 0 ? own.save(folder.path / "run.h5") : static_cast<void>(own.evaluate(data)); };

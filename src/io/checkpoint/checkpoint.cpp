@@ -151,7 +151,7 @@ void check_format(const Object& root, const Attributes& header) {
   }
 }
 
-NetworkState read_network(const Object& root, std::string_view title, const Overrides& overrides) {
+TrainableModel read_network(const Object& root, std::string_view title, const Overrides& overrides) {
   const Attributes stated = root.attributes();
   check_format(root, stated);
   const Text owner = Text::of("the root of ", Quoted{title});
@@ -176,10 +176,10 @@ NetworkState read_network(const Object& root, std::string_view title, const Over
   }
   if (!has_weights) contents.weights.clear();
   const DataType type = parse_type(read_text(header, "dtype").value_or(name_of(stored_type)));
-  NetworkState net{Model(std::move(contents.layers), overrides.type.value_or(type),
-                         overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
-                         std::move(contents.weights)),
-                   nullptr};
+  TrainableModel net{Model(std::move(contents.layers), overrides.type.value_or(type),
+                           overrides.seed.value_or(read_integer(header, "seed").value_or(overrides.spare_seed)),
+                           std::move(contents.weights)),
+                     nullptr};
   net.model.set_draws(checked_product(1, read_integer(header, "draws").value_or(0)));
   require_count(header, "parameter_count", net.model.architecture().parameter_count);
   if (header.contains("loss") || root.has_child("optimizer")) {
@@ -214,7 +214,7 @@ void require_children_among(const Object& group, std::string_view path, std::ini
 
 }  // namespace
 
-FileImage checkpoint_image(const NetworkState& net) {
+FileImage checkpoint_image(const TrainableModel& net) {
   const Architecture& architecture = net.model.architecture();
   const hdf5::Session session;
   return Object::build_file([&](const Object& root) {
@@ -239,12 +239,12 @@ FileImage checkpoint_image(const NetworkState& net) {
   });
 }
 
-NetworkState read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
+TrainableModel read_checkpoint(const std::filesystem::path& path, const Overrides& overrides) {
   const hdf5::Session session;
   return read_network(Object::open_file(path), path.native(), overrides);
 }
 
-NetworkState read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
+TrainableModel read_checkpoint_image(std::string& bytes, const Overrides& overrides) {
   const hdf5::Session session;
   return read_network(Object::open_image(bytes), "a checkpoint", overrides);
 }

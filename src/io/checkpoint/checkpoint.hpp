@@ -11,12 +11,12 @@
 namespace neurtran::io {
 
 /// The bytes of the file. It borrows the network's arrays.
-FileImage checkpoint_image(const NetworkState& net);
+FileImage checkpoint_image(const TrainableModel& net);
 
-NetworkState read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
+TrainableModel read_checkpoint(const std::filesystem::path& path, const Overrides& overrides);
 
 /// From the bytes that `checkpoint_image` gives.
-NetworkState read_checkpoint_image(std::string& bytes, const Overrides& overrides);
+TrainableModel read_checkpoint_image(std::string& bytes, const Overrides& overrides);
 
 /// Fails, and names the object, if this HDF5 file holds anything that is no part of a checkpoint.
 void require_only_checkpoint(const std::filesystem::path& path);

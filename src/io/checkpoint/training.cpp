@@ -133,6 +133,7 @@ Attributes compile_attributes(const CompileOptions& options) {
   if (options.clip_value) attributes["clip_value"] = *options.clip_value;
   if (!options.loss_weights.empty()) attributes["loss_weights"] = options.loss_weights;
   if (!options.metrics.empty()) attributes["metrics"] = options.metrics;
+  if (options.block_size) attributes["block_size"] = *options.block_size;
   return attributes;
 }
 
@@ -148,7 +149,8 @@ CompileOptions read_options(const Object& training) {
           .accumulate = read_integer(attributes, "accumulate").value_or(defaults.accumulate),
           .huber_delta = read_real(attributes, "huber_delta").value_or(defaults.huber_delta),
           .loss_weights = read_real_list(attributes, "loss_weights").value_or(defaults.loss_weights),
-          .metrics = std::string(read_text(attributes, "metrics").value_or(""))};
+          .metrics = std::string(read_text(attributes, "metrics").value_or("")),
+          .block_size = read_integer(attributes, "block_size")};
 }
 
 template <class Description>

@@ -122,7 +122,7 @@ class Exporter {
 
 }  // namespace
 
-FileImage onnx_image(const NetworkState& net) {
+FileImage onnx_image(const TrainableModel& net) {
   const Architecture& architecture = net.model.architecture();
 
   std::shared_ptr<const Specialization> shapes;

@@ -6,6 +6,6 @@
 namespace neurtran::io {
 
 /// The bytes of an ONNX file. Its nodes are those of the network's graph. It borrows the model's weights.
-FileImage onnx_image(const NetworkState& net);
+FileImage onnx_image(const TrainableModel& net);
 
 }  // namespace neurtran::io

@@ -270,7 +270,7 @@ class Importer {
 
 }  // namespace
 
-NetworkState import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
+TrainableModel import_onnx(const std::filesystem::path& path, const Overrides& overrides) {
   InputFile input(path);
   if (input.size() > onnx::max_file_bytes)
     bad_file("an ONNX file has at most 2 GB, but it has ", input.size(), " bytes");
@@ -286,7 +286,7 @@ NetworkState import_onnx(const std::filesystem::path& path, const Overrides& ove
   onnx::widen_narrow_casts(file);
   refuse_unsupported(file);
   onnx::Roles roles = onnx::read_roles(file, path);
-  NetworkState net{Importer(file, std::move(roles), path).import(overrides), nullptr};
+  TrainableModel net{Importer(file, std::move(roles), path).import(overrides), nullptr};
   net.input_columns = columns_in(file, true, net.model.architecture().input_names.size());
   net.output_columns = columns_in(file, false, net.model.architecture().output_names.size());
   return net;

@@ -7,6 +7,6 @@
 namespace neurtran::io {
 
 /// Turns each node of an ONNX file into the layer of the same name, and each initialiser into a `Constant` layer.
-NetworkState import_onnx(const std::filesystem::path& path, const Overrides& overrides);
+TrainableModel import_onnx(const std::filesystem::path& path, const Overrides& overrides);
 
 }  // namespace neurtran::io

@@ -38,8 +38,8 @@ void require_settled(const Architecture& architecture) {
     if (names.size() > most_listed) lists << " and " << names.size() - most_listed << " more";
     lists << ".";
   }
-  invalid("the model's file does not settle which arrays train. Call freeze or unfreeze (in the program, --freeze or ",
-          "--unfreeze) with the name of each, or with '", all_unsettled, "' for all that are left.", lists);
+  invalid("the model's file does not settle which arrays train. Call freeze or unfreeze ",
+          "with the name of each, or with '", all_unsettled, "' for all that are left.", lists);
 }
 
 }  // namespace neurtran

@@ -68,7 +68,8 @@ void Batch::start(const Examples& examples, std::span<const Pick> picks, std::in
 void Batch::gather_on_device(const Field& field, std::span<const Pick> picks, DataType type, Part& part) const {
   part.data = nullptr;
   const ConstView run = rows_of(field.rows, {picks[0].sample, picks[0].sample + picks[0].count});
-  if (run.size() * size_of(type) == part.bytes && run.is_dense() && run.type() == type) {
+  if (run.size() * size_of(type) == part.bytes && run.is_dense() && run.type() == type &&
+      is_aligned_for_devices(run.data())) {
     part.on_device = run.data();
     return;
   }
@@ -135,6 +136,11 @@ void Batch::add(const Examples& examples, std::span<const Pick> picks, std::span
     }
   }
   size_ += count_of(picks);
+}
+
+const void* Batch::host_copy_of(const void* on_device) const {
+  const auto found = std::ranges::find(parts_, on_device, &Part::on_device);
+  return found != parts_.end() ? found->data : nullptr;
 }
 
 void Batch::send(bool is_ahead) {

@@ -80,6 +80,9 @@ class Batch {
   /// In the type that `Examples::batch_type` gives. The inputs come first.
   [[nodiscard]] const Part& part(std::size_t field) const { return parts_[field]; }
 
+  /// The host's copy of the array that lies at this address of the device, or null.
+  [[nodiscard]] const void* host_copy_of(const void* on_device) const;
+
  private:
   void gather(const Examples::Field& field, const ConstView& rows, std::span<const Pick> picks, DataType type,
               Part& part) const;

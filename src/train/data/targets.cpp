@@ -12,7 +12,7 @@ namespace neurtran {
 namespace {
 
 enum TargetArgument : std::uint8_t {
-  figures_argument,
+  found_faults,
   given_targets,
   given_mask,
   given_weights,
@@ -50,11 +50,7 @@ std::vector<double> fetched(const void* data, DataType type, std::int64_t count,
 
 }  // namespace
 
-DataType tally_type(const Target& target) {
-  return target.device == nullptr || target.device->traits().has_float64 ? DataType::float64 : DataType::float32;
-}
-
-Targets::Form Targets::form_of(const Examples& examples, std::size_t output, double loss_weight) {
+Targets::Form Targets::form_of(const Examples& examples, std::size_t output) {
   const Examples::Output& given = examples.outputs()[output];
   const TensorSpec spec = examples.target_spec(output);
   const Examples::Field& target = examples.fields()[given.target.value_or(0)];
@@ -63,8 +59,7 @@ Targets::Form Targets::form_of(const Examples& examples, std::size_t output, dou
             .output = {spec.type, join({rows}, shape_of(span_of(spec.extents)))},
             .class_axis = given.demand.class_axis,
             .are_probabilities = given.demand.kind == Demand::probabilities,
-            .has_weights = given.weights.has_value(),
-            .loss_weight = loss_weight};
+            .has_weights = given.weights.has_value()};
   if (target.role == Examples::Field::labels) form.first_label = target.rows.origin();
   if (target.has_gaps()) form.gap = is_real(target.rows.type()) ? 0 : static_cast<double>(missing_integer);
   if (given.mask) {
@@ -78,7 +73,6 @@ Targets::Form Targets::form_of(const Examples& examples, std::size_t output, dou
 }
 
 std::unique_ptr<const Executable> Targets::compile(const Form& form) {
-  const Target target{form.device};
   const DataType type = form.output.type;
   const Shape& shape = form.output.shape;
   const Shape terms = without_axis(shape, form.class_axis);
@@ -93,9 +87,6 @@ std::unique_ptr<const Executable> Targets::compile(const Form& form) {
   const auto give = [&](Value value, Port port) {
     outputs.push_back(value);
     ports.outputs.push_back(port);
-  };
-  const auto give_figure = [&](Value value, Figure figure) {
-    give(ops::cast(value, DataType::float64), {figures_argument, figure * size_of(DataType::float64)});
   };
   const auto for_each_class = [&](Value x) {
     return form.class_axis ? ops::broadcast(x, *form.class_axis, {shape[*form.class_axis]}) : x;
@@ -140,18 +131,14 @@ std::unique_ptr<const Executable> Targets::compile(const Form& form) {
   if (factors) {
     targets = ops::apply(Function::gate, targets, for_each_class(factors));
     if (is_bad) is_bad = ops::apply(Function::gate, is_bad, factors);
-    const Value total = total_of(factors, tally_type(target));
     give(factors, {made_factors});
-    give_figure(ops::apply(Function::gate, form.loss_weight / total, total), scale);
-    give_figure(total, weight);
   }
   if (targets != given) give(targets, {made_targets});
-  give_figure(is_bad ? faults + total_of(is_bad, type) : faults, Figure::faults);
-  return std::make_unique<Executable>(builder.finish(inputs, outputs), ports, target);
+  give(ops::cast(is_bad ? faults + total_of(is_bad, type) : faults, DataType::float64), {found_faults});
+  return std::make_unique<Executable>(builder.finish(inputs, outputs), ports, Target{form.device});
 }
 
-bool Targets::prepare(const Examples& examples, const Batch& batch, std::size_t output, double loss_weight,
-                      void* figures) {
+bool Targets::prepare(const Examples& examples, const Batch& batch, std::size_t output, void* faults) {
   constexpr std::size_t most_plans = 8;
   const Examples::Output& given = examples.outputs()[output];
   const auto argument_of = [&](std::optional<std::size_t> field) {
@@ -165,7 +152,7 @@ bool Targets::prepare(const Examples& examples, const Batch& batch, std::size_t 
   if (!is_changed && (given.demand.kind != Demand::probabilities || field.rows.device() == DeviceKind::host))
     return false;
 
-  const Form form = form_of(examples, output, loss_weight);
+  const Form form = form_of(examples, output);
   auto found = std::ranges::find_if(plans_, [&](const auto& one) { return one.first == form; });
   if (found == plans_.end()) {
     if (plans_.size() == most_plans) plans_.pop_back();
@@ -177,7 +164,7 @@ bool Targets::prepare(const Examples& examples, const Batch& batch, std::size_t 
   if (is_changed) targets_ = target_room_.reserve(form.device, checked_product(term_bytes, given.classes));
   if (given.is_weighted) factors_ = factor_room_.reserve(form.device, term_bytes);
   const std::array arguments{
-      figures, argument_of(given.target), argument_of(given.mask), argument_of(given.weights), targets_, factors_};
+      faults, argument_of(given.target), argument_of(given.mask), argument_of(given.weights), targets_, factors_};
   plans_[0].second->run(arguments, batch.counts(), 0, workspace_);
   return true;
 }
@@ -186,7 +173,7 @@ std::vector<double> Targets::read_factors(const Examples& examples, const Batch&
   Device* const device = examples.device();
   const TensorSpec& spec = examples.shapes().outputs[output];
   const Examples::Output& given = examples.outputs()[output];
-  prepare(examples, batch, output, 1, figure_room_.reserve(device, figure_count * size_of(DataType::float64)));
+  prepare(examples, batch, output, fault_room_.reserve(device, size_of(DataType::float64)));
   return fetched(factors_, given.demand.kind == Demand::any_shape ? DataType::float64 : spec.type,
                  batch.counts()[index_of(spec.rows)] * given.terms, device);
 }

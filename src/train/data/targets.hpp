@@ -12,24 +12,13 @@
 
 namespace neurtran {
 
-/// The type in which a target's device adds up scores and weights.
-DataType tally_type(const Target& target);
-
 /// Makes what one output's loss reads out of a batch: its targets, which are one-hot for labels, and a factor for each
 /// of its terms. A plan does that, and checks the values, so arrays on a device stay there.
 class Targets {
  public:
-  /// What the plan finds, as float64.
-  enum Figure : std::uint8_t {
-    scale,   ///< The loss's weight over that of all its terms, or 0 if they have none.
-    weight,  ///< Of all the terms.
-    faults,  ///< Not 0 if a value is refused.
-    figure_count,
-  };
-
-  /// Gives whether a plan has run, or is running. It writes to `figures`, which lie where it runs, and the first two
-  /// only if the terms are weighted.
-  bool prepare(const Examples& examples, const Batch& batch, std::size_t output, double loss_weight, void* figures);
+  /// Gives whether a plan has run, or is running. It writes a float64 to `faults`, which lies where it runs. That is
+  /// not 0 if a value is refused.
+  bool prepare(const Examples& examples, const Batch& batch, std::size_t output, void* faults);
 
   /// Where a plan finds them. A target is zero where its factor is.
   [[nodiscard]] void* targets() const { return targets_; }
@@ -55,26 +44,15 @@ class Targets {
     std::optional<Shape> mask;  ///< It has the rank of the terms.
     bool is_mask_real = false;
     bool has_weights = false;
-    double loss_weight = 1;
   };
 
-  /// Memory where the plan runs.
-  struct Room {
-    void* reserve(Device* device, std::int64_t bytes) {
-      return device != nullptr ? there.reserve(*device, bytes) : here.reserve(bytes);
-    }
-
-    Memory here;
-    DeviceMemory there;
-  };
-
-  static Form form_of(const Examples& examples, std::size_t output, double loss_weight);
+  static Form form_of(const Examples& examples, std::size_t output);
   static std::unique_ptr<const Executable> compile(const Form& form);
 
   std::vector<std::pair<Form, std::unique_ptr<const Executable>>> plans_;  ///< The latest first.
-  Room target_room_;
-  Room factor_room_;
-  Room figure_room_;
+  TargetMemory target_room_;
+  TargetMemory factor_room_;
+  TargetMemory fault_room_;
   Memory workspace_;
   void* targets_ = nullptr;
   void* factors_ = nullptr;

@@ -1,56 +1,14 @@
 #include "train/distributed/block_runner.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 #include <iterator>
 #include <utility>
 
 #include "base/data_type.hpp"
-#include "base/messages.hpp"
 #include "base/team.hpp"
 
 namespace neurtran {
-namespace {
-
-/// The work of no sample, node or edge.
-double fixed_work_of(const Plan& plan) { return static_cast<double>(plan.work(Plan::main, with_samples(0))); }
-
-/// A block's work should be a dozen times what it costs by itself: starting its kernels, reading the weights, and
-/// adding its sums. Large weights come from memory, which is slower. So do the sums of blocks that go together.
-double least_block_work(const Plan& plan, std::int64_t sum_bytes) {
-  constexpr double ratio = 12;
-  constexpr double work_per_launch = 600;
-  constexpr std::int64_t cached_bytes = 3 << 19;
-  const SymbolValues none = with_samples(0);
-  const bool is_cached = sum_bytes <= cached_bytes && plan.host_steps().empty();
-  const double weights = plan.weights_read(Plan::main, none);
-  const auto bytes = static_cast<double>(sum_bytes);
-  return ratio * (2 * fixed_work_of(plan) + work_per_launch * static_cast<double>(plan.launch_count(Plan::main, none)) +
-                  (is_cached ? 0.5 * std::max(bytes, weights) : 2 * std::max(bytes, 2 * weights)));
-}
-
-/// The least power of two of samples that have this `work`, if they are like `all`.
-std::int64_t block_size_for(const Plan& plan, double work, const SymbolValues& all) {
-  const double sample_work = (static_cast<double>(plan.work(Plan::main, all)) - fixed_work_of(plan)) /
-                             static_cast<double>(sample_count.at(all));
-  const double samples = std::clamp(work / std::max(1.0, sample_work), 1.0, 0x1p12);
-  return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(samples)));
-}
-
-/// The rows of the batch of all the ranks.
-SymbolValues joined_counts(const Batch& batch, const Ranks& ranks) {
-  SymbolValues all = with_samples(batch.total());
-  if (!batch.has_graphs()) return all;
-  std::array rows{batch.rows_in({0, batch.size()}, Symbol::nodes).end,
-                  batch.rows_in({0, batch.size()}, Symbol::edges).end};
-  ranks.sum({rows.data(), {2}});
-  all[index_of(Symbol::nodes)] = rows[0];
-  all[index_of(Symbol::edges)] = rows[1];
-  return all;
-}
-
-}  // namespace
 
 BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, const Roles& roles)
     : executable_(executable), roles_(roles) {
@@ -89,7 +47,7 @@ BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executabl
   }
   const auto place_of = [&](Argument& argument) {
     if (argument.place < 0)
-      argument.place = std::exchange(layout_.bytes, layout_.bytes + round_up(argument.fixed_bytes, cache_line));
+      argument.place = std::exchange(layout_.bytes, layout_.bytes + round_up(argument.fixed_bytes, device_alignment));
     return argument.place;
   };
   place_of(arguments_[roles.sample_count.argument]);  // Each block has its own count, even with no sum beside it.
@@ -99,8 +57,7 @@ BlockRunner::BlockRunner(const Graph& graph, const Ports& ports, const Executabl
   }
   fill_buckets(ports);
   roles_.points_to.resize(arguments_.size(), Symbol::one);
-  block_work_ = least_block_work(executable.plan(), layout_.bytes);
-  Text text = Text::of(block_work_, " ", layout_.bytes);
+  Text text = Text::of(layout_.bytes);
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     text << " " << ports.inputs[i].argument << graph.types[graph.inputs[i]];
   for (const Argument& argument : arguments_) text << " " << argument.row_bytes;
@@ -131,41 +88,44 @@ void BlockRunner::fill_buckets(const Ports& ports) {
 class BlockRunner::Job {
  public:
   Job(const BlockRunner& runner, std::span<void* const> arguments, const Batch& batch, std::int64_t block_size,
-      const Ranks& ranks, Scratch& scratch)
+      std::uint64_t version, const Ranks& ranks, Scratch& scratch)
       : runner_(runner),
         plan_(runner.executable_.plan()),
         held_(arguments),
         dealt_(arguments.begin(), arguments.end()),
         held_count_(batch.size()),
-        ranks_(ranks),
+        version_(version),
+        on_device_(runner.executable_.on_device()),
         scratch_(scratch),
-        deal_(batch, block_size, ranks, scratch.staging) {
+        space_(on_device_ != nullptr ? &on_device_->device() : nullptr, ranks, scratch.of_space),
+        deal_(batch, block_size, ranks, scratch.of_deal) {
     hand_out_arguments();
     constexpr std::int64_t most_copied_bytes = std::int64_t{1} << 30;
     SymbolValues block = with_samples(0);  // The most of each symbol in any.
     for (std::int64_t i = deal_.blocks().begin; i < deal_.blocks().end; ++i)
       std::ranges::transform(block, deal_.counts_of({i, i + 1}), block.begin(), std::ranges::max);
-    teams_ = teams_for(deal_.blocks().size(), threads_for(plan_.work(Plan::main, deal_.counts_of(deal_.blocks()))),
-                       std::max<std::int64_t>(1, most_copied_bytes / (runner.layout_.bytes + 1)),
-                       plan_.team_size(Plan::main, block));
+    teams_ = teams_for(
+        deal_.blocks().size(), space_.threads_for(plan_.work(Plan::main, deal_.counts_of(deal_.blocks()))),
+        std::max<std::int64_t>(1, most_copied_bytes / (runner.layout_.bytes + 1)), plan_.team_size(Plan::main, block));
     const std::int64_t rooms = goes_together() ? deal_.blocks().size() : std::min(teams_.count, deal_.blocks().size());
     const std::int64_t depth = goes_together() ? 1 : most_subtrees(ceil_divide(deal_.blocks().size(), teams_.count));
     scratch.rooms.resize(std::max(scratch.rooms.size(), static_cast<std::size_t>(rooms)));
     rooms_ = std::span(scratch.rooms).first(static_cast<std::size_t>(rooms));
     scratch.of_kernels.reserve(teams_.count * teams_.size * plan_.scratch_bytes());
     for (Room& room : rooms_) {
-      room.workspace.reserve(plan_.workspace_bytes(block, 0));
-      room.sums.reserve(std::max(cache_line, depth * runner.layout_.bytes));
+      room.workspace.reserve(space_.device(), plan_.workspace_bytes(block, 0));
+      room.sums.reserve(space_.device(), std::max(cache_line, depth * runner.layout_.bytes));
+      room.aligned.resize(std::max(room.aligned.size(), runner.arguments_.size()));
       room.subtrees.clear();
       room.arguments.resize(static_cast<std::size_t>(teams_.size));
       for (std::vector<void*>& own : room.arguments) own = dealt_;
     }
   }
 
-  void run(std::uint64_t version, const HostCalls& host) {
-    if (!rooms_.empty()) runner_.executable_.update(held_, version, scratch_.preparing);
+  void run(const HostCalls& host) {
+    if (!rooms_.empty() && on_device_ == nullptr) runner_.executable_.update(held_, version_, scratch_.preparing);
     const std::array all{Bucket{{0, runner_.layout_.bytes}, step_count()}};
-    const auto buckets = ranks_.size() > 1 ? std::span<const Bucket>(runner_.buckets_) : all;
+    const auto buckets = space_.ranks().size() > 1 ? std::span<const Bucket>(runner_.buckets_) : all;
     scratch_.trees.resize(std::max(scratch_.trees.size(), buckets.size()));
     goes_together() ? run_together(host) : run_apart(buckets[0].steps);
     for (std::size_t i = 0; i < buckets.size(); ++i) {
@@ -174,10 +134,10 @@ class BlockRunner::Job {
       for (const Room& room : rooms_) {
         for (const auto& [blocks, data] : room.subtrees) subtrees.push_back({blocks, data + buckets[i].bytes.begin});
       }
-      scratch_.trees[i].start(subtrees, deal_.block_count(), runner_.layout_.part(buckets[i].bytes), ranks_);
+      scratch_.trees[i].start(subtrees, deal_.block_count(), runner_.layout_.part(buckets[i].bytes), space_);
     }
-    for (std::size_t i = 0; i < buckets.size(); ++i) deliver(scratch_.trees[i].finish(ranks_), buckets[i].bytes);
-    if (!results_.empty()) deal_.hand_back(results_, scratch_.staging);
+    for (std::size_t i = 0; i < buckets.size(); ++i) deliver(scratch_.trees[i].finish(space_), buckets[i].bytes);
+    if (!results_.empty()) deal_.hand_back(results_);
   }
 
  private:
@@ -193,13 +153,57 @@ class BlockRunner::Job {
       if (argument.row_bytes == 0) continue;
       const bool has_numbers = runner_.roles_.points_to[i] != Symbol::one;
       if (has_numbers || !deal_.is_in_place())
-        dealt_[i] = scratch_.dealt[i].reserve(argument.row_bytes * deal_.rows_of(deal_.blocks(), argument.rows).size());
-      const Deal::Rows rows{held_[i], deal_.is_in_place() ? held_[i] : dealt_[i], argument.row_bytes, argument.rows};
+        dealt_[i] = scratch_.dealt[i].reserve(space_.device(),
+                                              argument.row_bytes * deal_.rows_of(deal_.blocks(), argument.rows).size());
+      const Deal::Rows rows{held_[i], deal_.is_in_place() ? held_[i] : dealt_[i], argument.row_bytes, argument.rows,
+                            space_.device()};
       (argument.is_written ? results_ : inputs).push_back(rows);
       if (has_numbers) numbers.emplace_back(i, rows);
     }
-    deal_.hand_out(inputs, scratch_.staging);
+    deal_.hand_out(inputs);
     for (const auto& [i, rows] : numbers) deal_.renumber(rows, runner_.roles_.points_to[i], dealt_[i]);
+  }
+
+  /// Where the rows of a block lie in an argument, and where its plan gets them. Those differ if the first are not
+  /// aligned on a device, so that the kernels do not depend on the block's place.
+  struct BlockRows {
+    void* own;
+    void* used;
+    std::int64_t bytes;
+  };
+  [[nodiscard]] BlockRows rows_in(Room& room, std::int64_t block, std::size_t index) const {
+    const Argument& argument = runner_.arguments_[index];
+    const Range rows = deal_.rows_of({block, block + 1}, argument.rows);
+    void* const own = advance(dealt_[index], rows.begin, argument.row_bytes);
+    const std::int64_t bytes = rows.size() * argument.row_bytes;
+    const bool serves = on_device_ == nullptr || is_aligned_for_devices(own);
+    return {own, serves ? own : room.aligned[index].reserve(space_.device(), bytes), bytes};
+  }
+
+  /// Gives a block what it reads besides the weights.
+  void begin_block(Room& room, std::int64_t block, std::byte* sums) const {
+    for (std::size_t i = 0; i < runner_.arguments_.size(); ++i) {
+      const Argument& argument = runner_.arguments_[i];
+      if (argument.row_bytes > 0 && !argument.is_written) {
+        if (const auto [own, used, bytes] = rows_in(room, block, i); used != own) space_.copy(own, used, bytes);
+      }
+      if (argument.place < 0) continue;
+      for (const Range bytes : argument.reads)
+        space_.copy(advance(held_[i], bytes.begin, 1), sums + argument.place + bytes.begin, bytes.size());
+    }
+    const Port port = runner_.roles_.sample_count;
+    const auto count = static_cast<double>(deal_.rows_of({block, block + 1}).size());
+    space_.upload(&count, sums + runner_.arguments_[port.argument].place + port.offset, sizeof count);
+  }
+
+  /// Only the first block keeps the statistics, so that their sum is their value.
+  void end_block(Room& room, std::int64_t block, std::byte* sums) const {
+    for (std::size_t i = 0; i < runner_.arguments_.size(); ++i) {
+      if (runner_.arguments_[i].row_bytes == 0 || !runner_.arguments_[i].is_written) continue;
+      if (const auto [own, used, bytes] = rows_in(room, block, i); used != own) space_.copy(used, own, bytes);
+    }
+    if (const Argument& statistics = runner_.arguments_[runner_.roles_.statistics]; statistics.place >= 0 && block > 0)
+      space_.clear(sums + statistics.place, statistics.fixed_bytes);
   }
 
   /// Each thread of a team calls it, to run some steps of a block whose outputs go to `sums`.
@@ -207,31 +211,23 @@ class BlockRunner::Job {
                  const HostCalls* host = nullptr) {
     const SymbolValues counts = deal_.counts_of({block, block + 1});
     std::vector<void*>& arguments = room.arguments[static_cast<std::size_t>(share.index)];
-    const bool begins = steps.begin == 0 && share.index == 0;
     for (std::size_t i = 0; i < runner_.arguments_.size(); ++i) {
       const Argument& argument = runner_.arguments_[i];
-      if (argument.row_bytes > 0)
-        arguments[i] = advance(dealt_[i], deal_.rows_of({block, block + 1}, argument.rows).begin, argument.row_bytes);
-      if (argument.place < 0) continue;
-      arguments[i] = sums + argument.place;
-      for (std::size_t k = 0; begins && k < argument.reads.size(); ++k) {
-        const Range bytes = argument.reads[k];
-        std::copy_n(static_cast<const std::byte*>(held_[i]) + bytes.begin, bytes.size(),
-                    sums + argument.place + bytes.begin);
-      }
+      if (argument.row_bytes > 0) arguments[i] = rows_in(room, block, i).used;
+      if (argument.place >= 0) arguments[i] = sums + argument.place;
     }
-    if (const Port count = runner_.roles_.sample_count; begins)
-      *static_cast<double*>(advance(arguments[count.argument], count.offset, 1)) =
-          static_cast<double>(sample_count.at(counts));
+    if (steps.begin == 0 && share.index == 0) begin_block(room, block, sums);
     wait_for_team(share);
-    Plan::Frame frame = runner_.executable_.frame_for(arguments, room.workspace.data(), counts, fault_);
-    frame.host = host;
-    frame.scratch = scratch_.of_kernels.data() + team * teams_.size * plan_.scratch_bytes();
-    plan_.run(Plan::main, steps, frame, share);
+    if (on_device_ != nullptr) {
+      on_device_->run_steps(arguments, counts, version_, steps, room.workspace.data(), host);
+    } else {
+      Plan::Frame frame = runner_.executable_.frame_for(arguments, room.workspace.data(), counts, fault_);
+      frame.host = host;
+      frame.scratch = scratch_.of_kernels.data() + team * teams_.size * plan_.scratch_bytes();
+      plan_.run(Plan::main, steps, frame, share);
+    }
     wait_for_team(share);
-    if (steps.end < step_count() || block == 0 || share.index != 0) return;
-    if (const Argument& statistics = runner_.arguments_[runner_.roles_.statistics]; statistics.place >= 0)
-      std::fill_n(sums + statistics.place, statistics.fixed_bytes, std::byte{0});
+    if (steps.end == step_count() && share.index == 0) end_block(room, block, sums);
   }
 
   [[nodiscard]] std::int64_t step_count() const { return static_cast<std::int64_t>(plan_.step_count(Plan::main)); }
@@ -261,7 +257,7 @@ class BlockRunner::Job {
         run_steps(room, block, sums, {0, is_last ? steps : step_count()}, team, share);
         wait_for_team(share);
         is_last ? stack.push_back({{block, block + 1}, sums})
-                : push_subtree(stack, {{block, block + 1}, sums + slice.begin}, layout, slice);
+                : push_subtree(stack, {{block, block + 1}, sums + slice.begin}, layout, slice, space_);
         wait_for_team(share);
       }
       if (share.index == 0) room.subtrees = std::move(stack);
@@ -303,7 +299,7 @@ class BlockRunner::Job {
     std::vector<Subtree> places;
     for (std::int64_t block = deal_.blocks().begin; block < deal_.blocks().end; ++block) {
       const HostCalls note = [&](ops::HostCall::Task /*task*/, const ConstView& from, const View& to) {
-        copy(from, to);
+        space_.copy(from.data(), to.mutable_data(), from.size() * size_of(from.type()));
         places.push_back({{block, block + 1}, static_cast<std::byte*>(to.mutable_data())});
       };
       run_steps(room_of(block), block, room_of(block).sums.data(), {step, step + 1}, 0, {}, &note);
@@ -312,10 +308,10 @@ class BlockRunner::Job {
     const Extent count = product(type.shape);
     const std::int64_t bytes = count.factor * size_of(type.type);
     if (!count.is_fixed()) return call_for_samples(places, type, bytes, host);
-    scratch_.trees[0].start(places, deal_.block_count(), {{{type.type, {0, bytes}}}, bytes}, ranks_);
-    const std::byte* const total = scratch_.trees[0].finish(ranks_);
+    scratch_.trees[0].start(places, deal_.block_count(), {{{type.type, {0, bytes}}}, bytes}, space_);
+    const std::byte* const total = scratch_.trees[0].finish(space_);
     for (const Subtree& place : places) {
-      if (place.data != total) std::copy_n(total, bytes, place.data);
+      if (place.data != total) space_.copy(total, place.data, bytes);
     }
   }
 
@@ -338,23 +334,26 @@ class BlockRunner::Job {
     };
     for (const Subtree& place : places) {
       const std::span to = bytes_of(place, rows[0]);
-      std::copy_n(place.data, to.size(), to.begin());
+      space_.download(place.data, to.data(), std::ssize(to));
     }
-    deal_.hand_back(std::span(rows).first(1), scratch_.staging);
+    deal_.hand_back(std::span(rows).first(1));
     host(ops::HostCall::differentiate, given.view(), answer.view());
-    deal_.hand_out(std::span(rows).last(1), scratch_.staging);
-    for (const Subtree& place : places) std::ranges::copy(bytes_of(place, rows[1]), place.data);
+    deal_.hand_out(std::span(rows).last(1));
+    for (const Subtree& place : places) {
+      const std::span from = bytes_of(place, rows[1]);
+      space_.upload(from.data(), place.data, std::ssize(from));
+    }
   }
 
   /// `total` holds the bytes `part` of the sums.
   void deliver(const std::byte* total, Range part) const {
-    run_team(threads_for(part.size() / 4), [&](Share share) {
+    run_team(space_.threads_for(part.size() / 4), [&](Share share) {
       const Range mine = share.of(part.size(), cache_line);
       for (const auto& [index, section] : runner_.outputs_) {
         const std::int64_t shift = runner_.arguments_[index].place - part.begin;
         const Range bytes = intersect(section.bytes, {mine.begin - shift, mine.end - shift});
         if (!bytes.empty())
-          std::copy_n(total + bytes.begin + shift, bytes.size(), static_cast<std::byte*>(held_[index]) + bytes.begin);
+          space_.copy(total + bytes.begin + shift, advance(held_[index], bytes.begin, 1), bytes.size());
       }
     });
   }
@@ -364,8 +363,10 @@ class BlockRunner::Job {
   std::span<void* const> held_;
   std::vector<void*> dealt_;
   std::int64_t held_count_;
-  const Ranks& ranks_;
+  std::uint64_t version_;
+  DeviceRunner* on_device_;
   Scratch& scratch_;
+  MemorySpace space_;
   Deal deal_;
   std::vector<Deal::Rows> results_;
   Teams teams_;
@@ -375,28 +376,14 @@ class BlockRunner::Job {
   KernelFault fault_;
 };
 
-// A short step would gain nothing from more ranks anyway.
-void BlockRunner::warn_of_idle_ranks(const SymbolValues& all, std::int64_t block_size, std::int64_t ranks) const {
-  constexpr std::int64_t least_work = 20'000'000;
-  const std::int64_t samples = sample_count.at(all);
-  const std::int64_t blocks = ceil_divide(samples, block_size);
-  if (blocks >= std::min(ranks, samples) || executable_.plan().work(Plan::main, all) < blocks * least_work) return;
-  warn("only ", blocks, " of the ", ranks, " ranks compute a batch of ", samples,
-       " samples, since this network takes them in blocks of ", block_size, "; a batch of ", ranks * block_size,
-       " keeps all of them busy");
-}
-
-void BlockRunner::run(std::span<void* const> arguments, const Batch& batch, std::uint64_t version, const Ranks& ranks,
-                      const HostCalls& host, Scratch& scratch) const {
-  const SymbolValues all = joined_counts(batch, ranks);
-  const std::int64_t block_size = block_size_for(executable_.plan(), block_work_, all);
-  if (!std::exchange(scratch.has_run, true) && ranks.is_first()) warn_of_idle_ranks(all, block_size, ranks.size());
-  if (ranks.size() > 1 || batch.total() > block_size)
-    return Job(*this, arguments, batch, block_size, ranks, scratch).run(version, host);
+void BlockRunner::run(std::span<void* const> arguments, const Batch& batch, const Cut& cut, std::uint64_t version,
+                      const Ranks& ranks, const HostCalls& host, Scratch& scratch) const {
+  if (ranks.size() > 1 || cut.block_count() > 1)
+    return Job(*this, arguments, batch, cut.block_size, version, ranks, scratch).run(host);
   const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
     task == ops::HostCall::sum_over_ranks ? copy(from, to) : host(task, from, to);
   };
-  executable_.run(arguments, all, version, scratch.preparing, {&answer});
+  executable_.run(arguments, cut.rows, version, scratch.preparing, {&answer});
 }
 
 }  // namespace neurtran

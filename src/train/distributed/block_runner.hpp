@@ -6,15 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "distributed/block_tree.hpp"
 #include "runtime/executable.hpp"
+#include "train/distributed/block_rule.hpp"
+#include "train/distributed/block_tree.hpp"
 #include "train/distributed/deal.hpp"
 
 namespace neurtran {
 
-/// Runs the batch of all the ranks through a plan on the CPU in blocks, whose size depends only on the plan and, for
-/// graphs, on their mean size. The outputs of a fixed size must be sums over the samples, and a `BlockTree` adds them
-/// up. So the bits depend neither on the threads, nor on the ranks, nor on who holds which samples.
+/// Runs the batch of all the ranks through a plan in blocks of one size. The outputs of a fixed size must be sums over
+/// the samples, and a `BlockTree` adds them up. So the bits depend neither on the threads, nor on the ranks, nor on who
+/// holds which samples. The threads of a CPU take blocks side by side, and a device takes one after another.
 ///
 /// The samples may meet only in the plan's calls of the host. All the blocks then go from one call to the next
 /// together.
@@ -33,20 +34,21 @@ class BlockRunner {
 
   /// What a team needs for its blocks; or one block, if they go together.
   struct Room {
-    Memory workspace;
-    Memory sums;
+    TargetMemory workspace;
+    TargetMemory sums;
+    std::vector<TargetMemory> aligned;  ///< By argument, for a block whose rows start at an odd place of a device.
     std::vector<Subtree> subtrees;
     std::vector<std::vector<void*>> arguments;  ///< For each thread.
   };
 
   struct Scratch {
     std::vector<Room> rooms;
-    std::vector<Memory> dealt;  ///< By argument.
-    Memory of_kernels;          ///< For each thread.
-    Memory staging;
+    std::vector<TargetMemory> dealt;  ///< By argument.
+    Memory of_kernels;                ///< For each thread.
+    Deal::Scratch of_deal;
+    MemorySpace::Scratch of_space;
     Memory preparing;
     std::vector<BlockTree> trees;  ///< By bucket.
-    bool has_run = false;
   };
 
   BlockRunner(const Graph& graph, const Ports& ports, const Executable& executable, const Roles& roles);
@@ -54,10 +56,13 @@ class BlockRunner {
   /// The ranks can share a batch only if they agree in this.
   [[nodiscard]] const std::string& signature() const { return signature_; }
 
+  /// Of all that a block adds up.
+  [[nodiscard]] std::int64_t sum_bytes() const { return layout_.bytes; }
+
   /// `arguments` hold this rank's samples of the batch. Their outputs get the rows of those, and the sums of all.
   /// `host` gets this rank's samples too, and no sum over the ranks.
-  void run(std::span<void* const> arguments, const Batch& batch, std::uint64_t version, const Ranks& ranks,
-           const HostCalls& host, Scratch& scratch) const;
+  void run(std::span<void* const> arguments, const Batch& batch, const Cut& cut, std::uint64_t version,
+           const Ranks& ranks, const HostCalls& host, Scratch& scratch) const;
 
  private:
   class Job;
@@ -83,7 +88,6 @@ class BlockRunner {
   };
 
   void fill_buckets(const Ports& ports);
-  void warn_of_idle_ranks(const SymbolValues& all, std::int64_t block_size, std::int64_t ranks) const;
 
   const Executable& executable_;
   Roles roles_;
@@ -91,7 +95,6 @@ class BlockRunner {
   std::vector<Output> outputs_;
   SumLayout layout_;
   std::vector<Bucket> buckets_;
-  double block_work_;
   std::string signature_;
 };
 

@@ -7,15 +7,16 @@
 
 namespace neurtran {
 
-Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Memory& room)
+Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Scratch& scratch)
     : batch_(batch),
       ranks_(ranks),
+      scratch_(scratch),
       total_(batch.total()),
       block_size_(block_size),
       blocks_(Share{ranks.rank(), ranks.size()}.of(block_count())),
       places_(places_of(blocks_)) {
   if (ranks.size() > 1) find_parcels();
-  if (batch.has_graphs()) deal_graphs(room);
+  if (batch.has_graphs()) deal_graphs();
 }
 
 void Deal::find_parcels() {
@@ -42,12 +43,12 @@ void Deal::find_parcels() {
   is_in_place_ = std::ranges::all_of(held_, is_own) && std::ranges::all_of(dealt_, is_own);
 }
 
-void Deal::deal_graphs(Memory& room) {
+void Deal::deal_graphs() {
   std::vector<HeldGraph> held;
   for (std::int64_t i = 0; i < batch_.size(); ++i)
     held.push_back({i, batch_.rows_in({i, i + 1}, Symbol::nodes), batch_.rows_in({i, i + 1}, Symbol::edges)});
   graphs_ = is_in_place_ ? held : std::vector<HeldGraph>(static_cast<std::size_t>(places_.size()));
-  hand_out(std::array{Rows{held.data(), graphs_.data(), sizeof(HeldGraph)}}, room);
+  hand_out(std::array{Rows{held.data(), graphs_.data(), sizeof(HeldGraph)}});
   starts_ = {{0}, {0}};
   for (const HeldGraph& graph : graphs_) starts_.add(graph.nodes.size(), graph.edges.size());
 }
@@ -70,6 +71,12 @@ SymbolValues Deal::counts_of(Range blocks) const {
 }
 
 void Deal::renumber(const Rows& numbers, Symbol points_to, void* result) const {
+  if (Device* const device = numbers.device) {
+    Memory own(dealt_bytes(numbers));
+    device->download(numbers.dealt, own.data(), dealt_bytes(numbers));
+    renumber({nullptr, own.data(), numbers.bytes, numbers.symbol}, points_to, own.data());
+    return device->upload(own.data(), result, dealt_bytes(numbers));
+  }
   const std::int64_t width = numbers.bytes / size_of(DataType::int64);
   for (std::int64_t sample = 0; const HeldGraph& graph : graphs_) {
     const std::int64_t shift = starts_.rows_in({sample - sample % block_size_, sample}, points_to).size() -
@@ -81,14 +88,41 @@ void Deal::renumber(const Rows& numbers, Symbol points_to, void* result) const {
   }
 }
 
-// The rows that a rank holds for another lie together. Those that it computes pass through `room`, rank by rank.
-void Deal::move(std::span<const Rows> arrays, Memory& room, bool is_back) const {
+void Deal::move(std::span<const Rows> arrays, bool is_back) const {
   if (ranks_.size() == 1) return;
   const std::string_view thing = is_back ? "results" : "samples";
   if (is_in_place_) return ranks_.exchange(thing, {}, {});
+  const auto held_bytes = [&](const Rows& rows) {
+    return rows.bytes * batch_.rows_in({0, batch_.size()}, rows.symbol).size();
+  };
+  std::vector<Rows> on_host(arrays.begin(), arrays.end());
+  scratch_.stand_ins.resize(std::max(scratch_.stand_ins.size(), 2 * arrays.size()));
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const Rows& rows = arrays[i];
+    if (rows.device == nullptr) continue;
+    void* const known = is_back ? nullptr : const_cast<void*>(batch_.host_copy_of(rows.held));
+    on_host[i].held = known != nullptr ? known : scratch_.stand_ins[2 * i].reserve(held_bytes(rows));
+    on_host[i].dealt = scratch_.stand_ins[2 * i + 1].reserve(dealt_bytes(rows));
+    if (is_back) {
+      rows.device->download(rows.dealt, on_host[i].dealt, dealt_bytes(rows));
+    } else if (known == nullptr) {
+      rows.device->download(rows.held, on_host[i].held, held_bytes(rows));
+    }
+  }
+  exchange(thing, on_host, is_back);
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const Rows& rows = arrays[i];
+    if (rows.device == nullptr) continue;
+    is_back ? rows.device->upload(on_host[i].held, rows.held, held_bytes(rows))
+            : rows.device->upload(on_host[i].dealt, rows.dealt, dealt_bytes(rows));
+  }
+}
+
+// The rows that a rank holds for another lie together. Those that it computes pass through a room, rank by rank.
+void Deal::exchange(std::string_view thing, std::span<const Rows> arrays, bool is_back) const {
   std::int64_t all_bytes = 0;
-  for (const Rows& rows : arrays) all_bytes += rows.bytes * rows_of(blocks_, rows.symbol).size();
-  char* const staged = reinterpret_cast<char*>(room.reserve(all_bytes));
+  for (const Rows& rows : arrays) all_bytes += dealt_bytes(rows);
+  char* const staged = reinterpret_cast<char*>(scratch_.parcels.reserve(all_bytes));
   const auto span_in = [](void* data, Range rows, std::int64_t bytes) {
     return std::span(static_cast<char*>(data) + rows.begin * bytes, static_cast<std::size_t>(rows.size() * bytes));
   };

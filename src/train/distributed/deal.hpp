@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/memory.hpp"
@@ -20,10 +21,16 @@ class Deal {
     void* dealt;
     std::int64_t bytes;  ///< Of a row.
     Symbol symbol = Symbol::samples;
+    Device* device = nullptr;  ///< Where both lie. Rows that move pass through the host's memory.
   };
 
-  /// All the ranks make one together. `room` is as for `hand_out`.
-  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Memory& room);
+  struct Scratch {
+    Memory parcels;
+    std::vector<Memory> stand_ins;  ///< Two for each array on a device.
+  };
+
+  /// All the ranks make one together.
+  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Scratch& scratch);
 
   [[nodiscard]] std::int64_t block_count() const { return ceil_divide(total_, block_size_); }
   [[nodiscard]] Range blocks() const { return blocks_; }
@@ -36,8 +43,8 @@ class Deal {
   [[nodiscard]] bool is_in_place() const { return is_in_place_; }
 
   // All the ranks call these together. They copy from `held` to `dealt`, and back.
-  void hand_out(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, false); }
-  void hand_back(std::span<const Rows> arrays, Memory& room) const { move(arrays, room, true); }
+  void hand_out(std::span<const Rows> arrays) const { move(arrays, false); }
+  void hand_back(std::span<const Rows> arrays) const { move(arrays, true); }
 
   /// `numbers` are int64 that have been handed out, and count the nodes or the graphs in the batch of their holder.
   /// `result`, which may be the same array, gets those that count within each block.
@@ -59,11 +66,16 @@ class Deal {
 
   [[nodiscard]] Range places_of(Range blocks) const;
   void find_parcels();
-  void deal_graphs(Memory& room);
-  void move(std::span<const Rows> arrays, Memory& room, bool is_back) const;
+  void deal_graphs();
+  void move(std::span<const Rows> arrays, bool is_back) const;
+  void exchange(std::string_view thing, std::span<const Rows> arrays, bool is_back) const;
+  [[nodiscard]] std::int64_t dealt_bytes(const Rows& rows) const {
+    return rows.bytes * rows_of(blocks_, rows.symbol).size();
+  }
 
   const Batch& batch_;
   const Ranks& ranks_;
+  Scratch& scratch_;
   std::int64_t total_;
   std::int64_t block_size_;
   Range blocks_;

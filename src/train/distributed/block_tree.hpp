@@ -6,8 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/memory.hpp"
-#include "distributed/ranks.hpp"
+#include "train/distributed/memory_space.hpp"
 
 namespace neurtran {
 
@@ -19,7 +18,7 @@ struct SumLayout {
   };
 
   /// Both pointers are those of the byte `part.begin`.
-  void add(std::byte* to, const std::byte* from, Range part) const;
+  void add(std::byte* to, const std::byte* from, Range part, const MemorySpace& space) const;
 
   /// The layout of some of the bytes.
   [[nodiscard]] SumLayout part(Range kept) const;
@@ -36,7 +35,8 @@ struct Subtree {
 
 /// Appends the subtree of the next blocks, and adds those up that now form a larger one. The data are the bytes `part`
 /// of the vectors.
-void push_subtree(std::vector<Subtree>& stack, Subtree next, const SumLayout& layout, Range part);
+void push_subtree(std::vector<Subtree>& stack, Subtree next, const SumLayout& layout, Range part,
+                  const MemorySpace& space);
 
 /// The most subtrees that a stack holds on its way through so many consecutive blocks.
 std::int64_t most_subtrees(std::int64_t blocks);
@@ -47,16 +47,16 @@ class BlockTree {
   // All the ranks call these two together, and may do other work between them.
 
   /// Adds up `own`, this rank's subtrees in their order, in place, and posts the first messages.
-  void start(const std::vector<Subtree>& own, std::int64_t blocks, const SumLayout& layout, const Ranks& ranks);
+  void start(const std::vector<Subtree>& own, std::int64_t blocks, const SumLayout& layout, MemorySpace& space);
 
   /// Gives the total, which lasts until the next `start`.
-  const std::byte* finish(const Ranks& ranks);
+  const std::byte* finish(MemorySpace& space);
 
  private:
   SumLayout layout_;
   std::int64_t blocks_ = 0;
   std::vector<Subtree> held_;
-  std::vector<Memory> rooms_;  ///< For what arrives in each round, and last for the total.
+  std::vector<TargetMemory> rooms_;  ///< For what arrives in each round, and last for the total.
 };
 
 }  // namespace neurtran

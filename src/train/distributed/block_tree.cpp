@@ -1,11 +1,10 @@
-#include "distributed/block_tree.hpp"
+#include "train/distributed/block_tree.hpp"
 
 #include <algorithm>
 #include <bit>
 
 #include "base/data_type.hpp"
 #include "base/team.hpp"
-#include "cpu/reduce.hpp"
 
 namespace neurtran {
 namespace {
@@ -28,17 +27,18 @@ std::vector<Range> subtrees_of(Range blocks) {
 }
 
 /// Joins `subtrees` as far as they form larger ones or, if it is `final`, from the last to the first.
-std::vector<Subtree> merged(const std::vector<Subtree>& subtrees, const SumLayout& layout, Range part, bool is_final) {
+std::vector<Subtree> merged(const std::vector<Subtree>& subtrees, const SumLayout& layout, Range part, bool is_final,
+                            const MemorySpace& space) {
   const auto merge = [&](Range own) {
     std::vector<Subtree> stack;
     for (const auto& [blocks, data] : subtrees)
-      push_subtree(stack, {blocks, data + own.begin - part.begin}, layout, own);
+      push_subtree(stack, {blocks, data + own.begin - part.begin}, layout, own, space);
     for (; is_final && stack.size() > 1; stack.pop_back())
-      layout.add(stack[stack.size() - 2].data, stack.back().data, own);
+      layout.add(stack[stack.size() - 2].data, stack.back().data, own, space);
     return stack;
   };
   if (subtrees.size() < 2) return subtrees;
-  run_team(threads_for(part.size() / 4 * std::ssize(subtrees)), [&](Share share) {
+  run_team(space.threads_for(part.size() / 4 * std::ssize(subtrees)), [&](Share share) {
     const Range mine = share.of(part.size(), cache_line);
     merge({part.begin + mine.begin, part.begin + mine.end});
   });
@@ -74,7 +74,8 @@ Communicator::Message message_for(std::int64_t rank, std::byte* data, Range byte
 
 /// Starts to take the subtrees of this rank's slice from the groups `before` a round to those `after` it.
 std::vector<Subtree> regrouped(const std::vector<Subtree>& held, RankGroups before, RankGroups after,
-                               std::int64_t blocks, Memory& room, const Ranks& ranks) {
+                               std::int64_t blocks, TargetMemory& room, MemorySpace& space) {
+  const Ranks& ranks = space.ranks();
   const Range members = after.around(ranks.rank());
   const Range old_slice = before.slice_of(ranks.rank());
   const Range slice = after.slice_of(ranks.rank());
@@ -92,7 +93,7 @@ std::vector<Subtree> regrouped(const std::vector<Subtree>& held, RankGroups befo
     }
   }
   const std::int64_t pitch = round_up(slice.size(), cache_line);
-  std::byte* const memory = room.reserve(std::max(cache_line, std::ssize(found) * pitch));
+  std::byte* const memory = room.reserve(space.device(), std::max(cache_line, std::ssize(found) * pitch));
   std::vector<Communicator::Message> sent;
   std::vector<Communicator::Message> received;
   for (std::size_t i = 0; i < found.size(); ++i) {
@@ -107,12 +108,13 @@ std::vector<Subtree> regrouped(const std::vector<Subtree>& held, RankGroups befo
     for (std::size_t i = 0; i < held.size() && !part.empty(); ++i)
       sent.push_back(message_for(rank, held[i].data, part));
   }
-  ranks.post("sums", sent, received);
+  space.post("sums", sent, received);
   return found;
 }
 
 /// The reverse of that for the total, of which each rank has its slice `after` the round.
-void spread_total(std::byte* total, RankGroups before, RankGroups after, const Ranks& ranks) {
+void spread_total(std::byte* total, RankGroups before, RankGroups after, MemorySpace& space) {
+  const Ranks& ranks = space.ranks();
   std::vector<Communicator::Message> sent;
   std::vector<Communicator::Message> received;
   const Range members = after.around(ranks.rank());
@@ -123,17 +125,18 @@ void spread_total(std::byte* total, RankGroups before, RankGroups after, const R
     if (const Range part = intersect(after.slice_of(rank), before.slice_of(ranks.rank())); !part.empty())
       received.push_back(message_for(rank, total, part));
   }
-  ranks.exchange("totals", sent, received);
+  space.post("totals", sent, received);
+  space.wait();
 }
 
 }  // namespace
 
-void SumLayout::add(std::byte* to, const std::byte* from, Range part) const {
+void SumLayout::add(std::byte* to, const std::byte* from, Range part, const MemorySpace& space) const {
   for (const Section& section : sections) {
     const Range own = intersect(section.bytes, part);
     if (own.empty()) continue;
-    cpu::add_vector(section.type, to + own.begin - part.begin, from + own.begin - part.begin,
-                    own.size() / size_of(section.type));
+    space.add(section.type, to + own.begin - part.begin, from + own.begin - part.begin,
+              own.size() / size_of(section.type));
   }
 }
 
@@ -146,11 +149,12 @@ SumLayout SumLayout::part(Range kept) const {
   return result;
 }
 
-void push_subtree(std::vector<Subtree>& stack, Subtree next, const SumLayout& layout, Range part) {
+void push_subtree(std::vector<Subtree>& stack, Subtree next, const SumLayout& layout, Range part,
+                  const MemorySpace& space) {
   for (; !stack.empty(); stack.pop_back()) {
     const auto [blocks, data] = stack.back();
     if (blocks.size() != next.blocks.size() || blocks.begin % (2 * blocks.size()) != 0) break;
-    layout.add(data, next.data, part);
+    layout.add(data, next.data, part, space);
     next = {{blocks.begin, next.blocks.end}, data};
   }
   stack.push_back(next);
@@ -161,27 +165,28 @@ std::int64_t most_subtrees(std::int64_t blocks) {
 }
 
 void BlockTree::start(const std::vector<Subtree>& own, std::int64_t blocks, const SumLayout& layout,
-                      const Ranks& ranks) {
-  const std::vector<RankGroups> rounds = rounds_for(ranks, layout.bytes);
+                      MemorySpace& space) {
+  const std::vector<RankGroups> rounds = rounds_for(space.ranks(), layout.bytes);
   layout_ = layout;
   blocks_ = blocks;
   rooms_.resize(rounds.size());
-  held_ = merged(own, layout, {0, layout.bytes}, rounds.size() == 1);
-  if (rounds.size() > 1) held_ = regrouped(held_, rounds[0], rounds[1], blocks, rooms_[0], ranks);
+  held_ = merged(own, layout, {0, layout.bytes}, rounds.size() == 1, space);
+  if (rounds.size() > 1) held_ = regrouped(held_, rounds[0], rounds[1], blocks, rooms_[0], space);
 }
 
-const std::byte* BlockTree::finish(const Ranks& ranks) {
+const std::byte* BlockTree::finish(MemorySpace& space) {
+  const Ranks& ranks = space.ranks();
   const std::vector<RankGroups> rounds = rounds_for(ranks, layout_.bytes);
   if (rounds.size() == 1) return held_[0].data;
   for (std::size_t round = 1; round < rounds.size(); ++round) {
-    if (round > 1) held_ = regrouped(held_, rounds[round - 1], rounds[round], blocks_, rooms_[round - 1], ranks);
-    ranks.wait();
-    held_ = merged(held_, layout_, rounds[round].slice_of(ranks.rank()), round + 1 == rounds.size());
+    if (round > 1) held_ = regrouped(held_, rounds[round - 1], rounds[round], blocks_, rooms_[round - 1], space);
+    space.wait();
+    held_ = merged(held_, layout_, rounds[round].slice_of(ranks.rank()), round + 1 == rounds.size(), space);
   }
-  std::byte* const whole = rooms_.back().reserve(layout_.bytes);
+  std::byte* const whole = rooms_.back().reserve(space.device(), layout_.bytes);
   const Range slice = rounds.back().slice_of(ranks.rank());
-  std::copy_n(held_[0].data, slice.size(), whole + slice.begin);
-  for (std::size_t round = rounds.size(); --round > 0;) spread_total(whole, rounds[round - 1], rounds[round], ranks);
+  space.copy(held_[0].data, whole + slice.begin, slice.size());
+  for (std::size_t round = rounds.size(); --round > 0;) spread_total(whole, rounds[round - 1], rounds[round], space);
   return whole;
 }
 

@@ -1,0 +1,85 @@
+"""What it costs a GPU to take a large batch in the blocks that make its bits independent of the number of ranks.
+
+    gpu_blocks.py LIBRARY [NETWORK ...]
+
+Each network of family_networks.py takes an Adam step on eight times its batch for a GPU: in its usual blocks, and in
+one piece. The two take turns, and each keeps its best. Batch normalisations use the statistics of the batch.
+
+Without a GPU, it takes the CPU's batch on the CPU. That only tries the script.
+"""
+
+import ctypes
+import os
+import sys
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+
+import torch
+from c_abi import TYPES, View, call, describe
+from family_case import LEARNING_RATE
+from family_networks import FAMILIES
+from gpu_families import DEVICE, HAS_GPU, best_seconds
+
+NETWORKS = ["narrow", "wide", "column-lstm", "column-attention", "unet-2d", "resnet50"]
+PRECISIONS = ["float32", "bfloat16"] if HAS_GPU else ["float32"]
+
+
+def step_of(
+    library: ctypes.CDLL, path: Path, arrays: list[torch.Tensor], precision: str, stack: ExitStack, **options: int
+) -> Callable[[], object]:
+    network, loss = ctypes.c_uint64(), ctypes.c_double()
+    place = describe(device=DEVICE, bfloat16=int(precision == "bfloat16"))
+    call(library, "neurtran_network_load", os.fsencode(path), ctypes.byref(place), ctypes.byref(network))
+    stack.callback(library.neurtran_network_destroy, network)
+    call(library, "neurtran_network_unfreeze", network, b"*")
+    adam, given = describe("adam", learning_rate=LEARNING_RATE), describe(**options)
+    call(library, "neurtran_network_compile", network, b"mse", ctypes.byref(adam), None, ctypes.byref(given))
+    views = [View(one.data_ptr(), TYPES["float32"], one.ndim, tuple(one.shape), device=int(HAS_GPU)) for one in arrays]
+
+    def step() -> None:
+        call(library, "neurtran_network_train_step", network, *map(ctypes.byref, views), ctypes.byref(loss), None)
+
+    step()
+    return step
+
+
+def export(name: str, path: Path) -> list[torch.Tensor]:
+    """Gives a batch of inputs and one of targets."""
+    family = FAMILIES[name]
+    module, x = family.build(), torch.randn(2, *family.shape[1:])
+    torch.onnx.export(
+        module,
+        (x,),
+        path,
+        dynamo=False,
+        do_constant_folding=False,
+        training=torch.onnx.TrainingMode.TRAINING,
+        input_names=["x"],
+        dynamic_axes={"x": {0: "batch"}},
+    )
+    batch = 8 * family.gpu_batch if HAS_GPU else family.shape[0]
+    return [torch.randn(batch, *one.shape[1:], device=DEVICE) for one in (x, module(x))]
+
+
+def main(library_path: str, *names: str) -> None:
+    library = ctypes.CDLL(library_path)
+    print("| Network | Precision | Batch | ms in one piece | In blocks, as a multiple of that |\n|---|---|--:|--:|--:|")
+    for name in names or NETWORKS:
+        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            arrays = export(name, path := Path(folder, "model.onnx"))
+            batch = len(arrays[0])
+            for precision in PRECISIONS:
+                with ExitStack() as stack:
+                    whole = step_of(library, path, arrays, precision, stack, block_size=batch)
+                    times = best_seconds({"whole": whole, "blocks": step_of(library, path, arrays, precision, stack)})
+                cells = f"{times['whole'] * 1e3:.1f} | {times['blocks'] / times['whole']:.2f}"
+                print(f"| {name} | {precision} | {batch} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    main(*sys.argv[1:])
