@@ -50,16 +50,7 @@ def export(name: str, path: Path) -> list[torch.Tensor]:
     """Gives a batch of inputs and one of targets."""
     family = FAMILIES[name]
     module, x = family.build(), torch.randn(2, *family.shape[1:])
-    torch.onnx.export(
-        module,
-        (x,),
-        path,
-        dynamo=False,
-        do_constant_folding=False,
-        training=torch.onnx.TrainingMode.TRAINING,
-        input_names=["x"],
-        dynamic_axes={"x": {0: "batch"}},
-    )
+    torch.jit.save(torch.jit.trace(module, x, check_trace=False), path)
     batch = 8 * family.gpu_batch if HAS_GPU else family.shape[0]
     return [torch.randn(batch, *one.shape[1:], device=DEVICE) for one in (x, module(x))]
 
@@ -69,7 +60,7 @@ def main(library_path: str, *names: str) -> None:
     print("| Network | Precision | Batch | ms in one piece | In blocks, as a multiple of that |\n|---|---|--:|--:|--:|")
     for name in names or NETWORKS:
         with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-            arrays = export(name, path := Path(folder, "model.onnx"))
+            arrays = export(name, path := Path(folder, "model.pt"))
             batch = len(arrays[0])
             for precision in PRECISIONS:
                 with ExitStack() as stack:

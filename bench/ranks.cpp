@@ -13,10 +13,10 @@
 
 namespace {
 
-/// The best of several bursts, each as long as its slowest rank took.
+/// The best of four bursts, or of two long calls. Each takes as long as its slowest rank.
 double seconds_together(const std::function<void()>& call) {
   double best = 1e30;
-  for (int burst = 0, calls = 1; burst < 4;) {
+  for (int burst = 0, calls = 1; burst < (best > 0.5 ? 2 : 4);) {
     MPI_Barrier(MPI_COMM_WORLD);
     double seconds = -MPI_Wtime();
     for (int i = 0; i < calls; ++i) call();

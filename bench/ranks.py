@@ -52,14 +52,26 @@ def our_seconds(program: str, ranks: int, row: Row, sharing: str, *field: int) -
                 dim.dim_param = name
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, path := Path(folder, "model.onnx"))
-        words = ["mpirun", "-n", ranks, program, path, sharing, row.loss or "none", row.batch, *field]
+        words = [
+            "mpirun",
+            "--bind-to",
+            "core",
+            "-n",
+            ranks,
+            program,
+            path,
+            sharing,
+            row.loss or "none",
+            row.batch,
+            *field,
+        ]
         return float(subprocess.check_output([str(word) for word in words]))
 
 
 def seconds_together(call: Callable[[], None]) -> float:
     """As in ranks.cpp."""
     best, bursts, calls = math.inf, 0, 1
-    while bursts < 4:
+    while bursts < (2 if best > 0.5 else 4):
         dist.barrier()
         start = time.perf_counter()
         for _ in range(calls):
@@ -115,7 +127,18 @@ def line(*cells: object) -> None:
 
 
 def share_samples(program: str) -> None:
-    line("Scaling", "Network", "Ranks", "Batch", "ms", "Efficiency", "PyTorch's ms", "Its efficiency", "Speed-up", "Apart")
+    line(
+        "Scaling",
+        "Network",
+        "Ranks",
+        "Batch",
+        "ms",
+        "Efficiency",
+        "PyTorch's ms",
+        "Its efficiency",
+        "Speed-up",
+        "Apart",
+    )
     print("|---|---|" + "--:|" * 8)
     cases = [
         (scaling, ranks, replace(row, batch=row.batch * (1 if scaling == "weak" else COUNTS[-1] // ranks)))

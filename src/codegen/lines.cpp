@@ -76,7 +76,6 @@ void lower(const ops::Softmax& op, const Tensors& in, const Tensors& out, Contex
 
 // Each entry is the first of those that are left, so the time is the length times their number.
 void lower(const ops::ArgSort& op, const Tensors& in, const Tensors& out, Context& context) {
-  using Logic = Language::Logic;
   Writer& writer = context.writer;
   const Language& language = writer.language;
   const Functions functions(writer, in[0].type());
@@ -93,8 +92,8 @@ void lower(const ops::ArgSort& op, const Tensors& in, const Tensors& out, Contex
         const std::string beats = op.is_descending ? functions.precedes(writer.read(leading), value)
                                                    : functions.precedes(value, writer.read(leading));
         const std::string leads =
-            language.logic(Logic::both, spell(writer.read(is_taken.at(i)), " == 0"),
-                           language.logic(Logic::either, spell(writer.read(best), " < 0"), beats));
+            language.logic(Language::Logic::both, spell(writer.read(is_taken.at(i)), " == 0"),
+                           language.logic(Language::Logic::either, spell(writer.read(best), " < 0"), beats));
         const std::string place = writer.let(DataType::int32, language.select(leads, i.text(), writer.read(best)));
         writer.write(leading, language.select(spell(place, " == ", i.text()), value, writer.read(leading)));
         writer.write(best, place);

@@ -166,10 +166,9 @@ std::vector<bool> exact_values(const Graph& graph, const std::vector<bool>& is_d
 Graph pad_channels(const Graph& graph) {
   constexpr std::int64_t fewest_taps = 9;
   return rewritten(graph, [&](const Node& node, const Values& inputs) -> Values {
-    using Result = ops::Convolution::Result;
     const auto* const op = operator_of<ops::Convolution>(&node);
-    if (op == nullptr || op->result == Result::input || op->groups > 1 || inputs[0].type() != DataType::float32 ||
-        tap_count(op->placement) < fewest_taps)
+    if (op == nullptr || op->result == ops::Convolution::Result::input || op->groups > 1 ||
+        inputs[0].type() != DataType::float32 || tap_count(op->placement) < fewest_taps)
       return {};
     const std::int64_t channels = inputs[0].shape().back().fixed();
     if (channels % 4 == 0 || channels < 3) return {};
@@ -177,9 +176,9 @@ Graph pad_channels(const Graph& graph) {
       return ops::padded(x, axis, {0, channels}, round_up(channels, 4));
     };
     const Value result = inputs[0].builder().apply(
-        node.op,
-        {filled(inputs[0], inputs[0].rank() - 1), op->result == Result::output ? filled(inputs[1], 1) : inputs[1]})[0];
-    return {op->result == Result::output ? result : ops::slice(result, 1, {0, channels})};
+        node.op, {filled(inputs[0], inputs[0].rank() - 1),
+                  op->result == ops::Convolution::Result::output ? filled(inputs[1], 1) : inputs[1]})[0];
+    return {op->result == ops::Convolution::Result::output ? result : ops::slice(result, 1, {0, channels})};
   });
 }
 

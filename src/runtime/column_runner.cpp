@@ -36,11 +36,11 @@ ColumnRunner::ColumnRunner(const Plan& plan, const void* weights, void* const* b
   const auto operand_at = [&](const Plan::Location& at) -> Operand {
     const auto offset = static_cast<std::uintptr_t>(at.offset);
     if (at.space == Plan::Location::workspace)
-      return {Operand::workspace, static_cast<std::uintptr_t>(arenas[at.index]) + offset};
+      return {Operand::of_workspace, static_cast<std::uintptr_t>(arenas[at.index]) + offset};
     if (at.space == Plan::Location::block)
       return {Operand::none, std::bit_cast<std::uintptr_t>(blocks[at.index]) + offset};
     if (at.index == 0) return {Operand::none, std::bit_cast<std::uintptr_t>(weights) + offset};
-    return {at.index == 1 ? Operand::input : Operand::output, offset};
+    return {at.index == 1 ? Operand::of_input : Operand::of_output, offset};
   };
   for (const Plan::Step& step : plan.steps_[Plan::main]) {
     groups_.emplace_back();

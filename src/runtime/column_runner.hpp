@@ -49,7 +49,7 @@ class ColumnRunner {
 
   /// Its address is `offset` bytes from null, the input, the output or the workspace.
   struct Operand {
-    enum Base : std::uint8_t { none, input, output, workspace };
+    enum Base : std::uint8_t { none, of_input, of_output, of_workspace };
 
     Base base = none;
     std::uintptr_t offset = 0;

@@ -88,10 +88,9 @@ double distance_from(double least, double most, double value) {
 
 void DataRecord::note(const Architecture& architecture, const Examples& examples, const Batch& batch,
                       const Ranks& ranks, bool fetches) {
-  using Field = Examples::Field;
   const Specialization& shapes = examples.shapes();
   if (shapes.split) return;
-  const auto is_on_host = [](const Field& field) { return field.rows.device() == DeviceKind::host; };
+  const auto is_on_host = [](const Examples::Field& field) { return field.rows.device() == DeviceKind::host; };
   const bool looks = batch.size() > 0 && (fetches || std::ranges::all_of(examples.fields(), is_on_host));
   ScoredTerms scored;
   if (looks) scored.find(examples, batch);
@@ -100,9 +99,9 @@ void DataRecord::note(const Architecture& architecture, const Examples& examples
   inputs.resize(architecture.input_names.size());
   outputs.resize(architecture.output_names.size());
   for (std::size_t i = 0; i < examples.fields().size(); ++i) {
-    const Field& field = examples.fields()[i];
-    if (field.role == Field::weights || field.role == Field::mask) continue;
-    const bool is_input = field.role == Field::input;
+    const Examples::Field& field = examples.fields()[i];
+    if (field.role == Examples::Field::weights || field.role == Examples::Field::mask) continue;
+    const bool is_input = field.role == Examples::Field::input;
     Provenance& record = (is_input ? inputs : outputs)[field.spec];
     if (field.source) {
       record.variables = field.source->form().provenance.variables;

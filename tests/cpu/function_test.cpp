@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "cpu/elements/machine.hpp"
 #include "ops/elementwise.hpp"
 #include "support/graphs.hpp"
 #include "transform/differentiate.hpp"
@@ -206,6 +207,32 @@ TEST(Select, WhatIsNotChosenReachesNeitherTheResultNorItsTangent) {
         return Values{chosen, linearize({chosen}, {x[1], x[2]}, {x[1], x[2]})[0]};
       });
   for (const Tensor& result : y) EXPECT_TRUE(has_same_bits(result, Tensor({4}, {2, 3, -0.0, -0.0})));
+}
+
+// Its whole strips have a loop of their own. A NaN stays, and -0 lies below 0.
+TEST(ElementMachine, AClampTreatsSpecialValuesAlikeEverywhere) {
+  using I = cpu::MachineInstruction;
+  const std::array<I, 4> program{{{.code = I::load, .base = 0, .mask = -1},
+                                  {.code = I::maximum + I::of_scalar, .base = 1},
+                                  {.code = I::minimum + I::of_scalar, .base = 2},
+                                  {.code = I::store, .base = 3, .mask = -1}}};
+  const auto is_below = [](double a, double b) { return a < b || (a == b && std::signbit(a) && !std::signbit(b)); };
+  const Numbers special = special_arguments<double>();
+  Numbers x;
+  for (std::size_t i = 0; i < 300; ++i) x.push_back(special[i % special.size()]);
+  for (double least : {-inf, -1.0, -0.0, 0.0, 0.5, nan}) {
+    for (double most : {-0.5, -0.0, 0.0, 6.0, inf, nan}) {
+      Numbers y(x.size());
+      const std::array<void*, 4> bases{x.data(), &least, &most, y.data()};
+      cpu::element_machine(float64).run(program, bases.data(), std::ssize(x));
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        const double expected = std::min(std::max(x[i], least, is_below), most, is_below);
+        const bool is_nan = std::isnan(x[i]) || std::isnan(least) || std::isnan(most);
+        ASSERT_TRUE(is_nan ? std::isnan(y[i]) : y[i] == expected && std::signbit(y[i]) == std::signbit(expected))
+            << x[i] << " from " << least << " to " << most << " gives " << y[i];
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -51,9 +51,9 @@ TEST_F(DeviceLimits, WithoutFloat64OnlyANetworkOfThatTypeIsRefused) {
 TEST_F(DeviceLimits, ANetworkGoesOnAfterTheMemoryHasRunOut) {
   const std::int64_t hidden = 1 << 16;
   Network network({input({1}), dense(hidden).activation("tanh"), dense(1)}, {.device = device_name()});
-  network.compile("mse", sgd(1e-6));
-  Network spared = network;
   const Tensor large({device().traits().memory_bytes / hidden, 1});
+  network.compile("mse", sgd(1e-6), {.block_size = large.shape[0]});
+  Network spared = network;
   EXPECT_TRUE(
       fails([&] { network.train_step(view(large), view(large)); }, Status::out_of_memory, {device().name(), "bytes"}));
   const Tensor x = random.tensor({4, 1});

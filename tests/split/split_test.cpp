@@ -66,6 +66,21 @@ TEST(SplitField, AnInterpolationCrossesTheSeamOfAPeriodicAxis) {
   }
 }
 
+TEST(SplitField, AnInterpolationAcrossTheSeamSendsOnlyHalos) {
+  const auto bytes_for = [](std::int64_t length) {
+    const Network whole({input({2, -1, -1}), maxpool2d({2, 1}), upsample_layer({2, 1}).set("mode", "linear")});
+    return on_ranks(4, [&](int rank, SharedRanks ranks) {
+      Subdomain box = band_of({4 * length, 5}, {length, 2 * length, 3 * length, 4 * length}, rank);
+      box.periodic = {true, false};
+      Network network = whole;
+      network.decompose(ranks, box);
+      predict(network, Tensor({1, 2, length, 5}));
+    });
+  };
+  EXPECT_GT(bytes_for(16), 0);
+  EXPECT_EQ(bytes_for(160), bytes_for(16));
+}
+
 TEST(SplitField, WeightsThatOneRankSetsAreAnErrorAndEachNameIsSaved) {
   const TemporaryFolder folder;
   const Tensor x({1, 2, 4, 9});

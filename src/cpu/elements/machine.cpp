@@ -1,6 +1,7 @@
 #include "cpu/elements/machine.hpp"
 #include "base/memory.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -182,9 +183,33 @@ HWY_INLINE void run_from(std::span<const MachineInstruction> program, void* cons
   }
 }
 
+/// A clamp, as in ReLU6, does so little that interpreting it takes most of its time. If the program is one, this runs
+/// its whole vectors. It gives the number of elements that it has done.
+template <class T>
+HWY_INLINE std::int64_t run_clamp(std::span<const MachineInstruction> program, void* const* bases, std::int64_t count) {
+  using I = MachineInstruction;
+  constexpr std::array<int, 4> codes{I::load, I::maximum + I::of_scalar, I::minimum + I::of_scalar, I::store};
+  if (!std::ranges::equal(program, codes, {}, &I::code) || program[0].mask != -1 || program[3].mask != -1) return 0;
+  const auto operand = [&](std::size_t step) {
+    return static_cast<T*>(bases[program[step].base]) + program[step].offset;
+  };
+  const T least = *operand(1);
+  const T most = *operand(2);
+  if (!(least < most) || (least == 0 && std::signbit(least)) || most == 0) return 0;
+  const hn::ScalableTag<T> d;
+  const T* const from = operand(0);
+  T* const to = operand(3);
+  const auto zero = hn::Set(d, least == 0 ? T{0} : -T{0});  // Only a limit of 0 turns -0 into 0.
+  const std::int64_t end = count & -(strip_vectors * lanes_of<decltype(d)>);
+#pragma GCC unroll 4
+  for (std::int64_t at = 0; at < end; at += lanes_of<decltype(d)>)
+    hn::StoreU(at_most(d, hn::Add(at_least(d, hn::LoadU(d, from + at), least), zero), most), d, to + at);
+  return end;
+}
+
 template <class T>
 void run(std::span<const MachineInstruction> program, void* const* bases, std::int64_t count) {
-  run_from<T>(program, bases, 0, count);
+  run_from<T>(program, bases, run_clamp<T>(program, bases, count), count);
 }
 
 template <class T>

@@ -138,9 +138,9 @@ class ElementLoop::Writer {
   }
 
   DataType mover_of(ValueId array) {
-    const DataType type = emitter_.type_of(array).type;
-    add_run_moves(step_.source, type);
-    return type;
+    const DataType moved = emitter_.type_of(array).type;
+    add_run_moves(step_.source, moved);
+    return moved;
   }
 
   /// A constant is built in. A scalar in float32 is converted here, which saves a launch.
@@ -148,12 +148,12 @@ class ElementLoop::Writer {
     if (load.array >= emitter_.lowering.graph().types.size()) return std::nullopt;
     const Node* const origin = origin_of(load.array, emitter_.lowering);
     if (const auto* const constant = operator_of<ops::Constant>(origin)) return literal(constant->value, loop_.type);
-    const TensorType type = emitter_.type_of(load.array);
-    if (operator_of<ops::Cast>(origin) == nullptr || type.type != DataType::float32 || product(type.shape) != 1)
+    const TensorType loaded = emitter_.type_of(load.array);
+    if (operator_of<ops::Cast>(origin) == nullptr || loaded.type != DataType::float32 || product(loaded.shape) != 1)
       return std::nullopt;
     const std::string name = name_for(load.array, loop_.loads_, false);
     if (known_.insert(name).second) step_.read(name, origin->inputs[0], KernelWriter::stored);
-    return converted(name + "[0]", emitter_.type_of(origin->inputs[0]).type, type.type, step_.source);
+    return converted(name + "[0]", emitter_.type_of(origin->inputs[0]).type, loaded.type, step_.source);
   }
 
   /// The indices of a kernel cover only its own elements, so those of a larger array have 64 bits.

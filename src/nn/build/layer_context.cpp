@@ -68,7 +68,7 @@ void LayerContext::give_inputs_one_type() {
   type_ = inputs[leader].type();
   const LayerKind& kind = *layer_.kind;
   if (kind.has(LayerKind::takes_any_type)) return;
-  if (is_index(type_) && !kind.has(LayerKind::takes_integers)) type_ = DataType::float64;
+  if (is_index(type_) && !kind.has(LayerKind::keeps_integers)) type_ = DataType::float64;
   for (const std::size_t i : slots) {
     if (!is_real(inputs[i].type()) && !is_index(inputs[i].type()))
       unsupported(inputs[i].type(), " serves only pooling, and not ", kind.name, "; choose the dtype float32");
@@ -100,18 +100,6 @@ Shape LayerContext::extents(std::size_t slot) const {
   Shape shape;
   for (const Size size : found) shape.push_back(extent_of(size));
   return shape;
-}
-
-Value LayerContext::for_any_batch(std::size_t slot, const Shape& shape) const {
-  const Value x = inputs[slot];
-  const auto from_end = static_cast<std::size_t>(shape.end() - std::ranges::find(shape, sample_count));
-  const std::int64_t count = declared_samples().value_or(1);
-  if (!x || !is_constant(slot) || count < 2 || from_end == 0 || from_end > x.rank() ||
-      x.shape()[x.rank() - from_end] != count)
-    return x;
-  const Sizes elements = sizes(slot);
-  const bool is_uniform = std::ranges::adjacent_find(elements, std::not_equal_to()) == elements.end();
-  return is_uniform ? ops::slice(x, x.rank() - from_end, {0, 1}) : x;
 }
 
 std::optional<std::int64_t> LayerContext::declared_samples() const {

@@ -61,10 +61,6 @@ class LayerContext {
   /// The batch that the file's shapes were written for, if it declares one.
   [[nodiscard]] std::optional<std::int64_t> declared_samples() const;
 
-  /// An operand that is to be broadcast to `shape`. Exporters write a first state out for the batch that they saw. If
-  /// it is one constant throughout, it serves any batch, so the result has one entry along the axis of the samples.
-  [[nodiscard]] Value for_any_batch(std::size_t slot, const Shape& shape) const;
-
   [[nodiscard]] DataType network_type() const { return assembly_.architecture_.type; }
 
   /// The operand, which must have this shape. In a fresh network, one that is left out becomes a weight, whose values

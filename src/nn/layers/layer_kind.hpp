@@ -36,7 +36,7 @@ struct LayerKind {
   enum Trait : std::uint16_t {
     not_in_onnx = 1U << 0U,
     takes_any_type = 1U << 1U,  ///< Its operands keep their types, also those that only store, such as float16.
-    takes_integers = 1U << 2U,  ///< Without this, integers reach its builder as float64.
+    keeps_integers = 1U << 2U,  ///< Without this, integers reach its builder as float64.
     moves = 1U << 3U,           ///< It only moves elements.
     rearranges = 1U << 4U,      ///< The axes of its result mean something else than those of its input.
     elementwise = 1U << 5U,

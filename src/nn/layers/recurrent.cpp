@@ -15,6 +15,7 @@
 #include "nn/build/layer_context.hpp"
 #include "nn/layers/activations.hpp"
 #include "nn/layers/layer_kind.hpp"
+#include "nn/layers/repeats.hpp"
 
 namespace neurtran {
 
@@ -275,7 +276,10 @@ Value Recurrence::build(LayerContext& context) const {
   operands.resize(recurrence_operands);
   operands[sequence] = time_first(operands[sequence]);
   for (const RecurrenceOperand slot : {initial_h, initial_c}) {
-    if (operands[slot]) operands[slot] = time_first(context.for_any_batch(slot, context.inputs[sequence].shape()));
+    const Value state = operands[slot];
+    if (!state) continue;
+    const Shape shape = with_samples_of(context, state.shape(), context.inputs[sequence].shape());
+    operands[slot] = time_first(spread_over_batch(context, state, shape));
   }
   if (operands[lengths]) operands[lengths] = checked_lengths(context, operands[lengths], operands[sequence].shape());
   const Values results = run_recurrence(context, *this, operands, input_weights);

@@ -54,18 +54,18 @@ bool ScoredTerms::counts(std::int64_t row) const {
 }
 
 Text place_of_non_finite(const Examples& examples, const Batch& batch) {
-  using Field = Examples::Field;
   if (batch.size() == 0) return {};
   ScoredTerms scored;
   scored.find(examples, batch);
   for (std::size_t i = 0; i < examples.fields().size(); ++i) {
-    const Field& field = examples.fields()[i];
-    if (field.role != Field::input && field.role != Field::target) continue;
+    const Examples::Field& field = examples.fields()[i];
+    if (field.role != Examples::Field::input && field.role != Examples::Field::target) continue;
     const std::vector<double> values = values_of(examples, batch, i);
     const std::int64_t size = field.row_size();
     for (std::int64_t at = 0; at < std::ssize(values); ++at) {
       const double value = values[static_cast<std::size_t>(at)];
-      if (std::isfinite(value) || (field.role == Field::target && !scored.counts(field.spec, at / size, at % size)))
+      if (std::isfinite(value) ||
+          (field.role == Examples::Field::target && !scored.counts(field.spec, at / size, at % size)))
         continue;
       Text text =
           Text::of(examples.name_of(field.role, field.spec), " holds ", std::isnan(value) ? "a NaN" : "an infinity");

@@ -27,12 +27,16 @@ double block_work_on_cpu(const Plan& plan, std::int64_t sum_bytes) {
                   (is_cached ? 0.5 * std::max(bytes, weights) : 2 * std::max(bytes, 2 * weights)));
 }
 
-/// A kernel must run for a while to fill a GPU. Nor does a block gain from being quicker than sending its sums.
+/// A kernel must run for a while to fill a GPU, where those of a loop are mostly fused. Nor does a block gain from
+/// being quicker than sending its sums.
 double block_seconds_on_device(const Plan& plan, std::int64_t sum_bytes) {
-  constexpr double least_seconds = 1e-3;
-  constexpr double seconds_per_launch = 40e-6;
-  constexpr double bytes_per_second = 20e9;
-  return least_seconds + seconds_per_launch * static_cast<double>(plan.launch_count(Plan::main, no_rows)) +
+  constexpr double least_seconds = 2e-3;
+  constexpr double seconds_per_launch = 30e-6;
+  constexpr double share_in_loops = 0.2;
+  constexpr double bytes_per_second = 5e9;
+  const auto steps = static_cast<double>(plan.step_count(Plan::main));
+  const double in_loops = static_cast<double>(plan.launch_count(Plan::main, no_rows)) - steps;
+  return least_seconds + seconds_per_launch * (steps + share_in_loops * in_loops) +
          static_cast<double>(sum_bytes) / bytes_per_second;
 }
 
