@@ -1,6 +1,6 @@
 """Strong and weak scaling over ranks of one thread, beside PyTorch's DistributedDataParallel on the same cores.
 
-    ranks.py PROGRAM [samples] [field]
+    ranks.py PROGRAM [samples | field | NETWORK ...]
 
 PROGRAM is ranks_benchmark. PyTorch uses Gloo and fused Adam, and keeps the faster of its two memory formats.
 The two sides take turns, and each keeps its best.
@@ -126,7 +126,7 @@ def line(*cells: object) -> None:
     print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
 
 
-def share_samples(program: str) -> None:
+def share_samples(program: str, wanted: list[Row]) -> None:
     line(
         "Scaling",
         "Network",
@@ -143,7 +143,7 @@ def share_samples(program: str) -> None:
     cases = [
         (scaling, ranks, replace(row, batch=row.batch * (1 if scaling == "weak" else COUNTS[-1] // ranks)))
         for scaling in ("weak", "strong")
-        for row in ROWS
+        for row in wanted
         for ranks in COUNTS
     ]
     distinct = list(dict.fromkeys((ranks, row) for _, ranks, row in cases))
@@ -187,7 +187,16 @@ def share_field(program: str) -> None:
                 line(row.work, scaling, ranks, f"{height} x {width}", seconds * 1e3, costs[0] / costs[-1])
 
 
-if __name__ == "__main__":
-    for part in sys.argv[2:] or ("samples", "field"):
-        {"samples": share_samples, "field": share_field}[part](sys.argv[1])
+def main(program: str, *words: str) -> None:
+    words = words or ("samples", "field")
+    if unknown := set(words) - {"samples", "field", *(row.network for row in ROWS)}:
+        sys.exit(f"ranks: there is no row {', '.join(sorted(unknown))}")
+    if rows := [row for row in ROWS if {"samples", row.network} & set(words)]:
+        share_samples(program, rows)
         print()
+    if "field" in words:
+        share_field(program)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

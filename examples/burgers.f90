@@ -1,5 +1,6 @@
 !> A physics-informed network solves Burgers' equation, u_t + u u_x = nu u_xx, from u = -sin(pi x) and with u = 0 at both
 !> ends of -1 < x < 1. It sees no solution, only the residual. Cole and Hopf's exact solution then checks it.
+!> If you name a file, it gets a table of x, t and both solutions.
 program burgers
   use, intrinsic :: iso_fortran_env, only: real64
   use neurtran, only: adam, dense, input, layer_graph, layer_node, lbfgs, network, neurtran_copies, &
@@ -14,7 +15,8 @@ program burgers
   type(network) :: net
   type(neurtran_copies) :: inputs, targets, outputs
   real(real64) :: points(2, count), found(count), loss, exact(count), error
-  integer :: i
+  character(4096) :: path
+  integer :: i, unit
 
   point = g%add(input([2], name="point"))
   free = g%add([(dense(20, activation="tanh"), i=1, 5), dense(1)], point)
@@ -50,6 +52,18 @@ program burgers
   error = norm2(found - exact)/norm2(exact)
   print "(a, f5.3, a)", "The relative L2 error is ", 100*error, "%"
   if (.not. error <= 0.01) error stop "It should be within 1%"
+
+  if (command_argument_count() == 1) then
+    points(1, :) = [(2*modulo(i, count/4)/(count/4 - 1.0_real64) - 1, i=0, count - 1)]
+    points(2, :) = [(0.25_real64*(1 + floor(4.0*i/count)), i=0, count - 1)]
+    call inputs%put("point", points)
+    call net%predict(inputs, outputs)
+    call outputs%get("u", found)
+    call get_command_argument(1, path)
+    open (newunit=unit, file=path, action="write", status="new")
+    write (unit, "(4f12.6)") (points(:, i), found(i), solution(points(1, i), points(2, i)), i=1, count)
+    close (unit)
+  end if
 
 contains
 

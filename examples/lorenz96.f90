@@ -1,5 +1,6 @@
 !> A two-scale Lorenz-96 model learns its closure online: while it runs, a network learns what the small scales do to
 !> the large ones. A model of the large scales alone then forecasts with that closure, and without.
+!> If you name a file, it gets a table of the large variables, the true pull on each, and the closure's.
 program lorenz96
   use, intrinsic :: iso_fortran_env, only: real64
   use neurtran, only: adam, dense, input, network, rate_schedule, standardize
@@ -10,8 +11,9 @@ program lorenz96
   integer, parameter :: updates = 3000, forecasts = 40, lead = 250
   integer, parameter :: both_scales = 1, learned_closure = 2, no_closure = 3
   type(network) :: closure
-  real(real64) :: truth(large + large*small), with(large), without(large), loss, errors(2)
-  integer :: i
+  real(real64) :: truth(large + large*small), with(large), without(large), loss, errors(2), learned(1, large)
+  character(4096) :: path
+  integer :: i, k, unit
 
   call closure%init([input([1]), standardize(), dense(16, activation="tanh"), dense(1)], dtype=real64, seed=1)
   call closure%compile("mse", adam(3e-2), schedule=rate_schedule("cosine", steps=updates))
@@ -39,6 +41,19 @@ program lorenz96
   print "(a, i0, a, f3.1, a)", "The root-mean-square error of ", forecasts, " forecasts, ", lead*dt, " time units ahead:"
   print "(a, f6.3)", "  with the learned closure ", errors(1), "  with no closure          ", errors(2)
   if (.not. errors(1) <= errors(2)/2) error stop "The closure should at least halve the error"
+
+  if (command_argument_count() == 1) then
+    call get_command_argument(1, path)
+    open (newunit=unit, file=path, action="write", status="new")
+    do i = 1, 100
+      call advance(truth, both_scales, 50)
+      call closure%predict(reshape(truth(:large), [1, large]), learned)
+      associate (exact => coupling(truth))
+        write (unit, "(3f12.6)") (truth(k), exact(k), learned(1, k), k=1, large)
+      end associate
+    end do
+    close (unit)
+  end if
 
 contains
 

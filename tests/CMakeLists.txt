@@ -22,15 +22,8 @@ target_link_libraries(test_support PUBLIC neurtran_core GTest::gtest_main)
 add_library(operator_rows OBJECT ops/composite_rows.cpp ops/convolution_rows.cpp ops/fused_rows.cpp ops/loop_rows.cpp ops/operator_checks.cpp ops/operator_table.cpp)
 target_link_libraries(operator_rows PUBLIC test_support)
 
-add_executable(
-  kernel_tests
-  cpu/activation_test.cpp
-  cpu/function_test.cpp
-  cpu/convolution_test.cpp
-  cpu/pooling_property_test.cpp
-  cpu/staging_property_test.cpp
-  ops/indexing_test.cpp
-  ops/operator_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cpu/*_test.cpp ops/*_test.cpp)
+add_executable(kernel_tests ${sources})
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(FILTER sources EXCLUDE REGEX "^(cpu|ops|gpu|mpi)/|/(allocation|saving)_test")
 add_executable(unit_tests ${sources})

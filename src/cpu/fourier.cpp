@@ -21,6 +21,10 @@ struct ComplexVector {
   using V = hn::Vec<D>;
   static constexpr std::int64_t lanes = lanes_of<D>;
 
+  // GCC gives a defaulted constructor no instruction set, which NEON's vectors need.
+  HWY_INLINE ComplexVector() {}  // NOLINT(modernize-use-equals-default)
+  HWY_INLINE ComplexVector(V x, V y) : real(x), imag(y) {}
+
   static HWY_INLINE ComplexVector at(const T* buffer, std::int64_t position) {
     return {hn::Load(D(), buffer + 2 * position * lanes), hn::Load(D(), buffer + (2 * position + 1) * lanes)};
   }

@@ -72,9 +72,9 @@ TEST(HalfPooling, KeepsEveryNumberAndRoundsTiesToEven) {
     Bits even;
     for (int bits = 0; bits <= largest; ++bits) x.push_back(static_cast<std::uint16_t>(bits));
     for (int bits = 0; bits < largest; ++bits) even.push_back(static_cast<std::uint16_t>(bits + bits % 2));
-    on_each_instruction_set([&, type = type] {
-      EXPECT_EQ(pooled(maxpool1d(1), type, x), x);
-      EXPECT_EQ(pooled(avgpool1d(2).stride(1), type, x), even);
+    on_each_instruction_set([&, half = type] {
+      EXPECT_EQ(pooled(maxpool1d(1), half, x), x);
+      EXPECT_EQ(pooled(avgpool1d(2).stride(1), half, x), even);
     });
   }
 }

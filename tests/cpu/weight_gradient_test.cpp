@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/kernel_choice.hpp"
@@ -17,6 +19,15 @@ struct GradientTrial {
     }
   }
 
+  [[nodiscard]] Tensor computed(DataType type, int thread_count = 1) const {
+    const Threads threads(thread_count);
+    Builder builder;
+    const Values inputs{builder.input({type, shapes[0]}), builder.input({type, shapes[1]})};
+    const Value gradient =
+        make_node<ops::Convolution>(inputs, ops::Convolution::Result::weights, each.placement(), each.groups);
+    return run(builder.finish(inputs, {gradient}), arrays, samples)[0];
+  }
+
   void expect_the_reference(const char* kernel) const {
     Tensor expected(extents_at(each.shapes()[1], 1));
     each.for_each_term(samples, [&](std::size_t in, std::size_t out, std::size_t weight) {
@@ -24,17 +35,9 @@ struct GradientTrial {
     });
     const ForcedKernel forced(kernel);
     on_every_kernel([&](DataType type) {
-      Builder builder;
-      const Values inputs{builder.input({type, shapes[0]}), builder.input({type, shapes[1]})};
-      const Graph graph = builder.finish(inputs, {make_node<ops::Convolution>(inputs, ops::Convolution::Result::weights,
-                                                                              each.placement(), each.groups)});
-      const auto computed = [&](int count) {
-        const Threads threads(count);
-        return run(graph, arrays, samples)[0];
-      };
-      const Tensor alone = computed(1);
+      const Tensor alone = computed(type);
       EXPECT_TRUE(is_close(alone, expected, 3 * tolerance(type)));
-      EXPECT_TRUE(has_same_bits(computed(type == float32 ? 4 : 3), alone));
+      EXPECT_TRUE(has_same_bits(computed(type, type == float32 ? 4 : 3), alone));
     });
     EXPECT_GT(forced.jobs(), 0);
   }
@@ -62,6 +65,36 @@ TEST(WeightGradient, ThePackedAndTheDirectKernelMatchTheReferenceOnAnyWindow) {
   }
 }
 
+// The first samples choose the way. Their inputs are zero, so their gradients change nothing else.
+TEST(WeightGradient, ThePackedKernelGivesOneResultWhetherOrNotItLeavesOutZeros) {
+  Random random(5);
+  for (int trial = 0; trial < 6; ++trial) {
+    SCOPED_TRACE(trial);
+    const std::int64_t inputs = 384 - random.between(0, 9);
+    GradientTrial sparse({{}, {}, inputs, random.between(50, 110)}, random.between(64, trial < 3 ? 128 : 400), random);
+    std::fill_n(sparse.arrays[0].values.begin(), 4 * inputs, 0);
+    GradientTrial dense = sparse;
+    for (std::int64_t i = 0; i < std::ssize(sparse.arrays[1].values); ++i) {
+      if (random.one_in(5)) continue;
+      sparse.arrays[1].values[i] = 0;
+      if (i >= 4 * sparse.each.outputs) dense.arrays[1].values[i] = 0;
+    }
+    if (trial % 2 == 1)
+      sparse.arrays[0][{40, inputs - 1}] = dense.arrays[0][{40, inputs - 1}] = std::numeric_limits<double>::infinity();
+    sparse.expect_the_reference("packed");
+    const ForcedKernel forced("packed");
+    on_every_kernel([&](DataType type) { EXPECT_TRUE(has_same_bits(sparse.computed(type), dense.computed(type))); });
+  }
+}
+
+TEST(WeightGradient, ThePackedKernelLeavesOutZerosInWindowsToo) {
+  Random random(6);
+  const WindowAxis three{3, 1, 1, 1, 1};
+  GradientTrial trial({{9, 13}, {three, three}, 128, 20}, 2, random);
+  for (double& slope : trial.arrays[1].values) slope = random.one_in(8) ? slope : 0;
+  trial.expect_the_reference("packed");
+}
+
 TEST(WeightGradient, ATapThatMeetsOnlyPaddingGetsZero) {
   Random random(2);
   for (const char* const kernel : {"packed", "direct"})
@@ -72,12 +105,11 @@ TEST(WeightGradient, WinogradsMatchesTheReference) {
   Random random(3);
   const WindowAxis three{3, 1, 1, 1, 1};
   const WindowAxis five{5, 1, 1, 2, 2};
-  const WindowAxis wrapped{3, 1, 1, 1, 1, Edge::periodic};
   for (const ConvolutionCase& each :
        {ConvolutionCase{{23}, {three}, 35, 17}, ConvolutionCase{{18}, {five}, 16, 85},
-        ConvolutionCase{{11, 8}, {three, wrapped}, 83, 20}, ConvolutionCase{{10, 12}, {five, {5}}, 17, 18},
+        ConvolutionCase{{11, 8}, {three, {3, 1, 1, 2, 0}}, 83, 20}, ConvolutionCase{{10, 12}, {five, {5}}, 17, 18},
         ConvolutionCase{{46, 47}, {three, three}, 16, 16}, ConvolutionCase{{3, 7, 12}, {three, three, three}, 19, 16},
-        ConvolutionCase{{5, 8, 4}, {wrapped, three, wrapped}, 16, 33}}) {
+        ConvolutionCase{{5, 8, 4}, {{3}, three, three}, 16, 33}}) {
     SCOPED_TRACE(each.field[0]);
     GradientTrial(each,
                   each.field.size() == 1 ? 30

@@ -189,7 +189,7 @@ contains
     call build(net)
     errors = abs(outputs_of(net) - y)
     before = numbers_of(net)
-    call net%compile("huber", sgd(1), huber_delta=0.5, loss_weights=[3], l1=0.25, l2=0.125, clip_norm=0.0625)
+    call net%compile("huber", sgd(1), huber_delta=0.5, loss_weights=[3], l1=0.25, l2=0.125, clip_norm=0.0625, block_size=1)
     call net%train_step(x, y, loss)
     call check(is_near(loss, 3*sum(merge(errors**2/2, (errors - 0.25)/2, errors < 0.5))/size(y) &
                        + sum(abs(before(:, :4)))/4 + sum(before(:, :4)**2)/8), "huber_delta, loss_weights, l1 and l2")

@@ -1,22 +1,6 @@
-add_executable(
-  device_tests
-  bfloat16_test.cpp
-  cache_test.cpp
-  devices_test.cpp
-  driver_test.cpp
-  fused_test.cpp
-  limits_test.cpp
-  network_test.cpp
-  nvrtc_test.cpp
-  operator_test.cpp
-  own_arrays_test.cpp
-  pooling_cases.cpp
-  pooling_test.cpp
-  product_test.cpp
-  ranks_test.cpp
-  training_test.cpp
-  transfer_test.cpp
-  vendor_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+list(FILTER sources EXCLUDE REGEX "^(cuda|opencl)_host_test")
+add_executable(device_tests pooling_cases.cpp ${sources})
 target_link_libraries(device_tests PRIVATE operator_rows own_device test_support neurtran_core)
 
 add_library(other_plugin MODULE other_plugin.cpp)

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -14,6 +15,10 @@ namespace {
 constexpr std::int64_t input_block_bytes = 256 << 10;
 constexpr std::int64_t block_outputs = 8 * tile_rows;
 constexpr std::int64_t most_cells = 256;
+
+// Each strip of a sparse product ends in a mask.
+constexpr std::int64_t most_strips = 16;
+constexpr std::int64_t input_room_bytes = input_block_bytes + most_strips * cache_line;
 
 }  // namespace
 
@@ -29,6 +34,7 @@ PackedWeightGradientKernel::PackedWeightGradientKernel(const ConvolutionShape& s
       inputs_(shape.input_channels),
       outputs_(shape.output_channels),
       product_(product_kernel(type)),
+      sparse_(sparse_rows_kernel(type, inputs_)),
       rearrange_(rearrange_kernel(type)),
       block_cells_(most_cells * 4 / element_size_) {
   // Parts pay where many cells feed few weights. Otherwise the threads share out the weights.
@@ -39,8 +45,10 @@ PackedWeightGradientKernel::PackedWeightGradientKernel(const ConvolutionShape& s
       most_parts);
 }
 
+// The copies of the input and of the gradient come first. The sums of a sparse product and the lines follow.
 std::int64_t PackedWeightGradientKernel::scratch_bytes() const {
-  return input_block_bytes + block_cells_ * (block_outputs * element_size_ + std::int64_t{sizeof(Line)});
+  return input_room_bytes + (block_cells_ + sparse_.strip_width) * block_outputs * element_size_ +
+         block_cells_ * std::int64_t{sizeof(Line)};
 }
 
 void PackedWeightGradientKernel::run(const WeightGradientArrays& arrays, Share share, std::byte* scratch) const {
@@ -61,13 +69,16 @@ void PackedWeightGradientKernel::run(const WeightGradientArrays& arrays, Share s
 }
 
 void PackedWeightGradientKernel::run_tap(const Task& task, std::int64_t tap, Share cells) const {
-  auto* const lines =
-      reinterpret_cast<Line*>(task.scratch + input_block_bytes + block_cells_ * block_outputs * element_size_);
+  auto* const lines = reinterpret_cast<Line*>(task.scratch + scratch_bytes()) - block_cells_;
   std::size_t count = 0;
   std::int64_t gathered = 0;
   bool is_first = true;
   const auto flush = [&] {
-    add_block(task, {lines, std::exchange(count, 0)}, std::exchange(gathered, 0), std::exchange(is_first, false));
+    const std::span<const Line> block(lines, std::exchange(count, 0));
+    is_sparse(task, block, gathered) ? add_sparse_block(task, block, gathered, is_first)
+                                     : add_block(task, block, gathered, is_first);
+    gathered = 0;
+    is_first = false;
   };
   for_each_region(stencil_, [&](const Region& region) {
     for_each_tap(stencil_, region, [&](const Stencil::Triple& source, std::int64_t number) {
@@ -90,12 +101,79 @@ void PackedWeightGradientKernel::run_tap(const Task& task, std::int64_t tap, Sha
   if (gathered > 0 || is_first) flush();
 }
 
+void PackedWeightGradientKernel::copy_input(const Task& task, std::span<const Line> lines, Range columns,
+                                            std::int64_t width, std::int64_t panel_size) const {
+  const auto copy_panels = [&](std::int64_t first, std::int64_t panels, std::int64_t length) {
+    for (std::int64_t cell = 0; const Line& line : lines) {
+      const std::array<Level, 3> levels{
+          {{line.cells.count, line.cells.source, width}, {panels, width, panel_size}, {length, 1, 1}}};
+      rearrange_(levels, advance(task.arrays.input, line.input + columns.begin + first * width, element_size_),
+                 advance(task.scratch, first * panel_size + cell * width, element_size_), Share{});
+      cell += line.cells.count;
+    }
+  };
+  copy_panels(0, columns.size() / width, width);
+  if (columns.size() % width != 0) copy_panels(columns.size() / width, 1, columns.size() % width);
+}
+
+// It judges by the gradients of the first few cells. Both ways give the same bits.
+bool PackedWeightGradientKernel::is_sparse(const Task& task, std::span<const Line> lines, std::int64_t cells) const {
+  constexpr std::int64_t least_cells = 4;
+  if (cells < word_terms || lines[0].cells.count < least_cells || lines[0].cells.target != outputs_ ||
+      7 * round_up(task.inputs.size(), sparse_.strip_width) > 8 * task.inputs.size())
+    return false;
+  const SparseRows::Layout layout{
+      .depth = outputs_, .words = ceil_divide(outputs_, word_terms), .strip_width = sparse_.strip_width};
+  return sparse_.pays({.layout = layout,
+                       .a = advance(task.arrays.output_gradient, lines[0].output, element_size_),
+                       .rows = lines[0].cells.count});
+}
+
+// A row of the product is the gradient of one output channel at all the cells.
+void PackedWeightGradientKernel::add_sparse_block(const Task& task, std::span<const Line> lines, std::int64_t cells,
+                                                  bool is_first) const {
+  const std::int64_t width = sparse_.strip_width;
+  const std::int64_t strip_bytes = round_up(cells * width * element_size_, cache_line) + cache_line;
+  const std::int64_t most_columns = std::min(most_strips, input_room_bytes / strip_bytes) * width;
+  std::byte* const gradients = task.scratch + input_room_bytes;
+  std::array<std::uint64_t, block_outputs * most_cells / word_terms> masks;
+  for (std::int64_t column = task.inputs.begin; column < task.inputs.end; column += most_columns) {
+    const SparseRows::Layout layout{cells, ceil_divide(cells, word_terms),
+                                    std::min(most_columns, task.inputs.end - column), width,
+                                    strip_bytes / element_size_};
+    const std::int64_t strips = ceil_divide(layout.columns, width);
+    if (layout.columns % width != 0)
+      std::memset(task.scratch + (strips - 1) * strip_bytes, 0, static_cast<std::size_t>(strip_bytes));
+    copy_input(task, lines, {column, column + layout.columns}, width, layout.strip_size);
+    for (std::int64_t strip = 0; strip < strips; ++strip) sparse_.mark(layout, task.scratch + strip * strip_bytes);
+    for (std::int64_t row = task.outputs.begin; row < task.outputs.end; row += block_outputs) {
+      const std::int64_t rows = std::min(block_outputs, task.outputs.end - row);
+      for (std::int64_t cell = 0; const Line& line : lines) {
+        const std::array<Level, 2> levels{{{rows, 1, cells}, {line.cells.count, line.cells.target, 1}}};
+        rearrange_(levels, advance(task.arrays.output_gradient, line.output + row, element_size_),
+                   advance(gradients, cell, element_size_), Share{});
+        cell += line.cells.count;
+      }
+      sparse_.multiply({.layout = layout,
+                        .a = gradients,
+                        .b = task.scratch,
+                        .c = advance(task.sums, row * inputs_ + column, element_size_),
+                        .rows = rows,
+                        .strips = {0, strips},
+                        .masks = masks.data(),
+                        .sums = advance(gradients, block_cells_ * block_outputs, element_size_),
+                        .c_pitch = inputs_,
+                        .accumulate = !is_first});
+    }
+  }
+}
+
 void PackedWeightGradientKernel::add_block(const Task& task, std::span<const Line> lines, std::int64_t cells,
                                            bool is_first) const {
   const std::int64_t width = product_.panel_width;
   const std::int64_t panel_size = std::max<std::int64_t>(1, cells) * width;
   const std::int64_t most_columns = input_block_bytes / (panel_size * element_size_) * width;
-  std::byte* const gradients = task.scratch + input_block_bytes;
+  std::byte* const gradients = task.scratch + input_room_bytes;
   std::array<std::int64_t, block_outputs> a_rows;
   std::array<std::int64_t, block_outputs> c_rows;
   for (std::int64_t row = 0; row < block_outputs; ++row) {
@@ -105,17 +183,7 @@ void PackedWeightGradientKernel::add_block(const Task& task, std::span<const Lin
   const Segment segment{0, 0, cells};
   for (std::int64_t column = task.inputs.begin; column < task.inputs.end; column += most_columns) {
     const std::int64_t columns = std::min(most_columns, task.inputs.end - column);
-    const auto copy_panels = [&](std::int64_t first, std::int64_t panels, std::int64_t length) {
-      for (std::int64_t cell = 0; const Line& line : lines) {
-        const std::array<Level, 3> levels{
-            {{line.cells.count, line.cells.source, width}, {panels, width, panel_size}, {length, 1, 1}}};
-        rearrange_(levels, advance(task.arrays.input, line.input + column + first * width, element_size_),
-                   advance(task.scratch, first * panel_size + cell * width, element_size_), Share{});
-        cell += line.cells.count;
-      }
-    };
-    copy_panels(0, columns / width, width);
-    if (columns % width != 0) copy_panels(columns / width, 1, columns % width);
+    copy_input(task, lines, {column, column + columns}, width, panel_size);
     // Where the cells follow each other, so do the blocks that are copied next.
     const Line first = lines.empty() ? Line{} : lines[0];
     const bool is_last_strip = column + columns == task.inputs.end;

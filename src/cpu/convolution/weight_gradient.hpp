@@ -10,6 +10,7 @@
 
 #include "cpu/convolution/convolution.hpp"
 #include "cpu/convolution/winograd_tiling.hpp"
+#include "cpu/product/sparse_rows.hpp"
 
 namespace neurtran::cpu {
 
@@ -46,7 +47,8 @@ class WeightGradientKernel {
 };
 
 /// For many channels, whose long rows fall into few sets of the caches. For each tap it copies blocks of both arrays,
-/// so that a sum of up to some hundred cells is written once.
+/// so that a sum of up to some hundred cells is written once. Where the gradient has many zeros, as behind a ReLU, it
+/// leaves their terms out.
 class PackedWeightGradientKernel {
  public:
   static constexpr SumOrder order{1, 2, 0};
@@ -79,12 +81,19 @@ class PackedWeightGradientKernel {
 
   void run_tap(const Task& task, std::int64_t tap, Share cells) const;
   void add_block(const Task& task, std::span<const Line> lines, std::int64_t cells, bool is_first) const;
+  [[nodiscard]] bool is_sparse(const Task& task, std::span<const Line> lines, std::int64_t cells) const;
+  void add_sparse_block(const Task& task, std::span<const Line> lines, std::int64_t cells, bool is_first) const;
+
+  /// Copies some `columns` of the input to the start of the scratch memory, in panels that lie `panel_size` apart.
+  void copy_input(const Task& task, std::span<const Line> lines, Range columns, std::int64_t width,
+                  std::int64_t panel_size) const;
 
   Stencil stencil_;
   std::int64_t element_size_;
   std::int64_t inputs_;
   std::int64_t outputs_;
   ProductKernel product_;
+  SparseRowsKernel sparse_;
   RearrangeKernel rearrange_;
   std::int64_t block_cells_;
   std::int64_t parts_;

@@ -13,8 +13,7 @@ constexpr std::int64_t outputs_along(std::int64_t kernel) { return tile_side + 1
 
 /// The input cell that stands at `cell`, or -1 for a zero.
 std::int64_t cell_at(const PlacedAxis& axis, std::int64_t cell) {
-  if (Range{0, axis.input}.contains(cell)) return cell;
-  return axis.edge == Edge::none || cell >= axis.input + axis.after ? -1 : axis.image_of(cell);
+  return Range{0, axis.input}.contains(cell) ? cell : -1;
 }
 
 /// Every window holds a central pixel of each slice that is not padding, if the slice has one. So where no pixel is far

@@ -52,6 +52,7 @@ DenseKernel::DenseKernel(const ConvolutionShape& shape, Direction direction, Dat
   sparse_block_rows_ = std::clamp(fitting(depth), usual_rows / 2, usual_rows);
   block_rows_ =
       is_large_ ? std::clamp(fitting(slab_depth_) + 2 * tile_rows, usual_rows, most_rows) : sparse_block_rows_;
+  if (packs_late_) sparse_block_rows_ = block_rows_;  // Each block packs the weights again.
   for (std::size_t row = 0; row < a_rows_.size(); ++row) {
     a_rows_[row] = static_cast<std::int64_t>(row) * (slabs == 1 ? depth : slab_depth_ + cache_line / element_size_);
     c_rows_[row] = static_cast<std::int64_t>(row) * columns;

@@ -124,6 +124,12 @@ class StripSums {
       __builtin_prefetch(weights_ + k * width + i, 0, 2);
   }
 
+  HWY_INLINE void prefetch_target(const T* row) const {
+#pragma GCC unroll 16
+    for (std::int64_t i = 0; i < width; i += cache_line / std::int64_t{sizeof(T)})
+      prefetch<Cache::second>(row, column_ + i);
+  }
+
   HWY_INLINE void finish(const void* bias, bool rectify, T* row) const {
     if (columns_ < width) {
       HWY_ALIGN T sums[width];
@@ -243,6 +249,7 @@ void multiply(const SparseRows& given) {
   const SparseRows p = given;  // Copies that no store can alias.
   const SparseRows::Layout layout = p.layout;
   const T* const a = static_cast<const T*>(p.a);
+  const std::int64_t c_pitch = p.c_pitch != 0 ? p.c_pitch : layout.columns;
   if (!p.has_masks) write_masks<T>(given);
   for (std::int64_t strip = p.strips.begin; strip < p.strips.end; ++strip) {
     StripSums<T, vectors> sums(layout, p.b, strip, p.first_strip);
@@ -254,10 +261,11 @@ void multiply(const SparseRows& given) {
       for (std::int64_t row = 0; row < p.rows; ++row) {
         T* const waiting = static_cast<T*>(p.sums) + row * sums.width;
         if (row < pairs) sums.prefetch_pair(next + 2 * row);
+        T* const c = static_cast<T*>(p.c) + row * c_pitch;
+        if (word == 0 && p.c_pitch != 0) sums.prefetch_target(c);
         word == 0 ? sums.clear() : sums.load(waiting);
         sums.add_word(a + row * layout.depth, word, p.masks[word * p.rows + row]);
-        word + 1 < layout.words ? sums.store(waiting)
-                                : sums.finish(p.bias, p.relu, static_cast<T*>(p.c) + row * layout.columns);
+        word + 1 < layout.words ? sums.store(waiting) : sums.finish(p.accumulate ? c : p.bias, p.relu, c);
       }
     }
   }

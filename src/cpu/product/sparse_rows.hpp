@@ -21,28 +21,32 @@ inline constexpr int most_paired_vectors = 4;
 struct SparseRows {
   /// What depends only on the layer.
   struct Layout {
-    std::int64_t depth;
-    std::int64_t words;  ///< Of a mask.
-    std::int64_t columns;
-    std::int64_t strip_width;
-    std::int64_t strip_size;  ///< With its mask.
+    std::int64_t depth = 0;
+    std::int64_t words = 0;  ///< Of a mask.
+    std::int64_t columns = 0;
+    std::int64_t strip_width = 0;
+    std::int64_t strip_size = 0;  ///< With its mask.
     /// The even and the odd terms are summed apart, which halves the wait for a few short sums. The bits are then not
     /// those of `Product`, so every row must go through this kernel.
     bool in_pairs = false;
   };
 
   const Layout& layout;
-  const void* a;
-  const void* b;
-  const void* bias;  ///< May be null.
-  void* c;
-  std::int64_t rows;
-  Range strips;
-  bool relu;
-  std::uint64_t* masks;          ///< Scratch for a mask for each row.
-  void* sums;                    ///< Scratch for `(rows, strip_width)`, on a cache line.
-  bool has_masks = false;        ///< An earlier call has left them.
-  std::int64_t first_strip = 0;  ///< The one with which B starts. It is 0 for sums in pairs.
+  const void* a = nullptr;
+  const void* b = nullptr;
+  const void* bias = nullptr;  ///< May be null.
+  void* c = nullptr;
+  std::int64_t rows = 0;
+  Range strips{};
+  bool relu = false;
+  std::uint64_t* masks = nullptr;  ///< Scratch for a mask for each row.
+  void* sums = nullptr;            ///< Scratch for `(rows, strip_width)`, on a cache line.
+  bool has_masks = false;          ///< An earlier call has left them.
+  std::int64_t first_strip = 0;    ///< The one with which B starts. It is 0 for sums in pairs.
+
+  // These serve a C that is a part of a large matrix, and not sums in pairs.
+  std::int64_t c_pitch = 0;  ///< From one row to the next, if that is not `columns`. The rows are then fetched ahead.
+  bool accumulate = false;   ///< Add the sum to C, with no bias.
 };
 
 using ActivatedRow = void (*)(const SparseRows::Layout&, const ConvolutionArrays&);

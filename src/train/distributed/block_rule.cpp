@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdio>
-#include <cstdlib>
 
 #include "base/messages.hpp"
 
@@ -64,9 +62,6 @@ BlockRule::BlockRule(const Plan& plan, std::int64_t sum_bytes, const Target& tar
     row_work_[index_of(symbol)] =
         static_cast<double>(plan.work(Plan::main, rows) - plan.work(Plan::main, no_rows)) / many;
   }
-  if (std::getenv("SHOW_BLOCKS"))
-    std::fprintf(stderr, "BLOCKS launches %ld bytes %ld work %g samples %g\n", plan.launch_count(Plan::main, no_rows),
-                 sum_bytes, row_work_[index_of(Symbol::samples)], block_work_ / row_work_[index_of(Symbol::samples)]);
 }
 
 double BlockRule::work_of(const SymbolValues& rows) const {
