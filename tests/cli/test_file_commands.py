@@ -116,10 +116,12 @@ def test_validation_takes_other_files_with_their_weights(validation):
 
 def test_the_other_options_of_training_reach_the_checkpoint():
     options = "--l1 0.01 --clip-value 3 --accumulate 2 --huber-delta 0.5 --loss-weights 2 --buffer-bytes 5000"
+    options += " --block-size 7"
     run(f"train {LAYERS} {FILES} --loss huber {options} --checkpoint net.h5")
     with h5py.File("net.h5") as file:
         found = file["training"].attrs
         assert [found[name] for name in ("l1", "clip_value", "accumulate", "huber_delta")] == [0.01, 3, 2, 0.5]
+        assert found["block_size"] == 7
     assert "--l1 would change" in run(f"train {LAYERS} {FILES} --l1 0.5 --checkpoint net.h5 --resume", 2)
     stopping = "--validation held.nc --epochs 50 --patience 2 --min-delta 100 --no-restore-best"
     run(f"train {LAYERS} {FILES} {stopping} --checkpoint early.h5 --history run.csv")
