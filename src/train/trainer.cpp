@@ -36,6 +36,22 @@ Objective::Wants wants_of(const Feeds& feeds, const Criterion& criterion, Traine
   return wants;
 }
 
+/// Ranks can compute each other's samples only with the same plan. So if one has weights for an output, or asks for the
+/// outputs, all of them do.
+void join_wants(Objective::Wants& wants, Feeds& feeds, const Criterion& criterion, const Ranks& ranks) {
+  using Wants = Objective::Wants;
+  std::vector<std::int64_t> all(wants.losses.begin(), wants.losses.end());
+  all.push_back(wants.gives_outputs ? 1 : 0);
+  if (ranks.all_have(bytes_of(ConstView(all.data(), {std::ssize(all)})))) return;
+  ranks.maximum({all.data(), {std::ssize(all)}});
+  wants.gives_outputs = all.back() != 0;
+  for (std::size_t i = 0; i < wants.losses.size() && !criterion.is_custom(); ++i) {
+    if (wants.losses[i] != Wants::plain || all[i] != Wants::weighted) continue;
+    wants.losses[i] = Wants::weighted;
+    feeds.outputs[i].is_weighted_elsewhere = true;
+  }
+}
+
 /// All that the ranks must agree on, but for the sizes that their sums check.
 std::string fingerprint(const Trainer& trainer, const Objective::Wants& wants) {
   const TrainingState& state = trainer.state();
@@ -103,9 +119,10 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   if (criterion_.is_adjoint())
     invalid("the loss is \"adjoint\", so only accumulate_gradients and apply_gradients can train the network");
   if (criterion_.is_custom() && !host.loss) invalid("the loss is custom, but has no function: call set_loss");
-  const Feeds feeds(model.architecture(), lists);
+  Feeds feeds(model.architecture(), lists);
   const std::vector<ConstView> x = feeds.input_views();
-  const Objective::Wants wants = wants_of(feeds, criterion_, mode, options_.block_size);
+  Objective::Wants wants = wants_of(feeds, criterion_, mode, options_.block_size);
+  if (!host.ranks.is_alone()) join_wants(wants, feeds, criterion_, host.ranks);
   if (criterion_.is_custom() &&
       (lists.weights.size() > 1 || (!lists.weights.empty() && !lists.weights[0].view.name().empty())))
     invalid("a custom loss takes one array of weights, with no name");
@@ -121,7 +138,9 @@ Task Trainer::prepare(const Model& model, const FeedLists& lists, const Host& ho
   Task task{objectives[0], {model, objectives[0]->shapes(), feeds, objectives[0]->demands()}};
   if (const auto& split = objectives[0]->shapes()->split) split->require_same(task.examples.size());
   if (!host.ranks.is_alone())
-    host.ranks.require_same("losses, optimisers, frozen layers or counts of steps", fingerprint(*this, wants));
+    host.ranks.require_same(
+        "losses, optimisers, other options of compile, frozen layers, counts of steps or outputs with a target",
+        fingerprint(*this, wants));
   return task;
 }
 

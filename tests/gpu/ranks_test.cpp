@@ -56,7 +56,8 @@ TEST_F(RanksOnADevice, FitWithNoiseStatisticsAndWeights) {
         },
         uneven,
         [&](Network& network, Range mine) {
-          network.fit(data(mine), {.epochs = 2, .batch_size = 17, .validation_split = 0.1});
+          const Data given = mine.empty() ? Data{{rows(x, mine)}, {rows(y, mine)}} : data(mine);
+          network.fit(given, {.epochs = 2, .batch_size = 17, .validation_split = 0.1});
         },
         float32);
   }

@@ -108,6 +108,8 @@ TEST_F(OnRanks, ALargeGradientHasTheSameBitsAndNeedsALargeBatch) {
   run({0, 100, 200}, [&](int /*rank*/, Network& own, const Data& data) { own.train_step(data); });
   ASSERT_EQ(messages.warnings.size(), 1);
   EXPECT_NE(messages.warnings[0].find("only 1 of the 2 ranks compute a batch of 200"), std::string::npos);
+  run({0, 100, 200, 200}, [&](int /*rank*/, Network& own, const Data& data) { own.train_step(data); });
+  EXPECT_TRUE(messages.warnings.back().ends_with("block_size of at most 66"));
 }
 
 TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
@@ -135,6 +137,24 @@ TEST_F(OnRanks, GraphsOfAnySizesGiveTheSameBits) {
     own.train_step(mine.data());
     own.fit(mine.data(), {.batch_size = 250});
     EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+  });
+}
+
+TEST_F(OnRanks, OnlySomeNeedGiveWeightsOrAskForOutputs) {
+  network.compile("mse", adam(0.01), {.metrics = "r2", .block_size = 4});
+  std::fill_n(weights.values.begin(), 7, 1);
+  Network alone = network;
+  Tensor expected({21, 3});
+  alone.train_step(all, std::array{view(expected)});
+  alone.fit(all, {.batch_size = 10});
+  run({0, 7, 7, 21}, [&](int rank, Network& own, const Data& data) {
+    const Data given = rank == 2 ? data : Data{data.x, data.y};
+    Tensor found({7, 3});
+    rank == 0 ? own.train_step(given, std::array{view(found)}) : own.train_step(given);
+    own.fit(given, {.batch_size = 10});
+    EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
+    EXPECT_EQ(own.history(), alone.history());
+    EXPECT_TRUE(rank != 0 || std::ranges::equal(found.values, std::span(expected.values).first(21)));
   });
 }
 

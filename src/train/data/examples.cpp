@@ -36,7 +36,7 @@ Extents squeezed(const Extents& sample, const ConstView& view) {
 }  // namespace
 
 bool is_weighted(const Feeds::Output& output) {
-  return output.weights || output.mask ||
+  return output.is_weighted_elsewhere || output.weights || output.mask ||
          (output.target && output.target->source && output.target->source->form().has_gaps);
 }
 

@@ -37,6 +37,7 @@ struct Feeds {
     std::optional<Feed> target;
     std::optional<Feed> weights;
     std::optional<Feed> mask;
+    bool is_weighted_elsewhere = false;  ///< Another rank's terms have weights, so these get the weight 1.
   };
 
   [[nodiscard]] std::vector<ConstView> input_views() const;

@@ -59,7 +59,8 @@ Targets::Form Targets::form_of(const Examples& examples, std::size_t output) {
             .output = {spec.type, join({rows}, shape_of(span_of(spec.extents)))},
             .class_axis = given.demand.class_axis,
             .are_probabilities = given.demand.kind == Demand::probabilities,
-            .has_weights = given.weights.has_value()};
+            .has_weights = given.weights.has_value(),
+            .has_factors = given.is_weighted};
   if (target.role == Examples::Field::labels) form.first_label = target.rows.origin();
   if (target.has_gaps()) form.gap = is_real(target.rows.type()) ? 0 : static_cast<double>(missing_integer);
   if (given.mask) {
@@ -118,6 +119,7 @@ std::unique_ptr<const Executable> Targets::compile(const Form& form) {
     const Value count = form.first_label ? ops::cast(is_missing, type) : over_classes(is_missing);
     weigh_by(is_at_most(count, number_like(count, 0)));
   }
+  if (form.has_factors && !factors) weigh_by(ops::constant(builder, type, 1));
 
   Value targets = given;
   Value is_bad = form.are_probabilities ? over_classes(is_outside(given, 0, 1)) : Value();

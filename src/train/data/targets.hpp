@@ -44,6 +44,7 @@ class Targets {
     std::optional<Shape> mask;  ///< It has the rank of the terms.
     bool is_mask_real = false;
     bool has_weights = false;
+    bool has_factors = false;  ///< They are 1 if nothing else decides them.
   };
 
   static Form form_of(const Examples& examples, std::size_t output);

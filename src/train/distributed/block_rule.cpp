@@ -93,7 +93,7 @@ void BlockRule::warn_of_idle_ranks(const Cut& cut, std::int64_t ranks) const {
   if (blocks >= std::min(ranks, samples) || work_of(cut.rows) < static_cast<double>(blocks) * noticeable_work_) return;
   warn("only ", blocks, " of the ", ranks, " ranks compute a batch of ", samples,
        " samples, since this network takes them in blocks of ", cut.block_size, "; a batch of ", ranks * cut.block_size,
-       " keeps all of them busy, and so does a block_size of ", ceil_divide(samples, ranks));
+       " keeps all of them busy; or give compile a block_size of at most ", std::max<std::int64_t>(1, samples / ranks));
 }
 
 }  // namespace neurtran
