@@ -68,6 +68,17 @@ Values sums_by_element(const Comparison& given, Value factors) {
   return rows;
 }
 
+void require_loss_for(const Specialization& shapes, std::size_t output, const Criterion& criterion) {
+  shapes.require_real_output(output);
+  if (shapes.split && criterion.is_custom())
+    unsupported("a split field takes no custom loss; use a formula, or accumulate_gradients");
+  if (shapes.split && std::ranges::count(shapes.outputs[output].field_axes, std::optional<std::size_t>()) > 0)
+    unsupported("on a split field, an output with a loss must have all the axes of the field, or none");
+  if (criterion.is_custom() && shapes.outputs[output].rows != Symbol::samples)
+    unsupported("a custom loss takes outputs for each graph, and not for the ", name_of(shapes.outputs[output].rows),
+                "; use a formula");
+}
+
 /// What the terms of these samples weigh, and `loss_weight` over what those of the whole batch weigh, in float64.
 Values weight_and_scale(Value factors, double loss_weight, DataType tally) {
   const Value own = ops::sum(ops::cast(factors, tally), 0, factors.rank());
@@ -101,16 +112,9 @@ Graph LossPlan::loss_graph(const Architecture& architecture, const Criterion& cr
   Values losses;
   for (std::size_t i = 0; i < demands_.size(); ++i) {
     if (wants_.losses[i] == Wants::none) continue;
-    shapes_->require_real_output(i);
+    require_loss_for(*shapes_, i, criterion);
     const Value y = outputs[i];
-    if (shapes_->split && criterion.is_custom())
-      unsupported("a split field takes no custom loss; use a formula, or accumulate_gradients");
-    if (shapes_->split && std::ranges::count(shapes_->outputs[i].field_axes, std::optional<std::size_t>()) > 0)
-      unsupported("on a split field, an output with a loss must have all the axes of the field, or none");
     if (criterion.is_custom()) {
-      if (shapes_->outputs[i].rows != Symbol::samples)
-        unsupported("a custom loss takes outputs for each graph, and not for the ", name_of(shapes_->outputs[i].rows),
-                    "; use a formula");
       demands_[i] = {Demand::any_shape};
       losses.push_back(ops::cast(ops::reshape(y, {y.shape()[0], product(y.shape(), 1)}), DataType::float64));
       continue;
@@ -243,14 +247,18 @@ void LossPlan::compile(const Model& model, const Criterion& criterion) {
   }
   const Graph graph = builder.finish(inputs, outputs);
   executable_ = compile_plan(*shapes_, graph, ports, field_places_by_argument(), model.target());
-  if (tally_type(model.target()) != DataType::float64 || !has_movable_samples(*shapes_)) return;
+  if (tally_type(model.target()) == DataType::float64 && has_movable_samples(*shapes_))
+    plan_blocks(graph, ports, model.target());
+}
+
+void LossPlan::plan_blocks(const Graph& graph, const Ports& ports, const Target& target) {
   BlockRunner::Roles roles{{numbers}, gradient, statistics, std::vector<Symbol>(first_input, Symbol::one)};
   std::ranges::transform(shapes_->inputs, std::back_inserter(roles.points_to), &TensorSpec::points_to);
   const std::int64_t sum_bytes = in_blocks_.emplace(graph, ports, *executable_, roles).sum_bytes();
-  if (model.target().device == nullptr) {
-    rule_.emplace(executable_->plan(), sum_bytes, model.target(), wants_.block_size);
+  if (target.device == nullptr) {
+    rule_.emplace(executable_->plan(), sum_bytes, target, wants_.block_size);
   } else if (form_.is_whole) {
-    rule_.emplace(Plan(graph, ports, cpu_backend()), sum_bytes, model.target(), wants_.block_size);
+    rule_.emplace(Plan(graph, ports, cpu_backend()), sum_bytes, target, wants_.block_size);
   }
 }
 

@@ -92,6 +92,7 @@ class LossPlan {
   Graph loss_graph(const Architecture& architecture, const Criterion& criterion, DataType tally,
                    std::vector<Port>& ports);
   void compile(const Model& model, const Criterion& criterion);
+  void plan_blocks(const Graph& graph, const Ports& ports, const Target& target);
   [[nodiscard]] std::vector<FieldPlace> field_places_by_argument() const;
 
   Wants wants_;

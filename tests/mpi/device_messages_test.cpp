@@ -68,8 +68,8 @@ class DeviceAware final : public Communicator {
 TEST(DeviceMessages, TheGradientOfBlocksStaysOnTheDevice) {
   const auto ranks = std::make_shared<DeviceAware>();
   Random random(1);
-  const Tensor x = random.tensor({4 * ranks->size(), 60});
-  const Tensor y = random.tensor({4 * ranks->size(), 3});
+  const Tensor x = random.tensor({std::int64_t{4} * ranks->size(), 60});
+  const Tensor y = random.tensor({std::int64_t{4} * ranks->size(), 3});
   Network alone({input({60}), dense(400), dense(400), dense(400), dense(3)},
                 {.dtype = float64, .seed = 2, .device = OnDevice::device_name()});
   alone.compile("mse", sgd(0.01), {.block_size = 4});
@@ -80,7 +80,7 @@ TEST(DeviceMessages, TheGradientOfBlocksStaysOnTheDevice) {
     EXPECT_EQ(own.train_step(rows(x, mine), rows(y, mine)), alone.train_step(view(x), view(y)));
   EXPECT_TRUE(has_same_bits(values_of(own), values_of(alone)));
   EXPECT_EQ(ranks->host_bytes, 0);
-  EXPECT_GT(ranks->device_bytes, 3 * 8 * own.parameter_count() * 9 / 10);
+  EXPECT_GT(ranks->device_bytes, own.parameter_count() * 8 * 3 * 9 / 10);
 }
 
 TEST(DeviceMessages, SoDoesThatOfFieldsWhichDifferInSize) {
