@@ -145,10 +145,11 @@ ConvolutionCase random_winograd_case(Random& random, std::int64_t kernel, bool t
     for (int i = 0; i < rank; ++i) {
       const bool is_depth = rank == 3 && i == 0;
       const std::int64_t length = is_depth ? random.between(1, 3) : kernel;
-      const bool wraps = random.one_in(4);
+      const bool wraps = random.one_in(3);
       const auto pad = [&] { return random.between(wraps || is_depth ? 0 : -1, length - 1); };
       each.field.push_back(is_depth ? random.between(3, 5) : random.between(7, rank == 3 ? 10 : 22));
-      each.axes.push_back({length, 1, 1, pad(), pad(), wraps ? Edge::periodic : Edge::none});
+      const Edge edge = std::array{Edge::periodic, Edge::reflect, Edge::replicate}.at(random.between(0, 2));
+      each.axes.push_back({length, 1, 1, pad(), pad(), wraps ? edge : Edge::none});
     }
     const Direction direction = transposed ? Direction::transposed : Direction::forward;
     if (cpu::WinogradKernel::takes({each.placement(), each.inputs, each.outputs}, direction)) return each;
@@ -170,8 +171,29 @@ TEST(WinogradKernel, MatchesTheReferenceInAnyBatch) {
   }
 }
 
+TEST(WinogradKernel, TakesAFieldThatIsPeriodicInBothDirections) {
+  Random random(9);
+  const WindowAxis three{3, 1, 1, 1, 1, Edge::periodic};
+  const WindowAxis behind{3, 1, 1, 2, 0, Edge::periodic};
+  const WindowAxis five{5, 1, 1, 2, 2, Edge::periodic};
+  for (ConvolutionCase each :
+       {ConvolutionCase{{23}, {behind}, 35, 33}, ConvolutionCase{{12, 15}, {three, three}, 32, 33},
+        ConvolutionCase{{9, 12}, {five, {5, 1, 1, 2, 2}}, 33, 32},
+        ConvolutionCase{{2, 7, 12}, {three, behind, three}, 16, 17}}) {
+    for (const bool transposed : {false, true}) {
+      each.transposed = transposed;
+      const Tensors operands = random_operands(each, 2, random);
+      const Tensor expected = each.expected(operands);
+      const ForcedKernel forced("winograd");
+      on_every_kernel(
+          [&](DataType type) { EXPECT_TRUE(is_close(convolved(each, operands, type), expected, tolerance(type))); });
+      EXPECT_GT(forced.jobs(), 0);
+    }
+  }
+}
+
 /// Each output must be as accurate as the terms of its own window allow.
-void expect_local_accuracy(ConvolutionCase each, const Tensors& operands) {
+void expect_local_accuracy(ConvolutionCase each, const Tensors& operands, double slack = 3) {
   each.fused = false;
   const Tensor expected = each.expected(operands);
   const auto magnitudes = [](const Tensor& x) {
@@ -183,7 +205,7 @@ void expect_local_accuracy(ConvolutionCase each, const Tensors& operands) {
     for (std::size_t i = 0; i < actual.values.size(); ++i) {
       const double wanted = expected.values[i];
       if (std::isfinite(wanted)) {
-        ASSERT_NEAR(actual.values[i], wanted, 3 * tolerance(type) * scale.values[i]) << "element " << i;
+        ASSERT_NEAR(actual.values[i], wanted, slack * tolerance(type) * scale.values[i]) << "element " << i;
       } else {
         ASSERT_TRUE(std::isnan(wanted) ? std::isnan(actual.values[i]) : actual.values[i] == wanted) << "element " << i;
       }
@@ -204,7 +226,8 @@ TEST(WinogradKernel, AnOutlierReachesOnlyTheWindowsThatHoldIt) {
                        random.between(0, each.inputs - 1)}] = static_cast<float>(outlier);
         }
       }
-      expect_local_accuracy(each, operands);
+      // The last can be just small enough for its tile to be transformed.
+      expect_local_accuracy(each, operands, outlier == 300 ? 10 : 3);
     }
   }
 }

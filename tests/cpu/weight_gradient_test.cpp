@@ -105,11 +105,13 @@ TEST(WeightGradient, WinogradsMatchesTheReference) {
   Random random(3);
   const WindowAxis three{3, 1, 1, 1, 1};
   const WindowAxis five{5, 1, 1, 2, 2};
+  const WindowAxis wrapped{3, 1, 1, 1, 1, Edge::periodic};
+  const WindowAxis mirrored{3, 1, 1, 2, 1, Edge::reflect};
   for (const ConvolutionCase& each :
        {ConvolutionCase{{23}, {three}, 35, 17}, ConvolutionCase{{18}, {five}, 16, 85},
-        ConvolutionCase{{11, 8}, {three, {3, 1, 1, 2, 0}}, 83, 20}, ConvolutionCase{{10, 12}, {five, {5}}, 17, 18},
+        ConvolutionCase{{11, 8}, {mirrored, wrapped}, 83, 20}, ConvolutionCase{{10, 12}, {five, {5}}, 17, 18},
         ConvolutionCase{{46, 47}, {three, three}, 16, 16}, ConvolutionCase{{3, 7, 12}, {three, three, three}, 19, 16},
-        ConvolutionCase{{5, 8, 4}, {{3}, three, three}, 16, 33}}) {
+        ConvolutionCase{{5, 8, 4}, {wrapped, three, wrapped}, 16, 33}}) {
     SCOPED_TRACE(each.field[0]);
     GradientTrial(each,
                   each.field.size() == 1 ? 30

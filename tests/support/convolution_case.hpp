@@ -1,7 +1,9 @@
 // A convolution as a graph, and as plain loops.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -77,6 +79,8 @@ struct ConvolutionCase {
         for (std::size_t i = 0; i < axes.size(); ++i) {
           std::int64_t along = at[i + 1] * axes[i].stride - axes[i].before + tap[i] * axes[i].dilation;
           if (axes[i].edge == Edge::periodic) along = (along + field[i]) % field[i];
+          if (axes[i].edge == Edge::reflect) along = field[i] - 1 - std::abs(field[i] - 1 - std::abs(along));
+          if (axes[i].edge == Edge::replicate) along = std::clamp<std::int64_t>(along, 0, field[i] - 1);
           inside = inside && along >= 0 && along < field[i];
           cell = cell * field[i] + along;
         }

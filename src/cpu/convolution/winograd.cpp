@@ -15,7 +15,13 @@ bool WinogradKernel::takes(const ConvolutionShape& shape, Direction direction) {
   const std::size_t rank = shape.placement.size();
   const std::int64_t fewest_channels = rank == 1 || (rank == 2 && direction == Direction::transposed) ? 32 : 16;
   const std::int64_t fewest_tiles = rank == 1 ? 3 : 9;  // They pay for reading the larger weights.
+  // The transpose of a window with edges is another window only if it goes round an axis once.
+  const auto has_transpose = [](const PlacedAxis& axis) {
+    return axis.edge == Edge::none ||
+           (axis.edge == Edge::periodic && axis.input == axis.output && std::min(axis.before, axis.after) >= 0);
+  };
   return std::min(shape.input_channels, shape.output_channels) >= fewest_channels &&
+         (direction == Direction::forward || std::ranges::all_of(shape.placement, has_transpose)) &&
          WinogradTiling::tiles_of(as_forward(shape, direction)) >= fewest_tiles;
 }
 

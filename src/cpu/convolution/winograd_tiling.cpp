@@ -13,7 +13,8 @@ constexpr std::int64_t outputs_along(std::int64_t kernel) { return tile_side + 1
 
 /// The input cell that stands at `cell`, or -1 for a zero.
 std::int64_t cell_at(const PlacedAxis& axis, std::int64_t cell) {
-  return Range{0, axis.input}.contains(cell) ? cell : -1;
+  if (Range{0, axis.input}.contains(cell)) return cell;
+  return axis.edge == Edge::none || cell >= axis.input + axis.after ? -1 : axis.image_of(cell);
 }
 
 /// Every window holds a central pixel of each slice that is not padding, if the slice has one. So where no pixel is far
@@ -40,7 +41,7 @@ std::int64_t WinogradTiling::tiles_of(const ConvolutionShape& shape) {
   for (const PlacedAxis& axis : shape.placement) {
     const bool is_depth = shape.placement.size() == max_spatial_rank && &axis == shape.placement.data();
     const bool windows_hold_cells = axis.before < axis.kernel && axis.start(axis.output - 1) < axis.input;
-    if (axis.stride != 1 || axis.dilation != 1 || !windows_hold_cells || !axis.is_plain()) return 0;
+    if (axis.stride != 1 || axis.dilation != 1 || !windows_hold_cells || axis.is_adaptive) return 0;
     if (is_depth ? axis.kernel > most_slices : axis.kernel != kernel) return 0;
     const std::int64_t count = is_depth ? axis.output : ceil_divide(axis.output, outputs_along(kernel));
     tiles *= count;
