@@ -9,41 +9,19 @@ Without a GPU, it takes the CPU's batch on the CPU. That only tries the script.
 """
 
 import ctypes
-import os
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import torch
-from c_abi import TYPES, View, call, describe
-from family_case import LEARNING_RATE
 from family_networks import FAMILIES
-from gpu_families import DEVICE, HAS_GPU, best_seconds
+from gpu_families import DEVICE, HAS_GPU, best_seconds, our_call
 
 NETWORKS = ["narrow", "wide", "column-lstm", "column-attention", "unet-2d", "resnet50"]
 PRECISIONS = ["float32", "bfloat16"] if HAS_GPU else ["float32"]
-
-
-def step_of(
-    library: ctypes.CDLL, path: Path, arrays: list[torch.Tensor], precision: str, stack: ExitStack, **options: int
-) -> Callable[[], object]:
-    network, loss = ctypes.c_uint64(), ctypes.c_double()
-    place = describe(device=DEVICE, bfloat16=int(precision == "bfloat16"))
-    call(library, "neurtran_network_load", os.fsencode(path), ctypes.byref(place), ctypes.byref(network))
-    stack.callback(library.neurtran_network_destroy, network)
-    call(library, "neurtran_network_unfreeze", network, b"*")
-    adam, given = describe("adam", learning_rate=LEARNING_RATE), describe(**options)
-    call(library, "neurtran_network_compile", network, b"mse", ctypes.byref(adam), None, ctypes.byref(given))
-    views = [View(one.data_ptr(), TYPES["float32"], one.ndim, tuple(one.shape), device=int(HAS_GPU)) for one in arrays]
-
-    def step() -> None:
-        call(library, "neurtran_network_train_step", network, *map(ctypes.byref, views), ctypes.byref(loss), None)
-
-    step()
-    return step
 
 
 def export(name: str, path: Path) -> list[torch.Tensor]:
@@ -64,8 +42,11 @@ def main(library_path: str, *names: str) -> None:
             batch = len(arrays[0])
             for precision in PRECISIONS:
                 with ExitStack() as stack:
-                    whole = step_of(library, path, arrays, precision, stack, block_size=batch)
-                    times = best_seconds({"whole": whole, "blocks": step_of(library, path, arrays, precision, stack)})
+                    step_of = partial(our_call, library, path, arrays, "training", precision, stack)
+                    steps = {"whole": step_of(block_size=batch), "blocks": step_of()}
+                    for step in steps.values():
+                        step()
+                    times = best_seconds({**steps})
                 cells = f"{times['whole'] * 1e3:.1f} | {times['blocks'] / times['whole']:.2f}"
                 print(f"| {name} | {precision} | {batch} | {cells} |", flush=True)
 

@@ -68,29 +68,44 @@ def peak_of(precision: str) -> float:
     return 2 * side**3 / best_seconds({"": lambda: x @ x})[""]
 
 
-def our_side(library: ctypes.CDLL, case: FamilyCase, work: str, precision: str, stack: ExitStack) -> tuple[Side, float]:
-    """Also gives the seconds of the first call."""
+def our_call(
+    library: ctypes.CDLL,
+    path: Path,
+    arrays: list[torch.Tensor],
+    work: str,
+    precision: str,
+    stack: ExitStack,
+    **compile_options: int,
+) -> Callable[[], float]:
+    """The call takes `arrays` as its input and its output or target. In training, it returns the loss."""
     network, loss = ctypes.c_uint64(), ctypes.c_double()
     options = describe(device=DEVICE, bfloat16=int(precision == "bfloat16"))
-    call(library, "neurtran_network_load", os.fsencode(case.path), ctypes.byref(options), ctypes.byref(network))
+    call(library, "neurtran_network_load", os.fsencode(path), ctypes.byref(options), ctypes.byref(network))
     stack.callback(library.neurtran_network_destroy, network)
-    arrays = case.x.to(DEVICE), case.y.to(DEVICE, copy=True)
     stack.callback(lambda: arrays)  # The views do not keep them alive.
     views = [View(one.data_ptr(), TYPES["float32"], one.ndim, tuple(one.shape), device=int(HAS_GPU)) for one in arrays]
     arguments = [network, *map(ctypes.byref, views)]
     if work == "training":
         call(library, "neurtran_network_unfreeze", network, b"*")
-        adam = describe("adam", learning_rate=LEARNING_RATE, epsilon=1e-8)
-        call(library, "neurtran_network_compile", network, b"mse", ctypes.byref(adam), None, None)
+        adam, given = describe("adam", learning_rate=LEARNING_RATE, epsilon=1e-8), describe(**compile_options)
+        call(library, "neurtran_network_compile", network, b"mse", ctypes.byref(adam), None, ctypes.byref(given))
         arguments.append(ctypes.byref(loss))
     name = "neurtran_network_train_step" if work == "training" else "neurtran_network_predict"
 
-    def run() -> None:
+    def run() -> float:
         call(library, name, *arguments, None)
+        return loss.value
 
-    steps = [(seconds_of(run, 1), loss.value) for _ in range(CHECKED_STEPS)]
-    found = torch.tensor([value for _, value in steps]) if work == "training" else arrays[1].cpu()
-    return (run, found), steps[0][0]
+    return run
+
+
+def our_side(library: ctypes.CDLL, case: FamilyCase, work: str, precision: str, stack: ExitStack) -> tuple[Side, float]:
+    """Also gives the seconds of the first call."""
+    arrays = [case.x.to(DEVICE), case.y.to(DEVICE, copy=True)]
+    run = our_call(library, case.path, arrays, work, precision, stack)
+    losses: list[float] = []
+    seconds = [seconds_of(lambda: losses.append(run()), 1) for _ in range(CHECKED_STEPS)]
+    return (run, torch.tensor(losses) if work == "training" else arrays[1].cpu()), seconds[0]
 
 
 def their_side(module: nn.Module, x: torch.Tensor, y: torch.Tensor | None, casting: str, mode: str) -> Side:

@@ -87,7 +87,7 @@ void BlockRunner::fill_buckets(const Ports& ports) {
 /// One call of `run`.
 class BlockRunner::Job {
  public:
-  Job(const BlockRunner& runner, std::span<void* const> arguments, const Batch& batch, std::int64_t block_size,
+  Job(const BlockRunner& runner, std::span<void* const> arguments, const Batch& batch, const Cut& cut,
       std::uint64_t version, const Ranks& ranks, Scratch& scratch)
       : runner_(runner),
         plan_(runner.executable_.plan()),
@@ -98,7 +98,7 @@ class BlockRunner::Job {
         on_device_(runner.executable_.on_device()),
         scratch_(scratch),
         space_(on_device_ != nullptr ? &on_device_->device() : nullptr, ranks, scratch.of_space),
-        deal_(batch, block_size, ranks, scratch.of_deal) {
+        deal_(batch, cut, ranks, scratch.of_deal) {
     hand_out_arguments();
     constexpr std::int64_t most_copied_bytes = std::int64_t{1} << 30;
     SymbolValues block = with_samples(0);  // The most of each symbol in any.
@@ -134,7 +134,7 @@ class BlockRunner::Job {
       for (const Room& room : rooms_) {
         for (const auto& [blocks, data] : room.subtrees) subtrees.push_back({blocks, data + buckets[i].bytes.begin});
       }
-      scratch_.trees[i].start(subtrees, deal_.block_count(), runner_.layout_.part(buckets[i].bytes), space_);
+      scratch_.trees[i].start(subtrees, deal_.cut().block_count(), runner_.layout_.part(buckets[i].bytes), space_);
     }
     for (std::size_t i = 0; i < buckets.size(); ++i) deliver(scratch_.trees[i].finish(space_), buckets[i].bytes);
     if (!results_.empty()) deal_.hand_back(results_);
@@ -308,7 +308,7 @@ class BlockRunner::Job {
     const Extent count = product(type.shape);
     const std::int64_t bytes = count.factor * size_of(type.type);
     if (!count.is_fixed()) return call_for_samples(places, type, bytes, host);
-    scratch_.trees[0].start(places, deal_.block_count(), {{{type.type, {0, bytes}}}, bytes}, space_);
+    scratch_.trees[0].start(places, deal_.cut().block_count(), {{{type.type, {0, bytes}}}, bytes}, space_);
     const std::byte* const total = scratch_.trees[0].finish(space_);
     for (const Subtree& place : places) {
       if (place.data != total) space_.copy(total, place.data, bytes);
@@ -379,7 +379,7 @@ class BlockRunner::Job {
 void BlockRunner::run(std::span<void* const> arguments, const Batch& batch, const Cut& cut, std::uint64_t version,
                       const Ranks& ranks, const HostCalls& host, Scratch& scratch) const {
   if (ranks.size() > 1 || cut.block_count() > 1)
-    return Job(*this, arguments, batch, cut.block_size, version, ranks, scratch).run(host);
+    return Job(*this, arguments, batch, cut, version, ranks, scratch).run(host);
   const HostCalls answer = [&](ops::HostCall::Task task, const ConstView& from, const View& to) {
     task == ops::HostCall::sum_over_ranks ? copy(from, to) : host(task, from, to);
   };

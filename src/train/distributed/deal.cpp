@@ -7,13 +7,12 @@
 
 namespace neurtran {
 
-Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Scratch& scratch)
+Deal::Deal(const Batch& batch, const Cut& cut, const Ranks& ranks, Scratch& scratch)
     : batch_(batch),
       ranks_(ranks),
       scratch_(scratch),
-      total_(batch.total()),
-      block_size_(block_size),
-      blocks_(Share{ranks.rank(), ranks.size()}.of(block_count())),
+      cut_(cut),
+      blocks_(Share{ranks.rank(), ranks.size()}.of(cut_.block_count())),
       places_(places_of(blocks_)) {
   if (ranks.size() > 1) find_parcels();
   if (batch.has_graphs()) deal_graphs();
@@ -22,7 +21,7 @@ Deal::Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Scra
 void Deal::find_parcels() {
   int rank = 0;
   std::int64_t row = 0;
-  const auto end_of = [&](int one) { return places_of(Share{one, ranks_.size()}.of(block_count())).end; };
+  const auto end_of = [&](int one) { return places_of(Share{one, ranks_.size()}.of(cut_.block_count())).end; };
   for (std::int64_t end = end_of(0); const Pick& pick : batch_.picks()) {
     for (Range left{pick.place, pick.place + pick.count}; !left.empty();) {
       while (end <= left.begin) end = end_of(++rank);
@@ -54,7 +53,8 @@ void Deal::deal_graphs() {
 }
 
 Range Deal::places_of(Range blocks) const {
-  return {std::min(total_, blocks.begin * block_size_), std::min(total_, blocks.end * block_size_)};
+  const std::int64_t total = batch_.total();
+  return {std::min(total, blocks.begin * cut_.block_size), std::min(total, blocks.end * cut_.block_size)};
 }
 
 Range Deal::rows_of(Range blocks, Symbol symbol) const {
@@ -79,7 +79,7 @@ void Deal::renumber(const Rows& numbers, Symbol points_to, void* result) const {
   }
   const std::int64_t width = numbers.bytes / size_of(DataType::int64);
   for (std::int64_t sample = 0; const HeldGraph& graph : graphs_) {
-    const std::int64_t shift = starts_.rows_in({sample - sample % block_size_, sample}, points_to).size() -
+    const std::int64_t shift = starts_.rows_in({sample - sample % cut_.block_size, sample}, points_to).size() -
                                (points_to == Symbol::nodes ? graph.nodes.begin : graph.sample);
     const Range rows = starts_.rows_in({sample, sample + 1}, numbers.symbol);
     for (std::int64_t i = rows.begin * width; i < rows.end * width; ++i)

@@ -8,11 +8,12 @@
 #include "base/memory.hpp"
 #include "distributed/ranks.hpp"
 #include "train/data/batch.hpp"
+#include "train/distributed/block_rule.hpp"
 
 namespace neurtran {
 
-/// Cuts the batch of all the ranks into blocks of one size, gives each rank an even share of those, and moves rows
-/// between the ranks that hold the samples and those that compute them.
+/// Gives each rank an even share of the blocks of a batch, and moves rows between the ranks that hold the samples and
+/// those that compute them.
 class Deal {
  public:
   /// An array with a row for each sample, node or edge, as this rank holds it and as it computes on it.
@@ -30,9 +31,9 @@ class Deal {
   };
 
   /// All the ranks make one together.
-  Deal(const Batch& batch, std::int64_t block_size, const Ranks& ranks, Scratch& scratch);
+  Deal(const Batch& batch, const Cut& cut, const Ranks& ranks, Scratch& scratch);
 
-  [[nodiscard]] std::int64_t block_count() const { return ceil_divide(total_, block_size_); }
+  [[nodiscard]] const Cut& cut() const { return cut_; }
   [[nodiscard]] Range blocks() const { return blocks_; }
 
   /// The rows of some of this rank's blocks in the arrays that it computes on, and how many they have of each symbol.
@@ -76,8 +77,7 @@ class Deal {
   const Batch& batch_;
   const Ranks& ranks_;
   Scratch& scratch_;
-  std::int64_t total_;
-  std::int64_t block_size_;
+  Cut cut_;
   Range blocks_;
   Range places_;                   ///< Of this rank's blocks, in the batch of all the ranks.
   std::vector<HeldGraph> graphs_;  ///< Those of its blocks.
