@@ -5,7 +5,6 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/math-inl.hpp"
-#include "cpu/product/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
@@ -18,7 +17,7 @@ void activate(void* values, std::int64_t count) {
   const auto of = [&](auto x) HWY_ATTR { return function == Function::tanh ? tanh(d, x) : sigmoid(d, x); };
   T* at = static_cast<T*>(values);
   for (; count >= lanes; count -= lanes, at += lanes) hn::StoreU(of(hn::LoadU(d, at)), d, at);
-  if (count > 0) store_columns(of(load_first(d, at, count)), d, at, count);
+  if (count > 0) store_up_to(of(load_first(d, at, count)), d, at, count);
 }
 
 template <class T>

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/rearrange.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/product/product-inl.hpp"
+#include "cpu/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
@@ -65,7 +65,7 @@ HWY_INLINE void transpose_square(D d, const hn::TFromD<D>* from, std::int64_t fr
 #endif
 #pragma GCC unroll 16
   for (std::int64_t i = 0; i < side; ++i) {
-    if (i < length) store_columns(rows[i], d, to + i * to_pitch, lines);
+    if (i < length) store_up_to(rows[i], d, to + i * to_pitch, lines);
   }
 }
 

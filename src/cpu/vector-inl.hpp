@@ -26,30 +26,48 @@ inline constexpr auto lanes_of = static_cast<std::int64_t>(hn::MaxLanes(D()));
 template <class D>
 inline constexpr bool is_wide = lanes_of<D> * sizeof(hn::TFromD<D>) >= (HWY_ARCH_X86 ? 32 : 16);
 
+// Without safe masked loads and stores, as with AVX2 and NEON, the next two go by halves. Those stay in registers: a
+// vector that is put together in memory cannot be loaded until all the stores are done.
+
 /// Reads `count` elements, and nothing beyond them. The other lanes get `filler`.
 template <class D>
 HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, std::int64_t count, hn::TFromD<D> filler = 0) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>];
-  for (std::int64_t i = 0; i < lanes_of<D>; ++i) lanes[i] = i < count ? from[i] : filler;
-  return hn::Load(d, lanes);
+  if constexpr (lanes_of<D> == 1) {
+    return count > 0 ? hn::LoadU(d, from) : hn::Set(d, filler);
+  } else {
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    const std::int64_t whole = count >= lanes_of<D> / 2 ? lanes_of<D> / 2 : 0;
+    const auto rest = load_first(half, from + whole, count - whole, filler);
+    return whole > 0 ? hn::Combine(d, rest, hn::LoadU(half, from)) : hn::Combine(d, hn::Set(half, filler), rest);
 #else
-  const auto wanted = hn::FirstN(d, static_cast<std::size_t>(count));
-  const auto loaded = hn::MaskedLoad(wanted, d, from);
-  return filler == 0 ? loaded : hn::IfThenElse(wanted, loaded, hn::Set(d, filler));
+    const auto wanted = hn::FirstN(d, static_cast<std::size_t>(count));
+    const auto loaded = hn::MaskedLoad(wanted, d, from);
+    return filler == 0 ? loaded : hn::IfThenElse(wanted, loaded, hn::Set(d, filler));
 #endif
+  }
 }
 
 /// Writes `count` elements, and does not touch what lies beyond them, which another thread may own.
 template <class D>
 HWY_INLINE void store_first(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t count) {
-#if HWY_MEM_OPS_MIGHT_FAULT
-  HWY_ALIGN hn::TFromD<D> lanes[lanes_of<D>];
-  hn::Store(v, d, lanes);
-  for (std::int64_t i = 0; i < count; ++i) to[i] = lanes[i];
+  if constexpr (lanes_of<D> == 1) {
+    if (count > 0) hn::StoreU(v, d, to);
+  } else {
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_SCALAR
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, v);
+    if (count >= lanes_of<D> / 2) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, v);
+      to += lanes_of<D> / 2;
+      count -= lanes_of<D> / 2;
+    }
+    store_first(rest, half, to, count);
 #else
-  hn::BlendedStore(v, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
+    hn::BlendedStore(v, hn::FirstN(d, static_cast<std::size_t>(count)), d, to);
 #endif
+  }
 }
 
 /// Reads a whole vector, or `count` elements if that is fewer.

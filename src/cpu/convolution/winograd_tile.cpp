@@ -183,7 +183,7 @@ void transform_output(const void* from, std::int64_t pitch, std::int64_t channel
 #pragma GCC unroll 4
       for (std::size_t i = 0; i < outputs; ++i) {
         const V sum = hn::Add(y[i], addend);
-        store_columns(rectify ? relu(d, sum) : sum, d, static_cast<T*>(pixels[row * outputs + i]) + channel, count);
+        store_up_to(rectify ? relu(d, sum) : sum, d, static_cast<T*>(pixels[row * outputs + i]) + channel, count);
       }
     }
   }

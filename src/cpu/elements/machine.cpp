@@ -10,7 +10,6 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/math-inl.hpp"
-#include "cpu/product/product-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
@@ -145,7 +144,7 @@ HWY_NOINLINE void run_strips(std::span<const MachineInstruction> program, void* 
         case I::store:
 #pragma GCC unroll 16
           for (int v = 0; v < vectors; ++v)
-            store_columns(sums[v], d, operand + v * lanes, vectors == 1 ? end - at : lanes);
+            store_up_to(sums[v], d, operand + v * lanes, vectors == 1 ? end - at : lanes);
           break;
         case I::fetch:
 #pragma GCC unroll 16

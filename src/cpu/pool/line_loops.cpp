@@ -100,7 +100,7 @@ HWY_INLINE hn::Vec<D> look_up(hn::Vec<D> v, Codes<D> lanes) {
 // The ends of a line are rare, so one copy of each of these serves all the loops.
 template <class D>
 HWY_NOINLINE hn::Vec<D> load_part(D d, const hn::TFromD<D>* from, std::int64_t count) {
-  return count > 0 ? load_up_to(d, from, count) : hn::Zero(d);  // A vector of one lane is read whatever its mask.
+  return count > 0 ? load_up_to(d, from, count) : hn::Zero(d);
 }
 
 template <class D>

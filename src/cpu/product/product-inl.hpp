@@ -11,26 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace neurtran::cpu::HWY_NAMESPACE {
 
-/// As `store_up_to`, by halves: AVX2's masked store takes some CPUs longer than a short sum does.
-template <class D>
-HWY_INLINE void store_columns(hn::Vec<D> v, D d, hn::TFromD<D>* to, std::int64_t count) {
-  if (count >= lanes_of<D>) return hn::StoreU(v, d, to);
-  if constexpr (HWY_TARGET == HWY_AVX3) {
-    store_first(v, d, to, count);
-  } else if constexpr (lanes_of<D> > 1) {
-    const hn::Half<D> half;
-    constexpr std::int64_t middle = lanes_of<D> / 2;
-    auto rest = hn::LowerHalf(half, v);
-    if (count > middle) {
-      hn::StoreU(rest, half, to);
-      rest = UpperHalf(half, v);
-      to += middle;
-      count -= middle;
-    }
-    store_columns(rest, half, to, count);
-  }
-}
-
 /// What is added to the sums of up to `count` columns from `column` on. It is never -0, so a result does not show the
 /// sign of a zero sum, which is all that leaving out zero terms can change.
 template <class D>

@@ -121,7 +121,7 @@ HWY_NOINLINE void tiles(const Product& product, std::int64_t row, std::int64_t e
       if (HWY_LIKELY(last == lanes)) {
         hn::StoreU(sums[m][vectors - 1], d, c + (vectors - 1) * lanes);
       } else {
-        store_columns(sums[m][vectors - 1], d, c + (vectors - 1) * lanes, last);
+        store_up_to(sums[m][vectors - 1], d, c + (vectors - 1) * lanes, last);
       }
     }
   }

@@ -149,7 +149,7 @@ class StripSums {
     for (std::int64_t v = 0, at = 0; v < vectors; ++v, at += lanes<T>) {
       if (at >= columns) break;
       const auto sum = hn::Add(sums_[v], load_bias(d, bias, at, columns - at));
-      store_columns(function == Function::tanh ? tanh(d, sum) : sigmoid(d, sum), d, row + at, columns - at);
+      store_up_to(function == Function::tanh ? tanh(d, sum) : sigmoid(d, sum), d, row + at, columns - at);
     }
   }
 
@@ -160,7 +160,7 @@ class StripSums {
   HWY_INLINE void finish(hn::Vec<D> sum, const void* bias, bool rectify, T* row, std::int64_t at,
                          std::int64_t count) const {
     sum = hn::Add(sum, load_bias(d, bias, column_ + at, count));
-    store_columns(rectify ? relu(d, sum) : sum, d, row + column_ + at, count);
+    store_up_to(rectify ? relu(d, sum) : sum, d, row + column_ + at, count);
   }
 
   const T* weights_;
@@ -196,48 +196,59 @@ void activated_row(const SparseRows::Layout& layout, const ConvolutionArrays& ar
   sums.template activate<function>(arrays.bias, layout.columns, static_cast<T*>(arrays.target));
 }
 
-/// As `multiply_row` in pairs, for as many rows at once as the registers hold.
+/// Sums every second term from `first` on, for `rows` rows of A and one strip.
+template <int rows, int vectors, class D, class T = hn::TFromD<D>>
+HWY_INLINE void sum_every_second(D d, const T* a, std::int64_t depth, const T* weights, std::int64_t first,
+                                 hn::Vec<D> (&sums)[rows * vectors]) {
+#pragma GCC unroll 32
+  for (auto& sum : sums) sum = hn::Zero(d);
+  for (std::int64_t k = first; k < depth; k += 2) {
+#pragma GCC unroll 32
+    for (int i = 0; i < rows * vectors; ++i) {
+      sums[i] = hn::MulAdd(hn::Set(d, a[i / vectors * depth + k]),
+                           hn::Load(d, weights + (k * vectors + i % vectors) * lanes<T>), sums[i]);
+    }
+  }
+}
+
+/// As `multiply_row` in pairs, for as many rows at once as the registers hold. The even terms come first, and then the
+/// odd ones, so that a weight serves twice as many rows for one load.
 template <class T, int vectors>
 void multiply_in_pairs(const SparseRows& given) {
-  constexpr int rows = std::max(1, (HWY_MAX_BYTES >= 64 ? 12 : 6) / vectors);
+  constexpr int rows = std::min(8, (HWY_MAX_BYTES >= 64 ? 24 : 12) / vectors);
   const hn::ScalableTag<T> d;
   const SparseRows p = given;  // Copies that no store can alias.
   const SparseRows::Layout layout = p.layout;
-  const T* a = static_cast<const T*>(p.a);
-  T* c = static_cast<T*>(p.c);
-  std::int64_t left = p.rows;
-  for (; left >= rows; left -= rows, a += rows * layout.depth, c += rows * layout.columns) {
-    for (std::int64_t strip = p.strips.begin; strip < p.strips.end; ++strip) {
-      using Sums = hn::Vec<decltype(d)>[rows * vectors];
-      const T* const weights = static_cast<const T*>(p.b) + strip * layout.strip_size;
-      const auto add_term = [&](Sums& sums, std::int64_t k) HWY_ATTR {
-#pragma GCC unroll 16
-        for (int i = 0; i < rows * vectors; ++i) {
-          sums[i] = hn::MulAdd(hn::Set(d, a[i / vectors * layout.depth + k]),
-                               hn::Load(d, weights + (k * vectors + i % vectors) * lanes<T>), sums[i]);
+  const std::int64_t whole_rows = p.rows / rows * rows;
+  const T* const a = static_cast<const T*>(p.a);
+  T* const c = static_cast<T*>(p.c);
+  for (std::int64_t strip = p.strips.begin; strip < p.strips.end; ++strip) {
+    const T* const weights = static_cast<const T*>(p.b) + strip * layout.strip_size;
+    const std::int64_t column = strip * vectors * lanes<T>;
+    const std::int64_t columns = layout.columns - column;
+    HWY_ALIGN T bias[vectors * lanes<T>] = {};
+    for (std::int64_t at = 0; at < std::min(columns, vectors * lanes<T>); at += lanes<T>)
+      hn::Store(load_bias(d, p.bias, column + at, columns - at), d, bias + at);
+    for (std::int64_t row = 0; row < whole_rows; row += rows) {
+      hn::Vec<decltype(d)> even[rows * vectors];
+      hn::Vec<decltype(d)> odd[rows * vectors];
+      sum_every_second<rows, vectors>(d, a + row * layout.depth, layout.depth, weights, 0, even);
+      sum_every_second<rows, vectors>(d, a + row * layout.depth, layout.depth, weights, 1, odd);
+#pragma GCC unroll 4
+      for (int v = 0; v < vectors; ++v) {
+        const std::int64_t at = v * lanes<T>;
+        if (at >= columns) break;
+#pragma GCC unroll 8
+        for (int m = 0; m < rows; ++m) {
+          const auto sum = hn::Add(hn::Add(even[m * vectors + v], odd[m * vectors + v]), hn::Load(d, bias + at));
+          store_up_to(p.relu ? relu(d, sum) : sum, d, c + (row + m) * layout.columns + column + at, columns - at);
         }
-      };
-      Sums even;
-      Sums odd;
-#pragma GCC unroll 16
-      for (int i = 0; i < rows * vectors; ++i) even[i] = odd[i] = hn::Zero(d);
-      for (std::int64_t k = 1; k < layout.depth; k += 2) {
-        add_term(even, k - 1);
-        add_term(odd, k);
-      }
-      if (layout.depth % 2 == 1) add_term(even, layout.depth - 1);
-#pragma GCC unroll 16
-      for (int i = 0; i < rows * vectors; ++i) {
-        const std::int64_t column = (strip * vectors + i % vectors) * lanes<T>;
-        if (column >= layout.columns) continue;
-        const auto sum = hn::Add(hn::Add(even[i], odd[i]), load_bias(d, p.bias, column, layout.columns - column));
-        store_columns(p.relu ? relu(d, sum) : sum, d, c + i / vectors * layout.columns + column,
-                      layout.columns - column);
       }
     }
   }
-  for (; left > 0; --left, a += layout.depth, c += layout.columns)
-    multiply_row<T, vectors>(layout, {a, p.b, p.bias, c, 1, p.relu}, p.strips);
+  for (std::int64_t row = whole_rows; row < p.rows; ++row)
+    multiply_row<T, vectors>(layout, {a + row * layout.depth, p.b, p.bias, c + row * layout.columns, 1, p.relu},
+                             p.strips);
 }
 
 /// All the rows take one word of a strip, and their sums wait in scratch for the next.
